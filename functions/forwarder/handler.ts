@@ -1,8 +1,8 @@
 import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import * as z from 'zod';
 import { HttpClient } from '#core/net';
+import { SecretStore } from '#core/remotes';
 import { AWS_CLIENT_OPTIONS } from '#core/runtime';
-import { SecretStore } from '#core/secrets';
 import { createTelemetry } from '#core/telemetry';
 import { forwardAuditLogs } from './forward-audit-logs.ts';
 

@@ -2,8 +2,8 @@ import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { errorName, Problem } from '#core/data';
 import { RecordsTable } from '#core/records';
+import { SecretStore } from '#core/remotes';
 import { AWS_CLIENT_OPTIONS } from '#core/runtime';
-import { SecretStore } from '#core/secrets';
 import { StateTable } from '#core/state';
 import { isDenied } from './aws-errors.ts';
 

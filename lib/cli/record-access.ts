@@ -4,6 +4,7 @@ import type { Cluster } from '#core/kube';
 import type { NetworkPolicy } from '#core/net';
 import {
   acceptSpec,
+  compileRule,
   describeRef,
   grantedRules,
   type Kind,
@@ -18,7 +19,6 @@ import {
 } from '#core/records';
 import { Remotes } from '#core/remotes';
 import type { Rule } from '#core/rules';
-import { compileRule } from '#core/rules/compile';
 import { ledgerPartition, type Mirror, mirrorSlot, type Slot } from '#core/state';
 import { isDenied, unlessDenied } from './aws-errors.ts';
 import type { Installation } from './installation.ts';

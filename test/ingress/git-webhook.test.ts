@@ -1,7 +1,7 @@
 import { createHmac } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
 import { MINUTE } from '#core/data';
-import { RECEIVER_TYPES } from '#core/state/receivers';
+import { RECEIVER_TYPES } from '#core/state';
 import { readPush } from '../../functions/ingress/git-webhook/read-push.ts';
 import { isAuthentic } from '../../functions/ingress/git-webhook/verify.ts';
 import { hmac, SENDERS, typeOfSender } from '../support/push-deliveries.ts';

@@ -16,7 +16,7 @@ import * as z from 'zod';
 import { collect } from '#core/data';
 import { answerBells, Bells } from '#core/queue';
 import { RecordsTable } from '#core/records';
-import { SecretStore } from '#core/secrets';
+import { SecretStore } from '#core/remotes';
 import { journalChanges, journalEntrySchema, journalPartition, putOf, StateTable } from '#core/state';
 import { createTelemetry } from '#core/telemetry';
 import { freePort, startServerProcess } from '../../lib/local/server-process.ts';

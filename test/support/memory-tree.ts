@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { Problem } from '#core/data';
 import type { FileTree, TreeFile } from '#core/git';
-import { isWithin, parentOf, unsafePathReason } from '#core/manifest/paths';
+import { isWithin, parentOf, unsafePathReason } from '#core/paths';
 
 const sha1 = (content: Buffer | string) => createHash('sha1').update(content).digest('hex');
 

@@ -2,7 +2,7 @@ import { attempt, collect, type ObjectRef, Problem, typeName } from '#core/data'
 import { type FileTree, GitError } from '#core/git';
 import { type Folder, type FolderDocument, openFolder } from '#core/manifest/folder';
 import { cleanObject } from '#core/manifest/object';
-import { type DocumentId, isWithin } from '#core/manifest/paths';
+import { type DocumentId, isWithin } from '#core/paths';
 import { type AdmittedTarget, admitTarget, foldersGroup, pathGrant, refOfKey } from '#core/records';
 import { servedTypesSlot } from '#core/remotes';
 import { isSensitive } from '#core/rules';

@@ -1,7 +1,7 @@
 import { digest, Problem } from '#core/data';
 import type { Draft, PushResult } from '#core/git';
 import type { AdmittedAutomation, Findings, ImagePushRecord, Policies } from '#core/images';
-import { isWithin } from '#core/manifest/paths';
+import { isWithin } from '#core/paths';
 import { pathGrant } from '#core/records';
 import { type BranchRound, branchProtected, catchUp } from '../branch/round.ts';
 import { confineTree } from '../lane/confine-tree.ts';

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { messageOf, objectKey, Problem } from '#core/data';
 import { type Draft, GitError, type Signer } from '#core/git';
 import { type Folder, openFolder } from '#core/manifest/folder';
-import { isWithin } from '#core/manifest/paths';
+import { isWithin } from '#core/paths';
 import { pathGrant, shortName } from '#core/records';
 import { type LedgerEntry, mirrorSlot, type Publication, type Put, putOf, type Slot } from '#core/state';
 import { describeCommit, type Edit } from '../message/commit-message.ts';

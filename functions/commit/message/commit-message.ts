@@ -1,5 +1,5 @@
 import { groupBy, listSome } from '#core/data';
-import type { DocumentId } from '#core/manifest/paths';
+import type { DocumentId } from '#core/paths';
 import type { ApiRequest } from '#core/state';
 import { EVIDENCE, type Evidence, type Step } from '../plan/step.ts';
 import { type Identity, identityOf, oneLine, UNKNOWN_AUTHOR } from './author.ts';

@@ -1,5 +1,5 @@
 import type { JsonObject, ObjectRef } from '#core/data';
-import type { DocumentId } from '#core/manifest/paths';
+import type { DocumentId } from '#core/paths';
 import type { Operation } from '#core/rules';
 import type { ApiRequest, Content, JournaledChange, LedgerEntry, LiveState } from '#core/state';
 

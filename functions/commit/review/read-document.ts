@@ -1,7 +1,7 @@
 import { issueOf } from '#core/data';
 import { GitError } from '#core/git';
 import type { Folder, StoredObject } from '#core/manifest/folder';
-import type { DocumentId } from '#core/manifest/paths';
+import type { DocumentId } from '#core/paths';
 
 /** A failure of the remote is the whole round's: it says nothing about what the folder holds. */
 function refused(error: unknown): 'refused' {

@@ -1,7 +1,7 @@
 import { attempt, objectKey, typeName } from '#core/data';
 import type { Folder, FolderDocument } from '#core/manifest/folder';
 import { reviseDocument } from '#core/manifest/object';
-import type { DocumentId } from '#core/manifest/paths';
+import type { DocumentId } from '#core/paths';
 import { isSensitive, needNamespaceLabels, rulesCovering } from '#core/rules';
 import { type CycleReport, emptyLedgerEntry, type LedgerEntry } from '#core/state';
 import { isRemovable } from '../lane/edit-document.ts';

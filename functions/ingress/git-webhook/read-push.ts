@@ -1,6 +1,6 @@
 import { isJsonObject, type Json, JsonError, Problem, parseJson, valueAt } from '#core/data';
 import { repositoryId } from '#core/git/url';
-import type { ReceiverType } from '#core/state/receivers';
+import type { ReceiverType } from '#core/state';
 import { type Delivery, payloadOf } from './delivery.ts';
 
 /** What a delivery says has moved. */

@@ -1,7 +1,7 @@
 import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
+import { SecretStore } from '#core/remotes';
 import { AWS_CLIENT_OPTIONS, type Services } from '#core/runtime';
-import { SecretStore } from '#core/secrets';
-import type { Receiver } from '#core/state/receivers';
+import type { Receiver } from '#core/state';
 
 let client: SecretsManagerClient | undefined;
 

@@ -1,7 +1,6 @@
 import { attempt, chunk, issueOf } from '#core/data';
 import type { Services } from '#core/runtime';
-import { destinationGroup, membersOf } from '#core/state';
-import { type Receiver, receiverSlot } from '#core/state/receivers';
+import { destinationGroup, membersOf, type Receiver, receiverSlot } from '#core/state';
 import { unauthorized } from '../authenticate.ts';
 import { type HttpRequest, type Reply, reply } from '../http.ts';
 import { type Delivery, deliveryOf } from './delivery.ts';

@@ -1,6 +1,6 @@
 import { createHash, createHmac, timingSafeEqual } from 'node:crypto';
 import { MINUTE, SECOND } from '#core/data';
-import type { ReceiverType } from '#core/state/receivers';
+import type { ReceiverType } from '#core/state';
 import { type Delivery, payloadOf } from './delivery.ts';
 
 type Verifier = (delivery: Delivery, token: string, now: number) => boolean;

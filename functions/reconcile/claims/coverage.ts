@@ -1,6 +1,6 @@
 import { attempt, type Issue, Problem } from '#core/data';
 import { repositoryId } from '#core/git/url';
-import { isWithin } from '#core/manifest/paths';
+import { isWithin } from '#core/paths';
 import { type AdmittedTarget, admitTarget, describeRef, foldersGroup, refOfKey } from '#core/records';
 import {
   type BranchProgress,

@@ -1,7 +1,7 @@
 import { attempt, digest } from '#core/data';
 import { failed, type Reconciler, ready } from '#core/reconcile';
 import type { Loaded } from '#core/records';
-import { receiverSlot } from '#core/state/receivers';
+import { receiverSlot } from '#core/state';
 
 /** The uid is random and lasts as long as the record, so the path outlives edits and new tokens. */
 function webhookId({ uid }: Loaded<'GitReceiver'>): string {

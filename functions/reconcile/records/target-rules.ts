@@ -1,8 +1,7 @@
 import { collect, digest } from '#core/data';
 import type { ReconcileContext } from '#core/reconcile';
-import { type Loaded, parseRecordKey, type RecordRef, recordKey } from '#core/records';
+import { compileRule, type Loaded, parseRecordKey, type RecordRef, type RuleKind, recordKey } from '#core/records';
 import type { Rule } from '#core/rules';
-import { compileRule, type RuleKind } from '#core/rules/compile';
 
 /** The group of the rules that name a target. */
 export function rulesGroup(targetKey: string): string {

@@ -1,7 +1,6 @@
 import { digest } from '#core/data';
 import { failed, type Outcome, progressing, type ReconcileContext, ready, type Verdict } from '#core/reconcile';
-import { describeRef, follow, type Loaded, recordKey, resolveRef } from '#core/records';
-import type { RuleKind } from '#core/rules/compile';
+import { describeRef, follow, type Loaded, type RuleKind, recordKey, resolveRef } from '#core/records';
 import { rulesGroup } from './target-rules.ts';
 
 function judge(rule: Loaded<RuleKind>, target: Loaded<'GitTarget'>): Verdict {

@@ -1,7 +1,6 @@
 import { gunzipSync } from 'node:zlib';
 import * as z from 'zod';
-import { isJsonObject, type Json, type JsonObject } from '#core/data';
-import { parseJsonCutting, scanPunctuation } from '#core/data/nesting';
+import { isJsonObject, type Json, type JsonObject, parseJsonCutting, scanPunctuation } from '#core/data';
 import { markTruncated } from './audit-event.ts';
 import { AuditInputError, type EventBatch, MAX_EVENT_DEPTH } from './event-list.ts';
 

@@ -1,6 +1,14 @@
 import * as z from 'zod';
-import { isJsonObject, type Json, type JsonObject, messageOf, Problem } from '#core/data';
-import { MAX_OBJECT_DEPTH, nestsDeeperThan, parseJsonCutting } from '#core/data/nesting';
+import {
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  MAX_OBJECT_DEPTH,
+  messageOf,
+  nestsDeeperThan,
+  Problem,
+  parseJsonCutting,
+} from '#core/data';
 import { markTruncated } from './audit-event.ts';
 
 export const MAX_EVENT_LIST_BYTES = 10 * 1024 * 1024;

@@ -1,4 +1,4 @@
-import { unsafePathReason } from '#core/manifest/paths';
+import { unsafePathReason } from '#core/paths';
 import { GitError } from './errors.ts';
 import { LIMITS } from './limits.ts';
 

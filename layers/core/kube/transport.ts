@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
-import { isJsonObject, type JsonObject, stringifyJson } from '#core/data';
-import { MAX_OBJECT_DEPTH, parseJsonCutting } from '#core/data/nesting';
+import { isJsonObject, type JsonObject, MAX_OBJECT_DEPTH, parseJsonCutting, stringifyJson } from '#core/data';
 import { HttpClient, NetworkError, type NetworkPolicy, type TlsOptions } from '#core/net';
 import { type Address, describeCall } from './api-path.ts';
 import { KubeError, OversizeError } from './kube-error.ts';

@@ -1,5 +1,6 @@
 export * from './access.ts';
 export * from './attribute-value.ts';
+export * from './compile-rule.ts';
 export * from './fields.ts';
 export * from './glob.ts';
 export * from './holder.ts';

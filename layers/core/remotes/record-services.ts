@@ -1,8 +1,8 @@
 import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { RecordsTable } from '#core/records';
 import { AWS_CLIENT_OPTIONS, createServices, type Services } from '#core/runtime';
-import { SecretStore } from '#core/secrets';
 import { Remotes } from './remotes.ts';
+import { SecretStore } from './secret-store.ts';
 
 /** What the functions that read records and call remotes work with: all but the ingress. */
 export interface RecordServices extends Services {

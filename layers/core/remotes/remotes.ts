@@ -4,7 +4,7 @@ import { type Cluster, type ClusterAccess, connectCluster } from '#core/kube';
 import type { NetworkPolicy } from '#core/net';
 import { type Loaded, shortName } from '#core/records';
 import type { Settings } from '#core/runtime';
-import type { SecretData, SecretStore } from '#core/secrets';
+import type { SecretData, SecretStore } from './secret-store.ts';
 
 // Ours, then the two that Flux and Cluster API use.
 const KUBECONFIG_KEYS = ['kubeconfig', 'value', 'value.yaml'];

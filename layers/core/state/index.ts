@@ -5,5 +5,6 @@ export * from './item-codec.ts';
 export * from './journal.ts';
 export * from './ledger.ts';
 export * from './progress.ts';
+export * from './receivers.ts';
 export * from './routes.ts';
 export * from './state-table.ts';

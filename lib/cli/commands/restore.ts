@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { listSome, Problem, timestamp } from '#core/data';
-import type { DocumentId } from '#core/manifest/paths';
+import type { DocumentId } from '#core/paths';
 import { describeRef } from '#core/records';
 import { parseTarget } from '../arguments.ts';
 import { remoteCommand } from '../define-command.ts';

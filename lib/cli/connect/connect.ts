@@ -6,7 +6,7 @@ import { openRepository } from '#core/git';
 import { checkKubeconfig } from '#core/kube';
 import { emitYaml } from '#core/manifest/yaml';
 import { describeRef, type RecordItem, type RecordRef, recordKey } from '#core/records';
-import type { SecretData } from '#core/secrets';
+import type { SecretData } from '#core/remotes';
 import { applyFile } from '../apply.ts';
 import { label, usageError } from '../arguments.ts';
 import { yamlStream } from '../output/formats.ts';

@@ -1,5 +1,5 @@
 import { parseRepositoryUrl } from '#core/git/url';
-import type { SecretData } from '#core/secrets';
+import type { SecretData } from '#core/remotes';
 import { usageError } from '../arguments.ts';
 import { readInput } from '../read-files.ts';
 import type { Session } from '../session.ts';

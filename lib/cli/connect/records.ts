@@ -1,7 +1,7 @@
 import { attempt, type JsonObject } from '#core/data';
 import { repositoryId } from '#core/git/url';
 import { API_VERSION, checkBranchAllowed, describeRef, type Kind, type Loaded, type RecordItem } from '#core/records';
-import type { SecretData } from '#core/secrets';
+import type { SecretData } from '#core/remotes';
 import { usageError } from '../arguments.ts';
 import type { RecordAccess } from '../record-access.ts';
 import { type Plan, slug } from './plan.ts';

@@ -5,7 +5,7 @@ import { holdFields, transformedFields } from '#core/manifest/applier';
 import type { Folder } from '#core/manifest/folder';
 import { skipReason } from '#core/manifest/noise';
 import { changedFields, cleanObject, reviseDocument, trackedBy } from '#core/manifest/object';
-import type { DocumentId } from '#core/manifest/paths';
+import type { DocumentId } from '#core/paths';
 import { coversGroup, isSensitive, type Labels, rulesCovering, rulesSelecting } from '#core/rules';
 import { type ClaimBinding, claimBindingSlot } from '#core/state';
 import type { RecordAccess } from '../record-access.ts';

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { digest, type JsonObject, Problem } from '#core/data';
 import { GitError } from '#core/git';
-import type { DocumentId } from '#core/manifest/paths';
+import type { DocumentId } from '#core/paths';
 import { shortName } from '#core/records';
 import { type CommitFacts, type Credit, mayTouch, readCommit } from './commit-facts.ts';
 import type { Mirror } from './mirror.ts';

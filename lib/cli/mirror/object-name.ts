@@ -1,7 +1,7 @@
 import { Problem, typeName } from '#core/data';
 import type { ApiType } from '#core/kube';
 import type { FolderDocument } from '#core/manifest/folder';
-import type { DocumentId } from '#core/manifest/paths';
+import type { DocumentId } from '#core/paths';
 import { nearest } from '#core/records';
 import { coversType } from '#core/rules';
 import { parseNames, pluralOf, usageError } from '../arguments.ts';

@@ -1,6 +1,6 @@
 import { attempt, type JsonObject, Problem, timestamp } from '#core/data';
 import type { HistoryCommit } from '#core/git';
-import type { DocumentId } from '#core/manifest/paths';
+import type { DocumentId } from '#core/paths';
 import { parseTime, usageError } from '../arguments.ts';
 import { decryptStored } from './decrypt.ts';
 import { isEncrypted } from './fields.ts';

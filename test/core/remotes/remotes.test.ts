@@ -1,7 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { parseSpec } from '#core/records';
-import { Remotes } from '#core/remotes';
-import { SecretStore } from '#core/secrets';
+import { Remotes, SecretStore } from '#core/remotes';
 import { serveHttps } from '../../support/loopback-https.ts';
 
 /** `stored` has each secret's text, or the name of the error that reading it gives. */

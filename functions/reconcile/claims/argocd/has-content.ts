@@ -1,8 +1,8 @@
 import { chunk, isJsonObject, type Json } from '#core/data';
 import type { FileTree, TreeFile } from '#core/git';
 import { KUSTOMIZATION_FILES } from '#core/manifest/kustomize';
-import { joinPath } from '#core/manifest/paths';
 import { readManifestFile, YamlError } from '#core/manifest/yaml';
+import { joinPath } from '#core/paths';
 import { type Applier, viewOf } from '../applier.ts';
 import { matchesFileGlob } from './file-glob.ts';
 import { type ApplicationSource, applicationSchema } from './resources.ts';

@@ -1,5 +1,5 @@
 import { SCALABLE_KINDS } from '#core/manifest/kustomize';
-import { normalizeFolder } from '#core/manifest/paths';
+import { normalizeFolder } from '#core/paths';
 import type { Transform } from '#core/state';
 import { type Applier, unsupported, viewOf } from '../applier.ts';
 import type { Source } from '../driver.ts';

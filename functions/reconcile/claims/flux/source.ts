@@ -1,6 +1,6 @@
 import { Problem } from '#core/data';
 import { type ObjectMetadata, readMetadata } from '#core/kube/metadata';
-import { normalizeFolder } from '#core/manifest/paths';
+import { normalizeFolder } from '#core/paths';
 import { shortName } from '#core/records';
 import { type Applier, describeApplier, type Name, readObject, unsupported, viewOf } from '../applier.ts';
 import type { Source } from '../driver.ts';

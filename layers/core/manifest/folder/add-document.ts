@@ -1,7 +1,7 @@
 import type { JsonObject } from '#core/data';
 import { identityAfter, type Layer, placeOf, type Route, withNamespace } from '#core/manifest/kustomize';
-import { type DocumentId, placeObject } from '#core/manifest/paths';
 import { encryptedRecipients } from '#core/manifest/sops';
+import { type DocumentId, placeObject } from '#core/paths';
 import { type Goal, meets, mismatch } from './converge.ts';
 import type { Draft } from './draft.ts';
 import { freePath } from './free-path.ts';

@@ -1,5 +1,5 @@
 import type { FileTree } from '#core/git';
-import { isWithin, normalizeFolder, type Placement } from '#core/manifest/paths';
+import { isWithin, normalizeFolder, type Placement } from '#core/paths';
 import type { FolderOptions } from './contract.ts';
 import { Exclusions } from './exclusions.ts';
 import type { Facts } from './facts.ts';

@@ -1,6 +1,6 @@
 import type { FieldPath, JsonObject } from '#core/data';
 import type { Identity } from '#core/manifest/kustomize';
-import type { DocumentId, Placement } from '#core/manifest/paths';
+import type { DocumentId, Placement } from '#core/paths';
 
 export interface FolderOptions {
   readonly path: string;

@@ -1,7 +1,7 @@
 import { type FieldPath, type JsonObject, Problem } from '#core/data';
 import { firstDifference, type Layer, placeOf, rebase, sameValue } from '#core/manifest/kustomize';
 import { reviseDocument } from '#core/manifest/object';
-import { isWithin } from '#core/manifest/paths';
+import { isWithin } from '#core/paths';
 import { checkBystanders } from './bystanders.ts';
 import type { Draft } from './draft.ts';
 import { type EntryUse, setEntries } from './edit-entries.ts';

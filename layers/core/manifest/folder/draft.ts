@@ -1,6 +1,6 @@
 import { isJsonObject, type Json, type JsonObject } from '#core/data';
 import type { Layer } from '#core/manifest/kustomize';
-import { isWithin, parentOf } from '#core/manifest/paths';
+import { isWithin, parentOf } from '#core/paths';
 import type { Catalog } from './catalog.ts';
 import type { Graph } from './graph.ts';
 import { linesOf, loadLayer } from './load-layer.ts';

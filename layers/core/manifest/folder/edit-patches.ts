@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { isJsonObject, type JsonObject } from '#core/data';
 import { type AppliedPatch, type Layer, patchBetween, placeOf, rebase, sameValue } from '#core/manifest/kustomize';
-import { fileStem, isWithin } from '#core/manifest/paths';
+import { fileStem, isWithin } from '#core/paths';
 import type { Draft } from './draft.ts';
 import { freePath } from './free-path.ts';
 import { refusal } from './refusal.ts';

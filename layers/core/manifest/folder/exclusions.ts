@@ -1,5 +1,5 @@
 import ignore, { type Ignore } from 'ignore';
-import { isWithin, joinPath } from '#core/manifest/paths';
+import { isWithin, joinPath } from '#core/paths';
 import type { Facts } from './facts.ts';
 import { FileProblem } from './refusal.ts';
 

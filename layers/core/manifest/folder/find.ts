@@ -1,5 +1,5 @@
 import { listSome } from '#core/data';
-import { type DocumentId, joinPath, placeObject } from '#core/manifest/paths';
+import { type DocumentId, joinPath, placeObject } from '#core/paths';
 import type { Draft } from './draft.ts';
 import { nameHash } from './facts.ts';
 import type { Key } from './locations.ts';

@@ -1,6 +1,6 @@
 import { digest } from '#core/data';
 import type { FileTree } from '#core/git';
-import { type DocumentId, isWithin } from '#core/manifest/paths';
+import { type DocumentId, isWithin } from '#core/paths';
 import { checkBystanders } from './bystanders.ts';
 import { Catalog } from './catalog.ts';
 import type {

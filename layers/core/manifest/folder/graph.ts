@@ -1,5 +1,5 @@
 import { KUSTOMIZATION_FILES, type Layer, type Route } from '#core/manifest/kustomize';
-import { isWithin, joinPath, parentOf } from '#core/manifest/paths';
+import { isWithin, joinPath, parentOf } from '#core/paths';
 import { type LayerReader, loadLayer } from './load-layer.ts';
 import { FileProblem } from './refusal.ts';
 

@@ -10,7 +10,7 @@ import {
   type Patch,
   replacementSelectors,
 } from '#core/manifest/kustomize';
-import { joinPath, parentOf, unsafePathReason } from '#core/manifest/paths';
+import { joinPath, parentOf, unsafePathReason } from '#core/paths';
 import { FileProblem } from './refusal.ts';
 import { SourceFile } from './source-file.ts';
 

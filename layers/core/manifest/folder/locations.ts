@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Identity } from '#core/manifest/kustomize';
-import { fileStem } from '#core/manifest/paths';
+import { fileStem } from '#core/paths';
 
 /** An object's identity in the build, without its version. */
 export type Key = Omit<Identity, 'version'>;

@@ -7,7 +7,7 @@ import {
   opaqueSource,
   type Route,
 } from '#core/manifest/kustomize';
-import { isWithin, parentOf } from '#core/manifest/paths';
+import { isWithin, parentOf } from '#core/paths';
 import type { FolderDocument } from './contract.ts';
 import { Exclusions, IGNORE_FILE } from './exclusions.ts';
 import type { Facts } from './facts.ts';

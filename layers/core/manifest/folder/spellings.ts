@@ -1,5 +1,5 @@
 import type { FileTree } from '#core/git';
-import { joinPath, parentOf } from '#core/manifest/paths';
+import { joinPath, parentOf } from '#core/paths';
 
 /** Lower case, but for the percent escapes that Backflow writes in upper case. */
 function fold(path: string): string {

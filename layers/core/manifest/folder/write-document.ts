@@ -1,8 +1,8 @@
 import { digest, isJsonObject, type JsonObject, valueAt } from '#core/data';
 import { placeOf, withNamespace } from '#core/manifest/kustomize';
 import { reviseDocument } from '#core/manifest/object';
-import { type DocumentId, isWithin } from '#core/manifest/paths';
 import { encryptDocument, encryptedRecipients } from '#core/manifest/sops';
+import { type DocumentId, isWithin } from '#core/paths';
 import { addDocument } from './add-document.ts';
 import { checkBystanders } from './bystanders.ts';
 import type { WriteRequest, WriteResult } from './contract.ts';

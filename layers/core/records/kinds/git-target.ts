@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { parseFieldPattern } from '#core/manifest/object';
-import { normalizeFolder, placementTemplateProblem } from '#core/manifest/paths';
 import { recipientProblem } from '#core/manifest/sops';
+import { normalizeFolder, placementTemplateProblem } from '#core/paths';
 import { PRUNE_MODES, type PruneMode } from '#core/state';
 import {
   checked,

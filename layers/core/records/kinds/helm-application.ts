@@ -2,7 +2,7 @@ import validVersion from 'semver/functions/valid.js';
 import * as z from 'zod';
 import { messageOf } from '#core/data';
 import { branchNameProblem, parseRepositoryUrl } from '#core/git/url';
-import { normalizeFolder } from '#core/manifest/paths';
+import { normalizeFolder } from '#core/paths';
 import { accessFrom, checked, fields, flag, list, namespaceName, parsed, recordName, word } from '../fields.ts';
 import { parameters, releaseName, urlProblem, versionConstraint } from './application-fields.ts';
 import { defineKind } from './kind-definition.ts';

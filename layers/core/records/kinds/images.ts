@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { SECOND } from '#core/data';
-import { normalizeFolder } from '#core/manifest/paths';
+import { normalizeFolder } from '#core/paths';
 import {
   choice,
   duration,

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { RECEIVER_TYPES } from '#core/state/receivers';
+import { RECEIVER_TYPES } from '#core/state';
 import { choice, fields, localReference } from '../fields.ts';
 import { defineKind } from './kind-definition.ts';
 

@@ -1,5 +1,6 @@
-import type { RecordRef, SpecOf } from '#core/records';
-import type { Rule } from '../rule.ts';
+import type { Rule } from '#core/rules';
+import type { SpecOf } from './kinds.ts';
+import type { RecordRef } from './record-ref.ts';
 
 export type RuleKind = 'WatchRule' | 'ClusterWatchRule';
 

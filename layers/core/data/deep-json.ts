@@ -1,4 +1,4 @@
-import { type Json, MAX_JSON_DEPTH, parseJson } from '#core/data';
+import { type Json, MAX_JSON_DEPTH, parseJson } from './json.ts';
 
 /** How deep a cluster's object may nest. The rest of `MAX_JSON_DEPTH` is room for the records that wrap it. */
 export const MAX_OBJECT_DEPTH = MAX_JSON_DEPTH - 20;

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { Slot } from '../item-codec.ts';
+import type { Slot } from './item-codec.ts';
 
 export const RECEIVER_TYPES = ['github', 'gitlab', 'gitea', 'bitbucket', 'generic-hmac'] as const;
 export type ReceiverType = (typeof RECEIVER_TYPES)[number];

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { normalizeFolder, placementTemplateProblem, placeObject } from '#core/manifest/paths';
+import { normalizeFolder, placementTemplateProblem, placeObject } from '#core/paths';
 
 const configMap = { group: '', version: 'v1', resource: 'configmaps', kind: 'ConfigMap', namespace: 'shop', name: 'a' };
 const deployment = { ...configMap, group: 'apps', resource: 'deployments', kind: 'Deployment' };

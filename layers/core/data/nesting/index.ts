@@ -1,1 +1,0 @@
-export * from './deep-json.ts';
