@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { collect, SECOND } from '#core/data';
 import type { Services } from '#core/runtime';
-import { hashToken, type Route, routePartition, routeSchema } from '#core/state';
+import { hashToken, partitions, type Route, routeSchema } from '#core/state';
 import { type Reply, reply } from './http.ts';
 
 const MAX_ROUTE_LENGTH = 400;
@@ -16,7 +16,7 @@ const MAX_REMEMBERED_ROUTES = 1000;
 const recheckedAt = new LRUCache<string, number>({ max: MAX_REMEMBERED_ROUTES });
 
 export async function providersOn({ state }: Services, route: string): Promise<Route[]> {
-  const items = await collect(state.query(routeSchema, { pk: routePartition(route.slice(0, MAX_ROUTE_LENGTH)) }));
+  const items = await collect(state.query(routeSchema, { pk: partitions.route(route.slice(0, MAX_ROUTE_LENGTH)) }));
   return items.map((item) => item.value);
 }
 

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { type Json, MINUTE, messageOf, textAt } from '#core/data';
 import type { Services } from '#core/runtime';
-import { imagePoliciesTopic, lastDeliverySlot, type Route } from '#core/state';
+import { lastDeliverySlot, type Route, topics } from '#core/state';
 
 const MAX_REMEMBERED_CLUSTERS = 5000;
 
@@ -24,7 +24,7 @@ export async function noteDelivery(
 ): Promise<void> {
   noted ??= new LRUCache({ max: MAX_REMEMBERED_CLUSTERS });
   try {
-    if (events.some(writesImagePolicy)) await bells.ring({ to: 'reconcile', key: imagePoliciesTopic(cluster) });
+    if (events.some(writesImagePolicy)) await bells.ring({ to: 'reconcile', key: topics.imagePolicies(cluster) });
     if (now() < (noted.get(cluster) ?? 0) + MINUTE) return;
     await state.put(lastDeliverySlot(cluster), now());
     noted.set(cluster, now());

@@ -1,11 +1,11 @@
 import { SECOND } from '#core/data';
 import { hasLogGroup, RecordReader, refOfKey, shortName } from '#core/records';
 import type { RecordServices } from '#core/remotes';
-import { ALL_CLUSTERS, lastDeliverySlot, membersOf } from '#core/state';
+import { groupNames, lastDeliverySlot, membersOf } from '#core/state';
 
 /** Measures the longest time for which a provider with an audit route has had no delivery, and logs which it is. */
 export async function measureAuditSilence({ state, records, settings, telemetry, now }: RecordServices): Promise<void> {
-  const clusters = await membersOf(state, ALL_CLUSTERS);
+  const clusters = await membersOf(state, groupNames.allClusters);
   const deliveries = await state.getMany(clusters.map(({ note }) => lastDeliverySlot(note)));
   const heardAt = new Map(deliveries.map(({ pk, value }) => [pk, value]));
   const longestFirst = clusters

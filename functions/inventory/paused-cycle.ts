@@ -1,30 +1,26 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { collect, parseJson, stringifyJson } from '#core/data';
-import { clusterPartition, putOf, type Slot, type StateTable } from '#core/state';
+import { itemKeys, partitions, prefixes, putOf, type Slot, type StateTable } from '#core/state';
 import { type Cycle, cycleSchema } from './cycle.ts';
 
 // A cycle that is handed on is stored as JSON text in parts, since what it has found missing can outgrow an item.
 
-const PREFIX = 'cycle';
 // At three bytes a character, this still fits an item.
 const PART_LENGTH = 120_000;
 const headSchema = z.object({ version: z.string(), parts: z.number() });
 
 function headSlot(clusterUid: string): Slot<z.infer<typeof headSchema>> {
-  return { pk: clusterPartition(clusterUid), sk: PREFIX, schema: headSchema };
-}
-
-function partPrefix(version: string): string {
-  return `${PREFIX}#${version}#`;
+  return { ...itemKeys.pausedCycle(clusterUid), schema: headSchema };
 }
 
 /** The head is written last, so a crash leaves the earlier place whole. */
 export async function pauseCycle(state: StateTable, clusterUid: string, cycle: Cycle): Promise<void> {
-  const [pk, text, version] = [clusterPartition(clusterUid), stringifyJson(cycle), randomUUID()];
+  const text = stringifyJson(cycle);
+  const version = randomUUID();
   const parts = Array.from({ length: Math.ceil(text.length / PART_LENGTH) }, (_, index) =>
     putOf(
-      { pk, sk: partPrefix(version) + String(index).padStart(6, '0'), schema: z.string() },
+      { ...itemKeys.pausedCyclePart(clusterUid, version, index), schema: z.string() },
       text.slice(index * PART_LENGTH, (index + 1) * PART_LENGTH),
     ),
   );
@@ -36,12 +32,12 @@ export async function pauseCycle(state: StateTable, clusterUid: string, cycle: C
 export async function pausedCycle(state: StateTable, clusterUid: string): Promise<Cycle | undefined> {
   const head = await state.get(headSlot(clusterUid));
   if (!head) return undefined;
-  const range = { pk: clusterPartition(clusterUid), prefix: partPrefix(head.version) };
+  const range = { pk: partitions.cluster(clusterUid), prefix: prefixes.pausedCycleParts(head.version) };
   const parts = await collect(state.query(z.string(), range));
   if (parts.length !== head.parts) return undefined;
   return cycleSchema.safeParse(parseJson(parts.map(({ value }) => value).join(''))).data;
 }
 
 export async function forgetPausedCycle(state: StateTable, clusterUid: string): Promise<void> {
-  await state.clear({ pk: clusterPartition(clusterUid), prefix: PREFIX }, () => true);
+  await state.clear({ pk: partitions.cluster(clusterUid), prefix: prefixes.pausedCycle }, () => true);
 }

@@ -3,7 +3,7 @@ import { type Cluster, KubeError, type ListPage } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
 import type { RecordServices } from '#core/remotes';
 import { isSensitive, type Labels, rulesCovering } from '#core/rules';
-import { ledgerKey, ledgerPartition } from '#core/state';
+import { ledgerKey, partitions } from '#core/state';
 import { compare, type Listed } from './compare.ts';
 import { type Pass, type Place, type Share, scopeOf, within } from './cycle.ts';
 import { type Finding, journalFindings } from './journal-findings.ts';
@@ -93,7 +93,7 @@ export class PassRun {
     const prefix = `${typeName(type)}/${namespace && `${namespace}/`}`;
     return this.#shares.map((share) => {
       const { objects = 0, unseen = [] } = tallies[share.target.uid] ?? {};
-      const walk = new LedgerWalk(services.state, ledgerPartition(share.target.uid, clusterUid), prefix, unseen);
+      const walk = new LedgerWalk(services.state, partitions.ledger(share.target.uid, clusterUid), prefix, unseen);
       return { share, walk, objects };
     });
   }

@@ -2,16 +2,16 @@ import pLimit from 'p-limit';
 import * as z from 'zod';
 import { collect, MINUTE, SECOND } from '#core/data';
 import { recordBell } from '#core/reconcile';
-import { RECORD_STATES, RecordReader, recordKey, recordStateSchema, refOfKey } from '#core/records';
+import { RecordReader, recordKey, recordStateSchema, refOfKey } from '#core/records';
 import type { RecordServices } from '#core/remotes';
 import {
-  ALL_BRANCHES,
-  ALL_CLUSTERS,
   clusterProgressSlot,
-  journalPartition,
-  LAST_CHARACTER,
+  endOfLane,
+  groupNames,
+  itemKeys,
   membersOf,
   parseJournalKey,
+  partitions,
   type Slot,
 } from '#core/state';
 import { measureAuditSilence } from './audit-silence.ts';
@@ -21,7 +21,7 @@ const PARALLEL = 16;
 const RECORDS_EVERY_MS = 4.5 * MINUTE;
 const MAX_COUNTED = 1000;
 const laneHeadSchema = z.object({ target: z.string().optional() });
-const lastRecordSweep: Slot<number> = { pk: 'sweep', sk: 'records', schema: z.number() };
+const lastRecordSweep: Slot<number> = { ...itemKeys.recordSweep, schema: z.number() };
 
 /** The first entry of each lane of a branch's journal, which is the one that is due first. */
 async function* laneHeads(
@@ -30,12 +30,12 @@ async function* laneHeads(
 ): AsyncGenerator<{ dueAt: number; target?: string }> {
   for (let after: string | undefined; ; ) {
     const { value: first } = await state
-      .query(laneHeadSchema, { pk: journalPartition(branch), after, pageSize: 1 })
+      .query(laneHeadSchema, { pk: partitions.journal(branch), after, pageSize: 1 })
       .next();
     if (!first) return;
     const { lane, dueAt } = parseJournalKey(first.sk);
     yield { dueAt, target: first.value.target };
-    after = `${lane}#${LAST_CHARACTER}`;
+    after = endOfLane(lane);
   }
 }
 
@@ -51,12 +51,12 @@ async function ringBranch(services: RecordServices, key: string): Promise<{ age:
     const record = target === undefined ? undefined : await reader.load(refOfKey('GitTarget', target));
     if (!record?.spec.suspend) age = Math.max(age, now() - dueAt);
   }
-  return { age, entries: heads.length > 0 ? await state.count(journalPartition(key), MAX_COUNTED) : 0 };
+  return { age, entries: heads.length > 0 ? await state.count(partitions.journal(key), MAX_COUNTED) : 0 };
 }
 
 async function ringBranches(services: RecordServices): Promise<void> {
   const { state, telemetry } = services;
-  const backlogs = await pLimit(PARALLEL).map(await membersOf(state, ALL_BRANCHES), ({ key }) =>
+  const backlogs = await pLimit(PARALLEL).map(await membersOf(state, groupNames.allBranches), ({ key }) =>
     ringBranch(services, key),
   );
   telemetry.measure('journal_age', backlogs.reduce((most, { age }) => Math.max(most, age), 0) / SECOND);
@@ -67,7 +67,7 @@ async function ringBranches(services: RecordServices): Promise<void> {
 }
 
 async function ringClusters({ state, bells, now }: RecordServices): Promise<void> {
-  const clusters = await membersOf(state, ALL_CLUSTERS);
+  const clusters = await membersOf(state, groupNames.allClusters);
   const stored = await state.getMany(clusters.map(({ note }) => clusterProgressSlot(note)));
   const nextAt = new Map(stored.map(({ pk, value }) => [pk, value.nextAt]));
   const due = clusters.filter(({ note }) => (nextAt.get(clusterProgressSlot(note).pk) ?? 0) <= now());
@@ -81,7 +81,7 @@ async function ringRecords(services: RecordServices): Promise<void> {
   let stalled = 0;
   for await (const { ref } of records.list()) keys.add(recordKey(ref));
   // A state with no record is what a deleted one left behind.
-  for await (const { sk, value } of state.query(recordStateSchema, { pk: RECORD_STATES })) {
+  for await (const { sk, value } of state.query(recordStateSchema, { pk: partitions.recordStates })) {
     keys.add(sk);
     stalled += Number(value.conditions.some(({ type, status }) => type === 'Stalled' && status === 'True'));
   }

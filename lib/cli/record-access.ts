@@ -19,7 +19,7 @@ import {
 } from '#core/records';
 import { Remotes } from '#core/remotes';
 import type { Rule } from '#core/rules';
-import { ledgerPartition, type Mirror, mirrorSlot, type Slot } from '#core/state';
+import { partitions, type Slot, type TargetProgress, targetProgressSlot } from '#core/state';
 import { isDenied, unlessDenied } from './aws-errors.ts';
 import type { Installation } from './installation.ts';
 import type { Session } from './session.ts';
@@ -73,8 +73,8 @@ export class RecordAccess {
   }
 
   /** What the committer last reported. */
-  async progressOf({ uid, facts }: Target): Promise<Mirror | undefined> {
-    return facts?.routed && this.state(mirrorSlot(ledgerPartition(uid, facts.routed.cluster)));
+  async progressOf({ uid, facts }: Target): Promise<TargetProgress | undefined> {
+    return facts?.routed && this.state(targetProgressSlot(partitions.ledger(uid, facts.routed.cluster)));
   }
 
   clusterOf(target: Target): Promise<Loaded<'KubeProvider'>> {

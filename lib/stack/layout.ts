@@ -1,3 +1,4 @@
+import { DESTINATION_GROUP, groupNames, partitions } from '#core/state';
 import type { FunctionName, QueueName } from './props.ts';
 
 /** DynamoDB actions, on the whole table or only on the partition keys that match a pattern. */
@@ -37,6 +38,8 @@ export const QUEUES: Readonly<Record<QueueName, QueueLayout>> = {
   timer: { fifo: false, consumer: 'reconcile', batchSize: 10 },
 };
 
+/** IAM's wildcard. */
+const ANY = '*';
 const READ_ITEMS = ['GetItem', 'BatchGetItem'];
 export const READ_WRITE = [...READ_ITEMS, 'Query', 'PutItem', 'UpdateItem', 'DeleteItem', 'BatchWriteItem'];
 
@@ -53,9 +56,12 @@ export const FUNCTIONS: Readonly<Record<FunctionName, FunctionLayout>> = {
     timeoutSeconds: 29,
     memoryMb: 512,
     state: [
-      { actions: ['GetItem', 'Query'], keys: ['route#*', 'cluster#*', 'receiver#*'] },
-      { actions: ['Query'], keys: ['group#destination:*'] },
-      { actions: ['PutItem', 'BatchWriteItem'], keys: ['journal#*', 'delivery#*'] },
+      {
+        actions: ['GetItem', 'Query'],
+        keys: [partitions.route(ANY), partitions.cluster(ANY), partitions.receiver(ANY)],
+      },
+      { actions: ['Query'], keys: [partitions.members(DESTINATION_GROUP + ANY)] },
+      { actions: ['PutItem', 'BatchWriteItem'], keys: [partitions.journal(ANY), partitions.delivery(ANY)] },
     ],
     records: [],
     sendsTo: ['commit', 'inventory', 'reconcile', 'provision'],
@@ -92,7 +98,15 @@ export const FUNCTIONS: Readonly<Record<FunctionName, FunctionLayout>> = {
     state: [
       {
         actions: READ_WRITE,
-        keys: ['records', 'removals', 'timer#*', 'watch#*', 'group#provision:*', 'holder#provision:*', 'provision#*'],
+        keys: [
+          partitions.recordStates,
+          partitions.removals,
+          partitions.timers(ANY),
+          partitions.watchers(ANY),
+          partitions.members(groupNames.provision(ANY)),
+          partitions.holder(groupNames.provision(ANY)),
+          partitions.provision(ANY),
+        ],
       },
     ],
     records: [{ actions: ['GetItem', 'Query', 'UpdateItem'] }],

@@ -17,7 +17,7 @@ function object(number: number, value = 'one') {
 async function coldTree(url: string) {
   forgetRepositories();
   const repository = openRepository({ url, network: { allowLoopback: true, allowPlainHttp: true } });
-  return repository.draft(await repository.fetch('main'));
+  return repository.checkout(await repository.fetch('main'));
 }
 
 async function timed<Result>(label: string, action: () => Promise<Result>) {

@@ -22,7 +22,7 @@ for (const [label, files] of Object.entries({
   forgetRepositories();
   const [start, cpuStart] = [performance.now(), process.cpuUsage()];
   const repository = openRepository({ url, network: { allowLoopback: true, allowPlainHttp: true } });
-  const update = await updateFolder(await repository.draft(await repository.fetch('main')), '', policies);
+  const update = await updateFolder(await repository.checkout(await repository.fetch('main')), '', policies);
   const changes = update.files.flatMap((file) => file.changes).length;
   const { user, system } = process.cpuUsage(cpuStart);
   const [elapsed, cpu] = [performance.now() - start, (user + system) / 1000].map(Math.round);

@@ -15,7 +15,7 @@ const collectGarbage = runInNewContext('gc');
 async function pushOnce(remote: TestRepository, index: number) {
   const repository = openRepository({ url: remote.url, network });
   const from = await repository.fetch('main');
-  const draft = await repository.draft(from);
+  const draft = await repository.checkout(from);
   const person = { name: 'P', email: 'p@example.com', time: Date.now() };
   await draft.write(`live/file-${index % 20}.yaml`, randomBytes(30_000));
   const to = (await draft.commit({ author: person, committer: person, message: 'Change' })) as string;

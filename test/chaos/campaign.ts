@@ -6,7 +6,7 @@ import { gunzipSync } from 'node:zlib';
 import { paginateScan } from '@aws-sdk/client-dynamodb';
 import { generateX25519Identity, identityToRecipient } from 'age-encryption';
 import { expect } from 'vitest';
-import { journalPartition } from '#core/state';
+import { partitions } from '#core/state';
 import {
   eventually,
   type InstallationOptions,
@@ -63,7 +63,7 @@ async function drain({ cloud }: TestInstallation, mirror: TestMirror) {
 /** Holds a user back a little while the backlog is long, or nearly all changes would go in one push at the end. */
 async function untilCaughtUp({ state }: TestInstallation, { branch }: TestMirror, entries: number) {
   const end = Date.now() + 5000;
-  while (Date.now() < end && (await state.count(journalPartition(branch.key), entries)) >= entries) await sleep(250);
+  while (Date.now() < end && (await state.count(partitions.journal(branch.key), entries)) >= entries) await sleep(250);
 }
 
 async function leaks({ dynamo, cloud }: TestInstallation, mirror: TestMirror) {

@@ -28,7 +28,7 @@ const object = (name: string, data: object) =>
 async function mirrorOf(repo: TestRepository) {
   const repository = openRepository({ url: repo.url, network: { allowLoopback: true, allowPlainHttp: true } });
   const folderAt = vi.fn(async (commit: string) =>
-    openFolder(await repository.draft(commit), { path: 'live', mayRead: () => true }),
+    openFolder(await repository.checkout(commit), { path: 'live', mayRead: () => true }),
   );
   const target = { namespace: 'shop', name: 'live' } as Mirror['target'];
   const tip = (await repository.fetch('main')) ?? '';

@@ -2,7 +2,7 @@ import { GetItemCommand, PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { HOUR, type JsonObject } from '#core/data';
 import { toAttribute } from '#core/records';
-import { branchProgressSlot, ledgerPartition, ledgerSlot, mirrorSlot } from '#core/state';
+import { branchProgressSlot, ledgerSlot, partitions, targetProgressSlot } from '#core/state';
 import {
   configMap,
   eventually,
@@ -176,7 +176,7 @@ describe.skipIf(lacks(...SERVERS, AWS_CLI)).concurrent('one installation shared 
     const guest = await outsider(world, owner, 'd-guest');
     await guest.ready();
     const object = { group: '', resource: 'configmaps', namespace: 'd-guest', name: 'a' };
-    const slot = ledgerSlot(ledgerPartition(await guest.uid(), await owner.provider.uid()), object);
+    const slot = ledgerSlot(partitions.ledger(await guest.uid(), await owner.provider.uid()), object);
     await world.state.put(slot, 'not a ledger entry');
     await owner.deliver(await create('d-guest', 'a'));
     await guest.condition('Ready', { status: 'False', reason: 'InternalError' });
@@ -408,7 +408,7 @@ describe.skipIf(lacks(...SERVERS, AWS_CLI)).concurrent('one installation shared 
 
     it('make a recreated provider a new one, which inherits no work and no ledger', async () => {
       const mirror = await world.mirror('reborn', { target: { suspend: false } });
-      const ledger = mirrorSlot(ledgerPartition(await mirror.target.uid(), await mirror.provider.uid()));
+      const ledger = targetProgressSlot(partitions.ledger(await mirror.target.uid(), await mirror.provider.uid()));
       await goesOn(mirror, 'kept');
       await mirror.target.edit({ suspend: true });
       await mirror.deliver(await create('reborn', 'ghost'));

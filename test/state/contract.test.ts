@@ -17,7 +17,7 @@ import { collect } from '#core/data';
 import { answerBells, Bells } from '#core/queue';
 import { RecordsTable } from '#core/records';
 import { SecretStore } from '#core/remotes';
-import { journalChanges, journalEntrySchema, journalPartition, putOf, StateTable } from '#core/state';
+import { journalChanges, journalEntrySchema, partitions, putOf, StateTable } from '#core/state';
 import { createTelemetry } from '#core/telemetry';
 import { freePort, startServerProcess } from '../../lib/local/server-process.ts';
 import { startTestCloud } from '../support/local-cloud.ts';
@@ -120,7 +120,7 @@ for (const { name, start, missing } of implementations) {
         };
       });
       await table.putMany(journalChanges({ branch: 'b', id: 'lane', target: 't', cluster: 'c' }, changes, 3));
-      const entries = await collect(table.query(journalEntrySchema, { pk: journalPartition('b') }));
+      const entries = await collect(table.query(journalEntrySchema, { pk: partitions.journal('b') }));
       const stored = entries.flatMap(({ value }) => (value.type === 'changes' ? value.changes : []));
       const bodies = Object.fromEntries(
         stored.map(({ change }) => [change.object.name, 'body' in change ? change.body : undefined]),

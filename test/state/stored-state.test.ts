@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs';
 import { DynamoDBClient, PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { expect, it, onTestFinished } from 'vitest';
 import { collect } from '#core/data';
-import { RECORD_STATES, recordStateSchema } from '#core/records';
-import { StateTable } from '#core/state';
+import { recordStateSchema } from '#core/records';
+import { partitions, StateTable } from '#core/state';
 import { applyFile } from '../../lib/cli/apply.ts';
 import { openInstallation } from '../../lib/cli/installation.ts';
 import { readRecordFile } from '../../lib/cli/record-file.ts';
@@ -26,7 +26,7 @@ it('goes on from what format 1 stored: its records, ledger, open intent and jour
   const dynamo = new DynamoDBClient(cloud.clientConfig);
   const table = new StateTable(dynamo, 'backflow-state');
   const uids = async () =>
-    (await collect(table.query(recordStateSchema, { pk: RECORD_STATES }))).map(({ value }) => value.uid);
+    (await collect(table.query(recordStateSchema, { pk: partitions.recordStates }))).map(({ value }) => value.uid);
   const load = async (name: string, items: ReturnType<typeof itemsOf>) => {
     for (const Item of items) await dynamo.send(new PutItemCommand({ TableName: `backflow-${name}`, Item }));
   };

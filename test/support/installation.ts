@@ -6,7 +6,7 @@ import { collect, type JsonObject, stringifyJson } from '#core/data';
 import { readManifestFile } from '#core/manifest/yaml';
 import { HttpClient } from '#core/net';
 import { type Kind, type RecordRef, recordKey, recordStateSlot } from '#core/records';
-import { journalEntrySchema, journalPartition, StateTable } from '#core/state';
+import { journalEntrySchema, partitions, StateTable } from '#core/state';
 import { applyFile } from '../../lib/cli/apply.ts';
 import { openInstallation } from '../../lib/cli/installation.ts';
 import { readRecordFile } from '../../lib/cli/record-file.ts';
@@ -177,7 +177,7 @@ export async function startInstallation({
     const [target, branch] = [handle('GitTarget', namespace, 'live'), handle('GitBranch', namespace, 'main')];
     if (options.wait !== false) await target.ready();
 
-    const journal = async () => collect(state.query(journalEntrySchema, { pk: journalPartition(branch.key) }));
+    const journal = async () => collect(state.query(journalEntrySchema, { pk: partitions.journal(branch.key) }));
     /** Waits until the journal is empty, which proves that all that was delivered has been dealt with. */
     const drained = () => eventually(async () => expect(await journal()).toEqual([]), 40);
     /** One delivery, which must be accepted. */

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { clusterProgressSlot, ledgerPartition } from '#core/state';
+import { clusterProgressSlot, partitions } from '#core/state';
 import type { ProxiedRequest } from './api-proxy.ts';
 import { configMap, eventually, type MirrorOptions, type TestInstallation } from './installation.ts';
 
@@ -42,7 +42,7 @@ export async function inventoried(world: TestInstallation, namespace: string, { 
     proxy,
     logged,
     cycles: () => logged('inventory', 'Inventory cycle ended'),
-    ledger: async () => ledgerPartition(await target.uid(), await provider.uid()),
+    ledger: async () => partitions.ledger(await target.uid(), await provider.uid()),
     progress: async () => world.state.get(clusterProgressSlot(await provider.uid())),
     /** The names of the files in Git, without folders and extensions. */
     names: async () => (await repo.files()).map((path) => path.replace(/^.*\/|\.yaml$/g, '')).sort(),

@@ -1,5 +1,5 @@
 import { chunk } from '#core/data';
-import { journalPartition, type Put, type StateTable } from '#core/state';
+import { type Put, partitions, type StateTable } from '#core/state';
 import type { Turn } from './turn.ts';
 
 /** What is stored once a round's commits have landed. Applying it twice, or again after a part of it, is harmless. */
@@ -34,6 +34,6 @@ export async function applyEffects(
   }
   for (const keys of chunk(remove, WRITES_PER_CHECK)) {
     await turn.check();
-    await table.deleteMany(keys.map((sk) => ({ pk: journalPartition(branch), sk })));
+    await table.deleteMany(keys.map((sk) => ({ pk: partitions.journal(branch), sk })));
   }
 }

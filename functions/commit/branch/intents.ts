@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { collect, HOUR, parseJson } from '#core/data';
 import type { Repository } from '#core/git';
 import type { Services } from '#core/runtime';
-import { type Put, putOf, type Slot, type StateTable } from '#core/state';
+import { itemKeys, type Put, partitions, putOf, type Slot, type StateTable } from '#core/state';
 import { applyEffects, type Effects } from './effects.ts';
 import type { Turn } from './turn.ts';
 
@@ -49,20 +49,19 @@ function encodeEffects({ store, trim, remove }: Effects): string {
 }
 
 function intentSlot(branch: string, id: string): Slot<Intent> {
-  return { pk: `intent#${branch}`, sk: id, schema: intentSchema };
+  return { ...itemKeys.intent(branch, id), schema: intentSchema };
 }
 
 function partSlots(branch: string, { id, parts }: Intent): Slot<string>[] {
   return Array.from({ length: parts - 1 }, (_, index) => ({
-    pk: `intent-part#${branch}`,
-    sk: `${id}#${String(index).padStart(6, '0')}`,
+    ...itemKeys.intentPart(branch, id, index),
     schema: z.string(),
   }));
 }
 
 /** Oldest first. */
 export async function openIntents(table: StateTable, branch: string): Promise<Intent[]> {
-  const items = await collect(table.query(intentSchema, { pk: intentSlot(branch, '').pk }));
+  const items = await collect(table.query(intentSchema, { pk: partitions.intents(branch) }));
   return items.map((item) => item.value).sort((a, b) => a.createdAt - b.createdAt);
 }
 

@@ -1,9 +1,8 @@
 import * as z from 'zod';
-import { digest } from '#core/data';
 import { repositoryId } from '#core/git/url';
 import type { Loaded } from '#core/records';
 import type { Services } from '#core/runtime';
-import type { Slot } from '#core/state';
+import { itemKeys, type Slot } from '#core/state';
 
 /**
  * When the repository was last pushed to. Hosts count pushes by repository, so its branches share this, unless their
@@ -11,8 +10,7 @@ import type { Slot } from '#core/state';
  */
 function lastPushSlot({ spec }: Loaded<'GitProvider'>): Slot<number> {
   return {
-    pk: `repository#${digest(repositoryId(spec.url))}`,
-    sk: `last-push#${spec.push.minInterval}`,
+    ...itemKeys.lastPush(repositoryId(spec.url), spec.push.minInterval),
     schema: z.number(),
   };
 }

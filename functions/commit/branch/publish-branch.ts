@@ -1,16 +1,9 @@
 import { attempt, earliest, SECOND } from '#core/data';
 import type { Bell } from '#core/queue';
 import { announce, recordBell } from '#core/reconcile';
-import {
-  checkHoldsBranch,
-  type Destination,
-  foldersGroup,
-  RecordReader,
-  refOfKey,
-  resolveDestination,
-} from '#core/records';
+import { checkHoldsBranch, type Destination, RecordReader, refOfKey, resolveDestination } from '#core/records';
 import type { RecordServices } from '#core/remotes';
-import { type BranchProgress, branchProgressSlot, membersOf, nextFailure, pushTopic, tipTopic } from '#core/state';
+import { type BranchProgress, branchProgressSlot, groupNames, membersOf, nextFailure, topics } from '#core/state';
 import { openIntents } from './intents.ts';
 import { LaneFailures } from './lane-failures.ts';
 import { nextPushAt } from './pacing.ts';
@@ -75,10 +68,10 @@ async function report(
   const failedNow = after.failure && after.failure.at !== before?.failure?.at;
   if (failedNow) telemetry.warn('Publishing failed, and changes wait', { branch: key, ...after.failure });
   if (failedNow || after.laneFailures) telemetry.measure('publish_failures', 1);
-  if (after.foreignMark !== before?.foreignMark) await announce(services, pushTopic(key));
-  if (after.tip !== before?.tip || settled) await announce(services, tipTopic(key));
+  if (after.foreignMark !== before?.foreignMark) await announce(services, topics.externalPush(key));
+  if (after.tip !== before?.tip || settled) await announce(services, topics.tip(key));
   if (hasFailed(after) || hasFailed(before) || settled) {
-    const targets = await membersOf(state, foldersGroup(key));
+    const targets = await membersOf(state, groupNames.folders(key));
     await Promise.all([key, ...targets.map((target) => target.key)].map((record) => bells.ring(recordBell(record))));
   } else if (after.tip !== before?.tip) await bells.ringAt(recordBell(key), now() + statusDelay(after));
 }

@@ -1,19 +1,20 @@
 import { earliest } from '#core/data';
-import { foldersGroup, type RecordReader } from '#core/records';
+import type { RecordReader } from '#core/records';
 import type { RecordServices } from '#core/remotes';
 import {
   type CycleReport,
+  endOfLane,
+  groupNames,
   type JobEntry,
   type JournalEntry,
   type JournaledChange,
   journalEntrySchema,
-  journalPartition,
   journalSlot,
-  LAST_CHARACTER,
   type Member,
   membersOf,
   type Put,
   parseJournalKey,
+  partitions,
   putOf,
   type Stored,
 } from '#core/state';
@@ -113,7 +114,7 @@ export async function readJournal(
   const { state } = services;
   const now = services.now();
   let members: Promise<Member[]> | undefined;
-  const folders = (): Promise<Member[]> => (members ??= membersOf(state, foldersGroup(branch)));
+  const folders = (): Promise<Member[]> => (members ??= membersOf(state, groupNames.folders(branch)));
   const lanes = new Map<string, LaneEntries>();
   const [gone, jobs]: [string[], JournalWork['jobs']] = [[], []];
   let wakeAt: number | undefined;
@@ -147,12 +148,12 @@ export async function readJournal(
   for (let after: string | undefined, done = false; !done; ) {
     done = true;
     for await (const entry of state.query(journalEntrySchema, {
-      pk: journalPartition(branch),
+      pk: partitions.journal(branch),
       after,
       pageSize: PAGE_SIZE,
     })) {
       if (await take(entry)) continue;
-      after = `${parseJournalKey(entry.sk).lane}#${LAST_CHARACTER}`;
+      after = endOfLane(parseJournalKey(entry.sk).lane);
       done = false;
       break;
     }

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { digest, earliest, Problem, SECOND } from '#core/data';
-import type { Draft, Repository, Signer } from '#core/git';
-import { type Destination, foldersGroup, RecordReader } from '#core/records';
+import type { CommitBuilder, Repository, Signer } from '#core/git';
+import { type Destination, RecordReader } from '#core/records';
 import type { RecordServices } from '#core/remotes';
-import { membersOf } from '#core/state';
+import { groupNames, membersOf } from '#core/state';
 import { resolveLane } from '../lane/lane-policy.ts';
 import { openLaneRound } from '../lane/lane-round.ts';
 import { planLane } from '../lane/plan-lane.ts';
@@ -67,7 +67,7 @@ async function plan({ services }: BranchRound, work: LaneWork): Promise<PlannedL
 async function policyChanged({ services, destination }: BranchRound, { lanes, readAt }: JournalWork): Promise<boolean> {
   if (services.now() < readAt + POLICY_FRESH_MS) return false;
   const reader = new RecordReader(services.records, services.state);
-  const members = membersOf(services.state, foldersGroup(destination.branch.key));
+  const members = membersOf(services.state, groupNames.folders(destination.branch.key));
   const [current] = await Promise.all([
     Promise.all(lanes.map(({ policy }) => resolveLane(services, reader, () => members, policy.lane))),
     members,
@@ -80,7 +80,11 @@ async function policyChanged({ services, destination }: BranchRound, { lanes, re
 }
 
 /** Moves the branch off the base of a push that may still land, since this round's effects would contradict it. */
-async function fence({ services, destination }: BranchRound, draft: Draft, signer: Signer | undefined): Promise<void> {
+async function fence(
+  { services, destination }: BranchRound,
+  draft: CommitBuilder,
+  signer: Signer | undefined,
+): Promise<void> {
   const committer = { ...destination.provider.spec.commit.committer, time: services.now() };
   const message =
     'Supersede an unanswered push\n\nIt holds changes that are no longer current, and cannot land after this commit.\n';
@@ -121,7 +125,7 @@ export async function publishLanes(
   const { services, destination, repository, turn } = round;
   const planned = await Promise.all(work.lanes.map((lane) => failures.guard(lane.policy, () => plan(round, lane))));
   const [draft, signer] = await Promise.all([
-    repository.draft(turn.progress.tip),
+    repository.checkout(turn.progress.tip),
     services.remotes.signer(destination.provider),
   ]);
   const results: LaneResult[] = [];

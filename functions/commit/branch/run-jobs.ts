@@ -1,6 +1,6 @@
 import { groupBy } from '#core/data';
 import { type Kind, parseRecordKey, type RecordRef } from '#core/records';
-import { type JobEntry, journalPartition } from '#core/state';
+import { type JobEntry, partitions } from '#core/state';
 import { JOBS } from '../jobs.ts';
 import type { JournalWork } from './read-journal.ts';
 import type { BranchRound } from './round.ts';
@@ -23,7 +23,7 @@ export async function runJobs(round: BranchRound, jobs: JournalWork['jobs']): Pr
     const again = job && ref ? await JOBS[ref.kind]?.(round, ref, job) : undefined;
     const done = again === undefined ? entries : entries.slice(0, -1);
     await round.services.state.deleteMany(
-      done.map(({ sk }) => ({ pk: journalPartition(round.destination.branch.key), sk })),
+      done.map(({ sk }) => ({ pk: partitions.journal(round.destination.branch.key), sk })),
     );
     times.push(again);
   }

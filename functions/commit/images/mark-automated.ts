@@ -3,10 +3,10 @@ import { type FileTree, GitError } from '#core/git';
 import { type Folder, type FolderDocument, openFolder } from '#core/manifest/folder';
 import { cleanObject } from '#core/manifest/object';
 import { type DocumentId, isWithin } from '#core/paths';
-import { type AdmittedTarget, admitTarget, foldersGroup, pathGrant, refOfKey } from '#core/records';
+import { type AdmittedTarget, admitTarget, pathGrant, refOfKey } from '#core/records';
 import { servedTypesSlot } from '#core/remotes';
 import { isSensitive } from '#core/rules';
-import { ledgerPartition, membersOf } from '#core/state';
+import { groupNames, membersOf, partitions } from '#core/state';
 import type { BranchRound } from '../branch/round.ts';
 import { LedgerView } from '../lane/ledger-view.ts';
 
@@ -70,7 +70,7 @@ async function markTarget(round: BranchRound, admitted: AdmittedTarget, change: 
   const [before, after] = [await open(change.before), await open(change.after)];
   const edited = new Set(change.paths);
   const documents = (await before.documents()).filter((document) => built || edited.has(document.path));
-  const ledger = new LedgerView(state, ledgerPartition(target.uid, cluster.uid));
+  const ledger = new LedgerView(state, partitions.ledger(target.uid, cluster.uid));
   const changed = [];
   for (const id of await identify(round, admitted, ledger, documents)) {
     const [was, is] = [await unlessRefused(() => before.read(id)), await unlessRefused(() => after.read(id))];
@@ -102,7 +102,7 @@ async function markTarget(round: BranchRound, admitted: AdmittedTarget, change: 
  */
 export async function markAutomated(round: BranchRound, change: TreeChange): Promise<void> {
   const { services, reader, destination } = round;
-  for (const { key } of await membersOf(services.state, foldersGroup(destination.branch.key))) {
+  for (const { key } of await membersOf(services.state, groupNames.folders(destination.branch.key))) {
     const target = await reader.load(refOfKey('GitTarget', key));
     if (target) await unlessRefused(async () => markTarget(round, await admitTarget(reader, target), change));
     await round.turn.check();

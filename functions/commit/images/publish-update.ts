@@ -1,5 +1,5 @@
 import { digest, Problem } from '#core/data';
-import type { Draft, PushResult } from '#core/git';
+import type { CommitBuilder, PushResult } from '#core/git';
 import type { AdmittedAutomation, Findings, ImagePushRecord, Policies } from '#core/images';
 import { isWithin } from '#core/paths';
 import { pathGrant } from '#core/records';
@@ -28,7 +28,7 @@ export type Published = { readonly tip: string; readonly findings: Findings } | 
 
 async function commit(
   { automation, source, round, log }: ImageRun,
-  draft: Draft,
+  draft: CommitBuilder,
   update: FolderUpdate,
   change: string,
 ): Promise<Pick<ImagePushRecord, 'commit' | 'at' | 'message'>> {
@@ -83,7 +83,7 @@ async function publishOnce(run: ImageRun, reserved: boolean): Promise<Published 
   await log.settle(tip);
   const standings = await readDestinations(repository, run.destinations, tip);
   const parent = chooseParent(standings, tip);
-  const draft = await repository.draft(parent);
+  const draft = await repository.checkout(parent);
   const { path } = automation.spec.update;
   const granted = pathGrant(source.provider, automation.namespace);
   const tree = confineTree(draft, (file) => isWithin(path, file) && granted(file));
@@ -99,7 +99,7 @@ async function publishOnce(run: ImageRun, reserved: boolean): Promise<Published 
   const againAt = reserved ? undefined : await takePush(round, log);
   if (againAt !== undefined) return { againAt };
   const paths = update.files.map((file) => file.path);
-  await markAutomated(round, { before: await repository.draft(parent), after: draft, paths });
+  await markAutomated(round, { before: await repository.checkout(parent), after: draft, paths });
   const result = await send(run, standings, push);
   if (result.outcome === 'moved') return 'moved';
   if (result.outcome === 'refused') {

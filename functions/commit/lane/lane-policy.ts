@@ -15,8 +15,8 @@ import {
   type ClaimBinding,
   claimBindingSlot,
   type Lane,
-  ledgerPartition,
   type Member,
+  partitions,
   type RoutedTarget,
   routedTargetSlot,
 } from '#core/state';
@@ -51,7 +51,7 @@ export async function resolveLane(
     return {
       ...admitted,
       lane: { branch: destination.branch.key, id, target: key, cluster: cluster.uid },
-      ledger: ledgerPartition(id, cluster.uid),
+      ledger: partitions.ledger(id, cluster.uid),
       routed,
       rules: grantedRules(routed.rules, cluster, target),
       binding: target.spec.applierClaimRef && (await state.get(claimBindingSlot(id))),

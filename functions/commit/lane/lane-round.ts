@@ -1,6 +1,6 @@
 import { MINUTE, type ObjectRef, objectKey, SECOND } from '#core/data';
 import type { RecordServices } from '#core/remotes';
-import { type JournaledChange, journalChanges, type Mirror, mirrorSlot, type Put } from '#core/state';
+import { type JournaledChange, journalChanges, type Put, type TargetProgress, targetProgressSlot } from '#core/state';
 import type { PlanContext } from '../plan/step.ts';
 import { ClaimNewsDesk } from './claim-news.ts';
 import { ClusterView, OUT_OF_TIME } from './cluster-view.ts';
@@ -81,7 +81,7 @@ export interface LaneRound {
   readonly ledger: LedgerView;
   readonly cluster: ClusterView;
   readonly room: WaitingRoom;
-  readonly mirror: Mirror;
+  readonly mirror: TargetProgress;
   readonly desk: ClaimNewsDesk;
 }
 
@@ -94,7 +94,7 @@ export async function openLaneRound(
   const { state, settings, secrets } = services;
   const encrypts = policy.target.spec.encryption.age.recipients.length > 0;
   const [stored, hashKey] = await Promise.all([
-    state.get(mirrorSlot(policy.ledger)),
+    state.get(targetProgressSlot(policy.ledger)),
     encrypts ? secrets.readText(settings.hashKeySecret) : undefined,
   ]);
   const mirror = stored ?? { setAside: {} };

@@ -1,10 +1,10 @@
 import * as z from 'zod';
 import { messageOf, objectKey, Problem } from '#core/data';
-import { type Draft, GitError, type Signer } from '#core/git';
+import { type CommitBuilder, GitError, type Signer } from '#core/git';
 import { type Folder, openFolder } from '#core/manifest/folder';
 import { isWithin } from '#core/paths';
 import { pathGrant, shortName } from '#core/records';
-import { type LedgerEntry, mirrorSlot, type Publication, type Put, putOf, type Slot } from '#core/state';
+import { itemKeys, type LedgerEntry, type Publication, type Put, putOf, type Slot } from '#core/state';
 import { describeCommit, type Edit } from '../message/commit-message.ts';
 import { templateDescription, tidy } from '../message/template-message.ts';
 import { HISTORY_LENGTH } from '../plan/evidence.ts';
@@ -26,7 +26,7 @@ export interface Made {
 
 /** What the folder needs to skip reading itself when it has not changed. */
 function summarySlot(ledger: string): Slot<string> {
-  return { pk: mirrorSlot(ledger).pk, sk: 'folder', schema: z.string() };
+  return { ...itemKeys.folderSummary(ledger), schema: z.string() };
 }
 
 function combine(earlier: Edit | undefined, later: Edit): Edit {
@@ -64,13 +64,13 @@ export class LaneWriter {
   /** Why a commit got the default message in place of the provider's template. */
   templateFailure?: string;
   readonly #round: LaneRound;
-  readonly #draft: Draft;
+  readonly #draft: CommitBuilder;
   readonly #signer?: Signer;
   readonly #refused = new Set<string>();
   #folder?: Folder;
   #summary?: string;
 
-  constructor(round: LaneRound, draft: Draft, signer: Signer | undefined) {
+  constructor(round: LaneRound, draft: CommitBuilder, signer: Signer | undefined) {
     this.#round = round;
     this.#draft = draft;
     this.#signer = signer;

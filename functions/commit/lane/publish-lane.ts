@@ -1,14 +1,14 @@
 import { digest, earliest, HOUR, issueOf, listSome, objectKey } from '#core/data';
-import type { Draft, Signer } from '#core/git';
+import type { CommitBuilder, Signer } from '#core/git';
 import { shortName } from '#core/records';
 import {
   type CycleReport,
   commitResultSlot,
   leftUnread,
-  type Mirror,
-  mirrorSlot,
   nextFailure,
   putOf,
+  type TargetProgress,
+  targetProgressSlot,
 } from '#core/state';
 import type { Effects } from '../branch/effects.ts';
 import type { LaneWork } from '../branch/read-journal.ts';
@@ -35,7 +35,7 @@ export interface LaneResult {
   readonly requests: readonly string[];
   readonly effects: Effects;
   readonly made: readonly Made[];
-  readonly mirror: Mirror;
+  readonly mirror: TargetProgress;
   readonly reviewed?: Reviewed;
   readonly wakeAt?: number;
 }
@@ -50,7 +50,7 @@ function reviewIsDue({ mirror, ledger }: LaneRound): boolean {
   return mirror.reviewDue === true || moved;
 }
 
-function setAsideOf({ mirror, ledger }: LaneRound): Mirror['setAside'] {
+function setAsideOf({ mirror, ledger }: LaneRound): TargetProgress['setAside'] {
   const reasons = new Map(Object.entries(mirror.setAside));
   for (const { after } of ledger.changes()) {
     if (after.refused === undefined) reasons.delete(objectKey(after.object));
@@ -59,7 +59,7 @@ function setAsideOf({ mirror, ledger }: LaneRound): Mirror['setAside'] {
   return Object.fromEntries([...reasons].slice(0, MAX_SET_ASIDE_LISTED));
 }
 
-function withheldOf({ withheld }: Mirror, writer: LaneWriter): Mirror['withheld'] {
+function withheldOf({ withheld }: TargetProgress, writer: LaneWriter): TargetProgress['withheld'] {
   const known = Object.entries(withheld ?? {}).filter(([object]) => !writer.withheld.has(object));
   const added = [...writer.withheld].flatMap(([object, fields]) =>
     fields.length > 0 ? [[object, listSome(fields, 5)] as const] : [],
@@ -69,7 +69,12 @@ function withheldOf({ withheld }: Mirror, writer: LaneWriter): Mirror['withheld'
     : undefined;
 }
 
-function afterCycle(mirror: Mirror, cycle: CycleReport, reviewed: Reviewed | undefined, now: number): Mirror {
+function afterCycle(
+  mirror: TargetProgress,
+  cycle: CycleReport,
+  reviewed: Reviewed | undefined,
+  now: number,
+): TargetProgress {
   const { id, startedAt, endedAt, objects, incomplete } = cycle;
   const logRetention = reviewed?.review.retained && now > (mirror.retentionLoggedAt ?? 0) + HOUR;
   return {
@@ -83,7 +88,7 @@ function afterCycle(mirror: Mirror, cycle: CycleReport, reviewed: Reviewed | und
 }
 
 /** The revision whose snapshot is in Git: the newest cycle's, unless it listed nothing or its reads are still owed. */
-function snapshotOf(mirror: Mirror, waiting: boolean): string | undefined {
+function snapshotOf(mirror: TargetProgress, waiting: boolean): string | undefined {
   const { cycle, snapshot } = mirror;
   const listed = cycle && (cycle.complete.length > 0 || cycle.incomplete.length === 0);
   return listed && !(waiting && leftUnread(mirror)) ? cycle.revision : snapshot;
@@ -92,7 +97,7 @@ function snapshotOf(mirror: Mirror, waiting: boolean): string | undefined {
 /** Makes a lane's commits, and gives what has to be stored once they have landed. */
 export async function writeLane(
   { work, round, steps, taken }: PlannedLane,
-  draft: Draft,
+  draft: CommitBuilder,
   signer: Signer | undefined,
   foreignMark: string | undefined,
 ): Promise<LaneResult> {
@@ -126,7 +131,7 @@ export async function writeLane(
       ? undefined
       : round.mirror.readFailure;
   const lastCommit = newest ? { commit: newest.commit, at: now } : round.mirror.lastCommit;
-  let mirror: Mirror = {
+  let mirror: TargetProgress = {
     ...round.mirror,
     reviewDue: due,
     setAside: setAsideOf(round),
@@ -140,7 +145,7 @@ export async function writeLane(
   if (cycle) mirror = afterCycle({ ...mirror, readFailure: cluster.issue && readFailure }, cycle, reviewed, now);
   mirror = { ...mirror, snapshot: snapshotOf(mirror, waiting) };
 
-  const progress = digest(mirror) === digest(round.mirror) ? [] : [putOf(mirrorSlot(policy.ledger), mirror)];
+  const progress = digest(mirror) === digest(round.mirror) ? [] : [putOf(targetProgressSlot(policy.ledger), mirror)];
   return {
     round,
     requests: work.requests.map(({ record }) => record),

@@ -1,6 +1,6 @@
 import { attempt, chunk, issueOf } from '#core/data';
 import type { Services } from '#core/runtime';
-import { destinationGroup, membersOf, type Receiver, receiverSlot } from '#core/state';
+import { groupNames, membersOf, type Receiver, receiverSlot } from '#core/state';
 import { unauthorized } from '../authenticate.ts';
 import { type HttpRequest, type Reply, reply } from '../http.ts';
 import { type Delivery, deliveryOf } from './delivery.ts';
@@ -28,7 +28,7 @@ async function authenticate(services: Services, id: string, delivery: Delivery):
 
 /** Has every branch that the push is about read its remote, and gives their record keys. */
 async function ringBranches({ state, bells, now }: Services, { repositories, branches }: Push): Promise<string[]> {
-  const groups = repositories.flatMap((id) => branches.map((branch) => destinationGroup(id, branch)));
+  const groups = repositories.flatMap((id) => branches.map((branch) => groupNames.destination(id, branch)));
   const keys = new Set<string>();
   for (const some of chunk(groups, LOOKUPS_AT_ONCE)) {
     const members = await Promise.all(some.map((group) => membersOf(state, group)));

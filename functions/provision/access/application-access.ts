@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { attempt, backoff, digest, issueOf, Problem } from '#core/data';
 import type { ReconcileContext } from '#core/reconcile';
 import { type FactsOf, type Loaded, resolveRef, type SpecOf } from '#core/records';
-import type { Slot } from '#core/state';
+import { groupNames, itemKeys, type Slot } from '#core/state';
 import { useKeycloakClient } from '../grants.ts';
 import { keepHolds, rivalFor } from '../holds.ts';
 import { isOutOfReach, shownTo } from '../problems.ts';
@@ -24,7 +24,7 @@ type ManagedRole = z.infer<typeof managedRoleSchema>;
 
 /** The roles in which an application may have put users. It is stored before the first write. */
 function managedSlot(application: Application): Slot<ManagedRole[]> {
-  return { pk: 'provision#roles', sk: application.key, schema: z.array(managedRoleSchema) };
+  return { ...itemKeys.managedRoles(application.key), schema: z.array(managedRoleSchema) };
 }
 
 function rolesOf(application: Application, access: Access): ManagedRole[] {
@@ -86,7 +86,9 @@ async function compare(
     const admin = await keycloak.findRole(access.client, access.adminRole);
     const user = await keycloak.findRole(access.client, access.userRole);
     // Two applications would revoke each other's users. Only one that could log in gets this far.
-    const groups = [admin, user].map(({ id }) => `provision:role:${digest([new URL(provider.spec.url).host, id])}`);
+    const groups = [admin, user].map(({ id }) =>
+      groupNames.provision('role', digest([new URL(provider.spec.url).host, id])),
+    );
     for (const group of groups) {
       const rival = await rivalFor(context, group, application);
       if (rival) throw new Problem('AccessConflict', `One of these roles is managed by ${rival}; use roles of its own`);

@@ -1,6 +1,7 @@
 import { collect, digest, messageOf, Problem } from '#core/data';
 import type { ReconcileContext } from '#core/reconcile';
 import { acceptSpec, type RecordRef, type Requests, recordKey, type SpecOf } from '#core/records';
+import { groupNames } from '#core/state';
 
 export interface Binding extends Pick<SpecOf<'AccessBinding'>, 'user' | 'role'> {
   readonly stamp: string;
@@ -8,7 +9,7 @@ export interface Binding extends Pick<SpecOf<'AccessBinding'>, 'user' | 'role'> 
 
 /** Joining it rings the application. Who is bound is read from the records themselves. */
 export function bindingsGroup(application: RecordRef): string {
-  return `provision:bindings:${recordKey(application)}`;
+  return groupNames.provision('bindings', recordKey(application));
 }
 
 /** Changes whenever a binding wants a new answer from its application. */

@@ -2,6 +2,7 @@ import { satisfies } from 'semver';
 import { digest, Problem } from '#core/data';
 import type { ReconcileContext } from '#core/reconcile';
 import { describeRef, type Loaded, type RecordRef, recordKey, refOfKey, resolveRef, shortName } from '#core/records';
+import { groupNames } from '#core/state';
 import { providerOf } from './identity.ts';
 import type { CatalogueVersion } from './release.ts';
 
@@ -24,12 +25,12 @@ export function needsOf(catalogue: RecordRef, entry: CatalogueVersion): Need[] {
 function installersGroup(application: Application, catalogueKey: string): string {
   const { destination } = application.spec;
   const provider = recordKey(providerOf(application, application.spec));
-  return `provision:installers:${digest([application.namespace, provider, destination.name, catalogueKey])}`;
+  return groupNames.provision('installers', digest([application.namespace, provider, destination.name, catalogueKey]));
 }
 
 /** The applications that have to be removed before this one. */
 export function dependentsGroup(applicationKey: string): string {
-  return `provision:dependents:${applicationKey}`;
+  return groupNames.provision('dependents', applicationKey);
 }
 
 function catalogueKeyOf(application: Application): string {

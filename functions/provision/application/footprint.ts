@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { type RecordRef, recordKey } from '#core/records';
-import type { Slot } from '#core/state';
+import { itemKeys, type Slot } from '#core/state';
 
 const footprintSchema = z.object({
   /** What was last asked of the driver. */
@@ -16,5 +16,5 @@ export type Footprint = z.infer<typeof footprintSchema>;
 
 /** What an application may have left in a cluster. It is stored before the first write, so none means nothing. */
 export function footprintSlot(application: RecordRef): Slot<Footprint> {
-  return { pk: 'provision#footprints', sk: recordKey(application), schema: footprintSchema };
+  return { ...itemKeys.footprint(recordKey(application)), schema: footprintSchema };
 }

@@ -1,6 +1,7 @@
 import { rcompare, satisfies } from 'semver';
 import { digest, type JsonObject, listSome, Problem } from '#core/data';
 import { describeRef, type Loaded, type RecordRef, type SpecOf } from '#core/records';
+import { groupNames } from '#core/state';
 import { type Address, addressOf } from './identity.ts';
 import { mergeValues, type Parameter } from './values.ts';
 
@@ -31,7 +32,7 @@ export type ReleasePlace = Partial<Pick<Release, 'destination' | 'namespace' | '
 
 /** The applications that claim a Helm release. */
 export function releaseGroup(providerKey: string, { destination, namespace, releaseName }: ReleasePlace): string {
-  return `provision:release:${digest([providerKey, destination, namespace, releaseName])}`;
+  return groupNames.provision('release', digest([providerKey, destination, namespace, releaseName]));
 }
 
 /** The highest version that meets the constraint. A prerelease counts only if the constraint names one. */

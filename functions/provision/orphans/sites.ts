@@ -1,11 +1,8 @@
 import * as z from 'zod';
-import { digest } from '#core/data';
 import type { Loaded } from '#core/records';
 import type { Services } from '#core/runtime';
-import type { Slot, StateTable } from '#core/state';
+import { DRIVER_NAMESPACES, driverNamespaceId, itemKeys, type Slot, type StateTable } from '#core/state';
 import type { Address } from '../application/identity.ts';
-
-const SITES = 'provision#sites';
 
 /** A driver's namespace on one cluster, in which an application was once installed. It outlasts their records. */
 const siteSchema = z.object({
@@ -19,9 +16,8 @@ const siteSchema = z.object({
 });
 export type Site = z.infer<typeof siteSchema>;
 
-/** The key is also that of the site's bell. It has no slash, so it is no record's. */
 export function siteSlot(key: string): Slot<Site> {
-  return { pk: SITES, sk: key, schema: siteSchema };
+  return { ...itemKeys.driverNamespace(key), schema: siteSchema };
 }
 
 export async function registerSite(
@@ -30,9 +26,10 @@ export async function registerSite(
   { driver, driverNamespace }: Address,
 ): Promise<void> {
   const place = { provider: provider.key, driver, driverNamespace };
-  await state.update(siteSlot(`site:${digest(place)}`), (site) => (site ? undefined : { ...place, orphanedAt: {} }));
+  await state.update(siteSlot(driverNamespaceId(place)), (site) => (site ? undefined : { ...place, orphanedAt: {} }));
 }
 
 export async function ringSites({ state, bells }: Services): Promise<void> {
-  for await (const { sk } of state.query(siteSchema, { pk: SITES })) await bells.ring({ to: 'provision', key: sk });
+  for await (const { sk } of state.query(siteSchema, { pk: DRIVER_NAMESPACES }))
+    await bells.ring({ to: 'provision', key: sk });
 }

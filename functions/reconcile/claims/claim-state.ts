@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { issueSchema, jsonObjectSchema } from '#core/data';
-import { failureSchema, type Slot } from '#core/state';
+import { failureSchema, itemKeys, type Slot } from '#core/state';
 
 // Everything here is stored before the act that rests on it.
 
@@ -64,7 +64,7 @@ const seatSchema = z.object({ claimants: z.array(z.string()), hold: holdSchema.o
 export type Seat = z.infer<typeof seatSchema>;
 
 export function seatSlot(clusterUid: string, applier: string): Slot<Seat> {
-  return { pk: `applier#${clusterUid}`, sk: applier, schema: seatSchema };
+  return { ...itemKeys.applierLock(clusterUid, applier), schema: seatSchema };
 }
 
 /** What one claim has to undo, and what it need not ask again. */
@@ -87,5 +87,5 @@ const memorySchema = z.object({
 export type Memory = z.infer<typeof memorySchema>;
 
 export function memorySlot(claimUid: string): Slot<Memory> {
-  return { pk: `claim#${claimUid}`, sk: 'memory', schema: memorySchema };
+  return { ...itemKeys.claimState(claimUid), schema: memorySchema };
 }

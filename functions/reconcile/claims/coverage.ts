@@ -1,16 +1,16 @@
 import { attempt, type Issue, Problem } from '#core/data';
 import { repositoryId } from '#core/git/url';
 import { isWithin } from '#core/paths';
-import { type AdmittedTarget, admitTarget, describeRef, foldersGroup, refOfKey } from '#core/records';
+import { type AdmittedTarget, admitTarget, describeRef, refOfKey } from '#core/records';
 import {
   type BranchProgress,
   branchProgressSlot,
-  ledgerPartition,
-  type Mirror,
+  groupNames,
   membersOf,
-  mirrorSlot,
-  pushTopic,
-  tipTopic,
+  partitions,
+  type TargetProgress,
+  targetProgressSlot,
+  topics,
 } from '#core/state';
 import { describeApplier } from './applier.ts';
 import { type ClaimRun, callRemote } from './claim-run.ts';
@@ -18,7 +18,7 @@ import type { Source } from './driver.ts';
 
 /** A target that the claim acts for, with what the committer last reported. */
 export interface Covered extends AdmittedTarget {
-  readonly mirror?: Mirror;
+  readonly mirror?: TargetProgress;
   readonly branch?: BranchProgress;
 }
 
@@ -32,7 +32,7 @@ export interface Coverage {
 export async function namingTargets({ claim, context }: ClaimRun): Promise<AdmittedTarget[]> {
   const { links, reader } = context;
   const admitted = await Promise.all(
-    (await links.members(`claimed-by:${claim.key}`)).map(async ({ key }) => {
+    (await links.members(groupNames.claimedTargets(claim.key))).map(async ({ key }) => {
       const target = await reader.load(refOfKey('GitTarget', key));
       const named = target?.spec.applierClaimRef;
       if (!target || named?.kind !== claim.kind || named.name !== claim.name) return undefined;
@@ -82,9 +82,9 @@ async function mismatchOf(run: ClaimRun, source: Source, admitted: AdmittedTarge
 async function withReports({ context, driver }: ClaimRun, admitted: AdmittedTarget): Promise<Covered> {
   const { links, state } = context;
   const { key } = admitted.destination.branch;
-  await links.watch(driver.isAwaited ? tipTopic(key) : pushTopic(key));
+  await links.watch(driver.isAwaited ? topics.tip(key) : topics.externalPush(key));
   const [mirror, branch] = await Promise.all([
-    state.get(mirrorSlot(ledgerPartition(admitted.target.uid, admitted.cluster.uid))),
+    state.get(targetProgressSlot(partitions.ledger(admitted.target.uid, admitted.cluster.uid))),
     state.get(branchProgressSlot(key)),
   ]);
   return { ...admitted, mirror, branch };
@@ -105,7 +105,7 @@ export async function cover(run: ClaimRun, source: Source, named: readonly Admit
 /** The folders that the applier applies too, and whose targets this claim does not cover. */
 export async function uncoveredFolders(run: ClaimRun, source: Source, targets: readonly Covered[]): Promise<string[]> {
   const [first] = targets;
-  const members = first ? await membersOf(run.context.state, foldersGroup(first.destination.branch.key)) : [];
+  const members = first ? await membersOf(run.context.state, groupNames.folders(first.destination.branch.key)) : [];
   return members
     .filter(({ key, note }) => isWithin(source.path, note) && !targets.some(({ target }) => target.key === key))
     .map(({ note }) => note || '.');

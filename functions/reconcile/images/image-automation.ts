@@ -18,14 +18,7 @@ import {
   type Verdict,
 } from '#core/reconcile';
 import { asSeenBy, type FactsOf, type Loaded, type RecordRef } from '#core/records';
-import {
-  branchProgressSlot,
-  imagePoliciesTopic,
-  journalKey,
-  journalSlot,
-  parseJournalKey,
-  pushTopic,
-} from '#core/state';
+import { branchProgressSlot, journalKey, journalSlot, parseJournalKey, topics } from '#core/state';
 import { automationStatus, automationWarnings } from './automation-status.ts';
 import { nextStep, stalledRetryAt } from './next-step.ts';
 import { type PolicyReading, readPolicies } from './read-policies.ts';
@@ -48,7 +41,10 @@ async function look(automation: Automation, { reader, links, remotes }: Reconcil
   const admitted = await admitAutomation(reader, automation, (group) => links.members(group));
   const { cluster, source, policyNamespace } = admitted;
   runMessageTemplate(automation.spec);
-  await Promise.all([links.watch(pushTopic(source.branch.key)), links.watch(imagePoliciesTopic(cluster.uid))]);
+  await Promise.all([
+    links.watch(topics.externalPush(source.branch.key)),
+    links.watch(topics.imagePolicies(cluster.uid)),
+  ]);
   const through = <T>(provider: RecordRef, call: () => Promise<T>): Promise<T> =>
     call().catch((error: unknown) => {
       const { reason, message } = faultFor(automation, provider, issueOf(error));

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { attempt, digest, type Issue, Problem } from '#core/data';
 import type { ReconcileContext } from '#core/reconcile';
 import { holderOf, type Loaded, shortName } from '#core/records';
-import { clusterPartition, hashToken, logGroupRoute, routeSlot, type Slot } from '#core/state';
+import { groupNames, hashToken, itemKeys, logGroupRoute, routeSlot, type Slot } from '#core/state';
 
 type Provider = Loaded<'KubeProvider'>;
 
@@ -15,8 +15,8 @@ export function webhookRoute({ spec, namespace, name }: Provider): string | unde
 async function claimRoute({ namespace }: Provider, route: string, context: ReconcileContext): Promise<void> {
   let holder = route.includes('.') ? route.split('.', 1)[0] : undefined;
   if (holder === undefined) {
-    await context.links.join(`route:${route}`, { note: namespace });
-    holder = await holderOf(`route:${route}`, ({ note }) => note, context);
+    await context.links.join(groupNames.routeClaimants(route), { note: namespace });
+    holder = await holderOf(groupNames.routeClaimants(route), ({ note }) => note, context);
   }
   if (holder === namespace) return;
   throw new Problem(
@@ -31,7 +31,7 @@ async function storeRoutes(
   routes: ReadonlyMap<string, string[]>,
   { state }: ReconcileContext,
 ): Promise<void> {
-  const opened: Slot<string[]> = { pk: clusterPartition(provider.uid), sk: 'routes', schema: z.array(z.string()) };
+  const opened: Slot<string[]> = { ...itemKeys.openedRoutes(provider.uid), schema: z.array(z.string()) };
   const before = (await state.get(opened)) ?? [];
   await state.deleteMany(before.filter((route) => !routes.has(route)).map((route) => routeSlot(route, provider.uid)));
   // Noted before it is opened, so that a crash leaves no route behind for its next holder's events to leak through.

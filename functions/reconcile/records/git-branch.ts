@@ -12,7 +12,7 @@ import {
   resolveDestination,
   seeRequest,
 } from '#core/records';
-import { ALL_BRANCHES, branchProgressSlot, destinationGroup } from '#core/state';
+import { branchProgressSlot, groupNames } from '#core/state';
 
 interface Standing {
   proven?: string;
@@ -28,7 +28,7 @@ async function claim({ branch, provider }: Destination, standing: Standing, cont
   const probe = await attempt(async () => (await remotes.repository(provider)).checkPush());
   // An outage or an expired token does not cost the holder its branch. One that waits has to show its access each time.
   if (!probe.issue || (branch.facts?.holds && branch.facts.proven === destination)) {
-    const group = destinationGroup(repositoryId(provider.spec.url), branch.spec.branch);
+    const group = groupNames.destination(repositoryId(provider.spec.url), branch.spec.branch);
     await links.join(group);
     const holder = await holderOf(group, ({ key }) => key, context);
     standing.proven = destination;
@@ -48,7 +48,7 @@ async function claim({ branch, provider }: Destination, standing: Standing, cont
 export const gitBranchReconciler: Reconciler<'GitBranch'> = {
   async reconcile(branch, context) {
     const { reader, links, state, bells, now } = context;
-    await links.join(ALL_BRANCHES);
+    await links.join(groupNames.allBranches);
     const standing: Standing = { holds: false, attempt: '' };
     const { issue: unwritable } = await attempt(async () => {
       const destination = await resolveDestination(reader, branch);

@@ -25,10 +25,10 @@ import {
   type ClusterProgress,
   clusterProgressSlot,
   type Failure,
-  journalPartition,
-  ledgerPartition,
-  type Mirror,
-  mirrorSlot,
+  partitions,
+  prefixes,
+  type TargetProgress,
+  targetProgressSlot,
 } from '#core/state';
 import { reachability } from './kube-provider.ts';
 import { type Binding, bindOrRefuse, forgetLedger } from './target-binding.ts';
@@ -40,7 +40,7 @@ type Facts = FactsOf<'GitTarget'>;
 
 /** What the other functions last reported. */
 interface Reports {
-  readonly mirror?: Mirror;
+  readonly mirror?: TargetProgress;
   readonly cluster?: ClusterProgress;
   readonly pushFailure?: Failure;
 }
@@ -48,7 +48,7 @@ interface Reports {
 async function readReports(target: Target, routed: Facts['routed'], { state }: ReconcileContext): Promise<Reports> {
   if (!routed) return {};
   const [mirror, cluster, branch] = await Promise.all([
-    state.get(mirrorSlot(ledgerPartition(target.uid, routed.cluster))),
+    state.get(targetProgressSlot(partitions.ledger(target.uid, routed.cluster))),
     state.get(clusterProgressSlot(routed.cluster)),
     state.get(branchProgressSlot(routed.branch)),
   ]);
@@ -159,7 +159,10 @@ export const gitTargetReconciler: Reconciler<'GitTarget'> = {
     const done =
       (await forgetLedger(target, context)) &&
       (!branch ||
-        (await state.clear({ pk: journalPartition(branch), prefix: `${target.uid}#` }, () => now() < deadline)));
+        (await state.clear(
+          { pk: partitions.journal(branch), prefix: prefixes.lane(target.uid) },
+          () => now() < deadline,
+        )));
     return done || now();
   },
 };

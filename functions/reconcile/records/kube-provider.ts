@@ -2,13 +2,7 @@ import { attempt, digest, type Issue, timestamp } from '#core/data';
 import { checkKubeconfig } from '#core/kube';
 import { failed, type ReconcileContext, type Reconciler, ready } from '#core/reconcile';
 import { type ConditionState, condition, hasLogGroup, isOwedRetry, type Loaded, seeRequest } from '#core/records';
-import {
-  ALL_CLUSTERS,
-  type ClusterProgress,
-  clusterPartition,
-  clusterProgressSlot,
-  lastDeliverySlot,
-} from '#core/state';
+import { type ClusterProgress, clusterProgressSlot, groupNames, lastDeliverySlot, partitions } from '#core/state';
 import { closeRoutes, openRoutes, webhookRoute } from './audit-route.ts';
 
 async function checkCredential(provider: Loaded<'KubeProvider'>, { remotes }: ReconcileContext): Promise<string> {
@@ -34,7 +28,7 @@ export const kubeProviderReconciler: Reconciler<'KubeProvider'> = {
     const unrouted = await openRoutes(provider, context);
     const credential = await attempt(() => checkCredential(provider, context));
     const invalid = unrouted?.reason === 'AuditRouteConflict' ? unrouted : (credential.issue ?? unrouted);
-    await links.join(ALL_CLUSTERS, { note: provider.uid });
+    await links.join(groupNames.allClusters, { note: provider.uid });
 
     const progress = await state.get(clusterProgressSlot(provider.uid));
     const lastAudit = await state.get(lastDeliverySlot(provider.uid));
@@ -78,7 +72,7 @@ export const kubeProviderReconciler: Reconciler<'KubeProvider'> = {
   async finalize(provider, context) {
     await closeRoutes(provider, context);
     await context.state.delete(lastDeliverySlot(provider.uid));
-    await context.state.clear({ pk: clusterPartition(provider.uid) }, () => true);
+    await context.state.clear({ pk: partitions.cluster(provider.uid) }, () => true);
     return true;
   },
 };

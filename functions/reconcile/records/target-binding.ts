@@ -11,7 +11,7 @@ import {
   type Loaded,
   recordKey,
 } from '#core/records';
-import { ledgerPartition, mirrorSlot, type RoutedTarget } from '#core/state';
+import { partitions, type RoutedTarget } from '#core/state';
 import { joinClaim } from './target-claim.ts';
 import { claimFolder } from './target-folder.ts';
 import { routeTarget, unrouteTarget } from './target-route.ts';
@@ -25,9 +25,9 @@ export async function forgetLedger(target: Target, context: ReconcileContext): P
   const { state, now, deadline } = context;
   if (!target.facts?.routed) return true;
   await unrouteTarget(target, context);
-  const ledger = ledgerPartition(target.uid, target.facts.routed.cluster);
+  const ledger = partitions.ledger(target.uid, target.facts.routed.cluster);
   return (
-    (await state.clear({ pk: mirrorSlot(ledger).pk }, () => true)) &&
+    (await state.clear({ pk: partitions.targetProgress(ledger) }, () => true)) &&
     state.clear({ pk: ledger }, () => now() < deadline)
   );
 }

@@ -1,7 +1,7 @@
 import { attempt, type Issue } from '#core/data';
 import type { ReconcileContext } from '#core/reconcile';
 import { type ConditionState, condition, describeRef, follow, type Loaded, recordKey, resolveRef } from '#core/records';
-import { type ClaimBinding, claimBindingSlot } from '#core/state';
+import { type ClaimBinding, claimBindingSlot, groupNames } from '#core/state';
 
 /** Lets the claim of an admitted target act, and gives what that claim has bound. */
 export async function joinClaim(
@@ -11,7 +11,7 @@ export async function joinClaim(
   const reference = target.spec.applierClaimRef;
   if (!reference) return undefined;
   const claim = recordKey(resolveRef(target, reference.kind, reference));
-  await links.join(`claimed-by:${claim}`);
+  await links.join(groupNames.claimedTargets(claim));
   const binding = await state.get(claimBindingSlot(target.uid));
   return binding?.claim === claim ? binding : undefined;
 }

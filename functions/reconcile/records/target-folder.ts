@@ -1,7 +1,7 @@
 import { Problem } from '#core/data';
 import { type ReconcileContext, recordBell } from '#core/reconcile';
-import { type AdmittedTarget, folderConflicts, foldersGroup } from '#core/records';
-import { membersOf } from '#core/state';
+import { type AdmittedTarget, folderConflicts } from '#core/records';
+import { groupNames, membersOf } from '#core/state';
 
 /** Claims an admitted target's folder. Throws `TargetConflict` if an older target holds any of it. */
 export async function claimFolder(
@@ -9,7 +9,7 @@ export async function claimFolder(
   since: number,
   { links, state, bells }: ReconcileContext,
 ): Promise<void> {
-  const group = foldersGroup(destination.branch.key);
+  const group = groupNames.folders(destination.branch.key);
   const joined = await links.join(group, { note: target.spec.path, since });
   const conflicts = folderConflicts(await membersOf(state, group));
   // Only targets in conflict watch the group, or each new one would ring all the others.

@@ -2,11 +2,7 @@ import { collect, digest } from '#core/data';
 import type { ReconcileContext } from '#core/reconcile';
 import { compileRule, type Loaded, parseRecordKey, type RecordRef, type RuleKind, recordKey } from '#core/records';
 import type { Rule } from '#core/rules';
-
-/** The group of the rules that name a target. */
-export function rulesGroup(targetKey: string): string {
-  return `rules:${targetKey}`;
-}
+import { groupNames } from '#core/state';
 
 function isRule(ref: RecordRef | undefined): ref is RecordRef<RuleKind> {
   return ref?.kind === 'WatchRule' || ref?.kind === 'ClusterWatchRule';
@@ -21,7 +17,7 @@ export interface RuleRecord {
 /** The rules that name a target, in order of their keys. */
 export async function rulesOf(target: Loaded<'GitTarget'>, context: ReconcileContext): Promise<RuleRecord[]> {
   const { links, records, reader } = context;
-  const keys = new Set((await links.members(rulesGroup(target.key))).map(({ key }) => key));
+  const keys = new Set((await links.members(groupNames.rules(target.key))).map(({ key }) => key));
   // Rules join the group when they are reconciled. Someone who has just applied them expects them to count already.
   if (!target.facts?.routed || context.requested) {
     for (const kind of ['WatchRule', 'ClusterWatchRule'] as const) {

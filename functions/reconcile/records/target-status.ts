@@ -1,8 +1,8 @@
 import { type Issue, listSome, timestamp } from '#core/data';
 import { type ConditionState, condition, type Loaded } from '#core/records';
-import type { Mirror } from '#core/state';
+import type { TargetProgress } from '#core/state';
 
-export function incompleteInventory(mirror: Mirror | undefined): Issue | undefined {
+export function incompleteInventory(mirror: TargetProgress | undefined): Issue | undefined {
   const lines = mirror?.cycle?.incomplete.map(({ name, message }) => `${name} (${message})`) ?? [];
   if (lines.length === 0) return undefined;
   return {
@@ -12,7 +12,7 @@ export function incompleteInventory(mirror: Mirror | undefined): Issue | undefin
 }
 
 /** The conditions that rest on what the committer reported. */
-export function mirrorConditions(mirror: Mirror | undefined): ConditionState[] {
+export function mirrorConditions(mirror: TargetProgress | undefined): ConditionState[] {
   const type = 'InventoryComplete';
   const setAside = Object.entries(mirror?.setAside ?? {}).map(([object, why]) => `${object}: ${why}`);
   const refused = setAside.length > 0 ? { reason: 'ChangesSetAside', message: listSome(setAside, 5, '; ') } : undefined;
@@ -24,7 +24,7 @@ export function mirrorConditions(mirror: Mirror | undefined): ConditionState[] {
   ];
 }
 
-export function mirrorWarnings(mirror: Mirror | undefined): string[] {
+export function mirrorWarnings(mirror: TargetProgress | undefined): string[] {
   const { cycle, review, readFailure, withheld = {} } = mirror ?? {};
   return [
     ...(cycle?.unknown ?? []).map(
@@ -46,7 +46,10 @@ export function mirrorWarnings(mirror: Mirror | undefined): string[] {
   ];
 }
 
-export function mirrorStatus({ spec }: Loaded<'GitTarget'>, mirror: Mirror | undefined): Record<string, unknown> {
+export function mirrorStatus(
+  { spec }: Loaded<'GitTarget'>,
+  mirror: TargetProgress | undefined,
+): Record<string, unknown> {
   const { cycle, review, lastCommit, lastCompleteCycle: complete, setAside = {} } = mirror ?? {};
   return {
     lastCommit: lastCommit?.commit,

@@ -1,7 +1,7 @@
 import { digest } from '#core/data';
 import { failed, type Outcome, progressing, type ReconcileContext, ready, type Verdict } from '#core/reconcile';
 import { describeRef, follow, type Loaded, type RuleKind, recordKey, resolveRef } from '#core/records';
-import { rulesGroup } from './target-rules.ts';
+import { groupNames } from '#core/state';
 
 function judge(rule: Loaded<RuleKind>, target: Loaded<'GitTarget'>): Verdict {
   const [applied, waiting] = [target.facts?.rules[rule.key], target.facts?.waiting];
@@ -16,7 +16,7 @@ function judge(rule: Loaded<RuleKind>, target: Loaded<'GitTarget'>): Verdict {
 /** For both kinds of rule. The target does the work; a rule only makes itself known and reports the result. */
 export const watchRuleReconciler = {
   async reconcile(rule: Loaded<RuleKind>, { links, reader }: ReconcileContext): Promise<Outcome<RuleKind>> {
-    await links.join(rulesGroup(recordKey(resolveRef(rule, 'GitTarget', rule.spec.targetRef))));
+    await links.join(groupNames.rules(recordKey(resolveRef(rule, 'GitTarget', rule.spec.targetRef))));
     return { facts: {}, verdict: judge(rule, await follow(reader, rule, 'GitTarget', rule.spec.targetRef)) };
   },
 };

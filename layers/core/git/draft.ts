@@ -15,7 +15,7 @@ export interface CommitOptions extends CommitDetails {
 }
 
 /** Commits in the making, on top of one parent. Nothing leaves the process until its `head` is pushed. */
-export interface Draft extends FileTree {
+export interface CommitBuilder extends FileTree {
   /** The last commit made, or else the parent. */
   readonly head: string | undefined;
   /** Whether the files differ from those of `head`. */
@@ -27,7 +27,7 @@ export interface Draft extends FileTree {
 /** Brings the objects into the draft's store, in one round trip. */
 export type FetchMissing = (oids: readonly string[]) => Promise<void>;
 
-export class TreeDraft implements Draft {
+export class TreeDraft implements CommitBuilder {
   readonly #store: ObjectStore;
   readonly #fetchMissing: FetchMissing;
   #root = new Directory();
@@ -38,7 +38,11 @@ export class TreeDraft implements Draft {
     this.#fetchMissing = fetchMissing;
   }
 
-  static async open(store: ObjectStore, parent: string | undefined, fetchMissing: FetchMissing): Promise<Draft> {
+  static async open(
+    store: ObjectStore,
+    parent: string | undefined,
+    fetchMissing: FetchMissing,
+  ): Promise<CommitBuilder> {
     const draft = new TreeDraft(store, fetchMissing);
     draft.#head = parent;
     if (parent) draft.#root = new Directory(await draft.#tree(linksOf(draft.#object(parent, 'commit')).tree));

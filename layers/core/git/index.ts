@@ -1,5 +1,5 @@
 export type { AncestryQuestion } from './ancestry.ts';
-export type { CommitOptions, Draft } from './draft.ts';
+export type { CommitBuilder, CommitOptions } from './draft.ts';
 export { GitError, type GitReason } from './errors.ts';
 export * from './file-tree.ts';
 export type { HistoryCommit, HistoryOptions } from './history.ts';

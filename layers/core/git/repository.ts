@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { type AncestryQuestion, askAncestry, searchAncestry } from './ancestry.ts';
-import { type Draft, TreeDraft } from './draft.ts';
+import { type CommitBuilder, TreeDraft } from './draft.ts';
 import { fetchSnapshot, fetchWhole } from './fetch-commits.ts';
 import { type HistoryCommit, type HistoryOptions, walkHistory } from './history.ts';
 import type { ObjectCache } from './object-cache.ts';
@@ -25,7 +25,7 @@ export interface Repository {
   /** Whether `commit` is `tip` or one of its ancestors. This settles a push whose reply was lost. */
   contains(question: AncestryQuestion): Promise<boolean>;
   /** Starts from any commit of the remote, from another draft's head, or from nothing. */
-  draft(parent: string | undefined): Promise<Draft>;
+  checkout(parent: string | undefined): Promise<CommitBuilder>;
   /**
    * Updates all of the refs or none, each only if it still holds `from`. It does not check that `to` descends from
    * `from`. If it throws, the push may have landed or may yet land.
@@ -83,7 +83,7 @@ export class RemoteRepository implements Repository {
     return known ?? this.#remote.read((host) => askAncestry(host, question));
   }
 
-  async draft(parent: string | undefined): Promise<Draft> {
+  async checkout(parent: string | undefined): Promise<CommitBuilder> {
     checkOids(parent);
     const store = (parent ? this.#cache.storeOf(parent) : undefined) ?? this.#cache.renew();
     if (parent && !store.snapshots.has(parent)) {

@@ -15,8 +15,7 @@ import {
   useBranch,
   useKubeProvider,
 } from '#core/records';
-import type { Member } from '#core/state';
-import { destinationGroup } from '#core/state';
+import { groupNames, type Member } from '#core/state';
 import { type PushDestination, pushDestinations } from './push-destinations.ts';
 
 /** An automation with the records that it was granted. */
@@ -55,7 +54,7 @@ export async function admitAutomation(
   for (const { branch: name, role } of destinations) {
     checkBranchAllowed(provider, name);
     if (role !== 'side') continue;
-    if ((await membersOf(destinationGroup(repositoryId(provider.spec.url), name))).length === 0) continue;
+    if ((await membersOf(groupNames.destination(repositoryId(provider.spec.url), name))).length === 0) continue;
     throw new Problem(
       'BranchConflict',
       `A GitBranch holds ${name}, so it cannot be a side branch; push to another, or name that one in spec.gitBranchRef`,

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { failureSchema, type Slot } from '#core/state';
+import { failureSchema, itemKeys, type Slot } from '#core/state';
 import { imageRefSchema } from './image-ref.ts';
 
 /** The selected policies of one namespace, by name. */
@@ -56,5 +56,5 @@ const runStateSchema = z.object({
 export type RunState = z.infer<typeof runStateSchema>;
 
 export function imageRunsSlot(automationUid: string): Slot<RunState> {
-  return { pk: `images#${automationUid}`, sk: 'runs', schema: runStateSchema };
+  return { ...itemKeys.imageRuns(automationUid), schema: runStateSchema };
 }

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { DeleteMessageBatchCommand, SendMessageCommand, type SQSClient } from '@aws-sdk/client-sqs';
 import * as z from 'zod';
 import { type Clock, DAY, digest, SECOND } from '#core/data';
-import type { Slot, StateTable } from '#core/state';
+import { itemKeys, type Slot, type StateTable } from '#core/state';
 
 /** Says "look at this" and nothing more, so losing or repeating one costs nothing. */
 export const bellSchema = z.object({
@@ -26,7 +26,7 @@ export function groupOf(bell: Bell): string {
 }
 
 function timerSlot(bell: Bell): Slot<number> {
-  return { pk: `timer#${bell.key}`, sk: bell.to, schema: z.number() };
+  return { ...itemKeys.timer(bell.key, bell.to), schema: z.number() };
 }
 
 export class Bells {

@@ -3,14 +3,10 @@ import { collect } from '#core/data';
 import type { Bell } from '#core/queue';
 import { KINDS, parseRecordKey } from '#core/records';
 import type { Services } from '#core/runtime';
-import { type Member, memberSlot, membersOf, type Slot } from '#core/state';
+import { itemKeys, type Member, memberSlot, membersOf, partitions, type Slot } from '#core/state';
 
 function watchSlot(topic: string, watcher: string): Slot<true> {
-  return { pk: watchTie(topic), sk: watcher, schema: z.literal(true) };
-}
-
-function watchTie(topic: string): string {
-  return `watch#${topic}`;
+  return { ...itemKeys.watcher(topic, watcher), schema: z.literal(true) };
 }
 
 /** The bell that has a record reconciled. */
@@ -54,7 +50,7 @@ export class Links {
 
   /** Asks to be rung when a record or group changes. Call it before reading, or a change in between is missed. */
   async watch(topic: string): Promise<void> {
-    const tie = watchTie(topic);
+    const tie = partitions.watchers(topic);
     const known = this.#watches.has(topic) || (this.#before.watches.includes(topic) && !this.#unsettled.has(tie));
     if (!known) await this.#services.state.put(watchSlot(topic, this.#key), true);
     this.#watches.add(topic);
@@ -100,14 +96,14 @@ export class Links {
     const unwatched = [...new Set([...this.#before.watches, ...this.#watches])].filter(
       (topic) => !watches.includes(topic),
     );
-    if (unwatched.length > 0) await this.#unsettle(unwatched.map(watchTie));
+    if (unwatched.length > 0) await this.#unsettle(unwatched.map(partitions.watchers));
     await state.deleteMany(unwatched.map((topic) => watchSlot(topic, this.#key)));
     for (const group of new Set([...this.#before.groups, ...this.#groups])) {
       if (groups.includes(group)) continue;
       await state.delete(memberSlot(group, this.#key));
       await this.announce(group);
     }
-    const unsettled = [...watches.map(watchTie), ...groups].filter((tie) => this.#unsettled.has(tie));
+    const unsettled = [...watches.map(partitions.watchers), ...groups].filter((tie) => this.#unsettled.has(tie));
     return { watches, groups, unsettled: unsettled.length > 0 ? unsettled : undefined };
   }
 

@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import { DAY, SECOND } from '#core/data';
 import { type RecordRef, type RecordState, recordKey } from '#core/records';
-import type { Slot, StateTable } from '#core/state';
+import { itemKeys, type Slot, type StateTable } from '#core/state';
 
 /** When the stream saw a record deleted. It tells delete-then-create from an edit. */
 export function removalSlot(ref: RecordRef): Slot<number> {
-  return { pk: 'removals', sk: recordKey(ref), schema: z.number() };
+  return { ...itemKeys.removal(recordKey(ref)), schema: z.number() };
 }
 
 export function noteRemoval(table: StateTable, ref: RecordRef, at: number): Promise<void> {

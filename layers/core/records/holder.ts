@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { Member, Slot, StateTable } from '#core/state';
+import { itemKeys, type Member, type Slot, type StateTable } from '#core/state';
 
 /**
  * Who holds what a group's members claim; `claimantOf` says for whom a member stands. The holder stays while it has a
@@ -11,7 +11,7 @@ export async function holderOf(
   claimantOf: (member: Member) => string,
   { state, links }: { state: StateTable; links: { members(group: string): Promise<Member[]> } },
 ): Promise<string | undefined> {
-  const slot: Slot<string> = { pk: `holder#${group}`, sk: 'holder', schema: z.string() };
+  const slot: Slot<string> = { ...itemKeys.holder(group), schema: z.string() };
   for (;;) {
     // In this order, since a holder joined before it was chosen.
     const holder = await state.get(slot);

@@ -1,13 +1,11 @@
 import * as z from 'zod';
 import { digest, type Issue, isJsonObject, issueOf, type JsonObject, jsonObjectSchema } from '#core/data';
-import type { Slot } from '#core/state';
+import { itemKeys, type Slot } from '#core/state';
 import { KINDS, type Kind, type SpecOf } from './kinds.ts';
 import { parseSpec, writtenSpec } from './read-spec.ts';
 import { type RecordRef, recordKey } from './record-ref.ts';
 import type { RecordItem } from './records-table.ts';
 import { conditionSchema } from './status.ts';
-
-export const RECORD_STATES = 'records';
 
 /** What decisions about a record rest on. Tenants cannot write it, and it outlasts the record until clean-up ends. */
 export const recordStateSchema = z.object({
@@ -33,7 +31,7 @@ export const recordStateSchema = z.object({
 export type RecordState = z.infer<typeof recordStateSchema>;
 
 export function recordStateSlot(ref: RecordRef): Slot<RecordState> {
-  return { pk: RECORD_STATES, sk: recordKey(ref), schema: recordStateSchema };
+  return { ...itemKeys.recordState(recordKey(ref)), schema: recordStateSchema };
 }
 
 export interface Acceptance<K extends Kind> {

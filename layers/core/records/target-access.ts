@@ -78,11 +78,6 @@ export function grantedRules(rules: readonly Rule[], cluster: Loaded<'KubeProvid
   return own.map((rule) => ({ ...rule, namespace: target.namespace }));
 }
 
-/** The group of a branch's admitted targets. A member's `since` is its age, and its note its path. */
-export function foldersGroup(branchKey: string): string {
-  return `folders:${branchKey}`;
-}
-
 function contains(outer: string, inner: string): boolean {
   return outer === '' || `${inner}/`.toLowerCase().startsWith(`${outer}/`.toLowerCase());
 }

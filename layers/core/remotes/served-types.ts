@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import { type ApiType, apiTypeSchema } from '#core/kube';
-import { clusterPartition, type Slot } from '#core/state';
+import { itemKeys, type Slot } from '#core/state';
 
 /** A cluster's types as its last inventory found them, so that events can be published while it is down. */
 export function servedTypesSlot(clusterUid: string): Slot<ApiType[]> {
-  return { pk: clusterPartition(clusterUid), sk: 'types', schema: z.array(apiTypeSchema) };
+  return { ...itemKeys.servedTypes(clusterUid), schema: z.array(apiTypeSchema) };
 }

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { Slot } from './item-codec.ts';
+import { itemKeys } from './keys.ts';
 
 /** Fields that an applier sets after it has read the folder. In `match`, `*` stands for any text. */
 const transformSchema = z.object({
@@ -25,7 +26,7 @@ const claimBindingSchema = z.object({
 export type ClaimBinding = z.infer<typeof claimBindingSchema>;
 
 export function claimBindingSlot(targetUid: string): Slot<ClaimBinding> {
-  return { pk: `claimed#${targetUid}`, sk: 'binding', schema: claimBindingSchema };
+  return { ...itemKeys.claimBinding(targetUid), schema: claimBindingSchema };
 }
 
 const APPLY_REASONS = ['Adoption', 'Repair', 'Refusal'] as const;
@@ -38,13 +39,3 @@ export const claimNewsSchema = z.object({
   overwritten: z.array(z.object({ object: z.string(), user: z.string(), at: z.number() })),
 });
 export type ClaimNews = z.infer<typeof claimNewsSchema>;
-
-/** Announced whenever the committer finds a branch at a new commit, its own or someone else's. */
-export function tipTopic(branchKey: string): string {
-  return `tip:${branchKey}`;
-}
-
-/** Announced only when someone other than the mirror has moved the branch. */
-export function pushTopic(branchKey: string): string {
-  return `push:${branchKey}`;
-}

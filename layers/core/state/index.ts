@@ -3,6 +3,7 @@ export * from './claims.ts';
 export * from './groups.ts';
 export * from './item-codec.ts';
 export * from './journal.ts';
+export * from './keys.ts';
 export * from './ledger.ts';
 export * from './progress.ts';
 export * from './receivers.ts';

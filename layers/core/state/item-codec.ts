@@ -3,6 +3,7 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import type { AttributeValue } from '@aws-sdk/client-dynamodb';
 import type * as z from 'zod';
 import { parseJson, stringifyJson } from '#core/data';
+import type { ItemKey } from './keys.ts';
 
 /** The format of every item in the state table. A release that changes a shape raises it and migrates. */
 const FORMAT_VERSION = 1;
@@ -16,11 +17,6 @@ const COMPRESS_FROM_BYTES = 900;
 const MAX_ITEM_DEPTH = 256;
 
 export type Attributes = Record<string, AttributeValue>;
-
-export interface ItemKey {
-  readonly pk: string;
-  readonly sk: string;
-}
 
 /** Where an item of a known shape is stored. */
 export interface Slot<T> extends ItemKey {

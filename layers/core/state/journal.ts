@@ -1,8 +1,8 @@
-import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { jsonObjectSchema, objectRefSchema } from '#core/data';
 import { changeSchema } from './change.ts';
 import { MAX_PAYLOAD_BYTES, type Put, pack, type Slot } from './item-codec.ts';
+import { itemKeys, journalKey } from './keys.ts';
 
 export const PRUNE_MODES = ['Never', 'OnEvent', 'Always'] as const;
 export type PruneMode = (typeof PRUNE_MODES)[number];
@@ -76,22 +76,8 @@ export interface Lane {
   readonly cluster: string;
 }
 
-export function journalPartition(branch: string): string {
-  return `journal#${branch}`;
-}
-
 export function journalSlot(branch: string, sk: string): Slot<JournalEntry> {
-  return { pk: journalPartition(branch), sk, schema: journalEntrySchema };
-}
-
-/** A fresh sort key. Entries sort by lane, then by the time at which they are due. */
-export function journalKey(lane: string, dueAt: number): string {
-  return `${lane}#${String(Math.ceil(dueAt)).padStart(14, '0')}#${randomUUID()}`;
-}
-
-export function parseJournalKey(sk: string): { lane: string; dueAt: number } {
-  const [lane = '', dueAt] = sk.split('#');
-  return { lane, dueAt: Number(dueAt) };
+  return { ...itemKeys.journalEntry(branch, sk), schema: journalEntrySchema };
 }
 
 // Keeps one entry small next to what a committer reads in one round.
@@ -105,7 +91,7 @@ export function journalChanges(lane: Lane, changes: readonly JournaledChange[], 
     const entry: JournalEntry = { type: 'changes', target: lane.target, cluster: lane.cluster, changes: [...changes] };
     const payload = pack(entry);
     if (payload.length <= MAX_PAYLOAD_BYTES) {
-      return [{ pk: journalPartition(lane.branch), sk: journalKey(lane.id, dueAt), payload }];
+      return [{ ...itemKeys.journalEntry(lane.branch, journalKey(lane.id, dueAt)), payload }];
     }
   }
   if (second) {

@@ -1,8 +1,9 @@
 import * as z from 'zod';
-import { digest, jsonObjectSchema, type ObjectRef, objectKey, objectRefSchema } from '#core/data';
+import { digest, jsonObjectSchema, type ObjectRef, objectRefSchema } from '#core/data';
 import type { ObjectMetadata } from '#core/kube/metadata';
 import { requestSchema } from './change.ts';
 import type { Slot } from './item-codec.ts';
+import { itemKeys } from './keys.ts';
 
 /** A cleaned object, and the paths on which it has no opinion. */
 export const contentSchema = z.object({
@@ -114,19 +115,6 @@ export function metadataHash(metadata: ObjectMetadata): string | undefined {
   );
 }
 
-/** A ledger belongs to one target and one provider, so a recreated provider starts with an empty one. */
-export function ledgerPartition(targetUid: string, clusterUid: string): string {
-  return `ledger#${targetUid}#${clusterUid}`;
-}
-
-// A sort key holds 1,024 bytes, and some types take longer names.
-const MAX_KEY_BYTES = 900;
-
-export function ledgerKey(object: ObjectRef): string {
-  const key = objectKey(object);
-  return Buffer.byteLength(key) <= MAX_KEY_BYTES ? key : `${[...key].slice(0, 200).join('')}/${digest(key)}`;
-}
-
 export function ledgerSlot(partition: string, object: ObjectRef): Slot<LedgerEntry> {
-  return { pk: partition, sk: ledgerKey(object), schema: ledgerEntrySchema };
+  return { ...itemKeys.ledgerEntry(partition, object), schema: ledgerEntrySchema };
 }

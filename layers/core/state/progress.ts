@@ -3,7 +3,7 @@ import { backoff, type Issue, issueSchema, objectRefSchema } from '#core/data';
 import { claimNewsSchema } from './claims.ts';
 import type { Slot } from './item-codec.ts';
 import { cycleReportSchema } from './journal.ts';
-import { clusterPartition } from './routes.ts';
+import { itemKeys } from './keys.ts';
 
 // Each item here has one writer, and `reconcile` reads it to write a record's status.
 
@@ -29,7 +29,7 @@ const branchProgressSchema = z.object({
 export type BranchProgress = z.infer<typeof branchProgressSchema>;
 
 export function branchProgressSlot(branch: string): Slot<BranchProgress> {
-  return { pk: `branch#${branch}`, sk: 'progress', schema: branchProgressSchema };
+  return { ...itemKeys.branchProgress(branch), schema: branchProgressSchema };
 }
 
 /** What the committer found when it last compared a target's ledger with its folder. */
@@ -51,7 +51,7 @@ const reviewSchema = z.object({
 export type Review = z.infer<typeof reviewSchema>;
 
 /** The committer's state for one ledger. */
-const mirrorSchema = z.object({
+const targetProgressSchema = z.object({
   /** The revision whose snapshot is in Git. */
   snapshot: z.string().optional(),
   cycle: cycleReportSchema.optional(),
@@ -72,15 +72,15 @@ const mirrorSchema = z.object({
   /** When a change last had to wait because of that. */
   unreadAt: z.number().optional(),
 });
-export type Mirror = z.infer<typeof mirrorSchema>;
+export type TargetProgress = z.infer<typeof targetProgressSchema>;
 
 /** Whether the newest cycle may have found something that could not be read, and so is not in Git. */
-export function leftUnread({ cycle, unreadAt }: Mirror): boolean {
+export function leftUnread({ cycle, unreadAt }: TargetProgress): boolean {
   return cycle !== undefined && unreadAt !== undefined && unreadAt >= cycle.startedAt;
 }
 
-export function mirrorSlot(ledger: string): Slot<Mirror> {
-  return { pk: `mirror#${ledger}`, sk: 'progress', schema: mirrorSchema };
+export function targetProgressSlot(ledger: string): Slot<TargetProgress> {
+  return { ...itemKeys.targetProgress(ledger), schema: targetProgressSchema };
 }
 
 /** A part of a cluster. A field that is left out stands for all. */
@@ -116,7 +116,7 @@ const clusterProgressSchema = z.object({
 export type ClusterProgress = z.infer<typeof clusterProgressSchema>;
 
 export function clusterProgressSlot(clusterUid: string): Slot<ClusterProgress> {
-  return { pk: clusterPartition(clusterUid), sk: 'progress', schema: clusterProgressSchema };
+  return { ...itemKeys.clusterProgress(clusterUid), schema: clusterProgressSchema };
 }
 
 /** The failure that follows `previous`, with a longer wait. */
@@ -129,5 +129,5 @@ const commitResultSchema = z.object({ commit: z.string().optional(), waiting: z.
 
 /** What became of a `CommitRequest`. `waiting` says that changes were left which could not be written yet. */
 export function commitResultSlot(requestUid: string): Slot<z.infer<typeof commitResultSchema>> {
-  return { pk: `request#${requestUid}`, sk: 'result', schema: commitResultSchema };
+  return { ...itemKeys.commitResult(requestUid), schema: commitResultSchema };
 }

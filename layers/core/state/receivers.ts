@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { Slot } from './item-codec.ts';
+import { itemKeys } from './keys.ts';
 
 export const RECEIVER_TYPES = ['github', 'gitlab', 'gitea', 'bitbucket', 'generic-hmac'] as const;
 export type ReceiverType = (typeof RECEIVER_TYPES)[number];
@@ -15,5 +16,5 @@ export type Receiver = z.infer<typeof receiverSchema>;
 
 /** `id` is the last part of the webhook's path. */
 export function receiverSlot(id: string): Slot<Receiver> {
-  return { pk: `receiver#${id}`, sk: 'receiver', schema: receiverSchema };
+  return { ...itemKeys.receiver(id), schema: receiverSchema };
 }

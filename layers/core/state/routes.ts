@@ -4,6 +4,7 @@ import { collect } from '#core/data';
 import { ruleSchema } from '#core/rules';
 import type { Slot } from './item-codec.ts';
 import { type Lane, PRUNE_MODES } from './journal.ts';
+import { itemKeys, partitions, prefixes } from './keys.ts';
 import type { StateTable } from './state-table.ts';
 
 /** A provider that receives a route's events. */
@@ -16,12 +17,8 @@ export const routeSchema = z.object({
 });
 export type Route = z.infer<typeof routeSchema>;
 
-export function routePartition(route: string): string {
-  return `route#${route}`;
-}
-
 export function routeSlot(route: string, clusterUid: string): Slot<Route> {
-  return { pk: routePartition(route), sk: clusterUid, schema: routeSchema };
+  return { ...itemKeys.route(route, clusterUid), schema: routeSchema };
 }
 
 /** The route on which a provider's EKS log group is delivered. It has no token, so no request can use it. */
@@ -55,16 +52,14 @@ export const routedTargetSchema = z.object({
 });
 export type RoutedTarget = z.infer<typeof routedTargetSchema>;
 
-export function clusterPartition(clusterUid: string): string {
-  return `cluster#${clusterUid}`;
-}
-
 export function routedTargetSlot(clusterUid: string, targetUid: string): Slot<RoutedTarget> {
-  return { pk: clusterPartition(clusterUid), sk: `target#${targetUid}`, schema: routedTargetSchema };
+  return { ...itemKeys.routedTarget(clusterUid, targetUid), schema: routedTargetSchema };
 }
 
 export async function routedTargets(table: StateTable, clusterUid: string): Promise<RoutedTarget[]> {
-  const items = await collect(table.query(routedTargetSchema, { pk: clusterPartition(clusterUid), prefix: 'target#' }));
+  const items = await collect(
+    table.query(routedTargetSchema, { pk: partitions.cluster(clusterUid), prefix: prefixes.routedTargets }),
+  );
   return items.map((item) => item.value);
 }
 
@@ -74,10 +69,5 @@ export function laneOf(target: RoutedTarget, clusterUid: string): Lane {
 
 /** When a provider's events last arrived, to within a minute. */
 export function lastDeliverySlot(clusterUid: string): Slot<number> {
-  return { pk: `delivery#${clusterUid}`, sk: 'last', schema: z.number() };
-}
-
-/** Announced when an audit event shows that one of a cluster's Flux `ImagePolicy` objects was written. */
-export function imagePoliciesTopic(clusterUid: string): string {
-  return `image-policies:${clusterUid}`;
+  return { ...itemKeys.lastDelivery(clusterUid), schema: z.number() };
 }

@@ -16,20 +16,18 @@ import {
   type Attributes,
   decodeItem,
   encodeItem,
-  type ItemKey,
   keyAttributes,
   type Put,
   putOf,
   type Slot,
   type Stored,
 } from './item-codec.ts';
+import { type ItemKey, LAST_CHARACTER } from './keys.ts';
 
 const MAX_BATCH_GET = 100;
 const MAX_BATCH_WRITE = 25;
 const PARALLEL_BATCHES = 8;
 const MAX_ATTEMPTS = 9;
-/** Sorts after every other character, by UTF-8 bytes and by UTF-16 units. */
-export const LAST_CHARACTER = '\u{10ffff}';
 
 /** Sort keys that start with `prefix`, narrowed to those above `after` and up to `through`. */
 export interface Range {

@@ -1,5 +1,5 @@
 import { groupBy, objectKey } from '#core/data';
-import { type JournaledChange, journalEntrySchema, journalPartition } from '#core/state';
+import { type JournaledChange, journalEntrySchema, partitions, prefixes } from '#core/state';
 import type { RecordAccess, Target } from '../record-access.ts';
 
 export const NO_STATE = 'your AWS identity may not read the state table';
@@ -25,7 +25,7 @@ function countChanges(waiting: readonly JournaledChange[]): number {
 export async function backlogOf(access: RecordAccess, target: Target): Promise<Backlog | undefined> {
   if (!access.hasState) return undefined;
   const branch = target.facts?.routed?.branch;
-  const range = { pk: journalPartition(branch ?? ''), prefix: `${target.uid}#`, pageSize: MAX_ENTRIES + 1 };
+  const range = { pk: partitions.journal(branch ?? ''), prefix: prefixes.lane(target.uid), pageSize: MAX_ENTRIES + 1 };
   const waiting: JournaledChange[] = [];
   let entries = 0;
   for await (const { value } of access.installation.state.query(journalEntrySchema, range)) {

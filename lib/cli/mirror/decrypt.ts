@@ -28,7 +28,7 @@ export async function decryptStored(
   { document, path }: StoredObject,
   keys: string[],
 ): Promise<JsonObject> {
-  const tree = await repository.draft(commit);
+  const tree = await repository.checkout(commit);
   const file = await tree.stat(path);
   const content = (file && (await tree.read([file])).get(file.oid)) ?? '';
   const macOf = (value: Json): Json | undefined => valueAt(value, ['sops', 'mac']);

@@ -48,7 +48,8 @@ export async function* folderHistory(
   isWanted: (commit: CommitFacts) => boolean,
 ): AsyncGenerator<CommitFacts> {
   const { repository, target } = mirror;
-  const folderId = async (oid: string): Promise<unknown> => (await repository.draft(oid)).directoryId(target.spec.path);
+  const folderId = async (oid: string): Promise<unknown> =>
+    (await repository.checkout(oid)).directoryId(target.spec.path);
   for await (const commit of commitsOf(mirror, walk)) {
     if (isWanted(commit) && (commit.target === shortName(target) || (await differs(commit, folderId)))) yield commit;
   }

@@ -43,6 +43,6 @@ export async function openMirror(access: RecordAccess, ref: RecordRef<'GitTarget
     return value ?? [];
   }
 
-  const folderAt = async (commit: string): Promise<Folder> => openFolder(await repository.draft(commit), options);
+  const folderAt = async (commit: string): Promise<Folder> => openFolder(await repository.checkout(commit), options);
   return { target, rules, namespaces, repository, tip, folderAt, types };
 }

@@ -31,7 +31,7 @@ describe('a draft', () => {
     const expected = [];
     for (const steps of fc.sample(fc.array(step, { minLength: 150, maxLength: 150 }), { seed: 7, numRuns: 12 })) {
       const model = new MemoryTree();
-      let draft = await repository.draft(undefined);
+      let draft = await repository.checkout(undefined);
       let committed = '{}';
       for (const [action, at, text] of steps) {
         if (action === 'write') {
@@ -51,7 +51,7 @@ describe('a draft', () => {
             files !== committed,
           ]);
           committed = files;
-          if (action === 'reopen') draft = await repository.draft(draft.head);
+          if (action === 'reopen') draft = await repository.checkout(draft.head);
         }
       }
       updates.push({
@@ -73,7 +73,7 @@ describe('a draft', () => {
     const remote = await server.createRepository(undefined, manyFiles(2000));
     const repository = openCold(remote);
     const from = await repository.fetch('main');
-    const draft = await repository.draft(from);
+    const draft = await repository.checkout(from);
     const original = await draft.directoryId('live');
     await commitFiles(draft, { 'live/extra': '1' });
     await commitFiles(draft, { 'live/extra': null });
@@ -83,7 +83,7 @@ describe('a draft', () => {
     expect(await repository.push({ updates: [{ ref: 'main', from, to: draft.head }] })).toEqual({ outcome: 'pushed' });
     expect(remote.requests.at(-1)?.body.length).toBeLessThan(400_000);
     await remote.fsck();
-    const older = await openCold(remote).draft(await remote.git('rev-parse', 'main~100'));
+    const older = await openCold(remote).checkout(await remote.git('rev-parse', 'main~100'));
     expect([await textAt(older, 'live/file-891.yaml'), await textAt(older, 'live/file-900.yaml')]).toEqual([
       '99',
       'value: 900\n',
@@ -93,7 +93,7 @@ describe('a draft', () => {
   it('makes a commit that passes fsck from any name, address, time and message', async () => {
     const remote = await server.createRepository();
     const repository = openCold(remote);
-    const draft = await repository.draft(undefined);
+    const draft = await repository.checkout(undefined);
     const text = fc.string({ unit: fc.constantFrom('<', '>', '\n', '\r', '\0', ' ', 'x', 'é', '\ud800', '\nparent ') });
     const identity = fc.record({ name: text, email: text, time: fc.double() });
     for (const commit of fc.sample(fc.record({ author: identity, committer: identity, message: text }), {
@@ -119,7 +119,7 @@ describe('a draft', () => {
       module: { mode: '160000', content: '1'.repeat(40) },
     });
     const repository = openCold(remote);
-    const draft = await repository.draft(await repository.fetch('main'));
+    const draft = await repository.checkout(await repository.fetch('main'));
     const unsafe = [
       '',
       '/a',

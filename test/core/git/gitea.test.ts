@@ -27,7 +27,7 @@ describe.skipIf(lacks('gitea', 'ssh-keygen'))('a real Gitea', () => {
     await remote.addWebhook(receiver.url, 'token');
     const repository = openCold(ssh);
     const from = await repository.fetch('main');
-    const draft = await repository.draft(from);
+    const draft = await repository.checkout(from);
     expect(await textAt(draft, 'live/file-7.yaml')).toBe('value: 7\n');
     await draft.write('live/file-7.yaml', Buffer.from('over SSH\n'));
     const to = (await draft.commit({ ...details(), signer: await createSigner(ssh.secret) })) as string;
@@ -36,7 +36,7 @@ describe.skipIf(lacks('gitea', 'ssh-keygen'))('a real Gitea', () => {
     });
 
     const reader = openCold(remote);
-    expect(await textAt(await reader.draft(await reader.fetch('main')), 'live/file-7.yaml')).toBe('over SSH\n');
+    expect(await textAt(await reader.checkout(await reader.fetch('main')), 'live/file-7.yaml')).toBe('over SSH\n');
     expect(await reader.contains({ tip: to, commit: from as string, base: undefined })).toBe(true);
     await remote.bare.fsck();
     await expect.poll(() => pushed, { timeout: 60_000 }).toContain(to);

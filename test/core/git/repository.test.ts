@@ -114,8 +114,8 @@ describe.each([
     expect(all[0].author).toEqual({ name: 'P', email: 'p@example.com', time: 1_900_000_002_000 });
     expect(await collect({ limit: 2 })).toEqual(all.slice(0, 2));
     expect(await collect({ since: 1_900_000_000_000 })).toEqual(all.slice(0, 3));
-    expect(await textAt(await repository.draft(root), 'a')).toBe('old');
-    await expect(repository.draft('1'.repeat(40))).rejects.toMatchObject(problem('CommitNotFound'));
+    expect(await textAt(await repository.checkout(root), 'a')).toBe('old');
+    await expect(repository.checkout('1'.repeat(40))).rejects.toMatchObject(problem('CommitNotFound'));
   });
 });
 
@@ -123,7 +123,7 @@ describe('fetching', () => {
   it('reads many files in one request, and an unchanged branch with one look at the refs', async () => {
     const remote = await server.createRepository(undefined, manyFiles(50));
     const repository = openCold(remote);
-    const draft = await repository.draft(await repository.fetch('main'));
+    const draft = await repository.checkout(await repository.fetch('main'));
     received(remote);
     expect((await draft.read(await draft.list('live'))).size).toBe(50);
     await draft.read(await draft.list('live'));
@@ -139,7 +139,7 @@ describe('fetching', () => {
     await repository.fetch('main');
     await remote.allowFilters(false);
     await remote.commit({ a: `${text}more` });
-    const draft = await repository.draft(await repository.fetch('main'));
+    const draft = await repository.checkout(await repository.fetch('main'));
     remote.protocolV2 = false;
     expect([await textAt(draft, 'a'), await textAt(draft, 'b')]).toEqual([`${text}more`, 'kept']);
   });
@@ -241,7 +241,7 @@ describe('pushing', () => {
     const remote = await server.createRepository(undefined, manyFiles(30));
     const repository = openCold(remote);
     const update = async (source: string, text: string) => {
-      const to = await commitFiles(await repository.draft(await repository.fetch(source)), { 'live/image': text });
+      const to = await commitFiles(await repository.checkout(await repository.fetch(source)), { 'live/image': text });
       const from = await repository.tip('side');
       expect(await repository.push({ updates: [{ ref: 'refs/heads/side', from, to }] })).toEqual({ outcome: 'pushed' });
       expect(await remote.read('live/image', 'side')).toBe(text);
@@ -260,7 +260,7 @@ describe('pushing', () => {
     const remote = await server.createRepository(undefined, manyFiles(30));
     const repository = openCold(remote);
     const first = await prepare(repository, { 'live/one': '1' });
-    const second = await repository.draft(first.to);
+    const second = await repository.checkout(first.to);
     expect(await textAt(second, 'live/file-3.yaml')).toBe('value: 3\n');
     const to = await commitFiles(second, { 'live/two': '2' });
     expect(await repository.push({ updates: [{ ref: 'main', from: first.from, to }] })).toEqual({ outcome: 'pushed' });
@@ -270,7 +270,7 @@ describe('pushing', () => {
   it('gives up at the deadline on a push that then lands', async () => {
     const remote = await server.createRepository();
     const repository = openCold(remote, 2000);
-    const to = await commitFiles(await repository.draft(undefined), { a: '1' });
+    const to = await commitFiles(await repository.checkout(undefined), { a: '1' });
     const held = remote.holdNextPush();
     await expect(repository.push({ updates: [{ ref: 'main', from: undefined, to }] })).rejects.toMatchObject(
       problem('Unreachable'),

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { type Draft, forgetRepositories, openRepository, type Repository } from '#core/git';
+import { type CommitBuilder, forgetRepositories, openRepository, type Repository } from '#core/git';
 
 export const network = { allowLoopback: true, allowPlainHttp: true };
 const person = { name: 'Author', email: 'author@example.com', time: 1_700_000_000_000 };
@@ -11,7 +11,7 @@ export function openCold({ url, secret }: { url: string; secret?: Record<string,
   return openRepository({ url, secret, network, timeoutMs });
 }
 
-export async function commitFiles(draft: Draft, files: Record<string, string | null>, message?: string) {
+export async function commitFiles(draft: CommitBuilder, files: Record<string, string | null>, message?: string) {
   for (const [path, text] of Object.entries(files)) {
     await (text === null ? draft.remove(path) : draft.write(path, Buffer.from(text)));
   }
@@ -21,12 +21,12 @@ export async function commitFiles(draft: Draft, files: Record<string, string | n
 /** Fetches a branch and commits on it. `push` sends that commit. */
 export async function prepare(repository: Repository, files: Record<string, string | null>, branch = 'main') {
   const from = await repository.fetch(branch);
-  const draft = await repository.draft(from);
+  const draft = await repository.checkout(from);
   const to = await commitFiles(draft, files);
   return { from, to, draft, push: () => repository.push({ updates: [{ ref: `refs/heads/${branch}`, from, to }] }) };
 }
 
-export async function textAt(draft: Draft, path: string) {
+export async function textAt(draft: CommitBuilder, path: string) {
   const file = await draft.stat(path);
   return file && (await draft.read([file])).get(file.oid)?.toString();
 }

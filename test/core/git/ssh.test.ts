@@ -44,7 +44,7 @@ describe.skipIf(lacks('ssh-keygen'))('SSH keys', () => {
   it('sign commits that git verify-commit accepts, in each type and form', async () => {
     const remote = await server.createRepository();
     const repository = openCold(remote);
-    const draft = await repository.draft(undefined);
+    const draft = await repository.checkout(undefined);
     const ed25519 = await sshKeyPair();
     const secrets = [
       { 'signing.key': ed25519.privateKey },
@@ -131,7 +131,7 @@ describe.skipIf(lacks('ssh-keygen'))('SSH keys', () => {
       const repository = openCold({ url: host.origin + encodeURI(remote.directory), secret: host.secret });
       expect(await (await prepare(repository, { b: '1' })).push()).toEqual({ outcome: 'pushed' });
       expect(await remote.files()).toEqual(['a', 'b']);
-      expect(await textAt(await repository.draft(old), 'a')).toBe('old');
+      expect(await textAt(await repository.checkout(old), 'a')).toBe('old');
       const missing = openCold({ url: host.origin + directory, secret: host.secret });
       await expect(missing.tip('main')).rejects.toMatchObject(problem('RepositoryNotFound'));
     } finally {

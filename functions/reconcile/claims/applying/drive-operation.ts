@@ -86,7 +86,7 @@ function choose(run: ClaimRun, scene: Scene): Promise<Choice> {
   return withBranch(run, scene, async (repository, branch) => {
     const tip = await repository.fetch(branch);
     const filled =
-      tip !== undefined && (await run.driver.hasContent(applier, await repository.draft(tip), source.path));
+      tip !== undefined && (await run.driver.hasContent(applier, await repository.checkout(tip), source.path));
     return { commit: filled ? tip : undefined, causes: causesOf(applier, targets) };
   });
 }
