@@ -1,10 +1,9 @@
 import { digest, Problem } from '#core/data';
-import type { CommitBuilder, PushResult } from '#core/git';
+import { type CommitBuilder, confineTree, type PushResult } from '#core/git';
 import type { AdmittedAutomation, Findings, ImagePushRecord, Policies } from '#core/images';
 import { isWithin } from '#core/paths';
 import { pathGrant } from '#core/records';
 import { type BranchRound, branchProtected, catchUp } from '../branch/round.ts';
-import { confineTree } from '../lane/confine-tree.ts';
 import { markAutomated } from './mark-automated.ts';
 import { takePush } from './pace.ts';
 import { checkNothingLost, chooseParent, isPushed, readDestinations, refUpdates, type Standing } from './plan-push.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { messageOf, objectKey, Problem } from '#core/data';
-import { type CommitBuilder, GitError, type Signer } from '#core/git';
+import { type CommitBuilder, confineTree, GitError, type Signer } from '#core/git';
 import { type Folder, openFolder } from '#core/manifest/folder';
 import { isWithin } from '#core/paths';
 import { pathGrant, shortName } from '#core/records';
@@ -11,7 +11,6 @@ import { HISTORY_LENGTH } from '../plan/evidence.ts';
 import { creditedTo } from '../plan/object-plan.ts';
 import { requestOf } from '../plan/order-changes.ts';
 import type { Evidence, Step } from '../plan/step.ts';
-import { confineTree } from './confine-tree.ts';
 import { type EditResult, editDocument } from './edit-document.ts';
 import type { LaneRound } from './lane-round.ts';
 

@@ -1,6 +1,7 @@
 import { digest } from '#core/data';
+import type { Transform } from '#core/manifest/applier';
 import { recordBell } from '#core/reconcile';
-import { type ClaimBinding, claimBindingSlot, type Transform } from '#core/state';
+import { type ClaimBinding, claimBindingSlot } from '#core/state';
 import type { ClaimRun } from './claim-run.ts';
 import type { Covered } from './coverage.ts';
 

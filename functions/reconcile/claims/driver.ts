@@ -1,7 +1,8 @@
 import type { Issue, JsonObject } from '#core/data';
 import type { FileTree } from '#core/git';
 import type { ApiResource } from '#core/kube';
-import type { ClaimBinding, Transform } from '#core/state';
+import type { Transform } from '#core/manifest/applier';
+import type { ClaimBinding } from '#core/state';
 import type { Applier } from './applier.ts';
 import type { Hold } from './claim-state.ts';
 

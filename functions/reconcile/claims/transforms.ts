@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { isJsonObject, type Json, type JsonObject, messageOf, textAt } from '#core/data';
+import type { Transform } from '#core/manifest/applier';
 import { identityOf } from '#core/manifest/kustomize';
 import { listKeyOf, parseFieldPattern } from '#core/manifest/object';
 import { readManifestFile } from '#core/manifest/yaml';
-import type { Transform } from '#core/state';
 import { type Applier, unsupported } from './applier.ts';
 
 // The kustomize settings that Flux and Argo CD both let an applier add to a folder.

@@ -1,4 +1,5 @@
 export type { AncestryQuestion } from './ancestry.ts';
+export { confineTree } from './confine-tree.ts';
 export type { CommitBuilder, CommitOptions } from './draft.ts';
 export { GitError, type GitReason } from './errors.ts';
 export * from './file-tree.ts';

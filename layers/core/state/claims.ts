@@ -1,18 +1,7 @@
 import * as z from 'zod';
+import { transformSchema } from '#core/manifest/applier';
 import type { Slot } from './item-codec.ts';
 import { itemKeys } from './keys.ts';
-
-/** Fields that an applier sets after it has read the folder. In `match`, `*` stands for any text. */
-const transformSchema = z.object({
-  match: z.object({ group: z.string(), kind: z.string(), namespace: z.string(), name: z.string() }).partial(),
-  /** As in a target's `ignore.fields`. */
-  fields: z.array(z.string()),
-  /** Narrows `match` to what a kustomize patch with this target selects. */
-  target: z.record(z.string(), z.string()).optional(),
-  /** Narrows `fields` to those that hold an image of this name. */
-  image: z.string().optional(),
-});
-export type Transform = z.infer<typeof transformSchema>;
 
 /** What a bound claim tells the committer and the inventory about one of its targets. Only the claim writes it. */
 const claimBindingSchema = z.object({

@@ -1,6 +1,6 @@
+import type { Transform } from '#core/manifest/applier';
 import { SCALABLE_KINDS } from '#core/manifest/kustomize';
 import { normalizeFolder } from '#core/paths';
-import type { Transform } from '#core/state';
 import { type Applier, unsupported, viewOf } from '../applier.ts';
 import type { Source } from '../driver.ts';
 import { imageTransform, keyTransforms, POD_TEMPLATES, patchTransforms, refuseSettings } from '../transforms.ts';

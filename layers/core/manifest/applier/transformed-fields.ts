@@ -1,8 +1,20 @@
+import * as z from 'zod';
 import { type Json, type JsonObject, matchesGlob, textAt } from '#core/data';
 import { identityOf, imagesOf, NotModelled, rewriteImage, selects } from '#core/manifest/kustomize';
 import { type FieldPattern, parseFieldPattern } from '#core/manifest/object';
-import type { Transform } from '#core/state';
 import { HOLD_ANNOTATION, PREVIOUS_STATE_ANNOTATION, SWITCH_PATHS } from './hold-marks.ts';
+
+/** Fields that an applier sets after it has read the folder. In `match`, `*` stands for any text. */
+export const transformSchema = z.object({
+  match: z.object({ group: z.string(), kind: z.string(), namespace: z.string(), name: z.string() }).partial(),
+  /** As in a target's `ignore.fields`. */
+  fields: z.array(z.string()),
+  /** Narrows `match` to what a kustomize patch with this target selects. */
+  target: z.record(z.string(), z.string()).optional(),
+  /** Narrows `fields` to those that hold an image of this name. */
+  image: z.string().optional(),
+});
+export type Transform = z.infer<typeof transformSchema>;
 
 /** What cannot be evaluated counts as a match: writing an applier's own value back is the worse mistake. */
 function unlessRuledOut(matches: () => boolean): boolean {

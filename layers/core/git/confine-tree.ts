@@ -1,5 +1,5 @@
 import { Problem } from '#core/data';
-import type { FileTree } from '#core/git';
+import type { FileTree } from './file-tree.ts';
 
 /** A tree that refuses any edit of a path that `mayWrite` does not allow, whatever asks for it. */
 export function confineTree(tree: FileTree, mayWrite: (path: string) => boolean): FileTree {

@@ -1,0 +1,102 @@
+import type { JsonObject, ObjectRef, TypeRef } from '#core/data';
+import { confineTree, type FileTree } from '#core/git';
+import { readMetadata } from '#core/kube/metadata';
+import { holdFields, transformedFields } from '#core/manifest/applier';
+import { type Folder, openFolder } from '#core/manifest/folder';
+import { skipReason } from '#core/manifest/noise';
+import { type CleanedObject, cleanObject, trackedBy } from '#core/manifest/object';
+import { isWithin } from '#core/paths';
+import type { SpecOf } from '#core/records';
+import { isSensitive, type Labels, needNamespaceLabels, type Rule, rulesCovering, rulesSelecting } from '#core/rules';
+import type { ClaimBinding } from '#core/state';
+
+export interface TargetViewSources {
+  readonly spec: SpecOf<'GitTarget'>;
+  /** The target's rules, as far as its `KubeProvider` grants them. */
+  readonly rules: readonly Rule[];
+  /** The types that the stack treats like Secrets. */
+  readonly sensitiveTypes: readonly string[];
+  /** Whether the `GitProvider` grants the target this path of the repository. */
+  readonly isGranted: (path: string) => boolean;
+  /** Set while a claim is bound to the target. */
+  readonly binding?: ClaimBinding | undefined;
+}
+
+/**
+ * What a target mirrors, what it keeps of an object, and where its documents are. The committer and the command line
+ * both ask here, so they cannot disagree. Only `openFolder` reads anything.
+ */
+export class TargetView {
+  readonly spec: SpecOf<'GitTarget'>;
+  readonly rules: readonly Rule[];
+  readonly #sources: TargetViewSources;
+
+  constructor(sources: TargetViewSources) {
+    this.spec = sources.spec;
+    this.rules = sources.rules;
+    this.#sources = sources;
+  }
+
+  /** The namespaces that the rules name; `undefined` if one has `*`. */
+  get namespaces(): string[] | undefined {
+    const named = this.rules.map(({ namespace }) => namespace).filter(Boolean);
+    return named.includes('*') ? undefined : [...new Set(named)];
+  }
+
+  get encrypts(): boolean {
+    return this.spec.encryption.age.recipients.length > 0;
+  }
+
+  isSensitive(type: TypeRef): boolean {
+    return isSensitive(type, this.#sources.sensitiveTypes);
+  }
+
+  /** A target without encryption mirrors no sensitive type, whatever its rules say. */
+  mayHold(type: TypeRef): boolean {
+    return this.encrypts || !this.isSensitive(type);
+  }
+
+  /** The rules that cover an object by its type, namespace and name. */
+  covering(object: ObjectRef): Rule[] {
+    return this.mayHold(object) ? rulesCovering(this.rules, object) : [];
+  }
+
+  /** Whether `selecting` needs the labels of the object's namespace. */
+  needsNamespaceLabels(object: ObjectRef): boolean {
+    return needNamespaceLabels(rulesCovering(this.rules, object));
+  }
+
+  /** The covering rules whose selectors match. None selects an object of an applier other than the claimed one. */
+  selecting(object: ObjectRef, body: JsonObject, namespaceLabels: Labels = {}): Rule[] {
+    if (this.#belongsToAnotherApplier(body)) return [];
+    const generated = skipReason(object, body) !== undefined;
+    return rulesSelecting(this.covering(object), { labels: readMetadata(body).labels, namespaceLabels, generated });
+  }
+
+  /** Leaves out what the server adds, what the target ignores, and what its applier or claim sets in the cluster. */
+  clean(body: JsonObject, { autoscaled }: { autoscaled?: boolean } = {}): CleanedObject {
+    const { fields, annotations } = this.spec.ignore;
+    const transformed = transformedFields(body, this.#sources.binding?.transforms ?? []);
+    return cleanObject(body, {
+      ignoreFields: [...fields, ...transformed, ...holdFields(body)],
+      ignoreAnnotations: annotations,
+      autoscaled,
+    });
+  }
+
+  /** The folder reads only granted paths, and writes only those below the target's own. */
+  openFolder(tree: FileTree, summary?: string): Promise<Folder> {
+    const { path, placement } = this.spec;
+    const { isGranted } = this.#sources;
+    const confined = confineTree(tree, (file) => isWithin(path, file) && isGranted(file));
+    return openFolder(confined, { path, placement, namespaces: this.namespaces, mayRead: isGranted, summary });
+  }
+
+  #belongsToAnotherApplier(body: JsonObject): boolean {
+    const claimed = this.#sources.binding?.applier;
+    const tracker = claimed && trackedBy(body);
+    if (!claimed || !tracker) return false;
+    const sameNamespace = tracker.namespace === undefined || tracker.namespace === claimed.namespace;
+    return tracker.applier !== claimed.kind || tracker.name !== claimed.name || !sameNamespace;
+  }
+}
