@@ -1,1 +1,2 @@
 export * from './target-view.ts';
+export * from './trailers.ts';
