@@ -1,4 +1,5 @@
-import { createPrivateKey, type KeyObject, sign } from 'node:crypto';
+import { createPrivateKey } from 'node:crypto';
+import githubAppJwt from 'universal-github-app-jwt';
 import * as z from 'zod';
 import type { HttpClient } from '#core/net';
 import type { Deadline } from '../deadline.ts';
@@ -9,14 +10,14 @@ import { type Authorizer, basicAuthorizer } from './authorizer.ts';
 import { invalidSecret, pick, type Secret } from './secret.ts';
 
 const RENEW_BEFORE_MS = 5 * 60_000;
-/** GitHub takes a JWT that lasts ten minutes at most, and advises dating it back against clock drift. */
-const JWT_SECONDS = { before: 60, after: 540 } as const;
+/** GitHub advises dating a JWT back by a minute, against clock drift. The library takes off the other half. */
+const BACKDATE_SECONDS = 30;
 
 /** Trades a GitHub App's key for an installation token that reaches this one repository. */
 export class GitHubApp implements Authorizer {
   readonly #appId: string;
   readonly #installationId: string | undefined;
-  readonly #key: KeyObject;
+  readonly #privateKey: string;
   readonly #api: string;
   readonly #repository: readonly string[];
   #token: Authorizer | undefined;
@@ -30,7 +31,7 @@ export class GitHubApp implements Authorizer {
     if (!/^\d*$/.test(this.#installationId ?? '')) {
       throw invalidSecret('has a "githubAppInstallationID" that is not a number; correct it or leave it out');
     }
-    this.#key = readKey(secret);
+    this.#privateKey = readKey(secret);
     this.#api = apiOf(url, secret);
     this.#repository = url.path
       .replace(/\.git$/, '')
@@ -66,7 +67,8 @@ export class GitHubApp implements Authorizer {
     schema: z.ZodType<T>,
     body?: object,
   ): Promise<T> {
-    const jwt = this.#jwt();
+    const now = Math.floor(Date.now() / 1000) - BACKDATE_SECONDS;
+    const { token: jwt } = await githubAppJwt({ id: this.#appId, privateKey: this.#privateKey, now });
     const response = await client.send({
       url: new URL(this.#api + path),
       method: body ? 'POST' : 'GET',
@@ -92,27 +94,17 @@ export class GitHubApp implements Authorizer {
     const fix = "check the app's ids and key, and that it is installed on this repository";
     throw new GitError('AuthenticationFailed', `${answer}; ${fix}`);
   }
-
-  #jwt(): string {
-    const now = Math.floor(Date.now() / 1000);
-    const claims = { iat: now - JWT_SECONDS.before, exp: now + JWT_SECONDS.after, iss: this.#appId };
-    const signed = [{ alg: 'RS256', typ: 'JWT' }, claims]
-      .map((part) => Buffer.from(JSON.stringify(part)).toString('base64url'))
-      .join('.');
-    return `${signed}.${sign('sha256', Buffer.from(signed), this.#key).toString('base64url')}`;
-  }
 }
 
-function readKey(secret: Secret): KeyObject {
-  const unusable = invalidSecret('has no RSA key in "githubAppPrivateKey"; give the text of the app\'s .pem file');
-  let key: KeyObject;
+/** As PKCS #8 PEM. */
+function readKey(secret: Secret): string {
   try {
-    key = createPrivateKey(secret.githubAppPrivateKey ?? '');
+    const key = createPrivateKey(secret.githubAppPrivateKey ?? '');
+    if (key.asymmetricKeyType === 'rsa') return key.export({ format: 'pem', type: 'pkcs8' }).toString();
   } catch {
-    throw unusable;
+    // Reported below, in words that name the secret's key.
   }
-  if (key.asymmetricKeyType !== 'rsa') throw unusable;
-  return key;
+  throw invalidSecret('has no RSA key in "githubAppPrivateKey"; give the text of the app\'s .pem file');
 }
 
 // There is no default for other hosts: they would be handed a token that is good on github.com.
