@@ -1,7 +1,8 @@
-import { readdirSync, rmSync } from 'node:fs';
+import { readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 import { root } from './checkout.mjs';
+import { thirdPartyNotices } from './notices.mjs';
 
 /** Zod's index re-exports every translation of its messages. */
 const englishOnly = {
@@ -27,6 +28,7 @@ const common = {
   // Names and lines stay, so a stack trace reads without source maps, which would slow every cold start.
   minifySyntax: true,
   legalComments: 'eof',
+  metafile: true,
   plugins: [englishOnly],
   logLevel: 'warning',
   // Bundled CommonJS packages expect both.
@@ -69,11 +71,19 @@ function buildPrograms() {
   });
 }
 
+function writeNotices(folder, builds) {
+  const notices = thirdPartyNotices(builds.map(({ metafile }) => metafile));
+  writeFileSync(join(root, folder, 'THIRD-PARTY-NOTICES.txt'), notices);
+}
+
 rmSync(join(root, 'dist'), { recursive: true, force: true });
-const results = await Promise.allSettled([buildFunctions(), buildPrograms()]);
-for (const { status, reason } of results) {
-  if (status === 'fulfilled') continue;
+try {
+  const [functions, programs] = await Promise.all([buildFunctions(), buildPrograms()]);
+  // Every function is deployed with the layer, so the layer carries the notices for all of them.
+  writeNotices('dist/lambda/opt', [functions]);
+  writeNotices('dist', [functions, programs]);
+} catch (error) {
   // esbuild has already printed the errors that it found in the source.
-  if (!reason.errors) console.error(reason);
+  if (!error.errors) console.error(error);
   process.exitCode = 1;
 }

@@ -71,6 +71,12 @@ async function checkConstruct(dir) {
   assert(commit, 'the template has no commit function');
   const asset = `asset.${commit.Properties.Code.S3Key.replace('.zip', '')}`;
   assert(existsSync(join(dir, 'cdk.out', asset, 'index.mjs')), "the commit function's code was not staged");
+  const layer = Object.values(Resources).find(({ Type }) => Type === 'AWS::Lambda::LayerVersion');
+  await checkNotices(join(dir, 'cdk.out', `asset.${layer.Properties.Content.S3Key.replace('.zip', '')}`));
+}
+
+async function checkNotices(folder) {
+  assert.match(await readFile(join(folder, 'THIRD-PARTY-NOTICES.txt'), 'utf8'), /^isomorphic-git \d/m);
 }
 
 /** A record becomes Ready only if the command line, the local cloud and the packaged functions all work. */
@@ -108,7 +114,7 @@ async function check(origin, dir, type, specifier) {
     await mkdir(dir);
     await writeFile(join(dir, 'package.json'), JSON.stringify({ private: true, type }));
     await run(dir, 'npm', ['install', await specifier()]);
-    await all([checkConstruct(dir), checkCommand(dir)]);
+    await all([checkConstruct(dir), checkCommand(dir), checkNotices(join(dir, 'node_modules/backflow/dist'))]);
   } catch (error) {
     throw new Error(`From ${origin}: ${error.message}`);
   }
