@@ -2,19 +2,19 @@ import pLimit from 'p-limit';
 import * as z from 'zod';
 import { collect, MINUTE, SECOND } from '#core/data';
 import { recordBell } from '#core/reconcile';
-import { RecordReader, recordKey, recordStateSchema, refOfKey } from '#core/records';
+import { hasLogGroup, RecordReader, recordKey, recordStateSchema, refOfKey, shortName } from '#core/records';
 import type { RecordServices } from '#core/remotes';
 import {
   clusterProgressSlot,
   endOfLane,
   groupNames,
   itemKeys,
+  lastDeliverySlot,
   membersOf,
   parseJournalKey,
   partitions,
   type Slot,
 } from '#core/state';
-import { measureAuditSilence } from './audit-silence.ts';
 
 const PARALLEL = 16;
 // A little under five minutes, so that every fifth run of a schedule with jitter does it.
@@ -72,6 +72,25 @@ async function ringClusters({ state, bells, now }: RecordServices): Promise<void
   const nextAt = new Map(stored.map(({ pk, value }) => [pk, value.nextAt]));
   const due = clusters.filter(({ note }) => (nextAt.get(clusterProgressSlot(note).pk) ?? 0) <= now());
   await pLimit(PARALLEL).map(due, ({ key }) => bells.ring({ to: 'inventory', key }));
+}
+
+/** Measures the longest time for which a provider with an audit route has had no delivery, and logs which it is. */
+async function measureAuditSilence({ state, records, settings, telemetry, now }: RecordServices): Promise<void> {
+  const clusters = await membersOf(state, groupNames.allClusters);
+  const deliveries = await state.getMany(clusters.map(({ note }) => lastDeliverySlot(note)));
+  const heardAt = new Map(deliveries.map(({ pk, value }) => [pk, value]));
+  const longestFirst = clusters
+    .map(({ key, note, since }) => ({ key, since: heardAt.get(lastDeliverySlot(note).pk) ?? since }))
+    .sort((a, b) => a.since - b.since);
+  const reader = new RecordReader(records, state);
+  for (const { key, since } of longestFirst) {
+    const provider = await reader.load(refOfKey('KubeProvider', key));
+    if (!provider || !(provider.spec.audit?.secretRef || hasLogGroup(provider, settings))) continue;
+    const seconds = Math.round((now() - since) / SECOND);
+    telemetry.info('Longest audit silence', { source_cluster: shortName(provider), seconds });
+    return telemetry.measure('audit_silence', seconds);
+  }
+  telemetry.measure('audit_silence', 0);
 }
 
 async function ringRecords(services: RecordServices): Promise<void> {

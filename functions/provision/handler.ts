@@ -3,8 +3,8 @@ import { reconcileRecord } from '#core/reconcile';
 import { parseRecordKey } from '#core/records';
 import { createRecordServices, type RecordServices } from '#core/remotes';
 import type { Invocation } from '#core/runtime';
-import { checkSite } from './orphans/check-site.ts';
-import { ringSites } from './orphans/sites.ts';
+import { checkSite } from './orphans/check-orphans.ts';
+import { ringSites } from './orphans/driver-namespaces.ts';
 import { RECONCILERS } from './reconcilers.ts';
 
 let cached: RecordServices | undefined;

@@ -1,17 +1,18 @@
-import type { Reconcilers } from '#core/reconcile';
-import { CLAIM_RECONCILERS } from './claims/index.ts';
-import { IMAGE_RECONCILERS } from './images/index.ts';
-import { RECEIVER_RECONCILERS } from './receivers/index.ts';
+import { type Reconcilers, ready } from '#core/reconcile';
+import { argoDriver } from './claims/argocd/driver.ts';
+import { fluxDriver } from './claims/flux/driver.ts';
+import { claimReconciler } from './claims/reconcile-claim.ts';
+import { imageAutomationReconciler } from './images/image-automation.ts';
 import { commitRequestReconciler } from './records/commit-request.ts';
 import { gitBranchReconciler } from './records/git-branch.ts';
 import { gitProviderReconciler } from './records/git-provider.ts';
+import { gitReceiverReconciler } from './records/git-receiver.ts';
 import { gitTargetReconciler } from './records/git-target.ts';
 import { kubeProviderReconciler } from './records/kube-provider.ts';
-import { namespaceReconciler } from './records/namespace.ts';
 import { watchRuleReconciler } from './records/watch-rule.ts';
 
 export const RECONCILERS: Reconcilers = {
-  Namespace: namespaceReconciler,
+  Namespace: { reconcile: async () => ({ verdict: ready('Selectors can match its labels'), facts: {} }) },
   KubeProvider: kubeProviderReconciler,
   GitProvider: gitProviderReconciler,
   GitBranch: gitBranchReconciler,
@@ -19,7 +20,8 @@ export const RECONCILERS: Reconcilers = {
   ClusterWatchRule: watchRuleReconciler,
   GitTarget: gitTargetReconciler,
   CommitRequest: commitRequestReconciler,
-  ...RECEIVER_RECONCILERS,
-  ...CLAIM_RECONCILERS,
-  ...IMAGE_RECONCILERS,
+  GitReceiver: gitReceiverReconciler,
+  FluxClaim: claimReconciler(fluxDriver),
+  ArgoCDClaim: claimReconciler(argoDriver),
+  ImageUpdateAutomation: imageAutomationReconciler,
 };

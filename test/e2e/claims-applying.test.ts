@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import { type Attributes, decodeItem } from '#core/state';
-import { seatSlot } from '../../functions/reconcile/claims/claim-state.ts';
+import { seatSlot } from '../../functions/reconcile/claims/holding/applier-lock.ts';
 import { atMetadataLevel } from '../support/api-server.ts';
 import {
   type Claimed,

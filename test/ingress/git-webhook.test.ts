@@ -2,8 +2,8 @@ import { createHmac } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
 import { MINUTE } from '#core/data';
 import { RECEIVER_TYPES } from '#core/state';
-import { readPush } from '../../functions/ingress/git-webhook/read-push.ts';
-import { isAuthentic } from '../../functions/ingress/git-webhook/verify.ts';
+import { readPush } from '../../functions/ingress/git-hosts/read-push.ts';
+import { isAuthentic } from '../../functions/ingress/git-hosts/verify.ts';
 import { hmac, SENDERS, typeOfSender } from '../support/push-deliveries.ts';
 
 const PUSH = {

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { parseSpec } from '#core/records';
-import { checkPolicy } from '../../functions/provision/grants.ts';
+import { checkPolicy } from '../../functions/provision/tenancy/grants.ts';
 import { releaseOf } from './releases.ts';
 
 /** Checks a release of the namespace `shop` on a provider of `platform`. */

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { Keycloak } from '../../functions/provision/access/keycloak.ts';
-import { projectRoles } from '../../functions/provision/access/project-roles.ts';
+import { projectRoles } from '../../functions/provision/access/sync-roles.ts';
 import { startKeycloak } from '../support/provision/keycloak.ts';
 
 let server: Awaited<ReturnType<typeof startKeycloak>>;

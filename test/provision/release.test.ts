@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { parseSpec } from '#core/records';
-import { addressOf } from '../../functions/provision/application/identity.ts';
-import { pickVersion } from '../../functions/provision/application/release.ts';
+import { addressOf } from '../../functions/provision/release/identity.ts';
+import { pickVersion } from '../../functions/provision/release/release.ts';
 import { APP, applicationSpec, catalogueOf, releaseOf } from './releases.ts';
 
 describe('the version', () => {

@@ -1,5 +1,5 @@
 import { parseSpec } from '#core/records';
-import { pickVersion, planRelease } from '../../functions/provision/application/release.ts';
+import { pickVersion, planRelease } from '../../functions/provision/release/release.ts';
 
 export const APP = { kind: 'Application', namespace: 'shop', name: 'web' } as const;
 const CATALOGUE = { kind: 'HelmApplication', namespace: 'shop', name: 'cache' } as const;

@@ -3,13 +3,13 @@ import { attempt, backoff, digest, issueOf, Problem } from '#core/data';
 import type { ReconcileContext } from '#core/reconcile';
 import { type FactsOf, type Loaded, resolveRef, type SpecOf } from '#core/records';
 import { groupNames, itemKeys, type Slot } from '#core/state';
-import { useKeycloakClient } from '../grants.ts';
-import { keepHolds, rivalFor } from '../holds.ts';
-import { isOutOfReach, shownTo } from '../problems.ts';
+import { useKeycloakClient } from '../tenancy/grants.ts';
+import { keepHolds, rivalFor } from '../tenancy/holds.ts';
+import { isOutOfReach, shownTo } from '../tenancy/problems.ts';
 import { type Binding, listBindings } from './bindings.ts';
 import { Keycloak } from './keycloak.ts';
 import { keycloakAccess } from './keycloak-provider.ts';
-import { projectRoles } from './project-roles.ts';
+import { projectRoles } from './sync-roles.ts';
 
 type Application = Loaded<'Application'>;
 type Access = NonNullable<SpecOf<'Application'>['access']>;

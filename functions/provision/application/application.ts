@@ -1,15 +1,21 @@
-import { earliest } from '#core/data';
-import { type Reconciler, ready } from '#core/reconcile';
+import { earliest, type Issue } from '#core/data';
+import { failed, type Reconciler, ready, type Verdict } from '#core/reconcile';
 import { type ConditionState, condition } from '#core/records';
 import { projectAccess } from '../access/application-access.ts';
-import { HEALTH_REASONS } from '../drivers/driver.ts';
-import { verdictOf } from '../problems.ts';
-import { addressOf } from './identity.ts';
+import { HEALTH_REASONS, nextLook } from '../drivers/driver.ts';
+import { addressOf } from '../release/identity.ts';
 import { type Installation, install } from './install.ts';
-import { nextLook } from './pacing.ts';
 import { removeApplication } from './remove.ts';
 
 const MAX_DETAIL = 2000;
+const WAITING = ['Progressing', 'DependencyNotReady'];
+const RETRIED = ['Conflict', 'Degraded', 'SyncFailed', 'HookFailed', 'ListingIncomplete'];
+
+/** `failed`, for the reasons of this function too. */
+function verdictOf({ reason, message }: Issue): Verdict {
+  if (WAITING.includes(reason)) return { state: 'progressing', reason, message };
+  return RETRIED.includes(reason) ? { state: 'failing', reason, message } : failed({ reason, message });
+}
 
 function healthCondition({ health }: Installation): ConditionState {
   if (!health) return { type: 'Healthy', status: 'Unknown', reason: 'NotChecked', message: 'See the Ready condition' };

@@ -3,8 +3,8 @@ import { digest, Problem } from '#core/data';
 import type { ReconcileContext } from '#core/reconcile';
 import { describeRef, type Loaded, type RecordRef, recordKey, refOfKey, resolveRef, shortName } from '#core/records';
 import { groupNames } from '#core/state';
-import { providerOf } from './identity.ts';
-import type { CatalogueVersion } from './release.ts';
+import { providerOf } from '../release/identity.ts';
+import type { CatalogueVersion } from '../release/release.ts';
 
 type Application = Loaded<'Application'>;
 

@@ -1,10 +1,10 @@
 import { digest, messageOf, SECOND } from '#core/data';
 import type { ReconcileContext } from '#core/reconcile';
 import { type Loaded, resolveRef, shortName } from '#core/records';
-import { checkHookAllowed } from '../grants.ts';
-import { DetailedProblem } from '../problems.ts';
-import { type Footprint, footprintSlot } from './footprint.ts';
-import { addressOf, providerOf } from './identity.ts';
+import { addressOf, providerOf } from '../release/identity.ts';
+import { checkHookAllowed } from '../tenancy/grants.ts';
+import { DetailedProblem } from '../tenancy/problems.ts';
+import { type Footprint, footprintSlot } from './install-state.ts';
 
 const HOOK_TIMEOUT_MS = 60 * SECOND;
 

@@ -1,19 +1,18 @@
 import { digest, type Issue, issueOf, type JsonObject, Problem } from '#core/data';
 import type { ReconcileContext } from '#core/reconcile';
 import { type FactsOf, type Loaded, recordKey } from '#core/records';
-import { CdObjects } from '../drivers/cd-objects.ts';
+import { CdObjects, DRIVERS } from '../drivers/cd-objects.ts';
 import { HEALTH_REASONS, type Health } from '../drivers/driver.ts';
-import { DRIVERS } from '../drivers/drivers.ts';
 import { labelNamespace } from '../drivers/label-namespace.ts';
-import { checkHookAllowed, checkPolicy, useCatalogue, useDriverCluster } from '../grants.ts';
-import { keepHolds, rivalFor } from '../holds.ts';
-import { registerSite } from '../orphans/sites.ts';
-import { DetailedProblem, shownTo } from '../problems.ts';
+import { registerSite } from '../orphans/driver-namespaces.ts';
+import { providerOf } from '../release/identity.ts';
+import { pickVersion, planRelease, type Release, releaseGroup } from '../release/release.ts';
+import { checkHookAllowed, checkPolicy, useCatalogue, useDriverCluster } from '../tenancy/grants.ts';
+import { keepHolds, rivalFor } from '../tenancy/holds.ts';
+import { DetailedProblem, shownTo } from '../tenancy/problems.ts';
 import { dependentsGroup, meetNeeds, needsOf, offerAsDependency } from './dependencies.ts';
-import { type Footprint, footprintSlot } from './footprint.ts';
 import { runHook } from './hooks.ts';
-import { providerOf } from './identity.ts';
-import { pickVersion, planRelease, type Release, releaseGroup } from './release.ts';
+import { type Footprint, footprintSlot } from './install-state.ts';
 
 type Application = Loaded<'Application'>;
 

@@ -11,15 +11,14 @@ import {
   statusSchema,
 } from '#core/records';
 import { revokeAccess } from '../access/application-access.ts';
-import { CdObjects } from '../drivers/cd-objects.ts';
-import { DRIVERS } from '../drivers/drivers.ts';
-import { useDriverCluster } from '../grants.ts';
-import { isOutOfReach, shownTo } from '../problems.ts';
+import { CdObjects, DRIVERS } from '../drivers/cd-objects.ts';
+import { nextLook } from '../drivers/driver.ts';
+import { addressOf, providerOf } from '../release/identity.ts';
+import { useDriverCluster } from '../tenancy/grants.ts';
+import { isOutOfReach, shownTo } from '../tenancy/problems.ts';
 import { dependentsGroup } from './dependencies.ts';
-import { type Footprint, footprintSlot } from './footprint.ts';
 import { runHook } from './hooks.ts';
-import { addressOf, providerOf } from './identity.ts';
-import { nextLook } from './pacing.ts';
+import { type Footprint, footprintSlot } from './install-state.ts';
 
 type Application = Loaded<'Application'>;
 type Spec = SpecOf<'Application'>;

@@ -1,6 +1,6 @@
 import { digest, type FieldPath, isJsonObject, type Json, type JsonObject, textAt, valueAt } from '#core/data';
-import type { Release } from '../application/release.ts';
-import type { Parameter } from '../application/values.ts';
+import type { Release } from '../release/release.ts';
+import type { Parameter } from '../release/values.ts';
 import { type CdType, conditionsOf, type Driver, filled, type Health } from './driver.ts';
 
 const APPLICATION: CdType = {

@@ -3,9 +3,13 @@ import { apiVersionOf, type Cluster, KubeError } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
 import { type Loaded, recordKey } from '#core/records';
 import type { RecordServices } from '#core/remotes';
-import { type Address, ownershipLabels, RECORD_ANNOTATION, wrongLabels } from '../application/identity.ts';
-import { DetailedProblem } from '../problems.ts';
-import type { CdType, DesiredObject } from './driver.ts';
+import { type Address, ownershipLabels, RECORD_ANNOTATION, wrongLabels } from '../release/identity.ts';
+import { DetailedProblem } from '../tenancy/problems.ts';
+import { argoCd } from './argo-cd.ts';
+import type { CdType, DesiredObject, Driver } from './driver.ts';
+import { flux } from './flux.ts';
+
+export const DRIVERS: Readonly<Record<Address['driver'], Driver>> = { ArgoCD: argoCd, Flux: flux };
 
 export const CLUSTER_TIMEOUT_MS = 10 * SECOND;
 

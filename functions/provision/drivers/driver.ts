@@ -1,6 +1,6 @@
-import { isJsonObject, type Json, type JsonObject } from '#core/data';
+import { isJsonObject, type Json, type JsonObject, SECOND } from '#core/data';
 import type { ListedType } from '#core/kube';
-import type { Release, ReleasePlace } from '../application/release.ts';
+import type { Release, ReleasePlace } from '../release/release.ts';
 
 export interface CdType extends ListedType {
   /** Without it, deleting the object would leave the release running. */
@@ -41,6 +41,11 @@ export interface Driver {
   health(live: readonly JsonObject[]): Health;
   /** The Helm release that a live object of the first type stands for. */
   placeOf(live: JsonObject): ReleasePlace;
+}
+
+/** When to look again at what a CD tool has been working on: soon at first, then less and less often. */
+export function nextLook(since: number, now: number): number {
+  return now + Math.min(Math.max((now - since) / 4, SECOND), 60 * SECOND);
 }
 
 /** The fields that say something. Both tools drop the others when they write an object back. */

@@ -1,7 +1,7 @@
 import { type JsonObject, Problem, textAt, valueAt } from '#core/data';
 import { parseRepositoryUrl } from '#core/git/url';
-import type { Release } from '../application/release.ts';
-import { foldParameters } from '../application/values.ts';
+import type { Release } from '../release/release.ts';
+import { foldParameters } from '../release/values.ts';
 import { type CdType, conditionsOf, type DesiredObject, type Driver, filled, type Health } from './driver.ts';
 
 const SOURCES = { group: 'source.toolkit.fluxcd.io', version: 'v1' };

@@ -1,7 +1,7 @@
 import { digest } from '#core/data';
 import type { Cluster } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
-import type { Release } from '../application/release.ts';
+import type { Release } from '../release/release.ts';
 import type { Receipts } from './cd-objects.ts';
 
 const NAMESPACE = { group: '', version: 'v1', resource: 'namespaces' };

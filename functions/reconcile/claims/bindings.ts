@@ -2,8 +2,8 @@ import { digest } from '#core/data';
 import type { Transform } from '#core/manifest/applier';
 import { recordBell } from '#core/reconcile';
 import { type ClaimBinding, claimBindingSlot } from '#core/state';
-import type { ClaimRun } from './claim-run.ts';
-import type { Covered } from './coverage.ts';
+import type { ClaimRun } from './run/claim-run.ts';
+import type { Covered } from './run/coverage.ts';
 
 /** Binds exactly these targets. Without a new barrier each keeps its last, so that no extra cycle is asked for. */
 export async function bindTargets(

@@ -2,10 +2,10 @@ import { DAY, type Issue, listSome, timestamp } from '#core/data';
 import { failed, type Outcome, progressing, ready, type Verdict } from '#core/reconcile';
 import { type ConditionState, condition, describeRef } from '#core/records';
 import type { ClaimNews } from '#core/state';
+import type { Hold } from './applier/hold.ts';
 import { hasSnapshots } from './applying/barrier.ts';
-import type { ClaimKind } from './claim-run.ts';
-import type { Hold } from './claim-state.ts';
-import type { Covered } from './coverage.ts';
+import type { ClaimKind } from './run/claim-run.ts';
+import type { Covered } from './run/coverage.ts';
 
 /** What one run found out, as far as it got. */
 export interface Findings {

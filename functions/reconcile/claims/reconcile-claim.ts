@@ -8,17 +8,17 @@ import {
   resolveRef,
   useKubeProvider,
 } from '#core/records';
-import { type Applier, describeApplier, readApplier } from './applier.ts';
+import { type Applier, describeApplier, readApplier } from './applier/applier.ts';
+import type { Driver } from './applier/driver.ts';
+import type { Hold } from './applier/hold.ts';
 import { followOperation, markDelay, type Scene, startOperation } from './applying/drive-operation.ts';
 import { bindTargets } from './bindings.ts';
-import { type ClaimKind, type ClaimRun, callRemote, openRun } from './claim-run.ts';
-import { type Hold, memorySlot } from './claim-state.ts';
 import { claimOutcome, type Findings } from './claim-status.ts';
-import { cover, namingTargets, uncoveredFolders } from './coverage.ts';
-import type { Driver } from './driver.ts';
+import { endHold, leaveSeat, readHold, takeSeat } from './holding/applier-lock.ts';
 import { isReleased, keepHold } from './holding/keep-hold.ts';
-import { endHold, leaveSeat, readHold, takeSeat } from './holding/seat.ts';
 import { awaitsSuccessor } from './holding/successor.ts';
+import { type ClaimKind, type ClaimRun, callRemote, memorySlot, openRun } from './run/claim-run.ts';
+import { cover, namingTargets, uncoveredFolders } from './run/coverage.ts';
 
 /** Nothing rings when a cluster changes, so a manual resume or a release is found by looking. */
 const LOOK_EVERY = 20 * SECOND;

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { attempt, digest, type Issue, Problem } from '#core/data';
-import type { ReconcileContext } from '#core/reconcile';
-import { holderOf, type Loaded, shortName } from '#core/records';
+import { holderOf, type ReconcileContext } from '#core/reconcile';
+import { type Loaded, shortName } from '#core/records';
 import { groupNames, hashToken, itemKeys, logGroupRoute, routeSlot, type Slot } from '#core/state';
 
 type Provider = Loaded<'KubeProvider'>;

@@ -1,13 +1,12 @@
 import { attempt, digest, Problem, timestamp } from '#core/data';
 import { repositoryId } from '#core/git/url';
-import { failed, type ReconcileContext, type Reconciler, ready } from '#core/reconcile';
+import { failed, holderOf, type ReconcileContext, type Reconciler, ready } from '#core/reconcile';
 import {
   checkBranchAllowed,
   condition,
   type Destination,
   describeRef,
   destinationOf,
-  holderOf,
   isOwedRetry,
   resolveDestination,
   seeRequest,

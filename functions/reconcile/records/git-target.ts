@@ -31,8 +31,8 @@ import {
   targetProgressSlot,
 } from '#core/state';
 import { reachability } from './kube-provider.ts';
-import { type Binding, bindOrRefuse, forgetLedger } from './target-binding.ts';
 import { claimConditions } from './target-claim.ts';
+import { type Binding, bindOrRefuse, forgetLedger } from './target-routing.ts';
 import { incompleteInventory, mirrorConditions, mirrorStatus, mirrorWarnings } from './target-status.ts';
 
 type Target = Loaded<'GitTarget'>;

@@ -1,1 +1,55 @@
-export * from './notify.ts';
+import { messageOf } from '#core/data';
+import type { RecordRef } from '#core/records';
+import type { Services } from '#core/runtime';
+
+/** A change in a record's health. */
+export type Transition = 'Ready' | 'Failed' | 'Recovered';
+
+export interface Notification {
+  readonly record: RecordRef;
+  readonly reason: string;
+  /** Cut to `MAX_NOTIFICATION_MESSAGE` characters. It must hold no secret. */
+  readonly message: string;
+  readonly severity: 'info' | 'error';
+  /** Set by the reconcile loop, and missing for something that a record did. */
+  readonly transition?: Transition;
+}
+
+/** At up to six bytes a character in JSON, an event stays within the 64 KB that are billed as one. */
+export const MAX_NOTIFICATION_MESSAGE = 8000;
+const MAX_REASON = 200;
+
+function shorten(text: string, most: number): string {
+  return text.length > most ? `${text.slice(0, most - 1).replace(/[\ud800-\udbff]$/, '')}…` : text;
+}
+
+/** Puts an event on the installation's bus, and says whether that worked. A failure is logged, never thrown. */
+export async function notify(
+  { settings, telemetry }: Pick<Services, 'settings' | 'telemetry'>,
+  { record: { kind, namespace, name }, reason, message, severity, transition }: Notification,
+): Promise<boolean> {
+  const detail = {
+    installation: settings.installation,
+    kind,
+    namespace,
+    name,
+    severity,
+    transition,
+    reason: shorten(reason, MAX_REASON),
+    message: shorten(message, MAX_NOTIFICATION_MESSAGE),
+  };
+  try {
+    // Most invocations have no news, and do not pay for loading the client.
+    const { putEvent } = await import('./event-bus.ts');
+    await putEvent({
+      EventBusName: settings.eventBus,
+      Source: 'backflow',
+      DetailType: transition ? 'Record State Change' : 'Record Activity',
+      Detail: JSON.stringify(detail),
+    });
+    return true;
+  } catch (error) {
+    telemetry.warn('A notification could not be sent', { kind, namespace, name, reason, error: messageOf(error) });
+    return false;
+  }
+}

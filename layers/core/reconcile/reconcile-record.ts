@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import * as z from 'zod';
 import { backoff, digest, earliest, issueOf, messageOf, Problem, SECOND } from '#core/data';
 import { notify, type Transition } from '#core/notify';
 import {
@@ -10,14 +11,16 @@ import {
   RecordReader,
   type RecordRef,
   recordKey,
+  recordStateSchema,
+  recordStateSlot,
   specHash,
   toLoaded,
 } from '#core/records';
 import type { RecordServices } from '#core/remotes';
 import type { Invocation } from '#core/runtime';
+import type { Slot } from '#core/state';
 import { buildStatus } from './build-status.ts';
 import { Links, recordBell } from './links.ts';
-import { newsOf } from './news.ts';
 import {
   failed,
   type Outcome,
@@ -27,9 +30,22 @@ import {
   type Verdict,
 } from './reconciler.ts';
 import { endsRecord, removalSlot } from './removal.ts';
-import { type RunState, runStateSlot } from './run-state.ts';
+import { newsOf } from './transition.ts';
 
 const WRAP_UP_MS = 10 * SECOND;
+
+/** A record's state with what only the loop reads. */
+const runStateSchema = recordStateSchema.extend({
+  /** The last transition that reached the bus. */
+  notified: z.enum(['Ready', 'Failed', 'Recovered']).optional(),
+  /** See `LinkSet`. */
+  unsettled: z.array(z.string()).optional(),
+});
+type RunState = z.infer<typeof runStateSchema>;
+
+function runStateSlot(ref: RecordRef): Slot<RunState> {
+  return { ...recordStateSlot(ref), schema: runStateSchema };
+}
 
 /** A run that fails has no facts, and the earlier ones stand. */
 type Result<K extends Kind> = Partial<Outcome<K>> & Pick<Outcome<K>, 'verdict'>;

@@ -1,8 +1,8 @@
 import { type Issue, issueOf, listSome, Problem } from '#core/data';
 import { repositoryId } from '#core/git/url';
 import { selects } from '#core/rules';
-import type { AccessFrom, Reference } from './fields.ts';
 import { matchesSegments, segmentsOf } from './glob.ts';
+import type { AccessFrom, Reference } from './kinds/fields.ts';
 import type { Kind } from './kinds.ts';
 import type { Loaded, RecordReader } from './record-reader.ts';
 import { describeRef, PLATFORM, type RecordRef, resolveRef } from './record-ref.ts';

@@ -1,18 +1,23 @@
 import type * as z from 'zod';
-import { applicationKinds } from './kinds/applications.ts';
-import { claimKinds } from './kinds/claims.ts';
+import { AccessBinding } from './kinds/access-binding.ts';
+import { Application } from './kinds/application.ts';
+import { ApplicationPolicy } from './kinds/application-policy.ts';
+import { ArgoCDClaim, FluxClaim } from './kinds/claims.ts';
 import { CommitRequest } from './kinds/commit-request.ts';
 import { GitBranch } from './kinds/git-branch.ts';
 import { GitProvider } from './kinds/git-provider.ts';
+import { GitReceiver } from './kinds/git-receiver.ts';
 import { GitTarget } from './kinds/git-target.ts';
-import { imageKinds } from './kinds/images.ts';
+import { HelmApplication } from './kinds/helm-application.ts';
+import { ImageUpdateAutomation } from './kinds/image-automation.ts';
+import { KeycloakProvider } from './kinds/keycloak-provider.ts';
 import type { KindDefinition } from './kinds/kind-definition.ts';
 import { KubeProvider } from './kinds/kube-provider.ts';
 import { Namespace } from './kinds/namespace.ts';
-import { receiverKinds } from './kinds/receivers.ts';
 import { ClusterWatchRule, WatchRule } from './kinds/watch-rule.ts';
 
-// In the order in which `apply` stores them: a target comes after its rules, so that its first snapshot has them all.
+// In the order in which `apply` stores them. A target comes after its rules, so that its first snapshot has them all,
+// and an application after its bindings, so that its first role sync revokes nobody who is bound.
 const definitions = {
   Namespace,
   KubeProvider,
@@ -22,10 +27,15 @@ const definitions = {
   ClusterWatchRule,
   GitTarget,
   CommitRequest,
-  ...receiverKinds,
-  ...claimKinds,
-  ...imageKinds,
-  ...applicationKinds,
+  GitReceiver,
+  FluxClaim,
+  ArgoCDClaim,
+  ImageUpdateAutomation,
+  HelmApplication,
+  ApplicationPolicy,
+  KeycloakProvider,
+  AccessBinding,
+  Application,
 };
 
 export type Kind = keyof typeof definitions;

@@ -10,7 +10,7 @@ import {
   stringifyJson,
 } from '#core/data';
 import { readManifestFile } from '#core/manifest/yaml';
-import { namespaceName, recordName } from './fields.ts';
+import { namespaceName, recordName } from './kinds/fields.ts';
 import { KINDS, type Kind, type SpecOf } from './kinds.ts';
 import { PLATFORM, type RecordRef } from './record-ref.ts';
 import { typedDocuments, withTypedText } from './typed-text.ts';

@@ -1,4 +1,4 @@
-import type { Reference } from './fields.ts';
+import type { Reference } from './kinds/fields.ts';
 import { isKind, type Kind } from './kinds.ts';
 
 export const API_VERSION = 'backflow/v1';

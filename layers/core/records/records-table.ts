@@ -10,7 +10,7 @@ import {
 import { type Json, type JsonObject, messageOf, parseJson, stringifyJson } from '#core/data';
 import { isConditionFailure } from '#core/state';
 import { type AttributeJson, fromAttribute, toAttribute } from './attribute-value.ts';
-import { suggest } from './fields.ts';
+import { suggest } from './kinds/fields.ts';
 import { isKind, KIND_NAMES, type Kind } from './kinds.ts';
 import { parseRecordKey, type RecordRef } from './record-ref.ts';
 import type { Status } from './status.ts';

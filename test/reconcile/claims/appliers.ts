@@ -1,7 +1,7 @@
 import type { JsonObject } from '#core/data';
 import type { Cluster } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
-import type { Applier } from '../../../functions/reconcile/claims/applier.ts';
+import type { Applier } from '../../../functions/reconcile/claims/applier/applier.ts';
 import { argoDriver } from '../../../functions/reconcile/claims/argocd/driver.ts';
 import { fluxDriver } from '../../../functions/reconcile/claims/flux/driver.ts';
 

@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import type { JsonObject } from '#core/data';
 import { holdFields, transformedFields } from '#core/manifest/applier';
-import type { Applier } from '../../../functions/reconcile/claims/applier.ts';
-import { adopt, applyingManagerOf, handBackPatch } from '../../../functions/reconcile/claims/holding/switch.ts';
+import type { Applier } from '../../../functions/reconcile/claims/applier/applier.ts';
+import { adopt, applyingManagerOf, handBackPatch } from '../../../functions/reconcile/claims/applier/sync-switch.ts';
 import { MemoryTree } from '../../support/memory-tree.ts';
 import { application, kustomization } from './appliers.ts';
 

@@ -1,5 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { MINUTE, SECOND } from '#core/data';
+import { failure, waiting } from '../../../functions/reconcile/claims/applier/driver.ts';
+import type { Hold, Step } from '../../../functions/reconcile/claims/applier/hold.ts';
 import { judgeBarrier } from '../../../functions/reconcile/claims/applying/barrier.ts';
 import { causesOf, reasonsToApply } from '../../../functions/reconcile/claims/applying/causes.ts';
 import {
@@ -12,11 +14,9 @@ import {
   isAt,
   noteDelay,
 } from '../../../functions/reconcile/claims/applying/operation.ts';
-import type { Hold, Step } from '../../../functions/reconcile/claims/claim-state.ts';
 import { claimOutcome } from '../../../functions/reconcile/claims/claim-status.ts';
-import type { Covered } from '../../../functions/reconcile/claims/coverage.ts';
-import { failure, waiting } from '../../../functions/reconcile/claims/driver.ts';
 import { targetObstacle } from '../../../functions/reconcile/claims/holding/keep-hold.ts';
+import type { Covered } from '../../../functions/reconcile/claims/run/coverage.ts';
 import { application, kustomization } from './appliers.ts';
 
 const held: Hold = { applierUid: 'uid', token: 'hold', previous: null, wasOff: false, switch: 'written' };

@@ -1,11 +1,11 @@
 import { describe, expect, it } from 'vitest';
 import { type JsonObject, Problem } from '#core/data';
 import type { Cluster } from '#core/kube';
+import type { Hold } from '../../../functions/reconcile/claims/applier/hold.ts';
 import { followOperation } from '../../../functions/reconcile/claims/applying/drive-operation.ts';
-import type { ClaimRun } from '../../../functions/reconcile/claims/claim-run.ts';
-import type { Hold, Seat } from '../../../functions/reconcile/claims/claim-state.ts';
 import { fluxDriver } from '../../../functions/reconcile/claims/flux/driver.ts';
-import { endHold } from '../../../functions/reconcile/claims/holding/seat.ts';
+import { endHold, type Seat } from '../../../functions/reconcile/claims/holding/applier-lock.ts';
+import type { ClaimRun } from '../../../functions/reconcile/claims/run/claim-run.ts';
 import { kustomization } from './appliers.ts';
 
 const HOLD: Hold = { applierUid: 'uid', token: 'held', previous: null, wasOff: false, switch: 'written' };

@@ -1,7 +1,7 @@
 import { type Issue, listSome } from '#core/data';
 import { describeRef } from '#core/records';
 import { leftUnread } from '#core/state';
-import type { Covered } from '../coverage.ts';
+import type { Covered } from '../run/coverage.ts';
 
 /** How far the covered targets are with publishing what an apply could overwrite. */
 export type BarrierState =

@@ -1,8 +1,8 @@
 import { digest, isJsonObject, type Json } from '#core/data';
 import { SWITCH_PATHS } from '#core/manifest/applier';
-import type { Applier } from '../applier.ts';
-import type { Causes, Hold } from '../claim-state.ts';
-import type { Covered } from '../coverage.ts';
+import type { Applier } from '../applier/applier.ts';
+import type { Causes, Hold } from '../applier/hold.ts';
+import type { Covered } from '../run/coverage.ts';
 
 /** These may mend what made an apply fail, so they do not wait out its backoff. */
 const MENDING = ['Push', 'ApplierChange'];

@@ -1,13 +1,13 @@
 import { digest, SECOND } from '#core/data';
 import type { Repository } from '#core/git';
 import { recordBell } from '#core/reconcile';
-import type { Applier } from '../applier.ts';
-import { type ClaimRun, callRemote } from '../claim-run.ts';
-import type { Hold } from '../claim-state.ts';
-import type { Covered } from '../coverage.ts';
-import type { Source } from '../driver.ts';
-import { storeHold } from '../holding/seat.ts';
-import { newToken } from '../holding/switch.ts';
+import type { Applier } from '../applier/applier.ts';
+import type { Source } from '../applier/driver.ts';
+import type { Hold } from '../applier/hold.ts';
+import { newToken } from '../applier/sync-switch.ts';
+import { storeHold } from '../holding/applier-lock.ts';
+import { type ClaimRun, callRemote } from '../run/claim-run.ts';
+import type { Covered } from '../run/coverage.ts';
 import { hasSnapshots, judgeBarrier } from './barrier.ts';
 import { causesOf, reasonsToApply } from './causes.ts';
 import {

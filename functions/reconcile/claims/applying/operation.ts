@@ -1,7 +1,7 @@
 import { type Issue, MINUTE } from '#core/data';
 import { nextFailure } from '#core/state';
-import type { Causes, Hold, Operation, Result, Step } from '../claim-state.ts';
-import type { Progress } from '../driver.ts';
+import type { Progress } from '../applier/driver.ts';
+import type { Causes, Hold, Operation, Result, Step } from '../applier/hold.ts';
 import type { BarrierState } from './barrier.ts';
 
 // The state machine of an apply. Each function takes what was observed and gives the hold that follows from it.

@@ -1,8 +1,8 @@
 import { isJsonObject, type JsonObject, valueAt } from '#core/data';
 import { KubeError } from '#core/kube';
 import { SWITCH_PATHS } from '#core/manifest/applier';
-import { type Applier, patchApplier, readObject, viewOf } from '../applier.ts';
-import { type Driver, failure, type Progress, type Request, waiting } from '../driver.ts';
+import { type Applier, patchApplier, readObject, viewOf } from '../applier/applier.ts';
+import { type Driver, failure, type Progress, type Request, waiting } from '../applier/driver.ts';
 import { hasContent } from './has-content.ts';
 import {
   APPLICATION,

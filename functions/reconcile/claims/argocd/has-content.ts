@@ -3,7 +3,7 @@ import type { FileTree, TreeFile } from '#core/git';
 import { KUSTOMIZATION_FILES } from '#core/manifest/kustomize';
 import { readManifestFile, YamlError } from '#core/manifest/yaml';
 import { joinPath } from '#core/paths';
-import { type Applier, viewOf } from '../applier.ts';
+import { type Applier, viewOf } from '../applier/applier.ts';
 import { matchesFileGlob } from './file-glob.ts';
 import { type ApplicationSource, applicationSchema } from './resources.ts';
 import { onlySource } from './source.ts';

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { jsonObjectSchema } from '#core/data';
-import type { Driver } from '../driver.ts';
-import { pairsSchema, patchesSchema } from '../transforms.ts';
+import type { Driver } from '../applier/driver.ts';
+import { pairsSchema, patchesSchema } from '../applier/transforms.ts';
 
 const API = { group: 'argoproj.io', version: 'v1alpha1' };
 export const APPLICATION: Driver['type'] = { ...API, resource: 'applications', kind: 'Application' };

@@ -1,9 +1,15 @@
 import type { Transform } from '#core/manifest/applier';
 import { SCALABLE_KINDS } from '#core/manifest/kustomize';
 import { normalizeFolder } from '#core/paths';
-import { type Applier, unsupported, viewOf } from '../applier.ts';
-import type { Source } from '../driver.ts';
-import { imageTransform, keyTransforms, POD_TEMPLATES, patchTransforms, refuseSettings } from '../transforms.ts';
+import { type Applier, unsupported, viewOf } from '../applier/applier.ts';
+import type { Source } from '../applier/driver.ts';
+import {
+  imageTransform,
+  keyTransforms,
+  POD_TEMPLATES,
+  patchTransforms,
+  refuseSettings,
+} from '../applier/transforms.ts';
 import { type ApplicationSource, applicationSchema } from './resources.ts';
 
 const TEMPLATES = [...POD_TEMPLATES, '/spec/jobTemplate'];

@@ -3,7 +3,7 @@ import { KubeError } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
 import { HOLD_ANNOTATION } from '#core/manifest/applier';
 import { shortName } from '#core/records';
-import { type Applier, viewOf } from '../applier.ts';
+import { type Applier, viewOf } from '../applier/applier.ts';
 import { commitOf, KUSTOMIZATION, kustomizationSchema } from './resources.ts';
 
 /** The source of a `Kustomization` and those that it waits for, with namespaces filled in. */

@@ -1,9 +1,9 @@
 import { valueAt } from '#core/data';
 import { HOLD_MANAGER, SWITCH_PATHS } from '#core/manifest/applier';
 import { shortName } from '#core/records';
-import { type Applier, viewOf } from '../applier.ts';
-import { type Driver, failure, type Progress, type Request, waiting } from '../driver.ts';
-import { applyingManagerOf, setSwitch } from '../holding/switch.ts';
+import { type Applier, viewOf } from '../applier/applier.ts';
+import { type Driver, failure, type Progress, type Request, waiting } from '../applier/driver.ts';
+import { applyingManagerOf, setSwitch } from '../applier/sync-switch.ts';
 import { isAwaited } from './dependents.ts';
 import { commitOf, GIT_REPOSITORY, KUSTOMIZATION, kustomizationSchema, REQUESTED_AT, readiness } from './resources.ts';
 import { readFluxSource, readGitRepository } from './source.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import type { Driver } from '../driver.ts';
-import { pairsSchema, patchesSchema } from '../transforms.ts';
+import type { Driver } from '../applier/driver.ts';
+import { pairsSchema, patchesSchema } from '../applier/transforms.ts';
 
 export const KUSTOMIZATION: Driver['type'] = {
   group: 'kustomize.toolkit.fluxcd.io',

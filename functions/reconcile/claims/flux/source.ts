@@ -2,9 +2,9 @@ import { Problem } from '#core/data';
 import { type ObjectMetadata, readMetadata } from '#core/kube/metadata';
 import { normalizeFolder } from '#core/paths';
 import { shortName } from '#core/records';
-import { type Applier, describeApplier, type Name, readObject, unsupported, viewOf } from '../applier.ts';
-import type { Source } from '../driver.ts';
-import { imageTransform, keyTransforms, patchTransforms, refuseSettings } from '../transforms.ts';
+import { type Applier, describeApplier, type Name, readObject, unsupported, viewOf } from '../applier/applier.ts';
+import type { Source } from '../applier/driver.ts';
+import { imageTransform, keyTransforms, patchTransforms, refuseSettings } from '../applier/transforms.ts';
 import { GIT_REPOSITORY, type GitRepository, gitRepositorySchema, kustomizationSchema } from './resources.ts';
 
 const BUILD_ANNOTATIONS = ['config.kubernetes.io/origin', 'alpha.config.kubernetes.io/transformations'];

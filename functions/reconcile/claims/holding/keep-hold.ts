@@ -1,12 +1,12 @@
 import type { Issue } from '#core/data';
 import { RELEASE_ANNOTATION, SWITCH_PATHS } from '#core/manifest/applier';
 import { asSeenBy, describeRef } from '#core/records';
-import { type Applier, describeApplier } from '../applier.ts';
-import type { ClaimRun } from '../claim-run.ts';
-import type { Hold } from '../claim-state.ts';
-import type { Covered } from '../coverage.ts';
-import { endHold, readHold, storeHold } from './seat.ts';
-import { adopt, applyingManagerOf, newToken, setSwitch, wasWritten } from './switch.ts';
+import { type Applier, describeApplier } from '../applier/applier.ts';
+import type { Hold } from '../applier/hold.ts';
+import { adopt, applyingManagerOf, newToken, setSwitch, wasWritten } from '../applier/sync-switch.ts';
+import type { ClaimRun } from '../run/claim-run.ts';
+import type { Covered } from '../run/coverage.ts';
+import { endHold, readHold, storeHold } from './applier-lock.ts';
 
 /** Faults of a branch that are no outage. A hold would then stop every deployment for good. */
 const REFUSALS = ['BranchProtected', 'PermissionDenied', 'BranchNotAllowed', 'BranchConflict'];

@@ -1,7 +1,7 @@
 import { digest, MINUTE } from '#core/data';
 import { recordKey, refOfKey, resolveRef } from '#core/records';
-import { applierNameOf, type ClaimRun } from '../claim-run.ts';
-import { readSeat } from './seat.ts';
+import { applierNameOf, type ClaimRun } from '../run/claim-run.ts';
+import { readSeat } from './applier-lock.ts';
 
 const MAX_WAIT = MINUTE;
 

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { choice, fields, localReference, word } from '../fields.ts';
+import { choice, fields, localReference, word } from './fields.ts';
 import { defineKind } from './kind-definition.ts';
 
 export const AccessBinding = defineKind({

@@ -1,9 +1,9 @@
 import validRange from 'semver/ranges/valid.js';
 import * as z from 'zod';
 import { type FieldPath, SECOND } from '#core/data';
-import { checked, duration, fields, flag, list, parsed, text, word } from '../fields.ts';
+import { checked, duration, fields, flag, list, parsed, text, word } from './fields.ts';
 
-// The fields that the kinds of `applications.ts` share.
+// The fields that the kinds of the `provision` function share.
 
 const MAX_PATH_STEPS = 20;
 const SEGMENT = /((?:[^.[\]\\=,\s]|\\\.)+)((?:\[\d{1,2}\])*)(?:\.(?!$)|$)/gy;

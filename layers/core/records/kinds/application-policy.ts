@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { fields } from '../fields.ts';
 import { namePatterns } from './application-fields.ts';
+import { fields } from './fields.ts';
 import { defineKind } from './kind-definition.ts';
 
 /** Bounds what outsiders install through the `KubeProvider` of the same name. Without one, the defaults hold. */

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { issueSchema, jsonObjectSchema } from '#core/data';
-import { checked, choice, fields, flag, list, namespaceName, recordName, reference, textMap, word } from '../fields.ts';
 import { interval, parameters, pathSegment, releaseName, versionConstraint } from './application-fields.ts';
+import { checked, choice, fields, flag, list, namespaceName, recordName, reference, textMap, word } from './fields.ts';
 import { defineKind } from './kind-definition.ts';
 
 const DRIVER_NAMESPACES = { ArgoCD: 'argocd', Flux: 'flux-system' } as const;

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { issueSchema, SECOND } from '#core/data';
-import { duration, fields, reference } from '../fields.ts';
+import { duration, fields, reference } from './fields.ts';
 import { defineKind } from './kind-definition.ts';
 
 const common = {
@@ -18,7 +18,7 @@ const facts = z.object({
   mismatched: z.record(z.string(), issueSchema).optional(),
 });
 
-const FluxClaim = defineKind({
+export const FluxClaim = defineKind({
   spec: fields({
     ...common,
     kustomizationRef: reference.describe("The Flux `Kustomization` to hold. Default namespace: the claim's."),
@@ -27,7 +27,7 @@ const FluxClaim = defineKind({
   facts,
 });
 
-const ArgoCDClaim = defineKind({
+export const ArgoCDClaim = defineKind({
   spec: fields({
     ...common,
     applicationRef: reference.describe("The Argo CD `Application` to hold. Default namespace: the claim's."),
@@ -35,5 +35,3 @@ const ArgoCDClaim = defineKind({
   immutable: ['kubeProviderRef', 'applicationRef'],
   facts,
 });
-
-export const claimKinds = { FluxClaim, ArgoCDClaim };

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { fields, localReference } from '../fields.ts';
+import { fields, localReference } from './fields.ts';
 import { defineKind } from './kind-definition.ts';
 
 const MAX_MESSAGE = 8192;

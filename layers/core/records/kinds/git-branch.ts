@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { issueSchema } from '#core/data';
 import { branchNameProblem } from '#core/git/url';
-import { checked, fields, reference } from '../fields.ts';
-import { seenRequestSchema } from '../seen-request.ts';
+import { checked, fields, reference } from './fields.ts';
 import { defineKind } from './kind-definition.ts';
+import { seenRequestSchema } from './seen-request.ts';
 
 export const GitBranch = defineKind({
   spec: fields({

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { issueSchema } from '#core/data';
 import { parseRepositoryUrl } from '#core/git/url';
 import { parseTemplate } from '#core/template';
-import { accessFrom, duration, fields, list, localReference, parsed, word } from '../fields.ts';
+import { accessFrom, duration, fields, list, localReference, parsed, word } from './fields.ts';
 import { defineKind } from './kind-definition.ts';
 
 const url = parsed((input) => {

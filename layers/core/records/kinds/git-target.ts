@@ -16,9 +16,9 @@ import {
   reference,
   text,
   word,
-} from '../fields.ts';
-import { seenRequestSchema } from '../seen-request.ts';
+} from './fields.ts';
 import { defineKind } from './kind-definition.ts';
+import { seenRequestSchema } from './seen-request.ts';
 
 /** A stored mode that is not exact could be a slip for any of the three, so it keeps everything. */
 function readPruneMode(value: unknown): { effective: PruneMode; diagnostic?: string } {

@@ -3,8 +3,8 @@ import * as z from 'zod';
 import { messageOf } from '#core/data';
 import { branchNameProblem, parseRepositoryUrl } from '#core/git/url';
 import { normalizeFolder } from '#core/paths';
-import { accessFrom, checked, fields, flag, list, namespaceName, parsed, recordName, word } from '../fields.ts';
 import { parameters, releaseName, urlProblem, versionConstraint } from './application-fields.ts';
+import { accessFrom, checked, fields, flag, list, namespaceName, parsed, recordName, word } from './fields.ts';
 import { defineKind } from './kind-definition.ts';
 
 function gitUrlProblem(url: string): string | undefined {

@@ -1,5 +1,5 @@
 import { branchNameProblem } from '#core/git/url';
-import { checked, fields, flag, parsed, textMap, word } from '../fields.ts';
+import { checked, fields, flag, parsed, textMap, word } from './fields.ts';
 
 const BRANCHES = 'refs/heads/';
 const REVIEWS = 'refs/for/';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { accessFrom, checked, fields, localReference } from '../fields.ts';
 import { interval, namePatterns, pathSegment, urlProblem } from './application-fields.ts';
+import { accessFrom, checked, fields, localReference } from './fields.ts';
 import { defineKind } from './kind-definition.ts';
 
 export const KeycloakProvider = defineKind({

@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import { issueSchema, MINUTE, parseDuration, SECOND } from '#core/data';
-import { accessFrom, duration, fields, flag, localReference, positiveNumber, quoteValue, word } from '../fields.ts';
-import { seenRequestSchema } from '../seen-request.ts';
+import { accessFrom, duration, fields, flag, localReference, positiveNumber, quoteValue, word } from './fields.ts';
 import { defineKind } from './kind-definition.ts';
+import { seenRequestSchema } from './seen-request.ts';
 
 const DEFAULT_INTERVAL = 5 * MINUTE;
 

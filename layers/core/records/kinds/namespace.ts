@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { fields, textMap } from '../fields.ts';
+import { fields, textMap } from './fields.ts';
 import { defineKind } from './kind-definition.ts';
 
 export const Namespace = defineKind({

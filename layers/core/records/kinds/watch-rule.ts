@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { OPERATIONS, type Operation } from '#core/rules';
-import { checked, choice, fields, flag, list, localReference, namespaceName, selector, text, word } from '../fields.ts';
+import { checked, choice, fields, flag, list, localReference, namespaceName, selector, text, word } from './fields.ts';
 import { defineKind } from './kind-definition.ts';
 
 const resource = checked((input) =>

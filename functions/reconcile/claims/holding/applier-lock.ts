@@ -1,14 +1,23 @@
+import * as z from 'zod';
 import { attempt, digest, type JsonObject, Problem } from '#core/data';
 import type { Cluster } from '#core/kube';
 import { failed, recordBell } from '#core/reconcile';
 import { type Loaded, parseSpec, recordKey, resolveRef } from '#core/records';
-import type { Slot } from '#core/state';
-import { describeApplier, readApplier } from '../applier.ts';
-import type { ClaimRun } from '../claim-run.ts';
-import { type Hold, type Memory, type Seat, seatSlot } from '../claim-state.ts';
-import { handBack } from './switch.ts';
+import { itemKeys, type Slot } from '#core/state';
+import { describeApplier, readApplier } from '../applier/applier.ts';
+import { type Hold, holdSchema } from '../applier/hold.ts';
+import { handBack } from '../applier/sync-switch.ts';
+import type { ClaimRun, Memory } from '../run/claim-run.ts';
 
 type Provider = Loaded<'KubeProvider'>;
+
+/** One applier's claimants, of which the first holds it. The hold is here so that the next one inherits it. */
+const seatSchema = z.object({ claimants: z.array(z.string()), hold: holdSchema.optional() });
+export type Seat = z.infer<typeof seatSchema>;
+
+export function seatSlot(clusterUid: string, applier: string): Slot<Seat> {
+  return { ...itemKeys.applierLock(clusterUid, applier), schema: seatSchema };
+}
 
 function slotOf({ driver, applierName }: ClaimRun, providerUid: string): Slot<Seat> {
   return seatSlot(providerUid, describeApplier(driver, applierName));

@@ -6,13 +6,12 @@ import { RecordReader, refOfKey, shortName } from '#core/records';
 import type { RecordServices } from '#core/remotes';
 import type { Invocation } from '#core/runtime';
 import { membersOf } from '#core/state';
-import { INSTALLATION_LABEL } from '../application/identity.ts';
-import { releaseGroup } from '../application/release.ts';
-import { CdObjects, CLUSTER_TIMEOUT_MS, unlessUnserved } from '../drivers/cd-objects.ts';
+import { CdObjects, CLUSTER_TIMEOUT_MS, DRIVERS, unlessUnserved } from '../drivers/cd-objects.ts';
 import type { CdType } from '../drivers/driver.ts';
-import { DRIVERS } from '../drivers/drivers.ts';
-import { judgeObject } from './judge-object.ts';
-import { type Site, siteSlot } from './sites.ts';
+import { INSTALLATION_LABEL } from '../release/identity.ts';
+import { releaseGroup } from '../release/release.ts';
+import { judgeObject } from './classify-object.ts';
+import { type Site, siteSlot } from './driver-namespaces.ts';
 
 const FORGET_IDLE_SITE_MS = 30 * DAY;
 const PARALLEL_READS = 8;

@@ -1,5 +1,5 @@
-import type { Links, ReconcileContext } from '#core/reconcile';
-import { holderOf, type Loaded } from '#core/records';
+import { holderOf, type Links, type ReconcileContext } from '#core/reconcile';
+import type { Loaded } from '#core/records';
 
 /** Joins the line for something that only one application can have, and names whoever else holds it. */
 export async function rivalFor(

@@ -1,11 +1,11 @@
 import { attempt, chunk, issueOf } from '#core/data';
 import type { Services } from '#core/runtime';
 import { groupNames, membersOf, type Receiver, receiverSlot } from '#core/state';
-import { unauthorized } from '../authenticate.ts';
-import { type HttpRequest, type Reply, reply } from '../http.ts';
-import { type Delivery, deliveryOf } from './delivery.ts';
-import { type Push, readPush } from './read-push.ts';
-import { isAuthentic } from './verify.ts';
+import { unauthorized } from './authenticate.ts';
+import type { Delivery } from './git-hosts/delivery.ts';
+import { type Push, readPush } from './git-hosts/read-push.ts';
+import { isAuthentic } from './git-hosts/verify.ts';
+import { type HttpRequest, type Reply, rawBody, reply } from './http.ts';
 
 const WEBHOOK_ID = /^[0-9a-f]{32}$/;
 const LOOKUPS_AT_ONCE = 25;
@@ -41,7 +41,7 @@ async function ringBranches({ state, bells, now }: Services, { repositories, bra
 /** `POST /git-webhook/{id}`. A delivery is only a hint, so nothing in it is stored or believed. */
 export async function receivePush(services: Services, id: string, request: HttpRequest): Promise<Reply> {
   const receivedAt = services.now();
-  const delivery = deliveryOf(request);
+  const delivery = { headers: request.headers, body: rawBody(request) };
   const receiver = await authenticate(services, id, delivery);
   if (!receiver) return unauthorized(services, receivedAt);
   try {

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { issueSchema, jsonObjectSchema } from '#core/data';
-import { failureSchema, itemKeys, type Slot } from '#core/state';
+import { issueSchema } from '#core/data';
+import { failureSchema } from '#core/state';
 
 // Everything here is stored before the act that rests on it.
 
@@ -44,7 +44,7 @@ const resultSchema = operationSchema.pick({ id: true, reasons: true, startedAt: 
 });
 export type Result = z.infer<typeof resultSchema>;
 
-const holdSchema = z.object({
+export const holdSchema = z.object({
   applierUid: z.string(),
   /** New with each adoption. */
   token: z.string(),
@@ -58,34 +58,3 @@ const holdSchema = z.object({
   failure: failureSchema.optional(),
 });
 export type Hold = z.infer<typeof holdSchema>;
-
-/** One applier's claimants, of which the first holds it. The hold is here so that the next one inherits it. */
-const seatSchema = z.object({ claimants: z.array(z.string()), hold: holdSchema.optional() });
-export type Seat = z.infer<typeof seatSchema>;
-
-export function seatSlot(clusterUid: string, applier: string): Slot<Seat> {
-  return { ...itemKeys.applierLock(clusterUid, applier), schema: seatSchema };
-}
-
-/** What one claim has to undo, and what it need not ask again. */
-const memorySchema = z.object({
-  /** The provider through which it has a seat, with enough of its spec to hand back after it is deleted. */
-  provider: z.object({ uid: z.string(), connection: jsonObjectSchema }).optional(),
-  /** By uid, the keys of the targets that may have its binding. */
-  bound: z.record(z.string(), z.string()),
-  /** A hash of the bindings that those targets were last rung about. */
-  announced: z.string().optional(),
-  /** When it began to wait for the claim that its targets have moved to. */
-  leavingSince: z.number().optional(),
-  /** When it last had Git checked for pushes. */
-  checkedAt: z.number(),
-  /** By repository id. */
-  defaultBranches: z.record(z.string(), z.string()),
-  /** The tip at which nothing was waiting for the applier, as of the last check. */
-  unawaitedTip: z.string().optional(),
-});
-export type Memory = z.infer<typeof memorySchema>;
-
-export function memorySlot(claimUid: string): Slot<Memory> {
-  return { ...itemKeys.claimState(claimUid), schema: memorySchema };
-}

@@ -4,7 +4,7 @@ import type { ApiResource } from '#core/kube';
 import type { Transform } from '#core/manifest/applier';
 import type { ClaimBinding } from '#core/state';
 import type { Applier } from './applier.ts';
-import type { Hold } from './claim-state.ts';
+import type { Hold } from './hold.ts';
 
 /** What an applier applies. */
 export interface Source {

@@ -3,8 +3,8 @@ import { type Json, JsonError, type JsonObject, parseJson, stringifyJson, valueA
 import { apiVersionOf, KubeError } from '#core/kube';
 import { type ManagedFieldsEntry, readMetadata } from '#core/kube/metadata';
 import { HOLD_ANNOTATION, HOLD_MANAGER, PREVIOUS_STATE_ANNOTATION, SWITCH_PATHS } from '#core/manifest/applier';
-import { type Applier, nest, patchApplier, unsupported } from '../applier.ts';
-import type { Hold } from '../claim-state.ts';
+import { type Applier, nest, patchApplier, unsupported } from './applier.ts';
+import type { Hold } from './hold.ts';
 
 const TOKEN_PREFIX = 'backflow-';
 /** These write a parent's manifest again and again, though not by server-side apply. */

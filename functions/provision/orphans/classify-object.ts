@@ -1,8 +1,8 @@
 import type { ObjectMetadata } from '#core/kube/metadata';
 import { acceptSpec, recordStateSlot } from '#core/records';
 import type { RecordServices } from '#core/remotes';
-import { type Address, addressOf, claimedOwner, RECORD_ANNOTATION, wrongLabels } from '../application/identity.ts';
-import type { Site } from './sites.ts';
+import { type Address, addressOf, claimedOwner, RECORD_ANNOTATION, wrongLabels } from '../release/identity.ts';
+import type { Site } from './driver-namespaces.ts';
 
 export type Judgement =
   | { readonly is: 'in use' }

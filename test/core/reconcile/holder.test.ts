@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { holderOf } from '#core/records';
-import { rivalFor } from '../../../functions/provision/holds.ts';
+import { holderOf } from '#core/reconcile';
+import { rivalFor } from '../../../functions/provision/tenancy/holds.ts';
 
 it('names one holder to all who claim at once, in whatever order their calls land', async () => {
   const property = fc.asyncProperty(fc.scheduler(), async (scheduler) => {

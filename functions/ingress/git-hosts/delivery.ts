@@ -1,13 +1,9 @@
-import { type HttpRequest, rawBody } from '../http.ts';
-
+/** A webhook request from a Git host. */
 export interface Delivery {
-  readonly headers: HttpRequest['headers'];
+  /** By lower-case name. */
+  readonly headers: Readonly<Record<string, string>>;
   /** The bytes as they arrived. */
   readonly body: Buffer;
-}
-
-export function deliveryOf(request: HttpRequest): Delivery {
-  return { headers: request.headers, body: rawBody(request) };
 }
 
 /** The JSON of a delivery: a form's field `payload`, or the body. Plain `curl -d` calls JSON a form, so the body decides. */

@@ -1,5 +1,4 @@
 import { type Issue, Problem } from '#core/data';
-import { failed, type Verdict } from '#core/reconcile';
 import { asSeenBy, type RecordRef } from '#core/records';
 
 /** A failure with a remote's own words, which may quote Helm values. They go to `status.detail`, never to a log. */
@@ -10,15 +9,6 @@ export class DetailedProblem extends Problem {
     super(reason, `${message}; see status.detail`);
     this.detail = detail;
   }
-}
-
-const WAITING = ['Progressing', 'DependencyNotReady'];
-const RETRIED = ['Conflict', 'Degraded', 'SyncFailed', 'HookFailed', 'ListingIncomplete'];
-
-/** `failed`, for the reasons of this function too. */
-export function verdictOf({ reason, message }: Issue): Verdict {
-  if (WAITING.includes(reason)) return { state: 'progressing', reason, message };
-  return RETRIED.includes(reason) ? { state: 'failing', reason, message } : failed({ reason, message });
 }
 
 /** Keeps the hosts and secret names of another namespace's provider out of a record's status. */

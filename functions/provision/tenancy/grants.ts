@@ -14,7 +14,7 @@ import {
   useKubeProvider,
 } from '#core/records';
 import type { Settings } from '#core/runtime';
-import type { Release } from './application/release.ts';
+import type { Release } from '../release/release.ts';
 
 // What an application may reach. A refusal is a thrown `Problem`.
 

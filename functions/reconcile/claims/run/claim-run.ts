@@ -1,11 +1,35 @@
-import { digest, issueOf, Problem } from '#core/data';
+import * as z from 'zod';
+import { digest, issueOf, jsonObjectSchema, Problem } from '#core/data';
 import type { ReconcileContext } from '#core/reconcile';
 import { asSeenBy, type Loaded, type RecordRef } from '#core/records';
-import type { Name } from './applier.ts';
-import { type Memory, memorySlot } from './claim-state.ts';
-import type { Driver } from './driver.ts';
+import { itemKeys, type Slot } from '#core/state';
+import type { Name } from '../applier/applier.ts';
+import type { Driver } from '../applier/driver.ts';
 
 export type ClaimKind = 'FluxClaim' | 'ArgoCDClaim';
+
+/** What one claim has to undo, and what it need not ask again. */
+const memorySchema = z.object({
+  /** The provider through which it has a seat, with enough of its spec to hand back after it is deleted. */
+  provider: z.object({ uid: z.string(), connection: jsonObjectSchema }).optional(),
+  /** By uid, the keys of the targets that may have its binding. */
+  bound: z.record(z.string(), z.string()),
+  /** A hash of the bindings that those targets were last rung about. */
+  announced: z.string().optional(),
+  /** When it began to wait for the claim that its targets have moved to. */
+  leavingSince: z.number().optional(),
+  /** When it last had Git checked for pushes. */
+  checkedAt: z.number(),
+  /** By repository id. */
+  defaultBranches: z.record(z.string(), z.string()),
+  /** The tip at which nothing was waiting for the applier, as of the last check. */
+  unawaitedTip: z.string().optional(),
+});
+export type Memory = z.infer<typeof memorySchema>;
+
+export function memorySlot(claimUid: string): Slot<Memory> {
+  return { ...itemKeys.claimState(claimUid), schema: memorySchema };
+}
 
 /** One run for one claim. */
 export interface ClaimRun {

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import type { Loaded } from '#core/records';
 import type { Services } from '#core/runtime';
 import { DRIVER_NAMESPACES, driverNamespaceId, itemKeys, type Slot, type StateTable } from '#core/state';
-import type { Address } from '../application/identity.ts';
+import type { Address } from '../release/identity.ts';
 
 /** A driver's namespace on one cluster, in which an application was once installed. It outlasts their records. */
 const siteSchema = z.object({

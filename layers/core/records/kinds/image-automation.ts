@@ -1,18 +1,7 @@
 import * as z from 'zod';
 import { SECOND } from '#core/data';
 import { normalizeFolder } from '#core/paths';
-import {
-  choice,
-  duration,
-  fields,
-  flag,
-  namespaceName,
-  parsed,
-  reference,
-  selector,
-  textMap,
-  word,
-} from '../fields.ts';
+import { choice, duration, fields, flag, namespaceName, parsed, reference, selector, textMap, word } from './fields.ts';
 import { imagePush } from './image-push.ts';
 import { defineKind } from './kind-definition.ts';
 
@@ -30,7 +19,7 @@ const commit = fields(
   new Map([['signingKey', "commits are signed with the GitProvider's commit.signing, so remove it"]]),
 );
 
-const ImageUpdateAutomation = defineKind({
+export const ImageUpdateAutomation = defineKind({
   spec: fields(
     {
       gitBranchRef: reference.describe('The source branch.'),
@@ -62,5 +51,3 @@ const ImageUpdateAutomation = defineKind({
     checkedAt: z.number().optional(),
   }),
 });
-
-export const imageKinds = { ImageUpdateAutomation };

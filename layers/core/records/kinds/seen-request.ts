@@ -1,14 +1,15 @@
 import * as z from 'zod';
-import type { Requests } from './records-table.ts';
 
 /** The newest `reconcileRequestedAt`, and when it was first seen. */
 export const seenRequestSchema = z.object({ value: z.string(), at: z.number() });
 export type SeenRequest = z.infer<typeof seenRequestSchema>;
 
-export function seeRequest(
-  { requests, facts }: { readonly requests: Requests; readonly facts?: { readonly request?: SeenRequest } },
-  now: number,
-): SeenRequest | undefined {
+interface Requestable {
+  readonly requests: { readonly reconcileRequestedAt?: string };
+  readonly facts?: { readonly request?: SeenRequest };
+}
+
+export function seeRequest({ requests, facts }: Requestable, now: number): SeenRequest | undefined {
   const value = requests.reconcileRequestedAt;
   if (value === undefined) return undefined;
   return value === facts?.request?.value ? facts.request : { value, at: now };

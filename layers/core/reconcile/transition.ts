@@ -1,7 +1,6 @@
 import { SECOND } from '#core/data';
 import type { Transition } from '#core/notify';
 import type { Verdict } from './reconciler.ts';
-import type { RunState } from './run-state.ts';
 
 /** Records are applied in any order, so a new one may miss another for a moment without anything being wrong. */
 const SETTLING_MS = 30 * SECOND;
@@ -16,7 +15,7 @@ export interface News {
 /** Compares with what was last sent, so passing through `progressing` neither hides a recovery nor repeats one. */
 export function newsOf(
   { state, reason }: Verdict,
-  { notified, createdAt }: Pick<RunState, 'notified' | 'createdAt'>,
+  { notified, createdAt }: { readonly notified?: Transition; readonly createdAt: number },
   now: number,
 ): News {
   if (state === 'progressing') return {};

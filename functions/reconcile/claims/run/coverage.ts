@@ -12,9 +12,9 @@ import {
   targetProgressSlot,
   topics,
 } from '#core/state';
-import { describeApplier } from './applier.ts';
+import { describeApplier } from '../applier/applier.ts';
+import type { Source } from '../applier/driver.ts';
 import { type ClaimRun, callRemote } from './claim-run.ts';
-import type { Source } from './driver.ts';
 
 /** A target that the claim acts for, with what the committer last reported. */
 export interface Covered extends AdmittedTarget {
