@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { digest } from '#core/data';
+import { sameJson } from '#core/data';
 import type { Cluster } from '#core/kube';
 import { type RecordServices, servedTypesSlot } from '#core/remotes';
 import type { ClusterProgress, RoutedTarget } from '#core/state';
@@ -50,7 +50,7 @@ export async function beginCycle(
     ...discovery.types,
     ...earlier.filter((type) => discovery.failedGroups.some(({ group }) => group === type.group)),
   ];
-  if (digest(types) !== digest(earlier)) await state.put(servedTypesSlot(clusterUid), types);
+  if (!sameJson(types, earlier)) await state.put(servedTypesSlot(clusterUid), types);
 
   const id = randomUUID();
   const shares = targets.map((target) => shareOf(target, served[target.uid], id, startedAt));

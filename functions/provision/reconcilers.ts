@@ -5,10 +5,10 @@ import { applicationReconciler } from './application/application.ts';
 
 export const RECONCILERS: Reconcilers = {
   HelmApplication: {
-    reconcile: async ({ spec }) => ({ facts: {}, verdict: ready(`Versions listed: ${spec.versions.length}`) }),
+    reconcile: async ({ spec }) => ({ facts: {}, readiness: ready(`Versions listed: ${spec.versions.length}`) }),
   },
   ApplicationPolicy: {
-    reconcile: async ({ name }) => ({ facts: {}, verdict: ready(`It bounds outsiders on the KubeProvider ${name}`) }),
+    reconcile: async ({ name }) => ({ facts: {}, readiness: ready(`It bounds outsiders on the KubeProvider ${name}`) }),
   },
   KeycloakProvider: keycloakProviderReconciler,
   AccessBinding: accessBindingReconciler,

@@ -22,7 +22,7 @@ export async function handler(event: unknown, invocation: Invocation): Promise<v
   await answerBells(messages, services, async ({ key }) => {
     const ref = parseRecordKey(key);
     if (ref) await reconcileRecord(services, invocation, RECONCILERS, ref);
-    // The ingress cannot read who watches a topic, so it rings the topic itself.
+    // Any other key is a topic. The ingress may not read a topic's watchers, so it leaves ringing them to us.
     else await announce(services, key);
   });
 }

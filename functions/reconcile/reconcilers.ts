@@ -12,7 +12,7 @@ import { kubeProviderReconciler } from './records/kube-provider.ts';
 import { watchRuleReconciler } from './records/watch-rule.ts';
 
 export const RECONCILERS: Reconcilers = {
-  Namespace: { reconcile: async () => ({ verdict: ready('Selectors can match its labels'), facts: {} }) },
+  Namespace: { reconcile: async () => ({ readiness: ready('Selectors can match its labels'), facts: {} }) },
   KubeProvider: kubeProviderReconciler,
   GitProvider: gitProviderReconciler,
   GitBranch: gitBranchReconciler,

@@ -1,7 +1,15 @@
 import * as z from 'zod';
-import { digest, SECOND, timestamp } from '#core/data';
-import { noteRemoval, recordBell } from '#core/reconcile';
-import { attributeSchema, explainStray, type RecordItem, readRecordItem, recordKey, strayKeyOf } from '#core/records';
+import { SECOND, sameJson } from '#core/data';
+import { failed, noteRemoval, recordBell, standardConditions } from '#core/reconcile';
+import {
+  attributeSchema,
+  explainStray,
+  type RecordItem,
+  readRecordItem,
+  recordKey,
+  setConditions,
+  strayKeyOf,
+} from '#core/records';
 import type { RecordServices } from '#core/remotes';
 
 const imageSchema = z.record(z.string(), attributeSchema);
@@ -20,27 +28,17 @@ export const streamEventSchema = z.object({
 
 /** Our own status writes must ring nothing, but an overwrite that drops the status has to bring it back. */
 function needsReconcile(before: RecordItem | undefined, after: RecordItem): boolean {
-  return (
-    !before ||
-    after.status === undefined ||
-    digest([before.spec, before.requests]) !== digest([after.spec, after.requests])
-  );
+  if (!before || after.status === undefined) return true;
+  return !sameJson(before.spec, after.spec) || !sameJson(before.requests, after.requests);
 }
 
-/** Tells whoever made an item that is no record, in the one place where they will look. */
+/** Writes a status to an item whose id is not `Kind/name`, since that is where its author will look. */
 async function explainBadId({ records, now }: RecordServices, image: z.infer<typeof imageSchema>): Promise<void> {
   const key = strayKeyOf(image);
   const message = explainStray(key);
-  const stalled = { reason: 'InvalidId', message, observedGeneration: 0, lastTransitionTime: timestamp(now()) };
-  await records.writeStatus(key, {
-    observedGeneration: 0,
-    observedSpecHash: '',
-    conditions: [
-      { type: 'Ready', status: 'False', ...stalled },
-      { type: 'Reconciling', status: 'False', ...stalled },
-      { type: 'Stalled', status: 'True', ...stalled },
-    ],
-  });
+  const states = standardConditions(failed({ reason: 'InvalidId', message })).map((state) => ({ ...state, message }));
+  const conditions = setConditions([], states, 0, now());
+  await records.writeStatus(key, { observedGeneration: 0, observedSpecHash: '', conditions });
 }
 
 /** A batch that fails holds up its shard for every tenant, so no item's content may make this throw. */
@@ -51,7 +49,8 @@ export async function ringChangedRecords(
   const changed = new Set<string>();
   for (const { dynamodb } of event.Records) {
     const { OldImage, NewImage, ApproximateCreationDateTime: seconds } = dynamodb;
-    const [before, after] = [OldImage && readRecordItem(OldImage), NewImage && readRecordItem(NewImage)];
+    const before = OldImage && readRecordItem(OldImage);
+    const after = NewImage && readRecordItem(NewImage);
     if (after) {
       if (needsReconcile(before, after)) changed.add(recordKey(after.ref));
     } else if (before) {

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import { type Attributes, decodeItem } from '#core/state';
-import { seatSlot } from '../../functions/reconcile/claims/holding/applier-lock.ts';
+import { applierLockSlot } from '../../functions/reconcile/claims/holding/applier-lock.ts';
 import { atMetadataLevel } from '../support/api-server.ts';
 import {
   type Claimed,
@@ -310,7 +310,7 @@ describe
           const reply = await proceed();
           const item = action === 'dynamodb:PutItem' ? (input as { Item: Attributes }).Item : undefined;
           if (item?.pk?.S?.startsWith('applier#') && item.sk?.S?.includes(' crash-')) {
-            const { hold } = decodeItem(seatSlot('', '').schema, item).value;
+            const { hold } = decodeItem(applierLockSlot('', '').schema, item).value;
             await crashOnce(
               `${item.sk.S.split(' ')[0]} ${hold?.operation?.step.phase ?? hold?.last?.phase ?? hold?.switch ?? 'seat'}`,
             );

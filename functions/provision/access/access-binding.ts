@@ -13,7 +13,7 @@ export const accessBindingReconciler: Reconciler<'AccessBinding'> = {
     if (!application.spec.access) {
       return {
         facts: {},
-        verdict: failed({ reason: 'AccessNotConfigured', message: `${name} has no spec.access; add it` }),
+        readiness: failed({ reason: 'AccessNotConfigured', message: `${name} has no spec.access; add it` }),
       };
     }
     const { issue, bindings = {} } = application.facts?.access ?? {};
@@ -21,15 +21,15 @@ export const accessBindingReconciler: Reconciler<'AccessBinding'> = {
       // The application retries, and rings this record when its answer changes.
       return {
         facts: {},
-        verdict: { state: 'progressing', reason: issue.reason, message: `${name}: ${issue.message}` },
+        readiness: { state: 'progressing', reason: issue.reason, message: `${name}: ${issue.message}` },
       };
     }
     const known = bindings[stamp];
-    if (known === undefined) return { facts: {}, verdict: progressing(`Waiting for ${name}`), requestPending: true };
+    if (known === undefined) return { facts: {}, readiness: progressing(`Waiting for ${name}`), requestPending: true };
     const message = `Keycloak has no user ${JSON.stringify(user)}; correct spec.user, or wait until the user exists`;
     return {
       facts: {},
-      verdict: known ? ready(`The user has the roles of ${role}`) : failed({ reason: 'UserNotFound', message }),
+      readiness: known ? ready(`The user has the roles of ${role}`) : failed({ reason: 'UserNotFound', message }),
     };
   },
 };

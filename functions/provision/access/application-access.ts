@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { attempt, backoff, digest, issueOf, Problem } from '#core/data';
+import { attempt, backoff, digest, issueOf, Problem, sameJson } from '#core/data';
 import type { ReconcileContext } from '#core/reconcile';
 import { type FactsOf, type Loaded, resolveRef, type SpecOf } from '#core/records';
 import { groupNames, itemKeys, type Slot } from '#core/state';
@@ -45,7 +45,7 @@ export async function revokeAccess(
   const { state, reader, telemetry } = context;
   const slot = managedSlot(application);
   const managed = (await state.get(slot)) ?? [];
-  const kept = managed.filter((one) => keep.some((other) => digest(other) === digest(one)));
+  const kept = managed.filter((one) => keep.some((other) => sameJson(other, one)));
   if (kept.length === managed.length) return;
   for (const { provider: reference, client, role } of managed.filter((one) => !kept.includes(one))) {
     const { issue } = await attempt(async () => {
@@ -98,7 +98,7 @@ async function compare(
     await revokeAccess(application, context, roles);
     holds.clear();
     for (const group of groups) holds.add(group);
-    await state.update(managedSlot(application), (stored) => (digest(stored) === digest(roles) ? undefined : roles));
+    await state.update(managedSlot(application), (stored) => (sameJson(stored, roles) ? undefined : roles));
 
     const owners = bindings.filter(({ role }) => role === 'owner');
     return projectRoles(keycloak, [

@@ -32,7 +32,7 @@ export const keycloakProviderReconciler: Reconciler<'KeycloakProvider'> = {
       : unreadable;
     return {
       facts: { credential: access && digest([provider.uid, access.clientId, access.clientSecret, access.ca]) },
-      verdict: issue ? failed(issue) : ready('The realm can be read'),
+      readiness: issue ? failed(issue) : ready('The realm can be read'),
     };
   },
 };

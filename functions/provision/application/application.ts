@@ -1,5 +1,5 @@
 import { earliest, type Issue } from '#core/data';
-import { failed, type Reconciler, ready, type Verdict } from '#core/reconcile';
+import { failed, type Readiness, type Reconciler, ready } from '#core/reconcile';
 import { type ConditionState, condition } from '#core/records';
 import { projectAccess } from '../access/application-access.ts';
 import { HEALTH_REASONS, nextLook } from '../drivers/driver.ts';
@@ -12,7 +12,7 @@ const WAITING = ['Progressing', 'DependencyNotReady'];
 const RETRIED = ['Conflict', 'Degraded', 'SyncFailed', 'HookFailed', 'ListingIncomplete'];
 
 /** `failed`, for the reasons of this function too. */
-function verdictOf({ reason, message }: Issue): Verdict {
+function readinessOf({ reason, message }: Issue): Readiness {
   if (WAITING.includes(reason)) return { state: 'progressing', reason, message };
   return RETRIED.includes(reason) ? { state: 'failing', reason, message } : failed({ reason, message });
 }
@@ -37,7 +37,7 @@ export const applicationReconciler: Reconciler<'Application'> = {
     const granted = { reason: 'Succeeded', message: 'The roles match the bindings' };
     return {
       facts: { install: facts, access },
-      verdict: issue ? verdictOf(issue) : ready(`Version ${facts.version} is installed`),
+      readiness: issue ? readinessOf(issue) : ready(`Version ${facts.version} is installed`),
       conditions: [healthCondition(run), ...(access ? [condition('AccessReady', access.issue, granted)] : [])],
       status: {
         object: { namespace: spec.driverNamespace, name: addressOf(application, spec).name },

@@ -1,4 +1,4 @@
-import { digest, type Issue, issueOf, type JsonObject, Problem } from '#core/data';
+import { digest, type Issue, issueOf, type JsonObject, Problem, sameJson } from '#core/data';
 import type { ReconcileContext } from '#core/reconcile';
 import { type FactsOf, type Loaded, recordKey } from '#core/records';
 import { CdObjects, DRIVERS } from '../drivers/cd-objects.ts';
@@ -70,7 +70,7 @@ async function converge(
     await objects.remove(type);
     delete receipts[type.kind];
   }
-  if (digest(footprint) !== digest(stored)) await state.put(slot, footprint);
+  if (!sameJson(footprint, stored)) await state.put(slot, footprint);
   return { health: driver.health(live), footprint };
 }
 

@@ -1,4 +1,4 @@
-import { digest, type FieldPath, isJsonObject, type Json, type JsonObject, textAt, valueAt } from '#core/data';
+import { type FieldPath, isJsonObject, type Json, type JsonObject, sameJson, textAt, valueAt } from '#core/data';
 import type { Release } from '../release/release.ts';
 import type { Parameter } from '../release/values.ts';
 import { type CdType, conditionsOf, type Driver, filled, type Health } from './driver.ts';
@@ -57,8 +57,10 @@ function health([application]: readonly JsonObject[]): Health {
   const at = (...path: FieldPath): string | undefined => textAt(application, ['status', ...path]);
   /** Whether the part of the status at `seen` repeats a field of the spec. */
   const repeats = (seen: FieldPath, field: FieldPath): boolean =>
-    digest(withoutNulls(valueAt(application, ['status', ...seen, ...field]))) ===
-    digest(withoutNulls(valueAt(application, ['spec', ...field])));
+    sameJson(
+      withoutNulls(valueAt(application, ['status', ...seen, ...field])),
+      withoutNulls(valueAt(application, ['spec', ...field])),
+    );
 
   // An Application has no observedGeneration. What it was last compared to stands in for one.
   const fields = [['source'], ['destination', 'namespace'], ['ignoreDifferences']];

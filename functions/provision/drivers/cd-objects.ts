@@ -1,4 +1,4 @@
-import { digest, type JsonObject, Problem, SECOND, valueAt } from '#core/data';
+import { digest, type JsonObject, Problem, SECOND, sameJson, valueAt } from '#core/data';
 import { apiVersionOf, type Cluster, KubeError } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
 import { type Loaded, recordKey } from '#core/records';
@@ -75,7 +75,7 @@ export class CdObjects {
       written = await this.#write(type, this.cluster.create(type, namespace, object));
     } else {
       const { annotations } = readMetadata(live);
-      const same = digest(spec) === digest(live.spec) || receipts[type.kind] === receiptOf(live);
+      const same = sameJson(spec, live.spec) || receipts[type.kind] === receiptOf(live);
       const marked = annotations[RECORD_ANNOTATION] === mark[RECORD_ANNOTATION];
       written = await this.#patch(type, live, [
         ...(same ? [] : [{ op: 'add', path: '/spec', value: spec }]),

@@ -1,22 +1,22 @@
-import { digest } from '#core/data';
+import { digest, sameJson } from '#core/data';
 import type { Transform } from '#core/manifest/applier';
 import { recordBell } from '#core/reconcile';
 import { type ClaimBinding, claimBindingSlot } from '#core/state';
 import type { ClaimRun } from './run/claim-run.ts';
-import type { Covered } from './run/coverage.ts';
+import type { CoveredTarget } from './run/coverage.ts';
 
-/** Binds exactly these targets. Without a new barrier each keeps its last, so that no extra cycle is asked for. */
+/** Binds these targets and unbinds all others. Without `barrier` each keeps its last, so no new cycle starts. */
 export async function bindTargets(
   run: ClaimRun,
-  targets: readonly Covered[],
+  targets: readonly CoveredTarget[],
   transforms: readonly Transform[],
   barrier?: string,
 ): Promise<void> {
   const { state, bells } = run.context;
   const claim = run.claim.key;
   const bound = Object.fromEntries(targets.map(({ target }) => [target.uid, target.key]));
-  const known = { ...run.memory.bound, ...bound };
-  await run.remember({ bound: known });
+  const known = { ...run.saved.bound, ...bound };
+  await run.save({ bound: known });
 
   const bindings: (ClaimBinding | undefined)[] = [];
   for (const uid of Object.keys(known).sort()) {
@@ -28,11 +28,11 @@ export async function bindTargets(
     }
     const applier = { kind: run.driver.kind, ...run.applierName };
     const binding = { claim, applier, transforms: [...transforms], barrier: barrier ?? before?.barrier };
-    if (digest(binding) !== digest(before)) await state.put(slot, binding);
+    if (!sameJson(binding, before)) await state.put(slot, binding);
     bindings.push(binding);
   }
   const announced = digest([bound, bindings]);
-  if (announced !== run.memory.announced)
+  if (announced !== run.saved.announced)
     await Promise.all(Object.values(known).map((key) => bells.ring(recordBell(key))));
-  await run.remember({ bound, announced });
+  await run.save({ bound, announced });
 }

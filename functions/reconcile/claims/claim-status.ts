@@ -1,22 +1,22 @@
 import { DAY, type Issue, listSome, timestamp } from '#core/data';
-import { failed, type Outcome, progressing, ready, type Verdict } from '#core/reconcile';
+import { failed, type Outcome, progressing, type Readiness, ready } from '#core/reconcile';
 import { type ConditionState, condition, describeRef } from '#core/records';
 import type { ClaimNews } from '#core/state';
 import type { Hold } from './applier/hold.ts';
 import { hasSnapshots } from './applying/barrier.ts';
 import type { ClaimKind } from './run/claim-run.ts';
-import type { Covered } from './run/coverage.ts';
+import type { CoveredTarget } from './run/coverage.ts';
 
 /** What one run found out, as far as it got. */
-export interface Findings {
-  /** Why it is not bound. */
+export interface Observations {
+  /** Why the claim has not bound its targets. */
   unbound?: Issue;
-  /** Why it is bound and does not hold. */
+  /** Why it has bound them but does not hold the applier. */
   obstacle?: Issue;
-  /** What cut the run short, and changed neither. */
+  /** A failure that cut the run short, and left the bindings and the hold as they were. */
   fault?: Issue;
   hold?: Hold;
-  targets: readonly Covered[];
+  targets: readonly CoveredTarget[];
   mismatched?: Readonly<Record<string, Issue>>;
   uncovered?: readonly string[];
 }
@@ -42,22 +42,22 @@ function operationStatus({ operation, last, failure }: Hold): Record<string, unk
   return { id, phase, reasons, commit, message, ...times, retryTime: failure && timestamp(failure.retryAt) };
 }
 
-function applyTrouble({ operation, failure }: Hold): Issue | undefined {
+function applyIssue({ operation, failure }: Hold): Issue | undefined {
   if (operation?.step.phase === 'Publishing' && operation.step.risk) return operation.step.risk;
   if (!operation?.unresolved) return failure;
   return { reason: 'Unresolved', message: `An apply has had no outcome for five minutes. ${operation.message}` };
 }
 
-function judge({ unbound, obstacle, fault, hold, mismatched = {} }: Findings, applier: string): Verdict {
+function readinessOf({ unbound, obstacle, fault, hold, mismatched = {} }: Observations, applier: string): Readiness {
   const issue = fault ?? unbound ?? obstacle ?? Object.values(mismatched)[0];
   if (issue) return issue.reason === 'Progressing' ? progressing(issue.message) : failed(issue);
-  const trouble = hold && applyTrouble(hold);
+  const trouble = hold && applyIssue(hold);
   return trouble ? { state: 'failing', reason: trouble.reason, message: trouble.message } : ready(`Holding ${applier}`);
 }
 
-function recentOverwrites(targets: readonly Covered[], now: number): ClaimNews['overwritten'] {
+function recentOverwrites(targets: readonly CoveredTarget[], now: number): ClaimNews['overwritten'] {
   return targets
-    .flatMap(({ mirror }) => mirror?.claim?.overwritten ?? [])
+    .flatMap(({ progress }) => progress?.claim?.overwritten ?? [])
     .filter(({ at }) => now - at < DAY)
     .sort((a, b) => b.at - a.at)
     .slice(0, OVERWRITES_SHOWN);
@@ -71,7 +71,7 @@ function overwriteCondition(overwrites: ClaimNews['overwritten']): ConditionStat
   return { type, status: 'True', reason: type, message };
 }
 
-function holdConditions({ unbound, obstacle, fault, hold }: Findings, applier: string): ConditionState[] {
+function holdConditions({ unbound, obstacle, fault, hold }: Observations, applier: string): ConditionState[] {
   if (fault) return ['Bound', 'Held'].map((type) => ({ type, status: 'Unknown', ...fault }));
   const message =
     hold?.switch === 'passive' ? `${applier} does not sync by itself` : `${applier} applies only when told to`;
@@ -81,8 +81,8 @@ function holdConditions({ unbound, obstacle, fault, hold }: Findings, applier: s
   ];
 }
 
-function warningsOf({ targets, uncovered = [], hold }: Findings): (string | undefined)[] {
-  const refusing = targets.filter(({ mirror }) => Object.keys(mirror?.setAside ?? {}).length > 0);
+function warningsOf({ targets, uncovered = [], hold }: Observations): (string | undefined)[] {
+  const refusing = targets.filter(({ progress }) => Object.keys(progress?.setAside ?? {}).length > 0);
   return [
     ...refusing.map(({ target }) => `${describeRef(target)} has changes set aside, which the next apply may undo`),
     uncovered.length > 0
@@ -95,13 +95,13 @@ function warningsOf({ targets, uncovered = [], hold }: Findings): (string | unde
   ];
 }
 
-export function claimOutcome(findings: Findings, applier: string, now: number): Outcome<ClaimKind> {
-  const { unbound, obstacle, fault, hold, targets, mismatched } = findings;
+export function claimOutcome(observed: Observations, applier: string, now: number): Outcome<ClaimKind> {
+  const { unbound, obstacle, fault, hold, targets, mismatched } = observed;
   const overwrites = recentOverwrites(targets, now);
   return {
-    verdict: judge(findings, applier),
+    readiness: readinessOf(observed, applier),
     facts: { unready: fault ?? unbound ?? obstacle, mismatched },
-    conditions: [...holdConditions(findings, applier), overwriteCondition(overwrites)],
+    conditions: [...holdConditions(observed, applier), overwriteCondition(overwrites)],
     status: {
       targets: targets.map(({ target }) => target.name),
       previousSuspendState: hold?.wasOff,
@@ -111,6 +111,6 @@ export function claimOutcome(findings: Findings, applier: string, now: number): 
           ? overwrites.map(({ object, user, at }) => ({ object, user, time: timestamp(at) }))
           : undefined,
     },
-    warnings: warningsOf(findings),
+    warnings: warningsOf(observed),
   };
 }

@@ -11,19 +11,19 @@ import {
 import { type Applier, describeApplier, readApplier } from './applier/applier.ts';
 import type { Driver } from './applier/driver.ts';
 import type { Hold } from './applier/hold.ts';
-import { followOperation, markDelay, type Scene, startOperation } from './applying/drive-operation.ts';
+import { type BoundApplier, followOperation, startOperation, storeDelay } from './applying/drive-operation.ts';
 import { bindTargets } from './bindings.ts';
-import { claimOutcome, type Findings } from './claim-status.ts';
-import { endHold, leaveSeat, readHold, takeSeat } from './holding/applier-lock.ts';
+import { claimOutcome, type Observations } from './claim-status.ts';
+import { endHold, joinLock, leaveLock, readHold } from './holding/applier-lock.ts';
 import { isReleased, keepHold } from './holding/keep-hold.ts';
 import { awaitsSuccessor } from './holding/successor.ts';
-import { type ClaimKind, type ClaimRun, callRemote, memorySlot, openRun } from './run/claim-run.ts';
-import { cover, namingTargets, uncoveredFolders } from './run/coverage.ts';
+import { type ClaimKind, type ClaimRun, callRemote, claimStateSlot, openRun } from './run/claim-run.ts';
+import { cover, targetsNamingClaim, uncoveredFolders } from './run/coverage.ts';
 
-/** Nothing rings when a cluster changes, so a manual resume or a release is found by looking. */
-const LOOK_EVERY = 20 * SECOND;
+/** Nothing rings when a cluster changes, so a manual resume or a release is found by polling. */
+const POLL_INTERVAL = 20 * SECOND;
 
-/** The reasons that end a claim's place in line. Any other may be an outage, which must not free the applier. */
+/** The reasons for which a claim leaves the applier's lock. Any other may be an outage, which must not free the applier. */
 const DISQUALIFYING = [
   'KubeProviderNotFound',
   'NamespaceNotAuthorized',
@@ -34,11 +34,11 @@ const DISQUALIFYING = [
   'InvalidPath',
 ];
 
-async function useProvider(run: ClaimRun): Promise<{ provider: Loaded<'KubeProvider'>; confined: boolean }> {
+async function useProvider(run: ClaimRun): Promise<{ provider: Loaded<'KubeProvider'>; sameNamespace: boolean }> {
   const { claim, applierName, context } = run;
   const provider = await useKubeProvider(context.reader, claim, claim.spec.kubeProviderRef);
-  const confined = !mayCrossNamespaces(provider, claim, 'appliers');
-  if (confined && applierName.namespace !== claim.namespace) {
+  const sameNamespace = !mayCrossNamespaces(provider, claim, 'appliers');
+  if (sameNamespace && applierName.namespace !== claim.namespace) {
     throw new Problem(
       'NamespaceNotAuthorized',
       `${describeRef(provider)} lets this claim hold appliers only in the cluster namespace ${claim.namespace}; ` +
@@ -46,8 +46,8 @@ async function useProvider(run: ClaimRun): Promise<{ provider: Loaded<'KubeProvi
     );
   }
   // A provider that was created anew may be another cluster.
-  if (run.memory.provider && run.memory.provider.uid !== provider.uid) await leaveSeat(run);
-  return { provider, confined };
+  if (run.saved.provider && run.saved.provider.uid !== provider.uid) await leaveLock(run);
+  return { provider, sameNamespace };
 }
 
 async function findApplier(run: ClaimRun, provider: Loaded<'KubeProvider'>): Promise<Applier> {
@@ -60,13 +60,13 @@ async function findApplier(run: ClaimRun, provider: Loaded<'KubeProvider'>): Pro
   throw new Problem('ApplierNotFound', `${missing}; create it, or recreate the claim with another reference`);
 }
 
-/** Checks that the claim may act, and joins the applier's claimants. Throws a `Problem` if it is not the first. */
-async function bind(run: ClaimRun, findings: Findings): Promise<Scene> {
+/** Checks that the claim may act, and joins the applier's lock. Throws a `Problem` unless it owns the lock. */
+async function bind(run: ClaimRun, observed: Observations): Promise<BoundApplier> {
   const { claim, driver } = run;
-  const named = await namingTargets(run);
-  const { provider, confined } = await useProvider(run);
+  const named = await targetsNamingClaim(run);
+  const { provider, sameNamespace } = await useProvider(run);
   const hold = await readHold(run);
-  // Through a provider that is not ready, a claim only ends what it has begun.
+  // While its provider is not ready, a claim may finish an apply or hand back, but start nothing.
   if (!hold) checkValidated(provider, claim);
   let applier = await findApplier(run, provider);
   if (hold && isReleased(applier)) {
@@ -83,76 +83,76 @@ async function bind(run: ClaimRun, findings: Findings): Promise<Scene> {
     throw new Problem('NoTargets', `No admitted target names this claim; ${fix}`);
   }
   checkValidated(provider, claim);
-  const source = await driver.readSource(applier, confined);
+  const source = await driver.readSource(applier, sameNamespace);
   const { targets, mismatched } = await cover(run, source, named);
-  findings.mismatched = mismatched;
+  observed.mismatched = mismatched;
   const [first, ...others] = targets;
   if (!first) throw new Problem('SourceMismatch', Object.values(mismatched)[0]?.message ?? '');
-  const holder = await takeSeat(run, provider);
+  const holder = await joinLock(run, provider);
   if (holder === claim.key) return { applier, source, targets: [first, ...others] };
   const name = holder.startsWith(`${claim.namespace}/`) ? holder : "Another namespace's claim";
   const message = `${name} holds ${describeApplier(driver, run.applierName)}; this one takes over when that one ends`;
   throw new Problem('HeldByAnotherClaim', message);
 }
 
-async function checkForPushes(run: ClaimRun, { targets }: Scene): Promise<void> {
+async function checkForPushes(run: ClaimRun, { targets }: BoundApplier): Promise<void> {
   const { bells, now } = run.context;
   await bells.ring({ to: 'commit', key: targets[0].destination.branch.key, since: now() });
-  await run.remember({ checkedAt: now() });
+  await run.save({ checkedAt: now() });
 }
 
-async function act(run: ClaimRun, findings: Findings): Promise<void> {
-  const scene = await bind(run, findings);
-  const { source, targets } = scene;
-  findings.targets = targets;
+async function act(run: ClaimRun, observed: Observations): Promise<void> {
+  const bound = await bind(run, observed);
+  const { source, targets } = bound;
+  observed.targets = targets;
   await bindTargets(run, targets, source.transforms);
-  const holding = await keepHold(run, scene.applier, targets);
+  const holding = await keepHold(run, bound.applier, targets);
   if ('obstacle' in holding) {
-    findings.obstacle = holding.obstacle;
+    observed.obstacle = holding.obstacle;
     return;
   }
-  if (run.due) await checkForPushes(run, scene);
-  const { operation } = await startOperation(run, { ...scene, applier: holding.applier }, holding.hold);
+  if (run.due) await checkForPushes(run, bound);
+  const { operation } = await startOperation(run, { ...bound, applier: holding.applier }, holding.hold);
   if (operation?.step.phase === 'Publishing')
     await bindTargets(run, targets, source.transforms, operation.step.barrier);
-  findings.uncovered = await uncoveredFolders(run, source, targets);
+  observed.uncovered = await uncoveredFolders(run, source, targets);
 }
 
-async function unbind(run: ClaimRun, staysInLine: boolean): Promise<void> {
+async function unbind(run: ClaimRun, staysQueued: boolean): Promise<void> {
   // Without its bindings the mirror would take an applier's writes for edits, so they go last.
-  if (!staysInLine) await leaveSeat(run);
+  if (!staysQueued) await leaveLock(run);
   await bindTargets(run, [], []);
 }
 
-function nextLook({ claim, memory }: ClaimRun, hold: Hold | undefined, now: number): number | undefined {
+function nextPollAt({ claim, saved }: ClaimRun, hold: Hold | undefined, now: number): number | undefined {
   const { interval } = claim.spec;
   const { operation, failure } = hold ?? {};
-  // An operation is followed closely at first, and less so the longer it takes.
-  const pause = operation ? Math.min((now - operation.startedAt) / 10, LOOK_EVERY / 2) : LOOK_EVERY;
-  const times = [now + Math.min(pause, interval), hold && memory.checkedAt + interval, failure?.retryAt];
+  // An operation is polled often at first, and less often the longer it takes.
+  const pause = operation ? Math.min((now - operation.startedAt) / 10, POLL_INTERVAL / 2) : POLL_INTERVAL;
+  const times = [now + Math.min(pause, interval), hold && saved.checkedAt + interval, failure?.retryAt];
   return earliest(...times.filter((time) => time !== undefined && time > now)) ?? now + SECOND;
 }
 
 async function reconcile(run: ClaimRun): Promise<Outcome<ClaimKind>> {
-  const findings: Findings = { targets: [] };
-  const { issue } = await attempt(() => act(run, findings));
+  const observed: Observations = { targets: [] };
+  const { issue } = await attempt(() => act(run, observed));
   const waits = issue?.reason === 'HeldByAnotherClaim';
   if (issue && (waits || DISQUALIFYING.includes(issue.reason))) {
-    findings.unbound = issue.reason === 'InvalidPath' ? { ...issue, reason: 'UnsupportedSource' } : issue;
+    observed.unbound = issue.reason === 'InvalidPath' ? { ...issue, reason: 'UnsupportedSource' } : issue;
     const provider = resolveRef(run.claim, 'KubeProvider', run.claim.spec.kubeProviderRef);
-    findings.fault = (await attempt(() => callRemote(run, provider, () => unbind(run, waits)))).issue;
-  } else findings.fault = issue;
+    observed.fault = (await attempt(() => callRemote(run, provider, () => unbind(run, waits)))).issue;
+  } else observed.fault = issue;
 
   const stored = await readHold(run);
-  findings.hold = stored && (await markDelay(run, stored));
+  observed.hold = stored && (await storeDelay(run, stored));
   const now = run.context.now();
   // The applier changed between our read and our write.
-  const raced = findings.fault?.reason === 'Conflict';
-  if (raced) findings.fault = { reason: 'Progressing', message: 'The applier changed while it was being written' };
-  if (findings.fault) run.context.links.keepAll();
+  const raced = observed.fault?.reason === 'Conflict';
+  if (raced) observed.fault = { reason: 'Progressing', message: 'The applier changed while it was being written' };
+  if (observed.fault) run.context.links.keepAll();
   return {
-    ...claimOutcome(findings, describeApplier(run.driver, run.applierName), now),
-    wakeAt: raced ? now + SECOND : nextLook(run, findings.hold, now),
+    ...claimOutcome(observed, describeApplier(run.driver, run.applierName), now),
+    wakeAt: raced ? now + SECOND : nextPollAt(run, observed.hold, now),
   };
 }
 
@@ -163,7 +163,7 @@ export function claimReconciler(driver: Driver): Reconciler<ClaimKind> {
 
     async finalize(claim, context): Promise<true> {
       await unbind(await openRun(claim, driver, context), false);
-      await context.state.delete(memorySlot(claim.uid));
+      await context.state.delete(claimStateSlot(claim.uid));
       return true;
     },
   };

@@ -12,10 +12,10 @@ import {
   failed,
   type Outcome,
   progressing,
+  type Readiness,
   type ReconcileContext,
   type Reconciler,
   ready,
-  type Verdict,
 } from '#core/reconcile';
 import { asSeenBy, type FactsOf, type Loaded, type RecordRef } from '#core/records';
 import { branchProgressSlot, journalKey, journalSlot, parseJournalKey, topics } from '#core/state';
@@ -25,19 +25,20 @@ import { type PolicyReading, readPolicies } from './read-policies.ts';
 
 type Automation = Loaded<'ImageUpdateAutomation'>;
 type Asked = FactsOf<'ImageUpdateAutomation'>['asked'];
-type Decision = Pick<Outcome<'ImageUpdateAutomation'>, 'verdict' | 'facts' | 'wakeAt' | 'requestPending'>;
+type Decision = Pick<Outcome<'ImageUpdateAutomation'>, 'readiness' | 'facts' | 'wakeAt' | 'requestPending'>;
 
-// The committer rings when a run ends. Ever rarer polls find a branch that fails before the run can start.
+// The committer rings when a run ends, but not if the branch fails before it starts. Polling finds that.
 const FIRST_POLL_MS = 5 * SECOND;
 const LAST_POLL_MS = 2 * MINUTE;
 
-interface Sight extends AdmittedAutomation {
+/** An automation with its current policies and its source branch's tip. */
+interface Inputs extends AdmittedAutomation {
   readonly reading: PolicyReading;
   readonly tip: string | undefined;
 }
 
 /** Reads the policies and the source branch's ref. Throws a `Problem`. */
-async function look(automation: Automation, { reader, links, remotes }: ReconcileContext): Promise<Sight> {
+async function readInputs(automation: Automation, { reader, links, remotes }: ReconcileContext): Promise<Inputs> {
   const admitted = await admitAutomation(reader, automation, (group) => links.members(group));
   const { cluster, source, policyNamespace } = admitted;
   runMessageTemplate(automation.spec);
@@ -63,57 +64,62 @@ async function withdraw({ state }: ReconcileContext, asked: Asked): Promise<void
   if (asked) await state.delete(journalSlot(asked.branch, asked.id));
 }
 
-/** Journals a run in place of the last one. */
-async function ask(sight: Sight, basis: string, context: ReconcileContext): Promise<Asked> {
+/** Asks the committer for a run, replacing the last one's journal entry. `basis` is a hash of the run's inputs. */
+async function ask(inputs: Inputs, basis: string, context: ReconcileContext): Promise<Asked> {
   const { state, bells, now } = context;
-  const { key, uid, facts, requests } = sight.automation;
-  const branch = sight.source.branch.key;
+  const { key, uid, facts, requests } = inputs.automation;
+  const branch = inputs.source.branch.key;
   const id = journalKey(uid, now());
-  const input: ImageJob = { id, basis, settings: sight.settings, policies: sight.reading.policies };
+  const input: ImageJob = { id, basis, settings: inputs.settings, policies: inputs.reading.policies };
   await withdraw(context, facts?.asked);
   await state.put(journalSlot(branch, id), { type: 'job', record: key, uid, input });
   await bells.ring({ to: 'commit', key: branch, since: context.requested ? now() : undefined });
   return { branch, id, basis, request: requests.reconcileRequestedAt };
 }
 
-/** A run of the same inputs leaves the last verdict standing until it ends, so that repeating one is no news. */
-function verdictOf({ run }: RunState, basis: string, branchFailure: Issue | undefined): Verdict {
+/** While a run is repeated with the same inputs, the last result stands, so that the status does not flap. */
+function readinessOf({ run }: RunState, basis: string, branchFailure: Issue | undefined): Readiness {
   const issue = branchFailure ?? (run?.basis === basis ? run.failure : undefined);
   if (issue) return failed(issue);
   return run?.basis === basis ? ready('The repository is up to date') : progressing('The markers are being updated');
 }
 
-async function decide(sight: Sight, runs: RunState, journaled: boolean, context: ReconcileContext): Promise<Decision> {
-  const { spec, facts = {}, requests } = sight.automation;
+async function decide(
+  inputs: Inputs,
+  runs: RunState,
+  journaled: boolean,
+  context: ReconcileContext,
+): Promise<Decision> {
+  const { spec, facts = {}, requests } = inputs.automation;
   const now = context.now();
-  const basis = digest([sight.settings, sight.reading.policies]);
-  const pushesAside = sight.destinations.some(({ role }) => role !== 'source');
+  const basis = digest([inputs.settings, inputs.reading.policies]);
+  const pushesElsewhere = inputs.destinations.some(({ role }) => role !== 'source');
   const request = context.requested ? requests.reconcileRequestedAt : undefined;
   const { asked } = facts;
   const step = nextStep({
     now,
     interval: spec.interval,
     basis,
-    tip: sight.tip,
-    pushesAside,
+    tip: inputs.tip,
+    pushesElsewhere,
     request,
     asked,
     journaled,
     runs,
   });
   if (step.type === 'rest') {
-    const checkedAt = pushesAside || runs.run?.failure ? facts.checkedAt : now;
-    return { verdict: verdictOf(runs, basis, undefined), facts: { asked, checkedAt }, wakeAt: step.until };
+    const checkedAt = pushesElsewhere || runs.run?.failure ? facts.checkedAt : now;
+    return { readiness: readinessOf(runs, basis, undefined), facts: { asked, checkedAt }, wakeAt: step.until };
   }
-  const { branch } = sight.source;
+  const { branch } = inputs.source;
   const progress = step.type === 'wait' ? await context.state.get(branchProgressSlot(branch.key)) : undefined;
-  const branchFailure = progress?.failure && asSeenBy(sight.automation.namespace, branch, progress.failure);
+  const branchFailure = progress?.failure && asSeenBy(inputs.automation.namespace, branch, progress.failure);
   const waited = step.type === 'wait' && asked ? now - parseJournalKey(asked.id).dueAt : 0;
   // On a busy branch there is always a newer commit, and a request must still get its answer.
   const answered = asked?.basis === basis && asked.request === request && runs.run?.id === asked.id;
   return {
-    verdict: verdictOf(runs, basis, branchFailure),
-    facts: { ...facts, asked: step.type === 'ask' ? await ask(sight, basis, context) : asked },
+    readiness: readinessOf(runs, basis, branchFailure),
+    facts: { ...facts, asked: step.type === 'ask' ? await ask(inputs, basis, context) : asked },
     requestPending: context.requested && !answered && !branchFailure,
     wakeAt: now + Math.min(Math.max(waited, FIRST_POLL_MS), LAST_POLL_MS),
   };
@@ -127,22 +133,24 @@ export const imageAutomationReconciler: Reconciler<'ImageUpdateAutomation'> = {
     // In this order: a run stores its result before its entry is removed.
     const journaled = !!facts.asked && !!(await state.get(journalSlot(facts.asked.branch, facts.asked.id)));
     const runs = (await state.get(imageRunsSlot(automation.uid))) ?? { unsettled: [] };
-    const { value: sight, issue } =
-      problem || spec.suspend ? { value: undefined, issue: problem } : await attempt(() => look(automation, context));
+    const { value: inputs, issue } =
+      problem || spec.suspend
+        ? { value: undefined, issue: problem }
+        : await attempt(() => readInputs(automation, context));
 
     let decision: Decision;
-    if (sight) decision = await decide(sight, runs, journaled, context);
+    if (inputs) decision = await decide(inputs, runs, journaled, context);
     else {
       await withdraw(context, facts.asked);
-      const verdict: Verdict = issue
+      const readiness: Readiness = issue
         ? failed(issue)
         : { state: 'ready', reason: 'Suspended', message: 'No images are updated until spec.suspend is removed' };
-      decision = { verdict, facts, wakeAt: issue && !problem ? stalledRetryAt(now(), spec.interval) : undefined };
+      decision = { readiness, facts, wakeAt: issue && !problem ? stalledRetryAt(now(), spec.interval) : undefined };
     }
     return {
       ...decision,
-      status: automationStatus(runs, decision.facts.checkedAt, sight?.reading),
-      warnings: automationWarnings(runs, spec.git.commit.messageTemplate, sight?.reading),
+      status: automationStatus(runs, decision.facts.checkedAt, inputs?.reading),
+      warnings: automationWarnings(runs, spec.git.commit.messageTemplate, inputs?.reading),
     };
   },
 

@@ -8,11 +8,11 @@ const STALLED_RETRY_MS = 5 * MINUTE;
 export interface Situation {
   readonly now: number;
   readonly interval: number;
-  /** The inputs and the source branch's tip, as just read. */
+  /** A hash of the settings and policies, and the source branch's tip, as just read. */
   readonly basis: string;
   readonly tip: string | undefined;
   /** It pushes somewhere other than the source branch, so that branch's tip does not tell whether there is work. */
-  readonly pushesAside: boolean;
+  readonly pushesElsewhere: boolean;
   /** A `reconcileRequestedAt` that has no answer yet. */
   readonly request: string | undefined;
   readonly asked: FactsOf<'ImageUpdateAutomation'>['asked'];
@@ -21,10 +21,10 @@ export interface Situation {
   readonly runs: Pick<RunState, 'run' | 'tip'>;
 }
 
-/** `ask` the committer for a run, `wait` for the one that it has, or `rest` until a time. */
+/** `ask` the committer for a run, `wait` for the one that it has, or `rest` (do nothing) until a time. */
 export type Step = { readonly type: 'ask' | 'wait' } | { readonly type: 'rest'; readonly until: number };
 
-/** When to look again at something that needs a person, whose fix may ring no bell. */
+/** When to retry a failure that needs a person, since their fix may ring no bell. */
 export function stalledRetryAt(since: number, interval: number): number {
   return since + Math.min(interval, STALLED_RETRY_MS);
 }
@@ -36,10 +36,9 @@ export function nextStep(situation: Situation): Step {
   if (run?.id !== asked.id) return { type: situation.journaled ? 'wait' : 'ask' };
   if (runs.tip !== situation.tip) return { type: 'ask' };
   const { failure } = run;
-  if (!failure && !situation.pushesAside) return { type: 'rest', until: now + interval };
-  const retryAt = failure && (failed(failure).state === 'failing' ? failure.retryAt : stalledRetryAt(run.at, interval));
-  const until = retryAt ?? run.at + interval;
-  return until <= now || (request !== undefined && request !== asked.request)
-    ? { type: 'ask' }
-    : { type: 'rest', until };
+  if (!failure && !situation.pushesElsewhere) return { type: 'rest', until: now + interval };
+  let until = run.at + interval;
+  if (failure) until = failed(failure).state === 'failing' ? failure.retryAt : stalledRetryAt(run.at, interval);
+  const requested = request !== undefined && request !== asked.request;
+  return until <= now || requested ? { type: 'ask' } : { type: 'rest', until };
 }

@@ -6,7 +6,7 @@ import { type Selector, selects } from '#core/rules';
 
 const POLICY_TYPE = { group: 'image.toolkit.fluxcd.io', resource: 'imagepolicies', kind: 'ImagePolicy' };
 const VERSIONS = ['v1', 'v1beta2', 'v1beta1'];
-// They share a journal item with nothing else, and the record's item with its spec.
+// The policies must fit one journal item, and also the record's status beside its spec.
 const MAX_POLICY_BYTES = 160_000;
 const BYTES_PER_POLICY = 40;
 
@@ -32,7 +32,8 @@ async function readVersion(
   selector: Selector,
 ): Promise<PolicyReading> {
   const images = new Map<string, ImageRef>();
-  const [skipped, invalid]: [string[], string[]] = [[], []];
+  const skipped: string[] = [];
+  const invalid: string[] = [];
   let bytes = 0;
   for await (const { items } of cluster.list({ ...POLICY_TYPE, version }, { namespace })) {
     for (const item of items.filter((policy) => selects(selector, readMetadata(policy).labels))) {

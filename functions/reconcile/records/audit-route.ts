@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { attempt, digest, type Issue, Problem } from '#core/data';
+import { attempt, type Issue, Problem, sameJson } from '#core/data';
 import { holderOf, type ReconcileContext } from '#core/reconcile';
 import { type Loaded, shortName } from '#core/records';
 import { groupNames, hashToken, itemKeys, logGroupRoute, routeSlot, type Slot } from '#core/state';
@@ -12,7 +12,7 @@ export function webhookRoute({ spec, namespace, name }: Provider): string | unde
 }
 
 /** A route belongs to the namespace that it is named after, else to the one that claimed it first. */
-async function claimRoute({ namespace }: Provider, route: string, context: ReconcileContext): Promise<void> {
+async function reserveRoute({ namespace }: Provider, route: string, context: ReconcileContext): Promise<void> {
   let holder = route.includes('.') ? route.split('.', 1)[0] : undefined;
   if (holder === undefined) {
     await context.links.join(groupNames.routeClaimants(route), { note: namespace });
@@ -25,7 +25,7 @@ async function claimRoute({ namespace }: Provider, route: string, context: Recon
   );
 }
 
-/** Makes the ingress take exactly these routes for the provider, each with the hashes of the tokens that open it. */
+/** Makes the ingress take exactly these routes for the provider, each with the hashes of its valid tokens. */
 async function storeRoutes(
   provider: Provider,
   routes: ReadonlyMap<string, string[]>,
@@ -34,27 +34,26 @@ async function storeRoutes(
   const opened: Slot<string[]> = { ...itemKeys.openedRoutes(provider.uid), schema: z.array(z.string()) };
   const before = (await state.get(opened)) ?? [];
   await state.deleteMany(before.filter((route) => !routes.has(route)).map((route) => routeSlot(route, provider.uid)));
-  // Noted before it is opened, so that a crash leaves no route behind for its next holder's events to leak through.
-  if (digest(before) !== digest([...routes.keys()])) await state.put(opened, [...routes.keys()]);
+  // The list is stored first. A route that a crash left unlisted would never be closed, and would leak later events.
+  if (!sameJson(before, [...routes.keys()])) await state.put(opened, [...routes.keys()]);
   const names = { provider: provider.key, name: shortName(provider), cluster: provider.uid };
   await Promise.all(
     [...routes].map(([route, tokenHashes]) => state.put(routeSlot(route, provider.uid), { ...names, tokenHashes })),
   );
 }
 
-/** Opens the provider's routes, and gives what keeps its webhook closed. */
+/** Opens the provider's routes. Returns why its webhook route could not be opened, if it could not. */
 export async function openRoutes(provider: Provider, context: ReconcileContext): Promise<Issue | undefined> {
   // Open even while the stack subscribes no log group, so that the first deliveries after a deployment find it.
   const routes = new Map<string, string[]>([[logGroupRoute(shortName(provider)), []]]);
-  const [route, secretRef] = [webhookRoute(provider), provider.spec.audit?.secretRef];
+  const route = webhookRoute(provider);
+  const secretRef = provider.spec.audit?.secretRef;
   const { issue } = await attempt(async () => {
     if (!route || !secretRef) return;
-    await claimRoute(provider, route, context);
+    await reserveRoute(provider, route, context);
     const tokens = await context.secrets.readTokens(provider.namespace, secretRef.name);
-    routes.set(
-      route,
-      tokens.map((token) => hashToken(route, token)),
-    );
+    const hashes = tokens.map((token) => hashToken(route, token));
+    routes.set(route, hashes);
   });
   await storeRoutes(provider, routes, context);
   return issue;

@@ -1,13 +1,14 @@
-import { failed, progressing, type Reconciler, ready, type Verdict } from '#core/reconcile';
+import { failed, progressing, type Readiness, type Reconciler, ready } from '#core/reconcile';
 import { describeRef, follow } from '#core/records';
 import { commitResultSlot, journalKey, journalSlot } from '#core/state';
 
-const LEFT = "changes wait for a missing event or a read of the cluster, or were set aside; see the target's status";
+const UNCOMMITTED =
+  "changes wait for a missing event or a read of the cluster, or were set aside; see the target's status";
 
-function answerOf(commit: string | undefined, waiting: boolean | undefined): Verdict {
-  if (commit) return ready(`Committed as ${commit}${waiting ? `. Other ${LEFT}` : ''}`);
+function answerOf(commit: string | undefined, waiting: boolean | undefined): Readiness {
+  if (commit) return ready(`Committed as ${commit}${waiting ? `. Other ${UNCOMMITTED}` : ''}`);
   return waiting
-    ? { ...ready(`Nothing was committed: ${LEFT}`), reason: 'ChangesWaiting' }
+    ? { ...ready(`Nothing was committed: ${UNCOMMITTED}`), reason: 'ChangesWaiting' }
     : { ...ready('Nothing was pending'), reason: 'NothingPending' };
 }
 
@@ -18,7 +19,7 @@ export const commitRequestReconciler: Reconciler<'CommitRequest'> = {
     if (result) {
       const { commit, waiting } = result;
       return {
-        verdict: answerOf(commit, waiting),
+        readiness: answerOf(commit, waiting),
         facts: request.facts ?? {},
         status: { commit, committed: commit !== undefined },
       };
@@ -36,15 +37,12 @@ export const commitRequestReconciler: Reconciler<'CommitRequest'> = {
       await state.put(journalSlot(routed.branch, journalKey(target.uid, now())), { type: 'request', ...entry });
       await bells.ring({ to: 'commit', key: routed.branch });
     }
-    const held = target.spec.suspend
-      ? { reason: 'Suspended', message: 'it is suspended' }
-      : waiting?.stalled
-        ? waiting
-        : undefined;
+    const stalled = waiting?.stalled ? waiting : undefined;
+    const blocked = target.spec.suspend ? { reason: 'Suspended', message: 'it is suspended' } : stalled;
     return {
       facts: { submittedTo: routed && target.uid },
-      verdict: held
-        ? failed({ reason: held.reason, message: `Waiting for ${describeRef(target)}: ${held.message}` })
+      readiness: blocked
+        ? failed({ reason: blocked.reason, message: `Waiting for ${describeRef(target)}: ${blocked.message}` })
         : progressing('Waiting for the push'),
     };
   },

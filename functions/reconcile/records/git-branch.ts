@@ -1,4 +1,4 @@
-import { attempt, digest, Problem, timestamp } from '#core/data';
+import { attempt, digest, Problem, sameJson, timestamp } from '#core/data';
 import { repositoryId } from '#core/git/url';
 import { failed, holderOf, type ReconcileContext, type Reconciler, ready } from '#core/reconcile';
 import {
@@ -7,32 +7,33 @@ import {
   type Destination,
   describeRef,
   destinationOf,
+  type FactsOf,
   isOwedRetry,
   resolveDestination,
   seeRequest,
 } from '#core/records';
 import { branchProgressSlot, groupNames } from '#core/state';
 
-interface Standing {
-  proven?: string;
-  holds: boolean;
-  attempt: string;
-}
+type Ownership = Pick<FactsOf<'GitBranch'>, 'proven' | 'holds' | 'attempt'>;
 
-/** Fills in `standing` as far as it gets, and throws a `Problem` for what stops it. */
-async function claim({ branch, provider }: Destination, standing: Standing, context: ReconcileContext): Promise<void> {
+/** Tries to become the branch's one writer. Fills in `ownership` as far as it gets, and throws a `Problem` there. */
+async function acquire(
+  { branch, provider }: Destination,
+  ownership: Ownership,
+  context: ReconcileContext,
+): Promise<void> {
   const { remotes, links } = context;
   checkBranchAllowed(provider, branch.spec.branch);
   const destination = destinationOf(provider.spec.url, branch.spec.branch);
   const probe = await attempt(async () => (await remotes.repository(provider)).checkPush());
-  // An outage or an expired token does not cost the holder its branch. One that waits has to show its access each time.
+  // An outage or an expired token does not cost the holder its branch. Any other record must prove access each time.
   if (!probe.issue || (branch.facts?.holds && branch.facts.proven === destination)) {
     const group = groupNames.destination(repositoryId(provider.spec.url), branch.spec.branch);
     await links.join(group);
     const holder = await holderOf(group, ({ key }) => key, context);
-    standing.proven = destination;
-    standing.holds = holder === branch.key;
-    if (!standing.holds) {
+    ownership.proven = destination;
+    ownership.holds = holder === branch.key;
+    if (!ownership.holds) {
       const name = holder?.startsWith(`${branch.namespace}/`) ? holder : "another namespace's GitBranch";
       throw new Problem(
         'BranchConflict',
@@ -48,11 +49,11 @@ export const gitBranchReconciler: Reconciler<'GitBranch'> = {
   async reconcile(branch, context) {
     const { reader, links, state, bells, now } = context;
     await links.join(groupNames.allBranches);
-    const standing: Standing = { holds: false, attempt: '' };
+    const ownership: Ownership = { holds: false, attempt: '' };
     const { issue: unwritable } = await attempt(async () => {
       const destination = await resolveDestination(reader, branch);
       const { provider } = destination;
-      standing.attempt = digest([
+      ownership.attempt = digest([
         provider.spec,
         provider.facts,
         provider.problem,
@@ -60,10 +61,10 @@ export const gitBranchReconciler: Reconciler<'GitBranch'> = {
         branch.problem,
         branch.requests,
       ]);
-      await claim(destination, standing, context);
+      await acquire(destination, ownership, context);
     });
-    const facts = { ...standing, unwritable, request: seeRequest(branch, now()) };
-    if (!unwritable && digest(facts) !== digest(branch.facts))
+    const facts = { ...ownership, unwritable, request: seeRequest(branch, now()) };
+    if (!unwritable && !sameJson(facts, branch.facts))
       await bells.ring({ to: 'commit', key: branch.key, since: now() });
 
     const progress = await state.get(branchProgressSlot(branch.key));
@@ -71,7 +72,7 @@ export const gitBranchReconciler: Reconciler<'GitBranch'> = {
     const message = `${describeRef(branch)} can push to ${branch.spec.branch}`;
     return {
       facts,
-      verdict: issue ? failed(issue) : ready(message),
+      readiness: issue ? failed(issue) : ready(message),
       requestPending: !unwritable && isOwedRetry(facts.request, progress?.failure),
       conditions: [condition('Writable', issue, { reason: 'Succeeded', message })],
       status: progress?.lastPush && {

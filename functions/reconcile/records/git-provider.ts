@@ -11,11 +11,11 @@ export const gitProviderReconciler: Reconciler<'GitProvider'> = {
       ? { issue: invalid }
       : await attempt(async () => (await remotes.repository(provider)).defaultBranch());
     const signingPublicKey = signer.value?.publicKey;
-    // A request counts as a change, so that it has the branches retry a failed push.
+    // The hash includes requests, so that one makes the provider's branches retry a failed push.
     const credential = digest([provider.uid, secret.value, signingPublicKey, provider.requests]);
     return {
       facts: { invalid: reach.issue, credential },
-      verdict: reach.issue ? failed(reach.issue) : ready('The repository can be read'),
+      readiness: reach.issue ? failed(reach.issue) : ready('The repository can be read'),
       status: { signingPublicKey },
       warnings: [
         globWarning('spec.allowedBranches', provider.spec.allowedBranches),

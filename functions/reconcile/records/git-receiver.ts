@@ -12,14 +12,14 @@ export const gitReceiverReconciler: Reconciler<'GitReceiver'> = {
   async reconcile(receiver, { state, secrets, settings }) {
     const { namespace, name, spec } = receiver;
     const id = webhookId(receiver);
-    // Stored even without the secret: the ingress reads that itself, and takes deliveries as soon as it exists.
+    // Stored even while the secret is missing: the ingress reads that itself, and takes deliveries as soon as it exists.
     await state.put(receiverSlot(id), { namespace, name, type: spec.type, secretName: spec.secretRef.name });
     const { issue } = await attempt(() => secrets.readTokens(namespace, spec.secretRef.name));
     const webhookPath = `/git-webhook/${id}`;
     return {
       facts: {},
       // The message goes to logs and the event bus, so it leaves the path out.
-      verdict: issue ? failed(issue) : ready(`Have ${spec.type} post push events to status.webhookUrl`),
+      readiness: issue ? failed(issue) : ready(`Have ${spec.type} post push events to status.webhookUrl`),
       status: { webhookPath, webhookUrl: settings.ingressUrl + webhookPath },
     };
   },

@@ -3,10 +3,10 @@ import {
   failed,
   type Outcome,
   progressing,
+  type Readiness,
   type ReconcileContext,
   type Reconciler,
   ready,
-  type Verdict,
 } from '#core/reconcile';
 import {
   asSeenBy,
@@ -32,34 +32,34 @@ import {
 } from '#core/state';
 import { reachability } from './kube-provider.ts';
 import { claimConditions } from './target-claim.ts';
-import { type Binding, bindOrRefuse, forgetLedger } from './target-routing.ts';
-import { incompleteInventory, mirrorConditions, mirrorStatus, mirrorWarnings } from './target-status.ts';
+import { forgetLedger, type Routing, routeOrRefuse } from './target-routing.ts';
+import { incompleteInventory, progressConditions, progressStatus, progressWarnings } from './target-status.ts';
 
 type Target = Loaded<'GitTarget'>;
 type Facts = FactsOf<'GitTarget'>;
 
 /** What the other functions last reported. */
 interface Reports {
-  readonly mirror?: TargetProgress;
+  readonly progress?: TargetProgress;
   readonly cluster?: ClusterProgress;
   readonly pushFailure?: Failure;
 }
 
 async function readReports(target: Target, routed: Facts['routed'], { state }: ReconcileContext): Promise<Reports> {
   if (!routed) return {};
-  const [mirror, cluster, branch] = await Promise.all([
+  const [progress, cluster, branch] = await Promise.all([
     state.get(targetProgressSlot(partitions.ledger(target.uid, routed.cluster))),
     state.get(clusterProgressSlot(routed.cluster)),
     state.get(branchProgressSlot(routed.branch)),
   ]);
   const provider = resolveRef(target, 'KubeProvider', target.spec.kubeProviderRef);
-  const told = (owner: RecordRef, failure: Failure | undefined): Failure | undefined =>
+  const redacted = (owner: RecordRef, failure: Failure | undefined): Failure | undefined =>
     failure && { ...failure, ...asSeenBy(target.namespace, owner, failure) };
   return {
-    mirror: mirror && { ...mirror, readFailure: told(provider, mirror.readFailure) },
-    cluster: cluster && { ...cluster, failure: told(provider, cluster.failure) },
+    progress: progress && { ...progress, readFailure: redacted(provider, progress.readFailure) },
+    cluster: cluster && { ...cluster, failure: redacted(provider, cluster.failure) },
     pushFailure:
-      told(resolveRef(target, 'GitBranch', target.spec.gitBranchRef), branch?.failure) ??
+      redacted(resolveRef(target, 'GitBranch', target.spec.gitBranchRef), branch?.failure) ??
       branch?.laneFailures?.[target.uid],
   };
 }
@@ -79,8 +79,8 @@ async function providerConditions(
   ];
 }
 
-function judge(target: Target, { routed, blocked, narrowed }: Binding, reports: Reports): Verdict {
-  const { mirror, cluster, pushFailure } = reports;
+function readinessOf(target: Target, { routed, blocked, narrowed }: Routing, reports: Reports): Readiness {
+  const { progress, cluster, pushFailure } = reports;
   if (blocked?.reason === 'Progressing') return progressing(blocked.message);
   const issue = blocked ?? narrowed ?? pushFailure ?? cluster?.failure;
   if (issue) return failed(issue);
@@ -88,10 +88,10 @@ function judge(target: Target, { routed, blocked, narrowed }: Binding, reports: 
     reason: 'Suspended',
     message: 'Changes are journaled and not published; unset spec.suspend to publish them',
   };
-  const nothingListed = mirror?.cycle?.complete.length === 0 ? incompleteInventory(mirror) : undefined;
+  const nothingListed = progress?.cycle?.complete.length === 0 ? incompleteInventory(progress) : undefined;
   if (nothingListed) return failed(nothingListed);
-  if (mirror?.snapshot !== routed?.revision) {
-    const obstacle = target.spec.suspend ? suspended : mirror?.readFailure;
+  if (progress?.snapshot !== routed?.revision) {
+    const obstacle = target.spec.suspend ? suspended : progress?.readFailure;
     return obstacle ? failed(obstacle) : progressing('Waiting for the first snapshot');
   }
   return target.spec.suspend ? { state: 'ready', ...suspended } : ready(`Mirroring into "${target.spec.path || '.'}"`);
@@ -101,17 +101,13 @@ function judge(target: Target, { routed, blocked, narrowed }: Binding, reports: 
 function isAnswered(
   target: Target,
   request: Facts['request'],
-  binding: Binding,
+  routing: Routing,
   reports: Reports,
-  verdict: Verdict,
+  readiness: Readiness,
 ): boolean {
-  if (!request || reports.mirror?.cycle?.request === request.value) return true;
-  if (
-    target.spec.suspend ||
-    target.problem?.reason === 'InvalidSpec' ||
-    (binding.blocked && verdict.state !== 'progressing')
-  )
-    return true;
+  if (!request || reports.progress?.cycle?.request === request.value) return true;
+  if (target.spec.suspend || target.problem?.reason === 'InvalidSpec') return true;
+  if (routing.blocked && readiness.state !== 'progressing') return true;
   return [reports.pushFailure, reports.cluster?.failure].some((failure) => failure && failure.at >= request.at);
 }
 
@@ -119,50 +115,46 @@ export const gitTargetReconciler: Reconciler<'GitTarget'> = {
   async reconcile(target, context): Promise<Outcome<'GitTarget'>> {
     const { bells, now } = context;
     const request = seeRequest(target, now());
-    // Not `createdAt`: an invalid record would keep an early place in the queue for a path that it names later.
+    // Not `createdAt`, or a record created invalid could later take a folder from a target that was valid sooner.
     const validSince = target.facts?.validSince ?? now();
-    const binding = await bindOrRefuse(target, validSince, context);
-    const reports = await readReports(target, binding.where, context);
-    const verdict = judge(target, binding, reports);
+    const routing = await routeOrRefuse(target, validSince, context);
+    const reports = await readReports(target, routing.where, context);
+    const readiness = readinessOf(target, routing, reports);
 
-    const attemptHash = digest([target.spec, target.problem, target.requests, binding.blocked?.reason]);
-    if (binding.routed && attemptHash !== target.facts?.attempt)
-      await bells.ring({ to: 'commit', key: binding.routed.branch, since: now() });
-    const inGit = binding.routed !== undefined && reports.mirror?.snapshot === binding.routed.revision;
-    const { state, reason, message } = verdict;
+    const attemptHash = digest([target.spec, target.problem, target.requests, routing.blocked?.reason]);
+    if (routing.routed && attemptHash !== target.facts?.attempt)
+      await bells.ring({ to: 'commit', key: routing.routed.branch, since: now() });
+    const inGit = routing.routed !== undefined && reports.progress?.snapshot === routing.routed.revision;
+    const { state, reason, message } = readiness;
     return {
-      verdict,
+      readiness,
       facts: {
-        routed: binding.where,
-        rules: Object.fromEntries(Object.entries(binding.rules).map(([key, rule]) => [key, { ...rule, inGit }])),
+        routed: routing.where,
+        rules: Object.fromEntries(Object.entries(routing.rules).map(([key, rule]) => [key, { ...rule, inGit }])),
         waiting: state === 'ready' ? undefined : { reason, message, stalled: state === 'stalled' },
         request,
         validSince,
         attempt: attemptHash,
-        demand: binding.routed?.demand,
+        demand: routing.routed?.demand,
       },
-      requestPending: !isAnswered(target, request, binding, reports, verdict),
+      requestPending: !isAnswered(target, request, routing, reports, readiness),
       conditions: [
         ...(await providerConditions(target, reports, context)),
         ...(await claimConditions(target, context)),
-        ...mirrorConditions(reports.mirror),
+        ...progressConditions(reports.progress),
       ],
-      status: mirrorStatus(target, reports.mirror),
-      warnings: [target.spec.prune.mode.diagnostic, ...mirrorWarnings(reports.mirror)],
+      status: progressStatus(target, reports.progress),
+      warnings: [target.spec.prune.mode.diagnostic, ...progressWarnings(reports.progress)],
     };
   },
 
   /** Its files stay in Git. What it had journaled goes, so a deleted target removes nothing. */
   async finalize(target, context) {
     const { state, now, deadline } = context;
+    if (!(await forgetLedger(target, context))) return now();
     const branch = target.facts?.routed?.branch;
-    const done =
-      (await forgetLedger(target, context)) &&
-      (!branch ||
-        (await state.clear(
-          { pk: partitions.journal(branch), prefix: prefixes.lane(target.uid) },
-          () => now() < deadline,
-        )));
-    return done || now();
+    if (!branch) return true;
+    const lane = { pk: partitions.journal(branch), prefix: prefixes.lane(target.uid) };
+    return (await state.clear(lane, () => now() < deadline)) ? true : now();
   },
 };

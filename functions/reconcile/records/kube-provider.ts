@@ -41,15 +41,16 @@ export const kubeProviderReconciler: Reconciler<'KubeProvider'> = {
     const route = webhookRoute(provider);
     const { audit, inventory } = provider.spec;
     const requestPending = !invalid && isOwedRetry(facts.request, progress?.failure);
-    const mended = progress?.failure && facts.credential !== provider.facts?.credential;
-    const since = mended ? now() : context.requested ? facts.request?.at : undefined;
+    const requestedAt = context.requested ? facts.request?.at : undefined;
+    // A new credential may fix a failing inventory, so that is retried at once.
+    const since = progress?.failure && facts.credential !== provider.facts?.credential ? now() : requestedAt;
     if (!invalid) await bells.ring({ to: 'inventory', key: provider.key, since });
     return {
       facts,
       requestPending,
-      // The inventory may answer that bell before these facts are stored, and then passes it over. A second run rings again.
+      // The inventory may answer that bell before these facts are stored, and then skips the cluster. So run once more.
       wakeAt: !invalid && (!provider.facts || provider.facts.invalid) ? now() : undefined,
-      verdict: invalid ? failed(invalid) : ready(VALID),
+      readiness: invalid ? failed(invalid) : ready(VALID),
       conditions: [
         condition('Validated', invalid, { reason: 'Succeeded', message: VALID }),
         reachability('Reachable', progress, credential.issue),

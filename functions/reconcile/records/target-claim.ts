@@ -3,7 +3,7 @@ import type { ReconcileContext } from '#core/reconcile';
 import { type ConditionState, condition, describeRef, follow, type Loaded, recordKey, resolveRef } from '#core/records';
 import { type ClaimBinding, claimBindingSlot, groupNames } from '#core/state';
 
-/** Lets the claim of an admitted target act, and gives what that claim has bound. */
+/** Registers an admitted target with the claim that it names. Returns the binding, once that claim has made one. */
 export async function joinClaim(
   target: Loaded<'GitTarget'>,
   { links, state }: ReconcileContext,
@@ -27,16 +27,9 @@ export async function claimConditions(
   const missing: Issue | undefined = issue?.reason.endsWith('NotFound')
     ? { ...issue, reason: 'ApplierClaimNotFound' }
     : issue;
-  const unready =
-    claim &&
-    (claim.facts
-      ? (claim.facts.mismatched?.[target.key] ?? claim.facts.unready)
-      : { reason: 'Progressing', message: 'The claim has not been reconciled yet' });
-  const name = describeRef(resolveRef(target, reference.kind, reference));
-  return [
-    condition('ApplierClaimReady', missing ?? unready, {
-      reason: 'Succeeded',
-      message: `${name} controls the applier`,
-    }),
-  ];
+  const unready = claim?.facts
+    ? (claim.facts.mismatched?.[target.key] ?? claim.facts.unready)
+    : { reason: 'Progressing', message: 'The claim has not been reconciled yet' };
+  const message = `${describeRef(resolveRef(target, reference.kind, reference))} controls the applier`;
+  return [condition('ApplierClaimReady', missing ?? unready, { reason: 'Succeeded', message })];
 }

@@ -3,8 +3,8 @@ import { type ReconcileContext, recordBell } from '#core/reconcile';
 import { type AdmittedTarget, folderConflicts } from '#core/records';
 import { groupNames, membersOf } from '#core/state';
 
-/** Claims an admitted target's folder. Throws `TargetConflict` if an older target holds any of it. */
-export async function claimFolder(
+/** Reserves an admitted target's folder. Throws `TargetConflict` if an older target holds any of it. */
+export async function reserveFolder(
   { target, destination }: AdmittedTarget,
   since: number,
   { links, state, bells }: ReconcileContext,
@@ -13,10 +13,8 @@ export async function claimFolder(
   const joined = await links.join(group, { note: target.spec.path, since });
   const conflicts = folderConflicts(await membersOf(state, group));
   // Only targets in conflict watch the group, or each new one would ring all the others.
-  if (joined)
-    await Promise.all(
-      [...conflicts.keys()].filter((key) => key !== target.key).map((key) => bells.ring(recordBell(key))),
-    );
+  const others = [...conflicts.keys()].filter((key) => key !== target.key);
+  if (joined) await Promise.all(others.map((key) => bells.ring(recordBell(key))));
   const holder = conflicts.has(target.key) && folderConflicts(await links.members(group)).get(target.key);
   if (!holder) return;
   const held = holder.key.startsWith(`${target.namespace}/`)

@@ -1,4 +1,4 @@
-import { attempt, digest, type Issue, issueOf } from '#core/data';
+import { attempt, digest, type Issue, issueOf, sameJson } from '#core/data';
 import type { ReconcileContext } from '#core/reconcile';
 import {
   type AdmittedTarget,
@@ -15,7 +15,7 @@ import {
 import type { Rule } from '#core/rules';
 import { type ClaimBinding, partitions, type RoutedTarget, routedTargetSlot } from '#core/state';
 import { joinClaim } from './target-claim.ts';
-import { claimFolder } from './target-folder.ts';
+import { reserveFolder } from './target-folder.ts';
 import { type RuleRecord, rulesOf } from './target-rules.ts';
 
 type Target = Loaded<'GitTarget'>;
@@ -58,10 +58,11 @@ async function routeTarget(
     request: requests.reconcileRequestedAt,
     barrier: binding?.barrier,
   };
+  // The inventory starts a cycle for this target whenever `demand` differs from the one that it last served.
   routed.demand = digest([revision, routed.revisedAt, spec.prune, requests, routed.barrier]);
-  const changed = digest(routed) !== digest(before);
+  const changed = !sameJson(routed, before);
   if (changed) await state.put(slot, routed);
-  // Facts are stored last, so they show a run that stored its demand and did not get to ring.
+  // Facts are stored after the bell, so an older `demand` there means that a run crashed before it could ring.
   if (changed || routed.demand !== target.facts?.demand) await bells.ring({ to: 'inventory', key: cluster.key });
   return routed;
 }
@@ -83,31 +84,33 @@ export async function forgetLedger(target: Target, context: ReconcileContext): P
 }
 
 function refusalOf({ ref, rules }: RuleRecord, { cluster, target }: AdmittedTarget): string | undefined {
-  if (digest(grantedRules(rules, cluster, target)) === digest(rules)) return undefined;
+  if (sameJson(grantedRules(rules, cluster, target), rules)) return undefined;
   return (
     `${describeRef(ref)} reaches beyond the cluster namespace ${target.namespace}, and that part is not mirrored; ` +
     `narrow it, or have the owner of ${describeRef(cluster)} set spec.allowCrossNamespace.sources`
   );
 }
 
-export interface Binding {
+/** How far a target is connected to its cluster's events and its branch's journal. */
+export interface Routing {
   readonly routed?: RoutedTarget;
+  /** The cluster and branch that it is routed between, or last was. */
   readonly where: Facts['routed'];
   readonly rules: Facts['rules'];
-  /** What stops publishing, and what only narrows it. */
+  /** `blocked` stops all publishing. `narrowed` means that part of a rule is not granted. */
   readonly blocked?: Issue;
   readonly narrowed?: Issue;
 }
 
-/** Admits the target and routes it. Its faults are reported in this order: references, path, rules. */
-async function bind(target: Target, since: number, context: ReconcileContext): Promise<Binding> {
+/** Admits the target and routes it. Its problems are reported in this order: references, path, rules. */
+async function admitAndRoute(target: Target, since: number, context: ReconcileContext): Promise<Routing> {
   const admitted = await admitTarget(context.reader, target);
   const { cluster, destination } = admitted;
   const { issue: unusable } = await attempt(async () => {
     checkValidated(cluster, target);
     checkWritableFor(destination, target);
   });
-  const { issue: conflict } = await attempt(() => claimFolder(admitted, since, context));
+  const { issue: conflict } = await attempt(() => reserveFolder(admitted, since, context));
   const records = conflict ? [] : await rulesOf(target, context);
   const rules = Object.fromEntries(
     records.map((record) => [
@@ -117,11 +120,8 @@ async function bind(target: Target, since: number, context: ReconcileContext): P
   );
   const message = Object.values(rules).find(({ refused }) => refused)?.refused;
   const narrowed = message === undefined ? undefined : { reason: 'NamespaceNotAuthorized', message };
-  const granted = grantedRules(
-    records.flatMap((record) => record.rules),
-    cluster,
-    target,
-  );
+  const wanted = records.flatMap((record) => record.rules);
+  const granted = grantedRules(wanted, cluster, target);
   // Joined even in a conflict, so that its claim can wait for the holder's and take over without a gap.
   const claim = await joinClaim(target, context);
   if (granted.length === 0) {
@@ -135,19 +135,14 @@ async function bind(target: Target, since: number, context: ReconcileContext): P
   const where = { cluster: cluster.uid, branch: destination.branch.key };
   // A provider that was recreated is a new one, and the ledger kept for the old one is void.
   if (target.facts?.routed && target.facts.routed.cluster !== cluster.uid) await forgetLedger(target, context);
-  return {
-    routed: await routeTarget(admitted, granted, claim, context),
-    where,
-    rules,
-    blocked: unusable,
-    narrowed,
-  };
+  const routed = await routeTarget(admitted, granted, claim, context);
+  return { routed, where, rules, blocked: unusable, narrowed };
 }
 
-/** `since` is the target's age in a contest for its folder. */
-export async function bindOrRefuse(target: Target, since: number, context: ReconcileContext): Promise<Binding> {
+/** Of two targets whose folders overlap, the one with the earlier `since` wins. */
+export async function routeOrRefuse(target: Target, since: number, context: ReconcileContext): Promise<Routing> {
   try {
-    return await bind(target, since, context);
+    return await admitAndRoute(target, since, context);
   } catch (error) {
     const blocked = issueOf(error);
     // While only the Git side is missing, events are still journaled, so that replacing those records loses nothing.

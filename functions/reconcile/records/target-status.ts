@@ -2,8 +2,8 @@ import { type Issue, listSome, timestamp } from '#core/data';
 import { type ConditionState, condition, type Loaded } from '#core/records';
 import type { TargetProgress } from '#core/state';
 
-export function incompleteInventory(mirror: TargetProgress | undefined): Issue | undefined {
-  const lines = mirror?.cycle?.incomplete.map(({ name, message }) => `${name} (${message})`) ?? [];
+export function incompleteInventory(progress: TargetProgress | undefined): Issue | undefined {
+  const lines = progress?.cycle?.incomplete.map(({ name, message }) => `${name} (${message})`) ?? [];
   if (lines.length === 0) return undefined;
   return {
     reason: 'InventoryIncomplete',
@@ -12,20 +12,23 @@ export function incompleteInventory(mirror: TargetProgress | undefined): Issue |
 }
 
 /** The conditions that rest on what the committer reported. */
-export function mirrorConditions(mirror: TargetProgress | undefined): ConditionState[] {
+export function progressConditions(progress: TargetProgress | undefined): ConditionState[] {
   const type = 'InventoryComplete';
-  const setAside = Object.entries(mirror?.setAside ?? {}).map(([object, why]) => `${object}: ${why}`);
+  const setAside = Object.entries(progress?.setAside ?? {}).map(([object, why]) => `${object}: ${why}`);
   const refused = setAside.length > 0 ? { reason: 'ChangesSetAside', message: listSome(setAside, 5, '; ') } : undefined;
   return [
-    mirror?.cycle
-      ? condition(type, incompleteInventory(mirror), { reason: 'Succeeded', message: 'Every type was listed in full' })
+    progress?.cycle
+      ? condition(type, incompleteInventory(progress), {
+          reason: 'Succeeded',
+          message: 'Every type was listed in full',
+        })
       : { type, status: 'Unknown', reason: 'Progressing', message: 'No cycle has reported yet' },
     condition('AllWritten', refused, { reason: 'Succeeded', message: 'No change is set aside' }),
   ];
 }
 
-export function mirrorWarnings(mirror: TargetProgress | undefined): string[] {
-  const { cycle, review, readFailure, withheld = {} } = mirror ?? {};
+export function progressWarnings(progress: TargetProgress | undefined): string[] {
+  const { cycle, review, readFailure, withheld = {} } = progress ?? {};
   return [
     ...(cycle?.unknown ?? []).map(
       (name) => `The cluster serves no resource ${name}; check the rule, or install its CRD`,
@@ -37,7 +40,7 @@ export function mirrorWarnings(mirror: TargetProgress | undefined): string[] {
       ([object, fields]) =>
         `${object}: ${fields} was not written, as it could reveal a substituted value; edit it in Git`,
     ),
-    ...(mirror?.templateFailure ? [mirror.templateFailure] : []),
+    ...(progress?.templateFailure ? [progress.templateFailure] : []),
     ...(review?.unreadable ?? []),
     ...(review?.held
       ? [`A sweep of ${review.held.documents} documents is held; review it with backflow prune, then add --approve`]
@@ -46,11 +49,11 @@ export function mirrorWarnings(mirror: TargetProgress | undefined): string[] {
   ];
 }
 
-export function mirrorStatus(
+export function progressStatus(
   { spec }: Loaded<'GitTarget'>,
-  mirror: TargetProgress | undefined,
+  progress: TargetProgress | undefined,
 ): Record<string, unknown> {
-  const { cycle, review, lastCommit, lastCompleteCycle: complete, setAside = {} } = mirror ?? {};
+  const { cycle, review, lastCommit, lastCompleteCycle: complete, setAside = {} } = progress ?? {};
   return {
     lastCommit: lastCommit?.commit,
     lastCommitTime: lastCommit && timestamp(lastCommit.at),

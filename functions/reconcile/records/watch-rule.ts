@@ -1,10 +1,11 @@
 import { digest } from '#core/data';
-import { failed, type Outcome, progressing, type ReconcileContext, ready, type Verdict } from '#core/reconcile';
+import { failed, type Outcome, progressing, type Readiness, type ReconcileContext, ready } from '#core/reconcile';
 import { describeRef, follow, type Loaded, type RuleKind, recordKey, resolveRef } from '#core/records';
 import { groupNames } from '#core/state';
 
-function judge(rule: Loaded<RuleKind>, target: Loaded<'GitTarget'>): Verdict {
-  const [applied, waiting] = [target.facts?.rules[rule.key], target.facts?.waiting];
+function readinessOf(rule: Loaded<RuleKind>, target: Loaded<'GitTarget'>): Readiness {
+  const applied = target.facts?.rules[rule.key];
+  const waiting = target.facts?.waiting;
   const current = applied?.hash === digest(rule.spec) ? applied : undefined;
   if (current?.refused) return failed({ reason: 'NamespaceNotAuthorized', message: current.refused });
   if (current?.inGit) return ready(`Its objects are mirrored by ${describeRef(target)}`);
@@ -17,6 +18,6 @@ function judge(rule: Loaded<RuleKind>, target: Loaded<'GitTarget'>): Verdict {
 export const watchRuleReconciler = {
   async reconcile(rule: Loaded<RuleKind>, { links, reader }: ReconcileContext): Promise<Outcome<RuleKind>> {
     await links.join(groupNames.rules(recordKey(resolveRef(rule, 'GitTarget', rule.spec.targetRef))));
-    return { facts: {}, verdict: judge(rule, await follow(reader, rule, 'GitTarget', rule.spec.targetRef)) };
+    return { facts: {}, readiness: readinessOf(rule, await follow(reader, rule, 'GitTarget', rule.spec.targetRef)) };
   },
 };

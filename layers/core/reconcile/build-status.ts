@@ -1,7 +1,8 @@
 import { type ConditionState, type Kind, type RecordState, type Status, setConditions } from '#core/records';
-import type { Outcome, Verdict } from './reconciler.ts';
+import type { Outcome, Readiness } from './reconciler.ts';
 
-function standardConditions({ state, reason, message }: Verdict): ConditionState[] {
+/** `Ready`, `Reconciling` and `Stalled`, in that order. */
+export function standardConditions({ state, reason, message }: Readiness): ConditionState[] {
   const truths = {
     Ready: state === 'ready',
     Reconciling: state === 'progressing' || state === 'failing',
@@ -16,7 +17,7 @@ function standardConditions({ state, reason, message }: Verdict): ConditionState
 }
 
 export function buildStatus(state: RecordState, outcome: Omit<Outcome<Kind>, 'facts'>, now: number): Status {
-  const conditions = [...standardConditions(outcome.verdict), ...(outcome.conditions ?? [])];
+  const conditions = [...standardConditions(outcome.readiness), ...(outcome.conditions ?? [])];
   const warnings = (outcome.warnings ?? []).filter((warning) => warning !== undefined);
   return {
     ...outcome.status,

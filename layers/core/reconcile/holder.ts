@@ -1,19 +1,20 @@
 import * as z from 'zod';
-import { itemKeys, type Member, type Slot, type StateTable } from '#core/state';
+import { itemKeys, type Member, type Slot } from '#core/state';
+import type { ReconcileContext } from './reconciler.ts';
 
 /**
- * Who holds what a group's members claim; `claimantOf` says for whom a member stands. The holder stays while it has a
- * member, and is followed by the most senior one. Seniority alone would not do: two that join at once each see
- * themselves first, and a claimant with several members would lose its place with the oldest.
+ * Elects the one owner of something that a group's members all want; `claimantOf` says on whose behalf a member joined.
+ * The holder stays while it has a member, and then the oldest member takes over. Age alone would not do: two that join
+ * at once may each see only themselves, and a claimant with several members would lose its place with its oldest.
  */
 export async function holderOf(
   group: string,
   claimantOf: (member: Member) => string,
-  { state, links }: { state: StateTable; links: { members(group: string): Promise<Member[]> } },
+  { state, links }: Pick<ReconcileContext, 'state' | 'links'>,
 ): Promise<string | undefined> {
   const slot: Slot<string> = { ...itemKeys.holder(group), schema: z.string() };
   for (;;) {
-    // In this order, since a holder joined before it was chosen.
+    // The holder is read first: it joined before it was elected, so it is missing below only if it has left.
     const holder = await state.get(slot);
     const claimants = (await links.members(group)).map(claimantOf);
     if (holder !== undefined && claimants.includes(holder)) return holder;

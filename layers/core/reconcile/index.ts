@@ -1,3 +1,4 @@
+export * from './build-status.ts';
 export * from './holder.ts';
 export * from './links.ts';
 export * from './reconcile-record.ts';

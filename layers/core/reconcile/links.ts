@@ -15,46 +15,47 @@ export function recordBell(key: string): Bell {
   return { to: ref ? KINDS[ref.kind].queue : 'reconcile', key };
 }
 
-/** Rings the records that watch a topic, but for the one that is announcing it. */
+/** Rings the records that watch a topic, except the one that is announcing it. */
 export async function announce({ state, bells }: Services, topic: string, except: string = ''): Promise<void> {
   const { pk, schema } = watchSlot(topic, except);
   const watchers = (await collect(state.query(schema, { pk }))).filter(({ sk }) => sk !== except);
   await Promise.all(watchers.map(({ sk }) => bells.ring(recordBell(sk))));
 }
 
+/** A record's links: the topics that it watches, and the groups that it belongs to. */
 export interface LinkSet {
   readonly watches: string[];
   readonly groups: string[];
-  /** Ties that a run began to change: the watch may be gone, or the group's watchers not rung. */
+  /** Links that a run began to change and may not have finished: the watch may be gone, or the group's watchers not rung. */
   readonly unsettled?: string[];
 }
 
-/** One record's ties to others during one run. Those that the run does not renew are dropped at its end. */
+/** One record's links during one run. Those that the run does not renew are dropped at its end. */
 export class Links {
   readonly #services: Services;
   readonly #key: string;
   readonly #before: LinkSet;
-  readonly #remember: (links: LinkSet) => Promise<void>;
+  readonly #save: (links: LinkSet) => Promise<void>;
   readonly #watches = new Set<string>();
   readonly #groups = new Set<string>();
   readonly #unsettled: Set<string>;
 
-  /** `remember` stores the ties before they change, so that the next run can finish what a crash left half done. */
-  constructor(services: Services, key: string, before: LinkSet, remember: (links: LinkSet) => Promise<void>) {
+  /** `save` stores the links before they change, so that the next run can finish what a crash left half done. */
+  constructor(services: Services, key: string, before: LinkSet, save: (links: LinkSet) => Promise<void>) {
     this.#services = services;
     this.#key = key;
     this.#before = before;
-    this.#remember = remember;
+    this.#save = save;
     this.#unsettled = new Set(before.unsettled);
   }
 
   /** Asks to be rung when a record or group changes. Call it before reading, or a change in between is missed. */
   async watch(topic: string): Promise<void> {
-    const tie = partitions.watchers(topic);
-    const known = this.#watches.has(topic) || (this.#before.watches.includes(topic) && !this.#unsettled.has(tie));
+    const link = partitions.watchers(topic);
+    const known = this.#watches.has(topic) || (this.#before.watches.includes(topic) && !this.#unsettled.has(link));
     if (!known) await this.#services.state.put(watchSlot(topic, this.#key), true);
     this.#watches.add(topic);
-    this.#unsettled.delete(tie);
+    this.#unsettled.delete(link);
   }
 
   /** Joins a group or stays in it. `true` if that may have changed the group, whose watchers are then rung. */
@@ -71,7 +72,7 @@ export class Links {
     return true;
   }
 
-  /** A group's members, most senior first, and a request to be rung when they change. */
+  /** A group's members, oldest first. It also watches the group. */
   async members(group: string): Promise<Member[]> {
     await this.watch(group);
     return membersOf(this.#services.state, group);
@@ -82,13 +83,13 @@ export class Links {
     return announce(this.#services, topic, this.#key);
   }
 
-  /** Keeps every earlier tie, for a run that did not get to renew them. */
+  /** Keeps every earlier link, for a run that did not get to renew them. */
   keepAll(): void {
     for (const topic of this.#before.watches) this.#watches.add(topic);
     for (const group of this.#before.groups) this.#groups.add(group);
   }
 
-  /** Drops the ties that this run did not renew, or all of them, and gives those that are left. */
+  /** Drops the links that this run did not renew, or all of them, and gives those that are left. */
   async settle(keep: 'renewed' | 'none' = 'renewed'): Promise<LinkSet> {
     const { state } = this.#services;
     const watches = keep === 'none' ? [] : [...this.#watches].sort();
@@ -103,13 +104,13 @@ export class Links {
       await state.delete(memberSlot(group, this.#key));
       await this.announce(group);
     }
-    const unsettled = [...watches.map(partitions.watchers), ...groups].filter((tie) => this.#unsettled.has(tie));
+    const unsettled = [...watches.map(partitions.watchers), ...groups].filter((link) => this.#unsettled.has(link));
     return { watches, groups, unsettled: unsettled.length > 0 ? unsettled : undefined };
   }
 
-  async #unsettle(ties: readonly string[]): Promise<void> {
-    for (const tie of ties) this.#unsettled.add(tie);
+  async #unsettle(links: readonly string[]): Promise<void> {
+    for (const link of links) this.#unsettled.add(link);
     const groups = [...new Set([...this.#before.groups, ...this.#groups])];
-    await this.#remember({ watches: this.#before.watches, groups, unsettled: [...this.#unsettled] });
+    await this.#save({ watches: this.#before.watches, groups, unsettled: [...this.#unsettled] });
   }
 }

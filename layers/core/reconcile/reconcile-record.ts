@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
-import { backoff, digest, earliest, issueOf, messageOf, Problem, SECOND } from '#core/data';
+import { backoff, digest, earliest, issueOf, messageOf, Problem, SECOND, sameJson } from '#core/data';
 import { notify, type Transition } from '#core/notify';
 import {
   acceptSpec,
@@ -24,13 +24,13 @@ import { Links, recordBell } from './links.ts';
 import {
   failed,
   type Outcome,
+  type Readiness,
   type ReconcileContext,
   type Reconciler,
   type Reconcilers,
-  type Verdict,
 } from './reconciler.ts';
 import { endsRecord, removalSlot } from './removal.ts';
-import { newsOf } from './transition.ts';
+import { dueTransition } from './transition.ts';
 
 const WRAP_UP_MS = 10 * SECOND;
 
@@ -48,7 +48,7 @@ function runStateSlot(ref: RecordRef): Slot<RunState> {
 }
 
 /** A run that fails has no facts, and the earlier ones stand. */
-type Result<K extends Kind> = Partial<Outcome<K>> & Pick<Outcome<K>, 'verdict'>;
+type Result<K extends Kind> = Partial<Outcome<K>> & Pick<Outcome<K>, 'readiness'>;
 
 /** One run for one record. A record's bells share a FIFO group, so its runs never overlap. */
 class Run<K extends Kind> {
@@ -56,6 +56,7 @@ class Run<K extends Kind> {
   readonly #reconciler: Reconciler<K>;
   readonly #context: ReconcileContext;
   #state: RunState;
+  /** A hash of the state as it is stored. */
   #saved: string | undefined;
 
   constructor(
@@ -70,7 +71,7 @@ class Run<K extends Kind> {
     const blank = { generation: 0, specHash: '', watches: [], groups: [], conditions: [], failures: 0 };
     this.#state = stored ?? { ...blank, uid: randomUUID(), createdAt: services.now() };
     this.#saved = stored && digest(stored);
-    const links = new Links(services, recordKey(ref), this.#state, (ties) => this.#save(ties));
+    const links = new Links(services, recordKey(ref), this.#state, (linkSet) => this.#save(linkSet));
     const reader = new RecordReader(services.records, services.state, (key) => links.watch(key));
     this.#context = { ...services, links, reader, deadline, requested: false };
   }
@@ -87,15 +88,16 @@ class Run<K extends Kind> {
     const record = toLoaded(this.#ref, this.#state, acceptance, item.requests);
     const outcome: Result<K> = record
       ? await this.#attempt(record, item.requests.reconcileRequestedAt !== this.#state.handledRequest)
-      : { verdict: failed(problem ?? { reason: 'InvalidSpec', message: '' }) };
+      : { readiness: failed(problem ?? { reason: 'InvalidSpec', message: '' }) };
     const { facts = this.#state.facts, wakeAt, requestPending } = outcome;
-    // Nothing rings when a secret is created.
-    const retry = outcome.verdict.state === 'failing' || outcome.verdict.reason.startsWith('Secret');
-    const failures = retry ? (edited ? 0 : this.#state.failures) + 1 : 0;
+    // Nothing rings when a secret is created, so a problem with one is retried too.
+    const retry = outcome.readiness.state === 'failing' || outcome.readiness.reason.startsWith('Secret');
+    const earlierFailures = edited ? 0 : this.#state.failures;
+    const failures = retry ? earlierFailures + 1 : 0;
     const handledRequest = requestPending ? this.#state.handledRequest : item.requests.reconcileRequestedAt;
     // A problem with the stored spec comes before whatever the spec in force achieved.
-    const verdict: Verdict = problem ? { state: 'stalled', ...problem } : outcome.verdict;
-    const status = buildStatus({ ...this.#state, handledRequest }, { ...outcome, verdict }, now());
+    const readiness: Readiness = problem ? { state: 'stalled', ...problem } : outcome.readiness;
+    const status = buildStatus({ ...this.#state, handledRequest }, { ...outcome, readiness }, now());
     if (status.conditions[0]?.reason !== this.#state.conditions[0]?.reason) {
       telemetry.info('Record changed state', { record: recordKey(this.#ref), ready: status.conditions[0] });
     }
@@ -106,10 +108,10 @@ class Run<K extends Kind> {
       await links.announce(recordKey(this.#ref));
       await this.#save({ announced });
     }
-    if (digest(status) !== digest(item.status)) await records.writeStatus(this.#ref, status);
-    const { transition, lookAgainAt } = newsOf(verdict, this.#state, now());
-    await this.#wake(earliest(wakeAt, lookAgainAt, retry ? now() + backoff(failures) : undefined));
-    if (transition) await this.#notify(transition, verdict);
+    if (!sameJson(status, item.status)) await records.writeStatus(this.#ref, status);
+    const { transition, recheckAt } = dueTransition(readiness, this.#state, now());
+    await this.#wake(earliest(wakeAt, recheckAt, retry ? now() + backoff(failures) : undefined));
+    if (transition) await this.#notify(transition, readiness);
   }
 
   /** `true` once nothing of the deleted record is left. */
@@ -153,15 +155,15 @@ class Run<K extends Kind> {
       return await this.#reconciler.reconcile(record, { ...this.#context, requested });
     } catch (error) {
       this.#context.links.keepAll();
-      if (error instanceof Problem) return { verdict: failed(issueOf(error)) };
+      if (error instanceof Problem) return { readiness: failed(issueOf(error)) };
       this.#context.telemetry.error('Reconcile failed and will be retried', { record: record.key, error });
       const message = `Backflow will try again after an unexpected error: ${messageOf(error)}`;
-      return { verdict: { state: 'failing', reason: 'InternalError', message }, requestPending: true };
+      return { readiness: { state: 'failing', reason: 'InternalError', message }, requestPending: true };
     }
   }
 
-  /** Noted only once the bus has it, so the next run sends what this one could not. */
-  async #notify(transition: Transition, { reason, message }: Verdict): Promise<void> {
+  /** The transition is stored only once the bus has it, so the next run sends what this one could not. */
+  async #notify(transition: Transition, { reason, message }: Readiness): Promise<void> {
     const severity = transition === 'Failed' ? 'error' : 'info';
     const sent = await notify(this.#context, { record: this.#ref, transition, severity, reason, message });
     if (sent) await this.#save({ notified: transition });

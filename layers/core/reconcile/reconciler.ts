@@ -14,13 +14,14 @@ export interface ReconcileContext extends RecordServices {
 }
 
 /** `stalled` needs a person; `progressing` and `failing` go on by themselves, the latter with a backoff. */
-export interface Verdict extends Issue {
+export interface Readiness extends Issue {
   readonly state: 'ready' | 'progressing' | 'failing' | 'stalled';
 }
 
 export interface Outcome<K extends Kind> {
-  /** Gives `Ready`, `Reconciling` and `Stalled`. */
-  readonly verdict: Verdict;
+  /** Becomes the conditions `Ready`, `Reconciling` and `Stalled`. */
+  readonly readiness: Readiness;
+  /** Kept for the next run and for other records. A change rings the record's watchers. */
   readonly facts: FactsOf<K>;
   /** The kind's own conditions and status fields. */
   readonly conditions?: readonly ConditionState[];
@@ -41,7 +42,7 @@ export interface Reconciler<K extends Kind> {
 
 export type Reconcilers = { readonly [K in Kind]?: Reconciler<K> };
 
-/** Reasons that time alone may mend. */
+/** Failures that may pass without anyone acting. */
 const TRANSIENT = [
   'Unreachable',
   'Throttled',
@@ -52,15 +53,15 @@ const TRANSIENT = [
   'InternalError',
 ];
 
-/** The verdict for something that went wrong. */
-export function failed({ reason, message }: Issue): Verdict {
+/** `failing` for a transient issue, and otherwise `stalled`. */
+export function failed({ reason, message }: Issue): Readiness {
   return { state: TRANSIENT.includes(reason) ? 'failing' : 'stalled', reason, message };
 }
 
-export function ready(message: string): Verdict {
+export function ready(message: string): Readiness {
   return { state: 'ready', reason: 'Succeeded', message };
 }
 
-export function progressing(message: string): Verdict {
+export function progressing(message: string): Readiness {
   return { state: 'progressing', reason: 'Progressing', message };
 }

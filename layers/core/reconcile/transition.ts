@@ -1,31 +1,31 @@
 import { SECOND } from '#core/data';
 import type { Transition } from '#core/notify';
-import type { Verdict } from './reconciler.ts';
+import type { Readiness } from './reconciler.ts';
 
 /** Records are applied in any order, so a new one may miss another for a moment without anything being wrong. */
-const SETTLING_MS = 30 * SECOND;
-const MISSES_ANOTHER = /NotFound$|NotReady$|^NoRules$/;
+const CREATION_GRACE_MS = 30 * SECOND;
+const MISSING_RECORD = /NotFound$|NotReady$|^NoRules$/;
 
-export interface News {
+interface DueTransition {
   readonly transition?: Transition;
-  /** When the same verdict would be news. */
-  readonly lookAgainAt?: number;
+  /** Set while a new record's failure is held back: when to report it, if it lasts. */
+  readonly recheckAt?: number;
 }
 
-/** Compares with what was last sent, so passing through `progressing` neither hides a recovery nor repeats one. */
-export function newsOf(
-  { state, reason }: Verdict,
+/** The transition to notify of, if any. It compares with the last one sent, so `progressing` in between changes nothing. */
+export function dueTransition(
+  { state, reason }: Readiness,
   { notified, createdAt }: { readonly notified?: Transition; readonly createdAt: number },
   now: number,
-): News {
+): DueTransition {
   if (state === 'progressing') return {};
   if (state === 'ready') {
     if (notified === 'Failed') return { transition: 'Recovered' };
     return notified ? {} : { transition: 'Ready' };
   }
   if (notified === 'Failed') return {};
-  const settledAt = createdAt + SETTLING_MS;
-  return !notified && now < settledAt && MISSES_ANOTHER.test(reason)
-    ? { lookAgainAt: settledAt }
+  const settledAt = createdAt + CREATION_GRACE_MS;
+  return !notified && now < settledAt && MISSING_RECORD.test(reason)
+    ? { recheckAt: settledAt }
     : { transition: 'Failed' };
 }

@@ -60,10 +60,10 @@ async function subject(spec: object = SPEC) {
     clock,
     finalize,
     store,
-    /** One run for each verdict, or for each function that stands in for the reconciler. */
+    /** One run for each readiness, or for each function that stands in for the reconciler. */
     async run(...steps) {
       for (const step of steps) {
-        const reconcile = typeof step === 'function' ? step : async () => ({ verdict: step, facts: {} });
+        const reconcile = typeof step === 'function' ? step : async () => ({ readiness: step, facts: {} });
         const invocation = { getRemainingTimeInMillis: () => 60_000 };
         await reconcileRecord(services, invocation, { GitProvider: { reconcile, finalize } }, ref);
       }
@@ -81,7 +81,7 @@ async function subject(spec: object = SPEC) {
 describe('the reconcile loop', () => {
   it('counts generations, and keeps the last accepted spec in force after a bad edit', async () => {
     const record = await subject();
-    const reconcile = vi.fn(async () => ({ verdict: READY, facts: {} }));
+    const reconcile = vi.fn(async () => ({ readiness: READY, facts: {} }));
     await record.run(reconcile, reconcile);
     expect(await record.status()).toMatchObject({ observedGeneration: 1 });
     await record.store({ ...SPEC, urll: 'x' });
@@ -107,7 +107,7 @@ describe('the reconcile loop', () => {
     await record.records.request(record.ref, { reconcileRequestedAt: 'now' });
     await record.run(() => Promise.reject(new Error('bug')));
     expect(await record.status()).not.toHaveProperty('lastHandledReconcileAt');
-    const reconcile = vi.fn(async () => ({ verdict: READY, facts: {} }));
+    const reconcile = vi.fn(async () => ({ readiness: READY, facts: {} }));
     await record.run(reconcile, reconcile);
     expect(reconcile.mock.calls.map(([, context]) => context.requested)).toEqual([true, false]);
     expect(await record.status()).toMatchObject({ lastHandledReconcileAt: 'now' });
@@ -118,11 +118,11 @@ describe('the reconcile loop', () => {
     await watched.run(READY);
     await watcher.run(async (_record, { links }) => {
       await links.watch(recordKey(watched.ref));
-      return { verdict: READY, facts: {} };
+      return { readiness: READY, facts: {} };
     });
     await watched.run(READY);
     expect(watched.bells.ring).not.toHaveBeenCalled();
-    await watched.run(async () => ({ verdict: READY, facts: { credential: 'new' } }));
+    await watched.run(async () => ({ readiness: READY, facts: { credential: 'new' } }));
     expect(watched.bells.ring.mock.calls).toEqual([[{ to: 'reconcile', key: recordKey(watcher.ref) }]]);
   });
 
@@ -130,11 +130,11 @@ describe('the reconcile loop', () => {
     const [member, watcher] = [await subject(), await subject()];
     await watcher.run(async (_record, { links }) => {
       await links.members('late');
-      return { verdict: READY, facts: {} };
+      return { readiness: READY, facts: {} };
     });
     const join = async (_record, { links }) => {
       await links.join('late');
-      return { verdict: READY, facts: {} };
+      return { readiness: READY, facts: {} };
     };
     member.bells.ring.mockRejectedValueOnce(new Error('down'));
     await member.run(join, () => Promise.reject(new Error('bug')), join, join);
@@ -146,7 +146,7 @@ describe('the reconcile loop', () => {
     const [watched, watcher] = [await subject(), await subject()];
     const watch = async (_record, { links }) => {
       await links.watch(recordKey(watched.ref));
-      return { verdict: READY, facts: {} };
+      return { readiness: READY, facts: {} };
     };
     await watcher.run(watch);
     const deleteMany = watcher.state.deleteMany.bind(watcher.state);
@@ -163,7 +163,7 @@ describe('the reconcile loop', () => {
   it('keeps state and groups until the clean-up of a deleted record is done', async () => {
     const record = await subject();
     await record.run(async (_record, { links }) => ({
-      verdict: READY,
+      readiness: READY,
       facts: { credential: String(await links.join('g')) },
     }));
     await record.records.delete(record.ref);

@@ -2,12 +2,12 @@ import { describe, expect, it } from 'vitest';
 import type { JsonObject } from '#core/data';
 import { holdFields, transformedFields } from '#core/manifest/applier';
 import type { Applier } from '../../../functions/reconcile/claims/applier/applier.ts';
-import { adopt, applyingManagerOf, handBackPatch } from '../../../functions/reconcile/claims/applier/sync-switch.ts';
+import { applyingManagerOf, handBackPatch, newHold } from '../../../functions/reconcile/claims/applier/sync-switch.ts';
 import { MemoryTree } from '../../support/memory-tree.ts';
 import { application, kustomization } from './appliers.ts';
 
 const request = { token: 'ours', commit: 'c1' };
-const sourceOf = (applier: Applier, confined = false) => applier.driver.readSource(applier, confined);
+const sourceOf = (applier: Applier, sameNamespace = false) => applier.driver.readSource(applier, sameNamespace);
 const ready = (status: string) => [{ type: 'Ready', status, reason: 'Why', message: 'words' }];
 
 describe('following Flux', () => {
@@ -190,13 +190,13 @@ describe('the switch', () => {
   });
 
   it('keeps the earlier state of a hold that was abandoned, unless a person has set it since', () => {
-    expect(adopt(suspended({ annotations, managedFields: ownedBy('backflow-claim', 'Apply') })).previous).toBe(false);
-    expect(adopt(suspended({ annotations, managedFields: ownedBy('flux', 'Update') })).previous).toBe(true);
+    expect(newHold(suspended({ annotations, managedFields: ownedBy('backflow-claim', 'Apply') })).previous).toBe(false);
+    expect(newHold(suspended({ annotations, managedFields: ownedBy('flux', 'Update') })).previous).toBe(true);
   });
 
   it('is not handed back into an automated block that someone has removed', () => {
     const hold = {
-      ...adopt(application({}, { spec: { syncPolicy: { automated: { enabled: true } } } })),
+      ...newHold(application({}, { spec: { syncPolicy: { automated: { enabled: true } } } })),
       switch: 'written' as const,
     };
     expect(handBackPatch(application(), hold, false)).toBeUndefined();

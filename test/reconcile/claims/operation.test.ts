@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { MINUTE, SECOND } from '#core/data';
 import { failure, waiting } from '../../../functions/reconcile/claims/applier/driver.ts';
 import type { Hold, Step } from '../../../functions/reconcile/claims/applier/hold.ts';
-import { judgeBarrier } from '../../../functions/reconcile/claims/applying/barrier.ts';
+import { checkBarrier } from '../../../functions/reconcile/claims/applying/barrier.ts';
 import { causesOf, reasonsToApply } from '../../../functions/reconcile/claims/applying/causes.ts';
 import {
   afterApplying,
@@ -16,7 +16,7 @@ import {
 } from '../../../functions/reconcile/claims/applying/operation.ts';
 import { claimOutcome } from '../../../functions/reconcile/claims/claim-status.ts';
 import { targetObstacle } from '../../../functions/reconcile/claims/holding/keep-hold.ts';
-import type { Covered } from '../../../functions/reconcile/claims/run/coverage.ts';
+import type { CoveredTarget } from '../../../functions/reconcile/claims/run/coverage.ts';
 import { application, kustomization } from './appliers.ts';
 
 const held: Hold = { applierUid: 'uid', token: 'hold', previous: null, wasOff: false, switch: 'written' };
@@ -47,7 +47,7 @@ function failing(hold: Hold, now: number) {
 
 function covered({
   spec = {},
-  mirror = {},
+  progress = {},
   branch = {},
   facts = {},
   unwritable = undefined as object | undefined,
@@ -62,9 +62,9 @@ function covered({
       spec: { prune: { mode: { effective: 'OnEvent' } }, ...spec },
     },
     destination: { branch: { kind: 'GitBranch', namespace: 'shop', name: 'main', key: 'b', facts: { unwritable } } },
-    mirror: { snapshot: 'revision', setAside: {}, ...mirror },
-    branch,
-  } as unknown as Covered;
+    progress: { snapshot: 'revision', setAside: {}, ...progress },
+    branchProgress: branch,
+  } as unknown as CoveredTarget;
 }
 
 describe('an operation', () => {
@@ -104,11 +104,11 @@ describe('an operation', () => {
     expect(noteDelay(running, 5 * MINUTE - 1).operation?.unresolved).toBeUndefined();
     const late = inPhase(noteDelay(running, 5 * MINUTE), 'Applying');
     expect(claimOutcome({ hold: late, targets: [] }, 'app', 0)).toMatchObject({
-      verdict: { reason: 'Unresolved' },
+      readiness: { reason: 'Unresolved' },
       status: { operation: { phase: 'Unresolved', commit: 'c1' } },
     });
     const ended = afterSettling(inPhase(afterApplying(late, DONE, at(0)), 'Settling'), true, at(9 * MINUTE));
-    expect(claimOutcome({ hold: ended, targets: [] }, 'app', 0).verdict.state).toBe('ready');
+    expect(claimOutcome({ hold: ended, targets: [] }, 'app', 0).readiness.state).toBe('ready');
   });
 
   it('repeats a barrier that showed a risk, after a longer wait each time', () => {
@@ -136,8 +136,8 @@ describe('the reasons to apply', () => {
   });
 
   it('include a refused edit only if the target says Reapply', () => {
-    const mirror = { claim: { wanted: { Refusal: 7 } } };
-    const causes = (onRefusal: string) => causesOf(kustomization(), [covered({ spec: { onRefusal }, mirror })]);
+    const progress = { claim: { wanted: { Refusal: 7 } } };
+    const causes = (onRefusal: string) => causesOf(kustomization(), [covered({ spec: { onRefusal }, progress })]);
     expect(causes('Reapply')).toHaveProperty('Refusal t');
     expect(causes('Report')).not.toHaveProperty('Refusal t');
   });
@@ -157,25 +157,25 @@ describe('a barrier', () => {
   const cycle = { barrier: 'b', incomplete: [], endedAt: 7 };
 
   it('waits for the first snapshot and for every target that mirrors', () => {
-    const done = covered({ mirror: { cycle } });
-    expect(judgeBarrier([covered({ mirror: { cycle, snapshot: undefined } })], 'b').state).toBe('waiting');
-    expect(judgeBarrier([done, covered({ spec: { suspend: true } })], 'b')).toMatchObject({
+    const done = covered({ progress: { cycle } });
+    expect(checkBarrier([covered({ progress: { cycle, snapshot: undefined } })], 'b').state).toBe('waiting');
+    expect(checkBarrier([done, covered({ spec: { suspend: true } })], 'b')).toMatchObject({
       message: expect.stringContaining('suspended'),
     });
-    expect(judgeBarrier([done, covered({ facts: { waiting: { reason: 'NoRules' } } })], 'b')).toEqual({
+    expect(checkBarrier([done, covered({ facts: { waiting: { reason: 'NoRules' } } })], 'b')).toEqual({
       state: 'passed',
       listedAt: 7,
     });
   });
 
   it('is unsafe while a type could not be listed', () => {
-    const mirror = { cycle: { ...cycle, incomplete: [{ name: 'widgets', message: '503' }] } };
-    expect(judgeBarrier([covered({ mirror })], 'b')).toMatchObject({ issue: { reason: 'InventoryIncomplete' } });
+    const progress = { cycle: { ...cycle, incomplete: [{ name: 'widgets', message: '503' }] } };
+    expect(checkBarrier([covered({ progress })], 'b')).toMatchObject({ issue: { reason: 'InventoryIncomplete' } });
   });
 
   it('is unsafe if a change could not be read since its cycle began', () => {
-    const unread = (unreadAt: number) => covered({ mirror: { cycle: { ...cycle, startedAt: 5 }, unreadAt } });
-    expect([4, 6].map((at) => judgeBarrier([unread(at)], 'b').state)).toEqual(['passed', 'unsafe']);
+    const unread = (unreadAt: number) => covered({ progress: { cycle: { ...cycle, startedAt: 5 }, unreadAt } });
+    expect([4, 6].map((at) => checkBarrier([unread(at)], 'b').state)).toEqual(['passed', 'unsafe']);
   });
 });
 

@@ -4,7 +4,7 @@ import type { Cluster } from '#core/kube';
 import type { Hold } from '../../../functions/reconcile/claims/applier/hold.ts';
 import { followOperation } from '../../../functions/reconcile/claims/applying/drive-operation.ts';
 import { fluxDriver } from '../../../functions/reconcile/claims/flux/driver.ts';
-import { endHold, type Seat } from '../../../functions/reconcile/claims/holding/applier-lock.ts';
+import { type ApplierLock, endHold } from '../../../functions/reconcile/claims/holding/applier-lock.ts';
 import type { ClaimRun } from '../../../functions/reconcile/claims/run/claim-run.ts';
 import { kustomization } from './appliers.ts';
 
@@ -13,13 +13,13 @@ const HOLD: Hold = { applierUid: 'uid', token: 'held', previous: null, wasOff: f
 /** A claim that has this hold, and whose provider is deleted. Reaching the cluster fails with `reason`. */
 function holding(hold: Hold, reason = 'Unreachable') {
   const key = 'shop/FluxClaim/claim';
-  const stored: { seat: Seat } = { seat: { claimants: [key], hold } };
+  const stored: { lock: ApplierLock } = { lock: { claimants: [key], hold } };
   const context = {
     now: () => 0,
     state: {
-      get: async () => stored.seat,
-      update: async (_slot: unknown, change: (seat: Seat) => Seat) =>
-        Object.assign(stored, { seat: change(stored.seat) }),
+      get: async () => stored.lock,
+      update: async (_slot: unknown, change: (lock: ApplierLock) => ApplierLock) =>
+        Object.assign(stored, { lock: change(stored.lock) }),
     },
     reader: { load: async () => undefined },
     remotes: { cluster: () => Promise.reject(new Problem(reason, 'no connection')) },
@@ -29,7 +29,7 @@ function holding(hold: Hold, reason = 'Unreachable') {
     claim: { key, namespace: 'shop', spec: { kubeProviderRef: { name: 'prod' } } },
     driver: fluxDriver,
     applierName: { namespace: 'shop', name: 'app' },
-    memory: { provider: { uid: 'provider', connection: { secretRef: { name: 'prod' } } } },
+    saved: { provider: { uid: 'provider', connection: { secretRef: { name: 'prod' } } } },
     context,
   } as unknown as ClaimRun;
   return { run, stored };
@@ -39,13 +39,13 @@ describe('a hold whose provider is deleted', () => {
   it('is kept through an outage, so that the hand-back is tried again', async () => {
     const { run, stored } = holding(HOLD);
     await expect(endHold(run, false)).rejects.toMatchObject({ reason: 'Unreachable' });
-    expect(stored.seat.hold).toEqual(HOLD);
+    expect(stored.lock.hold).toEqual(HOLD);
   });
 
   it('is given up once the credential has gone too', async () => {
     const { run, stored } = holding(HOLD, 'SecretNotFound');
     await endHold(run, false);
-    expect(stored.seat.hold).toBeUndefined();
+    expect(stored.lock.hold).toBeUndefined();
   });
 });
 

@@ -14,19 +14,23 @@ export interface Applier {
   readonly metadata: ObjectMetadata;
 }
 
-export interface Name {
+export interface NamespacedName {
   readonly namespace: string;
   readonly name: string;
 }
 
 const MAX_CONFLICTS = 5;
 
-export function describeApplier(driver: Driver, name: Name): string {
+export function describeApplier(driver: Driver, name: NamespacedName): string {
   return `${driver.type.kind} ${shortName(name)}`;
 }
 
 /** `undefined` if the object, or its whole type, does not exist. */
-export async function readObject(cluster: Cluster, type: Driver['type'], name: Name): Promise<JsonObject | undefined> {
+export async function readObject(
+  cluster: Cluster,
+  type: Driver['type'],
+  name: NamespacedName,
+): Promise<JsonObject | undefined> {
   try {
     return await cluster.get(type, name.namespace, name.name);
   } catch (error) {
@@ -35,7 +39,11 @@ export async function readObject(cluster: Cluster, type: Driver['type'], name: N
   }
 }
 
-export async function readApplier(cluster: Cluster, driver: Driver, name: Name): Promise<Applier | undefined> {
+export async function readApplier(
+  cluster: Cluster,
+  driver: Driver,
+  name: NamespacedName,
+): Promise<Applier | undefined> {
   const object = await readObject(cluster, driver.type, name);
   return object && { cluster, driver, object, metadata: readMetadata(object) };
 }
@@ -44,8 +52,8 @@ export function unsupported({ driver, metadata }: Applier, what: string): Proble
   return new Problem('UnsupportedSource', `${describeApplier(driver, metadata)} ${what}`);
 }
 
-/** The part of a cluster's object that a schema describes. */
-export function viewOf<View>(schema: z.ZodType<View>, object: JsonObject): View {
+/** Parses a cluster's object. Throws `UnsupportedSource`, naming the fields that do not fit. */
+export function parseObject<T>(schema: z.ZodType<T>, object: JsonObject): T {
   const { data, error } = schema.safeParse(object);
   if (!error) return data;
   const faults = error.issues.slice(0, 3).map(({ path, message }) => `${path.join('.')}: ${message}`);
@@ -53,12 +61,12 @@ export function viewOf<View>(schema: z.ZodType<View>, object: JsonObject): View 
   throw new Problem('UnsupportedSource', `${name} cannot be read (${faults.join('; ')}); correct those fields`);
 }
 
-/** The map that holds one value at a path. */
+/** `nest(['a', 'b'], 1)` is `{a: {b: 1}}`. */
 export function nest([key = '', ...rest]: readonly string[], value: Json): JsonObject {
   return { [key]: rest.length > 0 ? nest(rest, value) : value };
 }
 
-/** Sends a merge patch that holds only for the version it was made from, and makes it anew after a conflict. */
+/** Sends a merge patch guarded by `resourceVersion`. After a conflict it reads the applier and builds the patch again. */
 export async function patchApplier(
   first: Applier,
   patchFor: (applier: Applier) => JsonObject | undefined,

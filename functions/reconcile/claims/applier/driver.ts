@@ -21,42 +21,45 @@ export type Progress =
   | { readonly state: 'done'; readonly commit?: string }
   | { readonly state: 'failed'; readonly issue: Issue };
 
-/** One try at applying a commit. The applier reports back under the token. */
+/** One try at applying a commit. The applier echoes the token in its status, which identifies the result as ours. */
 export interface Request {
   readonly token: string;
   readonly commit: string;
 }
 
-/** All that differs between Flux and Argo CD. Every step may be repeated, and failures are `Problem`s. */
+/**
+ * All that differs between Flux and Argo CD. Every step may be repeated, and failures are `Problem`s. An applier's
+ * sync switch is the field that turns automatic sync off: `spec.suspend`, or `spec.syncPolicy.automated.enabled`.
+ */
 export interface Driver {
   readonly kind: ClaimBinding['applier']['kind'];
   readonly type: ApiResource & { readonly kind: string };
-  /** The value of the switch that stops it. */
-  readonly off: boolean;
-  /** Whether applying means turning the switch on for a while. If not, one that is off already is left alone. */
+  /** The value of the switch that turns automatic sync off. */
+  readonly offValue: boolean;
+  /** Whether applying means turning the switch on for a while. If not, a switch that is off is never written. */
   readonly resumes: boolean;
 
-  /** Whether the object has a place for its switch. */
+  /** Whether the map that contains the switch exists. */
   hasSwitch(object: JsonObject): boolean;
   isOff(object: JsonObject): boolean;
   /** An annotation that makes the applier acknowledge a token. */
   readonly tokenAnnotation?: string;
-  /** Names the generator that would put the switch back, if there is one. */
+  /** Names the controller that generates the applier and would reset its switch, if there is one. */
   generatorOf?(applier: Applier): Promise<string | undefined>;
 
-  /** Throws `UnsupportedSource` for what cannot be modelled. `confined` keeps it to the applier's namespace. */
-  readSource(applier: Applier, confined: boolean): Promise<Source>;
+  /** Throws `UnsupportedSource` for what cannot be modelled. `sameNamespace` forbids a source in another one. */
+  readSource(applier: Applier, sameNamespace: boolean): Promise<Source>;
   /** Whether the folder has anything for this applier to apply. */
   hasContent(applier: Applier, tree: FileTree, path: string): Promise<boolean>;
   /** Whether other appliers wait until this one has applied the commit. */
   isAwaited?(applier: Applier, commit: string): Promise<boolean>;
 
-  /** Done when it can start, with the commit that it would then apply. */
+  /** `done` once the applier can start, with the commit that it would then apply. */
   prepare(applier: Applier, request: Request): Promise<Progress>;
   start(applier: Applier, request: Request, hold: Hold): Promise<void>;
   /** `undefined` if the applier has no trace of the request. */
   follow(applier: Applier, request: Request): Promise<Progress | undefined>;
-  /** True once the applier is still again, and all that it began has ended. */
+  /** Turns the switch off again. `true` once it is off and no apply is still running. */
   settle(applier: Applier, token: string, hold: Hold): Promise<boolean>;
 }
 

@@ -2,14 +2,14 @@ import * as z from 'zod';
 import { issueSchema } from '#core/data';
 import { failureSchema } from '#core/state';
 
-// Everything here is stored before the act that rests on it.
+// A hold is a claim's control of an applier. Each state is stored before the cluster write that it calls for.
 
-/** By cause, a value that changes whenever that cause calls for another apply. A key starts with the reason's name. */
+/** Maps `<reason> <subject>`, such as `Push <branch>`, to a value that changes whenever another apply is needed. */
 const causesSchema = z.record(z.string(), z.string());
 export type Causes = z.infer<typeof causesSchema>;
 
 const requestSchema = z.object({ token: z.string(), commit: z.string() });
-/** `causes` is what applying the commit answers, and `listedAt` when the inventory before it ended. */
+/** `causes` are those known when the commit was chosen. `listedAt` is when the inventory before that ended. */
 const chosen = { request: requestSchema, causes: causesSchema, listedAt: z.number() };
 
 const stepSchema = z.discriminatedUnion('phase', [
@@ -18,7 +18,7 @@ const stepSchema = z.discriminatedUnion('phase', [
   /** The applier gets ready for the commit. */
   z.object({ phase: z.literal('Preparing'), ...chosen }),
   z.object({ phase: z.literal('Applying'), ...chosen }),
-  /** The outcome is known, and the applier comes to rest. */
+  /** The outcome is known, and the applier is being stopped again. */
   z.object({ phase: z.literal('Settling'), ...chosen, issue: issueSchema.optional() }),
 ]);
 export type Step = z.infer<typeof stepSchema>;
@@ -46,13 +46,14 @@ export type Result = z.infer<typeof resultSchema>;
 
 export const holdSchema = z.object({
   applierUid: z.string(),
-  /** New with each adoption. */
+  /** New each time that the applier is taken over. It is written to the hold annotation. */
   token: z.string(),
-  /** The switch before the hold; `null` if it was not set. */
+  /** The sync switch's value before the hold; `null` if it was not set. */
   previous: z.boolean().nullable(),
   wasOff: z.boolean(),
   /** `intended`: the write may or may not have happened. `passive`: it was off, and nothing was written. */
   switch: z.enum(['intended', 'written', 'passive']),
+  /** The apply under way, the last one that ended, and the backoff if that one failed. */
   operation: operationSchema.optional(),
   last: resultSchema.optional(),
   failure: failureSchema.optional(),

@@ -7,8 +7,8 @@ import { type Applier, nest, patchApplier, unsupported } from './applier.ts';
 import type { Hold } from './hold.ts';
 
 const TOKEN_PREFIX = 'backflow-';
-/** These write a parent's manifest again and again, though not by server-side apply. */
-const REAPPLYING = ['argocd-controller', 'argocd-application-controller', 'helm-controller'];
+/** These managers keep reapplying a parent's manifest, although `managedFields` shows no server-side apply. */
+const REAPPLYING_MANAGERS = ['argocd-controller', 'argocd-application-controller', 'helm-controller'];
 
 export function newToken(): string {
   return TOKEN_PREFIX + randomUUID();
@@ -19,11 +19,12 @@ function switchManagers({ driver, metadata }: Applier): ManagedFieldsEntry[] {
   return metadata.managedFields.filter(({ fieldsV1 }) => valueAt(fieldsV1, path) !== undefined);
 }
 
-/** Another manager that would put its own value back. `kubectl` is a person, even with `--server-side`. */
+/** Another field manager that would reset the switch. `kubectl` is taken for a person, even with `--server-side`. */
 export function applyingManagerOf(applier: Applier): string | undefined {
   return switchManagers(applier).find(
     ({ manager, operation }) =>
-      REAPPLYING.includes(manager) || (operation === 'Apply' && manager !== HOLD_MANAGER && manager !== 'kubectl'),
+      REAPPLYING_MANAGERS.includes(manager) ||
+      (operation === 'Apply' && manager !== HOLD_MANAGER && manager !== 'kubectl'),
   )?.manager;
 }
 
@@ -31,17 +32,17 @@ function isOurs(applier: Applier): boolean {
   return switchManagers(applier).some(({ manager }) => manager === HOLD_MANAGER);
 }
 
-function switchIn(object: Json, { driver }: Applier): boolean | null {
+function switchValue(object: Json, { driver }: Applier): boolean | null {
   const value = valueAt(object, SWITCH_PATHS[driver.kind]);
   return typeof value === 'boolean' ? value : null;
 }
 
-/** The earlier state of a hold that was never handed back, as after an installation was replaced. */
-function abandonedState(applier: Applier): boolean | null | undefined {
+/** The switch value saved by a hold that was never handed back: `null` if it was unset, `undefined` if no such hold. */
+function abandonedValue(applier: Applier): boolean | null | undefined {
   const text = applier.metadata.annotations[PREVIOUS_STATE_ANNOTATION];
   if (text === undefined || !isOurs(applier)) return undefined;
   try {
-    return switchIn(parseJson(text), applier);
+    return switchValue(parseJson(text), applier);
   } catch (error) {
     if (error instanceof JsonError) return undefined;
     throw error;
@@ -49,14 +50,14 @@ function abandonedState(applier: Applier): boolean | null | undefined {
 }
 
 /** A new hold, with the applier's present state recorded. */
-export function adopt(applier: Applier): Hold {
+export function newHold(applier: Applier): Hold {
   const { driver, object, metadata } = applier;
-  const abandoned = abandonedState(applier);
-  const wasOff = abandoned === undefined ? driver.isOff(object) : abandoned === driver.off;
+  const abandoned = abandonedValue(applier);
+  const wasOff = abandoned === undefined ? driver.isOff(object) : abandoned === driver.offValue;
   return {
     applierUid: metadata.uid,
     token: newToken(),
-    previous: abandoned === undefined ? switchIn(object, applier) : abandoned,
+    previous: abandoned === undefined ? switchValue(object, applier) : abandoned,
     wasOff,
     switch: wasOff && !driver.resumes ? 'passive' : 'intended',
   };
@@ -71,7 +72,7 @@ export function wasWritten(applier: Applier, hold: Hold): boolean {
   );
 }
 
-/** Sets the switch by server-side apply. A hold that is only intended is written just on the version it recorded. */
+/** Sets the switch by server-side apply. A hold's first write is guarded by the version that `previous` was read at. */
 export async function setSwitch(applier: Applier, hold: Hold, to: 'on' | 'off', token: string): Promise<Applier> {
   const { cluster, driver } = applier;
   const { namespace, name, uid, resourceVersion } = applier.metadata;
@@ -85,7 +86,7 @@ export async function setSwitch(applier: Applier, hold: Hold, to: 'on' | 'off', 
     apiVersion: apiVersionOf(driver.type),
     kind: driver.type.kind,
     metadata: { namespace, name, uid, annotations, ...(hold.switch === 'intended' && { resourceVersion }) },
-    ...nest(path, to === 'off' ? driver.off : !driver.off),
+    ...nest(path, to === 'off' ? driver.offValue : !driver.offValue),
   };
   try {
     const object = await cluster.apply(driver.type, namespace, name, body, { fieldManager: HOLD_MANAGER, force: true });
@@ -97,18 +98,18 @@ export async function setSwitch(applier: Applier, hold: Hold, to: 'on' | 'off', 
 }
 
 /**
- * The merge patch that undoes a hold. A switch that another applying manager has is left alone, and so with
- * `yielding` is one that anybody else has set. Giving the field up by server-side apply would not do: it is refused
- * where that empties a block, and drops a value that was spelled out.
+ * The merge patch that undoes a hold. It leaves the switch alone if another applying manager owns it, or with
+ * `keepTheirs` if anybody else does. Releasing the field by server-side apply would not do: that is refused where it
+ * empties a block, and it drops a value that was explicit before the hold.
  */
-export function handBackPatch(applier: Applier, hold: Hold, yielding: boolean): JsonObject | undefined {
+export function handBackPatch(applier: Applier, hold: Hold, keepTheirs: boolean): JsonObject | undefined {
   if (!wasWritten(applier, hold)) return undefined;
   const { driver, object, metadata } = applier;
   const marks = [HOLD_ANNOTATION, PREVIOUS_STATE_ANNOTATION].filter((key) => key in metadata.annotations);
   const { tokenAnnotation } = driver;
   if (tokenAnnotation && metadata.annotations[tokenAnnotation]?.startsWith(TOKEN_PREFIX)) marks.push(tokenAnnotation);
-  const theirs = applyingManagerOf(applier) !== undefined || (yielding && !isOurs(applier));
-  const restores = !theirs && driver.hasSwitch(object) && switchIn(object, applier) !== hold.previous;
+  const theirs = applyingManagerOf(applier) !== undefined || (keepTheirs && !isOurs(applier));
+  const restores = !theirs && driver.hasSwitch(object) && switchValue(object, applier) !== hold.previous;
   if (!restores && marks.length === 0) return undefined;
   return {
     metadata: { annotations: Object.fromEntries(marks.map((key) => [key, null])) },
@@ -116,7 +117,7 @@ export function handBackPatch(applier: Applier, hold: Hold, yielding: boolean): 
   };
 }
 
-export async function handBack(applier: Applier, hold: Hold, yielding: boolean): Promise<void> {
+export async function handBack(applier: Applier, hold: Hold, keepTheirs: boolean): Promise<void> {
   if (applier.metadata.uid !== hold.applierUid) return;
-  await patchApplier(applier, (latest) => handBackPatch(latest, hold, yielding));
+  await patchApplier(applier, (latest) => handBackPatch(latest, hold, keepTheirs));
 }

@@ -42,7 +42,7 @@ function leavesOf(value: Json | undefined, pointer: string): string[] {
     if (key === undefined || second !== undefined) return [pointer];
     return value.filter(isJsonObject).flatMap(({ [key]: label, ...rest }) => {
       const item = below(pointer, String(label));
-      // A container is there already. Any other item may be the patch's own, name and all.
+      // A patch edits an existing container, but may add any other item whole, name included.
       return /ontainers$/.test(pointer) && !('$patch' in rest) ? leavesBelow(rest, item) : [item];
     });
   }

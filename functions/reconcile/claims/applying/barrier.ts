@@ -1,36 +1,38 @@
 import { type Issue, listSome } from '#core/data';
 import { describeRef } from '#core/records';
 import { leftUnread } from '#core/state';
-import type { Covered } from '../run/coverage.ts';
+import type { CoveredTarget } from '../run/coverage.ts';
 
-/** How far the covered targets are with publishing what an apply could overwrite. */
+// A barrier flushes live edits to Git before an apply can overwrite them. It is a token in the targets' bindings: each
+// target takes an inventory, publishes it, and reports the token back as `cycle.barrier`.
+
 export type BarrierState =
   | { readonly state: 'waiting'; readonly message: string }
   | { readonly state: 'unsafe'; readonly issue: Issue }
   | { readonly state: 'passed'; readonly listedAt: number };
 
 /** A target with no rule, or without its folder, mirrors nothing and would never report. */
-function mirroring(targets: readonly Covered[]): Covered[] {
+function mirroring(targets: readonly CoveredTarget[]): CoveredTarget[] {
   return targets.filter(({ target }) => !['NoRules', 'TargetConflict'].includes(target.facts?.waiting?.reason ?? ''));
 }
 
-export function hasSnapshots(targets: readonly Covered[]): boolean {
+export function hasSnapshots(targets: readonly CoveredTarget[]): boolean {
   const active = mirroring(targets);
-  return active.length > 0 && active.every(({ mirror }) => mirror?.snapshot !== undefined);
+  return active.length > 0 && active.every(({ progress }) => progress?.snapshot !== undefined);
 }
 
-function riskOf({ target, mirror }: Covered): Issue | undefined {
+function riskOf({ target, progress }: CoveredTarget): Issue | undefined {
   const name = describeRef(target);
-  const incomplete = mirror?.cycle?.incomplete.map((type) => `${type.name} (${type.message})`) ?? [];
+  const incomplete = progress?.cycle?.incomplete.map((type) => `${type.name} (${type.message})`) ?? [];
   if (incomplete.length > 0) {
     const message = `${name} could not list ${listSome(incomplete, 5)}, so edits there may not be in Git`;
     return { reason: 'InventoryIncomplete', message: `${message}; mend that, or exclude the type` };
   }
-  if (mirror && leftUnread(mirror)) {
-    const why = mirror.readFailure ? ` (${mirror.readFailure.message})` : '';
+  if (progress && leftUnread(progress)) {
+    const why = progress.readFailure ? ` (${progress.readFailure.message})` : '';
     return { reason: 'InventoryIncomplete', message: `${name} could not read a changed object${why}; mend that` };
   }
-  const unexplained = mirror?.review?.unexplained ?? [];
+  const unexplained = progress?.review?.unexplained ?? [];
   if (unexplained.length === 0) return undefined;
   return {
     reason: 'DocumentsUnexplained',
@@ -40,10 +42,10 @@ function riskOf({ target, mirror }: Covered): Issue | undefined {
   };
 }
 
-export function judgeBarrier(targets: readonly Covered[], barrier: string): BarrierState {
+export function checkBarrier(targets: readonly CoveredTarget[], barrier: string): BarrierState {
   const active = mirroring(targets);
   if (!hasSnapshots(targets)) return { state: 'waiting', message: 'Waiting for the first snapshot' };
-  const behind = active.find(({ mirror }) => mirror?.cycle?.barrier !== barrier);
+  const behind = active.find(({ progress }) => progress?.cycle?.barrier !== barrier);
   if (behind) {
     const { target } = behind;
     const why = target.spec.suspend ? 'it is suspended' : target.facts?.waiting?.message;
@@ -51,5 +53,5 @@ export function judgeBarrier(targets: readonly Covered[], barrier: string): Barr
   }
   const issue = active.map(riskOf).find(Boolean);
   if (issue) return { state: 'unsafe', issue };
-  return { state: 'passed', listedAt: Math.min(...active.map(({ mirror }) => mirror?.cycle?.endedAt ?? 0)) };
+  return { state: 'passed', listedAt: Math.min(...active.map(({ progress }) => progress?.cycle?.endedAt ?? 0)) };
 }

@@ -1,4 +1,4 @@
-import { digest, SECOND } from '#core/data';
+import { SECOND, sameJson } from '#core/data';
 import type { Repository } from '#core/git';
 import { recordBell } from '#core/reconcile';
 import type { Applier } from '../applier/applier.ts';
@@ -7,8 +7,8 @@ import type { Hold } from '../applier/hold.ts';
 import { newToken } from '../applier/sync-switch.ts';
 import { storeHold } from '../holding/applier-lock.ts';
 import { type ClaimRun, callRemote } from '../run/claim-run.ts';
-import type { Covered } from '../run/coverage.ts';
-import { hasSnapshots, judgeBarrier } from './barrier.ts';
+import type { CoveredTarget } from '../run/coverage.ts';
+import { checkBarrier, hasSnapshots } from './barrier.ts';
 import { causesOf, reasonsToApply } from './causes.ts';
 import {
   afterApplying,
@@ -17,28 +17,28 @@ import {
   afterPreparing,
   afterSettling,
   begin,
-  type Choice,
+  type ChosenCommit,
   isAt,
-  type Moment,
   noteDelay,
+  type TransitionInput,
 } from './operation.ts';
 
 /** A held applier, with the targets in its folder. */
-export interface Scene {
+export interface BoundApplier {
   readonly applier: Applier;
   readonly source: Source;
-  readonly targets: readonly [Covered, ...Covered[]];
+  readonly targets: readonly [CoveredTarget, ...CoveredTarget[]];
 }
 
-function moment({ context }: ClaimRun): Moment {
+function transitionInput({ context }: ClaimRun): TransitionInput {
   return { now: context.now(), token: newToken() };
 }
 
-/** Stores the next state, and counts what it began or ended. */
+/** Stores the next state, and emits metrics for an operation that it begins or ends. */
 async function advance(run: ClaimRun, before: Hold, next: Hold): Promise<Hold> {
   const { telemetry, now } = run.context;
   const hold = noteDelay(next, now());
-  if (digest(hold) === digest(before)) return before;
+  if (sameJson(hold, before)) return before;
   await storeHold(run, hold);
   const dimensions = { applier_kind: run.driver.kind };
   const { operation, last } = hold;
@@ -53,89 +53,89 @@ async function advance(run: ClaimRun, before: Hold, next: Hold): Promise<Hold> {
   return hold;
 }
 
-/** Follows an apply that has begun. It needs only the cluster, so no other fault leaves an applier resumed. */
+/** Follows an apply that has begun. It needs only the cluster, so a Git failure cannot leave the applier resumed. */
 export async function followOperation(run: ClaimRun, applier: Applier, stored: Hold): Promise<Hold> {
   const { driver } = run;
   let hold = stored;
   if (isAt(hold, 'Applying')) {
     const progress = await driver.follow(applier, hold.operation.step.request);
-    const next = afterApplying(hold, progress, moment(run));
-    // Someone has replaced the token. Starting over needs more than the cluster, so the applier is stopped first.
+    const next = afterApplying(hold, progress, transitionInput(run));
+    // Someone has replaced the token. Starting over needs Git, which may be down, so stop the applier first.
     if (isAt(next, 'Publishing') && !driver.isOff(applier.object)) await driver.settle(applier, newToken(), hold);
     hold = await advance(run, hold, next);
   }
   if (isAt(hold, 'Settling')) {
     const settled = await driver.settle(applier, hold.operation.step.request.token, hold);
-    hold = await advance(run, hold, afterSettling(hold, settled, moment(run)));
+    hold = await advance(run, hold, afterSettling(hold, settled, transitionInput(run)));
   }
   return hold;
 }
 
 function withBranch<T>(
   run: ClaimRun,
-  scene: Scene,
+  bound: BoundApplier,
   use: (repository: Repository, branch: string) => Promise<T>,
 ): Promise<T> {
-  const { provider, branch } = scene.targets[0].destination;
+  const { provider, branch } = bound.targets[0].destination;
   return callRemote(run, provider, async () => use(await run.context.remotes.repository(provider), branch.spec.branch));
 }
 
-/** The tip comes from the host, because the committer notes it only after it has reported the barrier. */
-function choose(run: ClaimRun, scene: Scene): Promise<Choice> {
-  const { applier, source, targets } = scene;
-  return withBranch(run, scene, async (repository, branch) => {
+/** The tip comes from the host, because the committer stores it only after it has reported the barrier. */
+function chooseCommit(run: ClaimRun, bound: BoundApplier): Promise<ChosenCommit> {
+  const { applier, source, targets } = bound;
+  return withBranch(run, bound, async (repository, branch) => {
     const tip = await repository.fetch(branch);
-    const filled =
+    const hasContent =
       tip !== undefined && (await run.driver.hasContent(applier, await repository.checkout(tip), source.path));
-    return { commit: filled ? tip : undefined, causes: causesOf(applier, targets) };
+    return { commit: hasContent ? tip : undefined, causes: causesOf(applier, targets) };
   });
 }
 
-async function findReasons(run: ClaimRun, { applier, targets }: Scene, hold: Hold): Promise<string[]> {
+async function findReasons(run: ClaimRun, { applier, targets }: BoundApplier, hold: Hold): Promise<string[]> {
   if (!hasSnapshots(targets)) return [];
   const { now, requested } = run.context;
   const reasons = reasonsToApply(hold, causesOf(applier, targets), requested ? Number.POSITIVE_INFINITY : now());
-  const tip = targets[0].branch?.tip;
+  const tip = targets[0].branchProgress?.tip;
   if (reasons.length > 0 || hold.last?.phase !== 'Succeeded' || tip === undefined) return reasons;
-  if (tip === hold.last.commit || (tip === run.memory.unawaitedTip && !run.due)) return [];
+  if (tip === hold.last.commit || (tip === run.saved.unawaitedTip && !run.due)) return [];
   if (await run.driver.isAwaited?.(applier, tip)) return ['Dependent'];
-  await run.remember({ unawaitedTip: tip });
+  await run.save({ unawaitedTip: tip });
   return [];
 }
 
 /** Opens an operation if there is a reason, and takes it up to the applier's start. */
-export async function startOperation(run: ClaimRun, scene: Scene, stored: Hold): Promise<Hold> {
+export async function startOperation(run: ClaimRun, bound: BoundApplier, stored: Hold): Promise<Hold> {
   const { driver, context } = run;
   let hold = stored;
   if (!hold.operation) {
-    const reasons = await findReasons(run, scene, hold);
-    return reasons.length > 0 ? advance(run, hold, begin(hold, reasons, moment(run))) : hold;
+    const reasons = await findReasons(run, bound, hold);
+    return reasons.length > 0 ? advance(run, hold, begin(hold, reasons, transitionInput(run))) : hold;
   }
   if (isAt(hold, 'Publishing')) {
-    const barrier = judgeBarrier(scene.targets, hold.operation.step.barrier);
+    const barrier = checkBarrier(bound.targets, hold.operation.step.barrier);
     const next =
       barrier.state === 'passed'
-        ? afterChoice(hold, await choose(run, scene), barrier.listedAt, moment(run))
-        : afterBarrier(hold, barrier, moment(run));
+        ? afterChoice(hold, await chooseCommit(run, bound), barrier.listedAt, transitionInput(run))
+        : afterBarrier(hold, barrier, transitionInput(run));
     hold = await advance(run, hold, next);
   }
   if (isAt(hold, 'Preparing')) {
-    const progress = await driver.prepare(scene.applier, hold.operation.step.request);
+    const progress = await driver.prepare(bound.applier, hold.operation.step.request);
     const tip =
       progress.state === 'done'
-        ? await withBranch(run, scene, (repository, branch) => repository.tip(branch))
+        ? await withBranch(run, bound, (repository, branch) => repository.tip(branch))
         : undefined;
-    hold = await advance(run, hold, afterPreparing(hold, progress, tip, moment(run)));
+    hold = await advance(run, hold, afterPreparing(hold, progress, tip, transitionInput(run)));
     if (isAt(hold, 'Applying')) {
       // The timer comes first, so that no crash leaves a resumed applier unwatched.
       await context.bells.ringAt(recordBell(run.claim.key), context.now() + SECOND);
-      await driver.start(scene.applier, hold.operation.step.request, hold);
+      await driver.start(bound.applier, hold.operation.step.request, hold);
     }
   }
   return hold;
 }
 
-/** Marks an operation that a failing remote keeps from moving. */
-export function markDelay(run: ClaimRun, hold: Hold): Promise<Hold> {
+/** Flags an overdue operation even when a failing remote kept this run from advancing it. */
+export function storeDelay(run: ClaimRun, hold: Hold): Promise<Hold> {
   return advance(run, hold, hold);
 }

@@ -1,71 +1,77 @@
 import { type Issue, MINUTE } from '#core/data';
 import { nextFailure } from '#core/state';
-import type { Progress } from '../applier/driver.ts';
+import { failure, type Progress } from '../applier/driver.ts';
 import type { Causes, Hold, Operation, Result, Step } from '../applier/hold.ts';
 import type { BarrierState } from './barrier.ts';
 
-// The state machine of an apply. Each function takes what was observed and gives the hold that follows from it.
+// The state machine of an apply: Publishing, Preparing, Applying, Settling. Each function takes what was observed in
+// one phase and returns the next hold.
 
 const UNRESOLVED_AFTER = 5 * MINUTE;
-/** After this long an inventory says too little about edits that are not in Git. */
-const INVENTORY_LIFE = MINUTE;
+/** After this long, there may be new edits that the barrier's inventory did not see. */
+const MAX_INVENTORY_AGE = MINUTE;
 /** A cluster that is edited without pause must still get its applies. */
 const MAX_RESTARTS = 3;
 
 /** A hold whose operation is in a given phase. */
-export type At<Phase extends Step['phase'] = Step['phase']> = Hold & {
+export type HoldAt<Phase extends Step['phase'] = Step['phase']> = Hold & {
   readonly operation: Operation & { readonly step: Extract<Step, { phase: Phase }> };
 };
 
-export function isAt<Phase extends Step['phase']>(hold: Hold, phase: Phase): hold is At<Phase> {
+export function isAt<Phase extends Step['phase']>(hold: Hold, phase: Phase): hold is HoldAt<Phase> {
   return hold.operation?.step.phase === phase;
 }
 
-/** The time, and a token that was never used. */
-export interface Moment {
+/** What a transition needs from outside, passed in to keep it pure: the time, and an unused token. */
+export interface TransitionInput {
   readonly now: number;
   readonly token: string;
 }
 
 /** The branch's tip, with the causes that were known before it was read. No commit means nothing to apply. */
-export interface Choice {
+export interface ChosenCommit {
   readonly commit: string | undefined;
   readonly causes: Causes;
 }
 
 const PUBLISHING = 'Waiting for an inventory to be published';
+const INTERRUPTED = failure('ApplyInterrupted', 'Something else keeps suspending the applier or replacing the request');
 
-function update(hold: At, change: Partial<Operation>): Hold {
+function update(hold: HoldAt, change: Partial<Operation>): Hold {
   return { ...hold, operation: { ...hold.operation, ...change } };
 }
 
-function end(hold: At, result: Omit<Result, 'id' | 'reasons' | 'startedAt'>, issue?: Issue): Hold {
+function end(hold: HoldAt, result: Omit<Result, 'id' | 'reasons' | 'startedAt'>, issue?: Issue): Hold {
   const { id, reasons, startedAt } = hold.operation;
-  const failure = issue && nextFailure(hold.failure, issue, result.endedAt);
-  return { ...hold, operation: undefined, last: { id, reasons, startedAt, ...result }, failure };
+  const last = { id, reasons, startedAt, ...result };
+  return { ...hold, operation: undefined, last, failure: issue && nextFailure(hold.failure, issue, result.endedAt) };
 }
 
-function conclude(hold: At<'Preparing' | 'Applying' | 'Settling'>, issue: Issue | undefined, endedAt: number): Hold {
+function conclude(
+  hold: HoldAt<'Preparing' | 'Applying' | 'Settling'>,
+  issue: Issue | undefined,
+  endedAt: number,
+): Hold {
   const { request, causes } = hold.operation.step;
   const message = issue?.message ?? `Applied ${request.commit}`;
   return end(hold, { phase: issue ? 'Failed' : 'Succeeded', commit: request.commit, message, causes, endedAt }, issue);
 }
 
-function restart(hold: At, { token }: Moment): Hold {
+function restart(hold: HoldAt, { token }: TransitionInput): Hold {
   const restarts = hold.operation.restarts + 1;
   return update(hold, { step: { phase: 'Publishing', barrier: token }, message: PUBLISHING, restarts });
 }
 
-export function begin(hold: Hold, reasons: string[], { now, token }: Moment): Hold {
+export function begin(hold: Hold, reasons: string[], { now, token }: TransitionInput): Hold {
   const step: Step = { phase: 'Publishing', barrier: token };
   return { ...hold, operation: { id: token, reasons, startedAt: now, step, message: PUBLISHING, restarts: 0 } };
 }
 
 /** A barrier that shows a risk is repeated, after a longer wait each time. */
 export function afterBarrier(
-  hold: At<'Publishing'>,
+  hold: HoldAt<'Publishing'>,
   barrier: Exclude<BarrierState, { state: 'passed' }>,
-  { now, token }: Moment,
+  { now, token }: TransitionInput,
 ): Hold {
   const { step } = hold.operation;
   if (barrier.state === 'waiting') return step.risk ? hold : update(hold, { message: barrier.message });
@@ -75,56 +81,53 @@ export function afterBarrier(
 }
 
 export function afterChoice(
-  hold: At<'Publishing'>,
-  { commit, causes }: Choice,
+  hold: HoldAt<'Publishing'>,
+  { commit, causes }: ChosenCommit,
   listedAt: number,
-  moment: Moment,
+  input: TransitionInput,
 ): Hold {
   if (commit === undefined) {
     const message = 'The folder has nothing that the applier reads, and is never applied empty';
-    return end(hold, { phase: 'Skipped', message, causes, endedAt: moment.now });
+    return end(hold, { phase: 'Skipped', message, causes, endedAt: input.now });
   }
-  const step: Step = { phase: 'Preparing', request: { token: moment.token, commit }, causes, listedAt };
+  const step: Step = { phase: 'Preparing', request: { token: input.token, commit }, causes, listedAt };
   return update(hold, { step, message: 'Preparing the applier' });
 }
 
-/** `tip` is the branch's now, and is needed only once the applier is ready. */
+/** `tip` is the branch's current tip, and is needed only once the applier is ready. */
 export function afterPreparing(
-  hold: At<'Preparing'>,
+  hold: HoldAt<'Preparing'>,
   progress: Progress,
   tip: string | undefined,
-  moment: Moment,
+  input: TransitionInput,
 ): Hold {
   if (progress.state === 'waiting') return update(hold, { message: progress.message });
-  if (progress.state === 'failed') return conclude(hold, progress.issue, moment.now);
+  if (progress.state === 'failed') return conclude(hold, progress.issue, input.now);
   const { step, restarts } = hold.operation;
   const commit = progress.commit ?? step.request.commit;
-  const outdated = tip !== commit || moment.now - step.listedAt > INVENTORY_LIFE;
-  if (outdated && restarts < MAX_RESTARTS) return restart(hold, moment);
-  const request = { token: moment.token, commit };
+  const outdated = tip !== commit || input.now - step.listedAt > MAX_INVENTORY_AGE;
+  if (outdated && restarts < MAX_RESTARTS) return restart(hold, input);
+  const request = { token: input.token, commit };
   return update(hold, { step: { ...step, phase: 'Applying', request }, message: 'Waiting for the applier' });
 }
 
 /** No trace of the request means that we crashed before making it, or that someone has stepped in since. */
-export function afterApplying(hold: At<'Applying'>, progress: Progress | undefined, moment: Moment): Hold {
+export function afterApplying(hold: HoldAt<'Applying'>, progress: Progress | undefined, input: TransitionInput): Hold {
   const { step, restarts } = hold.operation;
-  if (!progress && restarts < MAX_RESTARTS) return restart(hold, moment);
+  if (!progress && restarts < MAX_RESTARTS) return restart(hold, input);
   if (progress?.state === 'waiting') return update(hold, { message: progress.message });
-  const lost = {
-    reason: 'ApplyInterrupted',
-    message: 'Something else keeps suspending the applier or replacing the request',
-  };
-  const issue = progress ? (progress.state === 'failed' ? progress.issue : undefined) : lost;
-  const commit = (progress?.state === 'done' && progress.commit) || step.request.commit;
-  const settling: Step = { ...step, phase: 'Settling', request: { token: moment.token, commit }, issue };
+  const outcome = progress ?? INTERRUPTED;
+  const issue = outcome.state === 'failed' ? outcome.issue : undefined;
+  const commit = (outcome.state === 'done' && outcome.commit) || step.request.commit;
+  const settling: Step = { ...step, phase: 'Settling', request: { token: input.token, commit }, issue };
   return update(hold, { step: settling, message: 'Waiting for the applier to come to rest' });
 }
 
-export function afterSettling(hold: At<'Settling'>, settled: boolean, { now }: Moment): Hold {
+export function afterSettling(hold: HoldAt<'Settling'>, settled: boolean, { now }: TransitionInput): Hold {
   return settled ? conclude(hold, hold.operation.step.issue, now) : hold;
 }
 
-/** An operation that takes too long is marked, and followed all the same. */
+/** Flags an operation that takes too long as unresolved. It is still followed to its end. */
 export function noteDelay(hold: Hold, now: number): Hold {
   const { operation } = hold;
   const late = operation && now - operation.startedAt >= UNRESOLVED_AFTER;

@@ -1,7 +1,7 @@
 import { isJsonObject, type JsonObject, valueAt } from '#core/data';
 import { KubeError } from '#core/kube';
 import { SWITCH_PATHS } from '#core/manifest/applier';
-import { type Applier, patchApplier, readObject, viewOf } from '../applier/applier.ts';
+import { type Applier, parseObject, patchApplier, readObject } from '../applier/applier.ts';
 import { type Driver, failure, type Progress, type Request, waiting } from '../applier/driver.ts';
 import { hasContent } from './has-content.ts';
 import {
@@ -24,7 +24,7 @@ function isBusy({ operation, status }: Application): boolean {
   return !!operation || UNFINISHED.includes(status.operationState?.phase ?? '');
 }
 
-/** An `ApplicationSet` rewrites its applications' specs, but for the fields that it is told to ignore. */
+/** An `ApplicationSet` rewrites its applications' specs, except for the fields that it is told to ignore. */
 async function generatorOf({ cluster, metadata }: Applier): Promise<string | undefined> {
   const owner = metadata.ownerReferences.find(({ kind }) => kind === APPLICATION_SET.kind);
   if (!owner) return undefined;
@@ -62,22 +62,22 @@ function syncOperation({ spec }: Application, { token, commit }: Request): JsonO
 }
 
 async function follow(applier: Applier, { token, commit }: Request): Promise<Progress | undefined> {
-  const { operation, status } = viewOf(applicationSchema, applier.object);
+  const { operation, status } = parseObject(applicationSchema, applier.object);
   const isOurs = (candidate: Application['operation']): boolean =>
     candidate?.info.some(({ name, value }) => name === TOKEN_INFO && value === token) ?? false;
   const state = status.operationState;
   if (!state || !isOurs(state.operation))
     return isOurs(operation) ? waiting('Waiting for Argo CD to start the sync') : undefined;
-  const words = state.message.slice(0, 2000);
-  if (UNFINISHED.includes(state.phase)) return waiting(`Argo CD is syncing. ${words}`.trim());
+  const detail = state.message.slice(0, 2000);
+  if (UNFINISHED.includes(state.phase)) return waiting(`Argo CD is syncing. ${detail}`.trim());
   if (state.phase === 'Succeeded') return { state: 'done', commit };
-  return failure('ApplyFailed', `Argo CD could not sync ${commit}. ${state.phase}: ${words}`);
+  return failure('ApplyFailed', `Argo CD could not sync ${commit}. ${state.phase}: ${detail}`);
 }
 
 export const argoDriver: Driver = {
   kind: 'ArgoCD',
   type: APPLICATION,
-  off: false,
+  offValue: false,
   resumes: false,
   hasSwitch,
   isOff: (object) => !hasSwitch(object) || valueAt(object, SWITCH_PATHS.ArgoCD) === false,
@@ -88,13 +88,13 @@ export const argoDriver: Driver = {
   settle: async () => true,
 
   async prepare(applier, { commit }): Promise<Progress> {
-    const busy = isBusy(viewOf(applicationSchema, applier.object));
+    const busy = isBusy(parseObject(applicationSchema, applier.object));
     return busy ? waiting("Waiting for the application's running operation to end") : { state: 'done', commit };
   },
 
   start: (applier, request) =>
     patchApplier(applier, ({ object }) => {
-      const application = viewOf(applicationSchema, object);
+      const application = parseObject(applicationSchema, object);
       return isBusy(application) ? undefined : { operation: syncOperation(application, request) };
     }),
 };

@@ -1,13 +1,14 @@
-import { chunk, isJsonObject, type Json } from '#core/data';
+import { chunk, isJsonObject, type Json, valueAt } from '#core/data';
 import type { FileTree, TreeFile } from '#core/git';
 import { KUSTOMIZATION_FILES } from '#core/manifest/kustomize';
 import { readManifestFile, YamlError } from '#core/manifest/yaml';
 import { joinPath } from '#core/paths';
-import { type Applier, viewOf } from '../applier/applier.ts';
+import { type Applier, parseObject } from '../applier/applier.ts';
 import { matchesFileGlob } from './file-glob.ts';
 import { type ApplicationSource, applicationSchema } from './resources.ts';
 import { onlySource } from './source.ts';
 
+/** The fields of a kustomization that produce objects. */
 const PRODUCERS = [
   'resources',
   'bases',
@@ -34,6 +35,10 @@ async function someDocument(tree: FileTree, files: TreeFile[], counts: (document
   return false;
 }
 
+function producesObjects(kustomization: Json): boolean {
+  return PRODUCERS.map((key) => valueAt(kustomization, [key])).some((list) => Array.isArray(list) && list.length > 0);
+}
+
 function isRead({ recurse, include, exclude }: ApplicationSource['directory'], relative: string): boolean {
   const matches = (glob: string): boolean => matchesFileGlob(glob, relative);
   return (recurse || !relative.includes('/')) && (!include || matches(include)) && !(exclude && matches(exclude));
@@ -43,17 +48,10 @@ function isRead({ recurse, include, exclude }: ApplicationSource['directory'], r
 export async function hasContent(applier: Applier, tree: FileTree, path: string): Promise<boolean> {
   const files = (await tree.list(path)).filter(({ type }) => type === 'file');
   const root = files.find((file) => KUSTOMIZATION_FILES.some((name) => file.path === joinPath(path, name)));
-  if (root) {
-    const produces = (value: Json | undefined): boolean => Array.isArray(value) && value.length > 0;
-    return someDocument(
-      tree,
-      [root],
-      (document) => isJsonObject(document) && PRODUCERS.some((key) => produces(document[key])),
-    );
-  }
+  if (root) return someDocument(tree, [root], producesObjects);
   const { directory } = onlySource(applier);
   // Files that Argo CD does not read make no difference while it has nothing that it could prune.
-  const tracksNothing = viewOf(applicationSchema, applier.object).status.resources.length === 0;
+  const tracksNothing = parseObject(applicationSchema, applier.object).status.resources.length === 0;
   const manifests = files.filter(
     (file) =>
       /\.(ya?ml|json)$/.test(file.path) &&

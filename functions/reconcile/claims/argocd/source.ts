@@ -1,7 +1,7 @@
 import type { Transform } from '#core/manifest/applier';
 import { SCALABLE_KINDS } from '#core/manifest/kustomize';
 import { normalizeFolder } from '#core/paths';
-import { type Applier, unsupported, viewOf } from '../applier/applier.ts';
+import { type Applier, parseObject, unsupported } from '../applier/applier.ts';
 import type { Source } from '../applier/driver.ts';
 import {
   imageTransform,
@@ -17,7 +17,7 @@ const SELECTORS = ['/spec/selector', '/spec/selector/matchLabels', '/spec/jobTem
 
 /** `sources` outranks `source`. */
 export function onlySource(applier: Applier): ApplicationSource {
-  const { source, sources, sourceHydrator } = viewOf(applicationSchema, applier.object).spec;
+  const { source, sources, sourceHydrator } = parseObject(applicationSchema, applier.object).spec;
   const [only, second] = sources.length > 0 ? sources : [source];
   if (only && !second && !sourceHydrator) return only;
   throw unsupported(

@@ -3,11 +3,11 @@ import { KubeError } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
 import { HOLD_ANNOTATION } from '#core/manifest/applier';
 import { shortName } from '#core/records';
-import { type Applier, viewOf } from '../applier/applier.ts';
+import { type Applier, parseObject } from '../applier/applier.ts';
 import { commitOf, KUSTOMIZATION, kustomizationSchema } from './resources.ts';
 
-/** The source of a `Kustomization` and those that it waits for, with namespaces filled in. */
-function tiesOf(object: JsonObject): { source: string; awaits: string[] } | undefined {
+/** The source of a `Kustomization` and its `dependsOn`, with namespaces filled in. */
+function dependenciesOf(object: JsonObject): { source: string; awaits: string[] } | undefined {
   const spec = kustomizationSchema.safeParse(object).data?.spec;
   if (!spec) return undefined;
   const { namespace: own, annotations } = readMetadata(object);
@@ -22,17 +22,17 @@ function tiesOf(object: JsonObject): { source: string; awaits: string[] } | unde
 }
 
 async function hasDependent({ cluster, object, metadata }: Applier, namespace: string | undefined): Promise<boolean> {
-  const source = tiesOf(object)?.source;
+  const source = dependenciesOf(object)?.source;
   for await (const { items } of cluster.list(KUSTOMIZATION, { namespace })) {
-    const ties = items.map(tiesOf);
-    if (ties.some((other) => other?.source === source && other?.awaits.includes(shortName(metadata)))) return true;
+    const others = items.map(dependenciesOf);
+    if (others.some((other) => other?.source === source && other?.awaits.includes(shortName(metadata)))) return true;
   }
   return false;
 }
 
 /** Flux makes a dependent with the same source wait until its dependency has applied that source's revision. */
 export async function isAwaited(applier: Applier, commit: string): Promise<boolean> {
-  if (commitOf(viewOf(kustomizationSchema, applier.object).status.lastAppliedRevision) === commit) return false;
+  if (commitOf(parseObject(kustomizationSchema, applier.object).status.lastAppliedRevision) === commit) return false;
   try {
     return await hasDependent(applier, undefined);
   } catch (error) {

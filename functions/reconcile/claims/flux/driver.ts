@@ -1,14 +1,21 @@
 import { valueAt } from '#core/data';
 import { HOLD_MANAGER, SWITCH_PATHS } from '#core/manifest/applier';
 import { shortName } from '#core/records';
-import { type Applier, viewOf } from '../applier/applier.ts';
+import { type Applier, parseObject } from '../applier/applier.ts';
 import { type Driver, failure, type Progress, type Request, waiting } from '../applier/driver.ts';
 import { applyingManagerOf, setSwitch } from '../applier/sync-switch.ts';
 import { isAwaited } from './dependents.ts';
-import { commitOf, GIT_REPOSITORY, KUSTOMIZATION, kustomizationSchema, REQUESTED_AT, readiness } from './resources.ts';
+import {
+  commitOf,
+  GIT_REPOSITORY,
+  KUSTOMIZATION,
+  kustomizationSchema,
+  REQUESTED_AT,
+  readyCondition,
+} from './resources.ts';
 import { readFluxSource, readGitRepository } from './source.ts';
 
-/** Has the source fetch. What it holds after it has handled the token is the commit, or a later tip. */
+/** Asks the `GitRepository` to fetch. Once it has handled the token, its artifact is the commit or a later tip. */
 async function prepare(applier: Applier, { token, commit }: Request): Promise<Progress> {
   const { spec, status, metadata } = await readGitRepository(applier);
   const name = `GitRepository ${shortName(metadata)}`;
@@ -16,9 +23,9 @@ async function prepare(applier: Applier, { token, commit }: Request): Promise<Pr
   if (fetched === commit) return { state: 'done', commit };
   if (spec.suspend) return failure('SourceSuspended', `${name} is suspended and cannot fetch ${commit}; resume it`);
   if (status.lastHandledReconcileAt === token) {
-    const ready = readiness(status);
+    const ready = readyCondition(status);
     if (ready.status === 'True' && fetched) return { state: 'done', commit: fetched };
-    if (ready.status === 'False') return failure('FetchFailed', `${name} could not fetch. ${ready.words}`);
+    if (ready.status === 'False') return failure('FetchFailed', `${name} could not fetch. ${ready.detail}`);
   } else if (metadata.annotations[REQUESTED_AT] !== token) {
     const patch = { metadata: { annotations: { [REQUESTED_AT]: token } } };
     await applier.cluster.patch(GIT_REPOSITORY, metadata.namespace, metadata.name, patch, {
@@ -29,14 +36,14 @@ async function prepare(applier: Applier, { token, commit }: Request): Promise<Pr
 }
 
 async function follow(applier: Applier, { token, commit }: Request): Promise<Progress | undefined> {
-  const { spec, status } = viewOf(kustomizationSchema, applier.object);
-  // A suspended one handles tokens too, without applying anything.
+  const { spec, status } = parseObject(kustomizationSchema, applier.object);
+  // A suspended `Kustomization` handles tokens too, without applying anything.
   if (spec.suspend) return undefined;
   if (status.lastHandledReconcileAt !== token) {
     return applier.metadata.annotations[REQUESTED_AT] === token ? waiting('Waiting for Flux to apply') : undefined;
   }
-  const ready = readiness(status);
-  if (ready.status === 'False') return failure('ApplyFailed', `Flux could not apply ${commit}. ${ready.words}`);
+  const ready = readyCondition(status);
+  if (ready.status === 'False') return failure('ApplyFailed', `Flux could not apply ${commit}. ${ready.detail}`);
   if (ready.status !== 'True') return waiting('Waiting for Flux to apply');
   const applied = commitOf(status.lastAppliedRevision);
   // Flux cannot be pinned, so it may have gone on to a later tip.
@@ -49,7 +56,7 @@ async function follow(applier: Applier, { token, commit }: Request): Promise<Pro
 export const fluxDriver: Driver = {
   kind: 'Flux',
   type: KUSTOMIZATION,
-  off: true,
+  offValue: true,
   resumes: true,
   tokenAnnotation: REQUESTED_AT,
   hasSwitch: () => true,
@@ -66,7 +73,7 @@ export const fluxDriver: Driver = {
 
   /** Suspending does not stop an apply under way, but the token is handled only after that has ended. */
   async settle(applier, token, hold): Promise<boolean> {
-    const { spec, status } = viewOf(kustomizationSchema, applier.object);
+    const { spec, status } = parseObject(kustomizationSchema, applier.object);
     if (spec.suspend && status.lastHandledReconcileAt === token) return true;
     if (!spec.suspend && applyingManagerOf(applier)) return false;
     if (!spec.suspend || applier.metadata.annotations[REQUESTED_AT] !== token)

@@ -63,7 +63,7 @@ export function commitOf(revision: string | undefined): string | undefined {
 }
 
 /** The `Ready` condition, with its reason and message as one text. */
-export function readiness({ conditions }: z.infer<typeof status>): { status: string; words: string } {
+export function readyCondition({ conditions }: z.infer<typeof status>): { status: string; detail: string } {
   const { status = 'Unknown', reason = '', message = '' } = conditions.find(({ type }) => type === 'Ready') ?? {};
-  return { status, words: `${reason}: ${message}`.slice(0, 2000) };
+  return { status, detail: `${reason}: ${message}`.slice(0, 2000) };
 }

@@ -2,7 +2,14 @@ import { Problem } from '#core/data';
 import { type ObjectMetadata, readMetadata } from '#core/kube/metadata';
 import { normalizeFolder } from '#core/paths';
 import { shortName } from '#core/records';
-import { type Applier, describeApplier, type Name, readObject, unsupported, viewOf } from '../applier/applier.ts';
+import {
+  type Applier,
+  describeApplier,
+  type NamespacedName,
+  parseObject,
+  readObject,
+  unsupported,
+} from '../applier/applier.ts';
 import type { Source } from '../applier/driver.ts';
 import { imageTransform, keyTransforms, patchTransforms, refuseSettings } from '../applier/transforms.ts';
 import { GIT_REPOSITORY, type GitRepository, gitRepositorySchema, kustomizationSchema } from './resources.ts';
@@ -10,8 +17,8 @@ import { GIT_REPOSITORY, type GitRepository, gitRepositorySchema, kustomizationS
 const BUILD_ANNOTATIONS = ['config.kubernetes.io/origin', 'alpha.config.kubernetes.io/transformations'];
 const BRANCH_PREFIX = 'refs/heads/';
 
-function sourceNameOf(applier: Applier): Name {
-  const { kind, name, namespace } = viewOf(kustomizationSchema, applier.object).spec.sourceRef;
+function sourceNameOf(applier: Applier): NamespacedName {
+  const { kind, name, namespace } = parseObject(kustomizationSchema, applier.object).spec.sourceRef;
   if (kind === GIT_REPOSITORY.kind) return { name, namespace: namespace || applier.metadata.namespace };
   throw unsupported(applier, `applies a source of the kind ${kind}; a claim needs a GitRepository`);
 }
@@ -19,7 +26,7 @@ function sourceNameOf(applier: Applier): Name {
 export async function readGitRepository(applier: Applier): Promise<GitRepository & { metadata: ObjectMetadata }> {
   const name = sourceNameOf(applier);
   const object = await readObject(applier.cluster, GIT_REPOSITORY, name);
-  if (object) return { ...viewOf(gitRepositorySchema, object), metadata: readMetadata(object) };
+  if (object) return { ...parseObject(gitRepositorySchema, object), metadata: readMetadata(object) };
   const message = `applies GitRepository ${shortName(name)}, which does not exist; create it`;
   throw new Problem('SourceMismatch', `${describeApplier(applier.driver, applier.metadata)} ${message}`);
 }
@@ -31,9 +38,9 @@ function branchOf(applier: Applier, { branch, name, tag, semver, commit }: GitRe
   throw unsupported(applier, 'has a source that follows no branch; set only spec.ref.branch in its GitRepository');
 }
 
-export async function readFluxSource(applier: Applier, confined: boolean): Promise<Source> {
-  const { spec } = viewOf(kustomizationSchema, applier.object);
-  if (confined && sourceNameOf(applier).namespace !== applier.metadata.namespace) {
+export async function readFluxSource(applier: Applier, sameNamespace: boolean): Promise<Source> {
+  const { spec } = parseObject(kustomizationSchema, applier.object);
+  if (sameNamespace && sourceNameOf(applier).namespace !== applier.metadata.namespace) {
     throw new Problem(
       'NamespaceNotAuthorized',
       `The source of ${describeApplier(applier.driver, applier.metadata)} is in another namespace, and a claim has to ` +

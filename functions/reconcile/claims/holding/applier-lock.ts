@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { attempt, digest, type JsonObject, Problem } from '#core/data';
+import { attempt, type JsonObject, Problem, sameJson } from '#core/data';
 import type { Cluster } from '#core/kube';
 import { failed, recordBell } from '#core/reconcile';
 import { type Loaded, parseSpec, recordKey, resolveRef } from '#core/records';
@@ -7,96 +7,96 @@ import { itemKeys, type Slot } from '#core/state';
 import { describeApplier, readApplier } from '../applier/applier.ts';
 import { type Hold, holdSchema } from '../applier/hold.ts';
 import { handBack } from '../applier/sync-switch.ts';
-import type { ClaimRun, Memory } from '../run/claim-run.ts';
+import type { ClaimRun, ClaimState } from '../run/claim-run.ts';
 
 type Provider = Loaded<'KubeProvider'>;
 
-/** One applier's claimants, of which the first holds it. The hold is here so that the next one inherits it. */
-const seatSchema = z.object({ claimants: z.array(z.string()), hold: holdSchema.optional() });
-export type Seat = z.infer<typeof seatSchema>;
+/** The queue of claims on one applier. The first owns the lock, and the next inherits its hold when it leaves. */
+const applierLockSchema = z.object({ claimants: z.array(z.string()), hold: holdSchema.optional() });
+export type ApplierLock = z.infer<typeof applierLockSchema>;
 
-export function seatSlot(clusterUid: string, applier: string): Slot<Seat> {
-  return { ...itemKeys.applierLock(clusterUid, applier), schema: seatSchema };
+export function applierLockSlot(clusterUid: string, applier: string): Slot<ApplierLock> {
+  return { ...itemKeys.applierLock(clusterUid, applier), schema: applierLockSchema };
 }
 
-function slotOf({ driver, applierName }: ClaimRun, providerUid: string): Slot<Seat> {
-  return seatSlot(providerUid, describeApplier(driver, applierName));
+function slotOf({ driver, applierName }: ClaimRun, providerUid: string): Slot<ApplierLock> {
+  return applierLockSlot(providerUid, describeApplier(driver, applierName));
 }
 
-export async function readSeat(run: ClaimRun): Promise<Seat | undefined> {
-  const { provider } = run.memory;
+export async function readLock(run: ClaimRun): Promise<ApplierLock | undefined> {
+  const { provider } = run.saved;
   return provider && run.context.state.get(slotOf(run, provider.uid));
 }
 
 /** The hold, if it is this claim's. */
 export async function readHold(run: ClaimRun): Promise<Hold | undefined> {
-  const seat = await readSeat(run);
-  return seat?.claimants[0] === run.claim.key ? seat.hold : undefined;
+  const lock = await readLock(run);
+  return lock?.claimants[0] === run.claim.key ? lock.hold : undefined;
 }
 
 export async function storeHold(run: ClaimRun, hold: Hold | undefined): Promise<void> {
-  const { provider } = run.memory;
-  if (!provider) throw new Error(`${run.claim.key} has no seat to store a hold in`);
-  await run.context.state.update(slotOf(run, provider.uid), (seat) => {
-    if (seat?.claimants[0] !== run.claim.key) throw new Error(`${run.claim.key} does not hold its applier`);
-    return digest(seat.hold) === digest(hold) ? undefined : { ...seat, hold };
+  const { provider } = run.saved;
+  if (!provider) throw new Error(`${run.claim.key} has no lock to store a hold in`);
+  await run.context.state.update(slotOf(run, provider.uid), (lock) => {
+    if (lock?.claimants[0] !== run.claim.key) throw new Error(`${run.claim.key} does not hold its applier`);
+    return sameJson(lock.hold, hold) ? undefined : { ...lock, hold };
   });
 }
 
-/** Joins the applier's claimants, and gives the key of the first. */
-export async function takeSeat(run: ClaimRun, { uid, spec }: Provider): Promise<string> {
+/** Joins the lock's queue, and returns the key of the claim that owns it. */
+export async function joinLock(run: ClaimRun, { uid, spec }: Provider): Promise<string> {
   const { key } = run.claim;
   const connection: JsonObject = spec.secretRef ? { secretRef: spec.secretRef } : { inCluster: { ...spec.inCluster } };
-  await run.remember({ provider: { uid, connection }, leavingSince: undefined });
+  await run.save({ provider: { uid, connection }, leavingSince: undefined });
   let first = key;
-  await run.context.state.update(slotOf(run, uid), (seat = { claimants: [] }) => {
-    first = seat.claimants[0] ?? key;
-    return seat.claimants.includes(key) ? undefined : { ...seat, claimants: [...seat.claimants, key] };
+  await run.context.state.update(slotOf(run, uid), (lock = { claimants: [] }) => {
+    first = lock.claimants[0] ?? key;
+    return lock.claimants.includes(key) ? undefined : { ...lock, claimants: [...lock.claimants, key] };
   });
   return first;
 }
 
 /**
- * The cluster in which the claim has its seat, whatever has become of its grant or of the provider since.
+ * The cluster of the locked applier, even if the claim's grant has been withdrawn or the provider deleted since.
  * `undefined` if the provider is deleted and its credential has gone too.
  */
-async function seatedCluster(run: ClaimRun, seated: NonNullable<Memory['provider']>): Promise<Cluster | undefined> {
+async function lockedCluster(run: ClaimRun, locked: NonNullable<ClaimState['provider']>): Promise<Cluster | undefined> {
   const { reader, remotes } = run.context;
   const ref = resolveRef(run.claim, 'KubeProvider', run.claim.spec.kubeProviderRef);
   const present = await reader.load(ref);
-  if (present?.uid === seated.uid) return remotes.cluster(present);
-  const spec = parseSpec(ref, seated.connection);
-  const former: Provider = { ...ref, key: recordKey(ref), uid: seated.uid, createdAt: 0, spec, requests: {} };
+  if (present?.uid === locked.uid) return remotes.cluster(present);
+  const spec = parseSpec(ref, locked.connection);
+  const former: Provider = { ...ref, key: recordKey(ref), uid: locked.uid, createdAt: 0, spec, requests: {} };
   const { value, issue } = await attempt(() => remotes.cluster(former));
   if (issue && failed(issue).state === 'failing') throw new Problem(issue.reason, issue.message);
   return value;
 }
 
 /** Hands the applier back as it was, and forgets the hold. */
-export async function endHold(run: ClaimRun, yielding: boolean): Promise<void> {
-  const { driver, applierName, memory, context } = run;
+export async function endHold(run: ClaimRun, keepTheirs: boolean): Promise<void> {
+  const { driver, applierName, saved, context } = run;
   const hold = await readHold(run);
-  if (!hold || !memory.provider) return;
-  const cluster = await seatedCluster(run, memory.provider);
+  if (!hold || !saved.provider) return;
+  const cluster = await lockedCluster(run, saved.provider);
   const applier = cluster && (await readApplier(cluster, driver, applierName));
-  if (applier) await handBack(applier, hold, yielding);
+  if (applier) await handBack(applier, hold, keepTheirs);
   const fields = { record: run.claim.key, applier: describeApplier(driver, applierName) };
   if (cluster) context.telemetry.info('Applier handed back', fields);
   else context.telemetry.warn('The applier stays held, because its provider and credential are both deleted', fields);
   await storeHold(run, undefined);
 }
 
-/** Passes the hold to the next claimant, or ends it if there is none. */
-export async function leaveSeat(run: ClaimRun): Promise<void> {
-  const { provider } = run.memory;
+/** Leaves the lock's queue. The hold passes to the next claim, or is ended if there is none. */
+export async function leaveLock(run: ClaimRun): Promise<void> {
+  const { provider } = run.saved;
   if (!provider) return;
   const { state, bells } = run.context;
   const { key } = run.claim;
   const slot = slotOf(run, provider.uid);
-  // The last to leave must hand back, so the check and the departure are one write.
-  const depart = (seat: Seat | undefined): Seat | undefined => {
-    const claimants = seat?.claimants.filter((claimant) => claimant !== key) ?? [];
-    return seat && (claimants.length > 0 || !seat.hold) ? { ...seat, claimants } : undefined;
+  // The last claim may not leave while there is a hold. Checking that and leaving must be one conditional write.
+  const depart = (lock: ApplierLock | undefined): ApplierLock | undefined => {
+    const claimants = lock?.claimants.filter((claimant) => claimant !== key) ?? [];
+    return lock && (claimants.length > 0 || !lock.hold) ? { ...lock, claimants } : undefined;
   };
   let left = await state.update(slot, depart);
   if (!left) {
@@ -104,5 +104,5 @@ export async function leaveSeat(run: ClaimRun): Promise<void> {
     left = await state.update(slot, depart);
   }
   await Promise.all((left?.claimants ?? []).map((claimant) => bells.ring(recordBell(claimant))));
-  await run.remember({ provider: undefined });
+  await run.save({ provider: undefined });
 }

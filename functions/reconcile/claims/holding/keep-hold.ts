@@ -3,18 +3,21 @@ import { RELEASE_ANNOTATION, SWITCH_PATHS } from '#core/manifest/applier';
 import { asSeenBy, describeRef } from '#core/records';
 import { type Applier, describeApplier } from '../applier/applier.ts';
 import type { Hold } from '../applier/hold.ts';
-import { adopt, applyingManagerOf, newToken, setSwitch, wasWritten } from '../applier/sync-switch.ts';
+import { applyingManagerOf, newHold, newToken, setSwitch, wasWritten } from '../applier/sync-switch.ts';
 import type { ClaimRun } from '../run/claim-run.ts';
-import type { Covered } from '../run/coverage.ts';
+import type { CoveredTarget } from '../run/coverage.ts';
 import { endHold, readHold, storeHold } from './applier-lock.ts';
 
-/** Faults of a branch that are no outage. A hold would then stop every deployment for good. */
-const REFUSALS = ['BranchProtected', 'PermissionDenied', 'BranchNotAllowed', 'BranchConflict'];
+/** Branch failures that will not pass by themselves. Keeping the hold through one would block every deployment. */
+const LASTING_FAILURES = ['BranchProtected', 'PermissionDenied', 'BranchNotAllowed', 'BranchConflict'];
 
-export type Holding = { readonly applier: Applier; readonly hold: Hold } | { readonly obstacle: Issue };
+type HoldResult = { readonly applier: Applier; readonly hold: Hold } | { readonly obstacle: Issue };
 
 /** Why a target rules a hold out. An outage only keeps a new hold from being taken. */
-export function targetObstacle({ target, destination, branch }: Covered, held: boolean): Issue | undefined {
+export function targetObstacle(
+  { target, destination, branchProgress }: CoveredTarget,
+  held: boolean,
+): Issue | undefined {
   const { effective, diagnostic } = target.spec.prune.mode;
   if (effective === 'Never') {
     const fix = diagnostic ?? 'set spec.prune.mode to OnEvent or Always';
@@ -24,9 +27,9 @@ export function targetObstacle({ target, destination, branch }: Covered, held: b
   const { facts } = destination.branch;
   const faults = [
     facts ? facts.unwritable : { reason: 'Progressing', message: 'it is being checked' },
-    branch?.failure,
+    branchProgress?.failure,
   ];
-  const fault = faults.find((issue) => issue && (!held || REFUSALS.includes(issue.reason)));
+  const fault = faults.find((issue) => issue && (!held || LASTING_FAILURES.includes(issue.reason)));
   if (!fault) return undefined;
   const { reason, message } = asSeenBy(target.namespace, destination.branch, fault);
   const lead = `Nothing is held while ${describeRef(destination.branch)} cannot be written`;
@@ -50,12 +53,16 @@ async function applierObstacle(applier: Applier): Promise<Issue | undefined> {
   const owner = manager ? `the field manager ${manager}` : await driver.generatorOf?.(applier);
   if (!owner) return undefined;
   const field = SWITCH_PATHS[driver.kind].join('.');
-  const message = `${field} of ${name} is owned by ${owner}; have that owner set it to ${driver.off}, or ignore the field`;
+  const message = `${field} of ${name} is owned by ${owner}; have that owner set it to ${driver.offValue}, or ignore the field`;
   return { reason: 'SwitchOwned', message };
 }
 
-/** Takes, keeps or ends the hold of the claim that is first in line. */
-export async function keepHold(run: ClaimRun, applier: Applier, targets: readonly Covered[]): Promise<Holding> {
+/** Takes, keeps or ends the hold of the claim that owns the applier's lock. */
+export async function keepHold(
+  run: ClaimRun,
+  applier: Applier,
+  targets: readonly CoveredTarget[],
+): Promise<HoldResult> {
   const stored = await readHold(run);
   const known = stored?.applierUid === applier.metadata.uid ? stored : undefined;
   const ofApplier = await applierObstacle(applier);
@@ -76,7 +83,7 @@ export async function keepHold(run: ClaimRun, applier: Applier, targets: readonl
     return { applier: await setSwitch(applier, hold, 'off', newToken()), hold };
   }
 
-  const intended = { ...known, ...adopt(applier) };
+  const intended = { ...known, ...newHold(applier) };
   await storeHold(run, intended);
   if (intended.switch === 'passive') return { applier, hold: intended };
   const held = await setSwitch(applier, intended, 'off', intended.token);

@@ -1,16 +1,16 @@
 import * as z from 'zod';
-import { digest, issueOf, jsonObjectSchema, Problem } from '#core/data';
+import { issueOf, jsonObjectSchema, Problem, sameJson } from '#core/data';
 import type { ReconcileContext } from '#core/reconcile';
 import { asSeenBy, type Loaded, type RecordRef } from '#core/records';
 import { itemKeys, type Slot } from '#core/state';
-import type { Name } from '../applier/applier.ts';
+import type { NamespacedName } from '../applier/applier.ts';
 import type { Driver } from '../applier/driver.ts';
 
 export type ClaimKind = 'FluxClaim' | 'ArgoCDClaim';
 
-/** What one claim has to undo, and what it need not ask again. */
-const memorySchema = z.object({
-  /** The provider through which it has a seat, with enough of its spec to hand back after it is deleted. */
+/** What a claim keeps between runs: what it has to undo, and cached answers. */
+const claimStateSchema = z.object({
+  /** The provider of the applier whose lock it has joined, with enough of its spec to hand back after it is deleted. */
   provider: z.object({ uid: z.string(), connection: jsonObjectSchema }).optional(),
   /** By uid, the keys of the targets that may have its binding. */
   bound: z.record(z.string(), z.string()),
@@ -22,28 +22,29 @@ const memorySchema = z.object({
   checkedAt: z.number(),
   /** By repository id. */
   defaultBranches: z.record(z.string(), z.string()),
-  /** The tip at which nothing was waiting for the applier, as of the last check. */
+  /** A tip for which no dependent `Kustomization` was waiting at the last check. */
   unawaitedTip: z.string().optional(),
 });
-export type Memory = z.infer<typeof memorySchema>;
+export type ClaimState = z.infer<typeof claimStateSchema>;
 
-export function memorySlot(claimUid: string): Slot<Memory> {
-  return { ...itemKeys.claimState(claimUid), schema: memorySchema };
+export function claimStateSlot(claimUid: string): Slot<ClaimState> {
+  return { ...itemKeys.claimState(claimUid), schema: claimStateSchema };
 }
 
 /** One run for one claim. */
 export interface ClaimRun {
   readonly claim: Loaded<ClaimKind>;
   readonly driver: Driver;
-  readonly applierName: Name;
+  readonly applierName: NamespacedName;
   readonly context: ReconcileContext;
-  /** The periodic check falls to this run. */
+  /** This run has to make the periodic check. */
   readonly due: boolean;
-  readonly memory: Memory;
-  remember(change: Partial<Memory>): Promise<void>;
+  readonly saved: ClaimState;
+  /** Changes `saved`, and stores it if it differs. */
+  save(change: Partial<ClaimState>): Promise<void>;
 }
 
-export function applierNameOf(claim: RecordRef, spec: Loaded<ClaimKind>['spec']): Name {
+export function applierNameOf(claim: RecordRef, spec: Loaded<ClaimKind>['spec']): NamespacedName {
   const reference = 'kustomizationRef' in spec ? spec.kustomizationRef : spec.applicationRef;
   return { namespace: reference.namespace ?? claim.namespace, name: reference.name };
 }
@@ -60,22 +61,22 @@ export async function callRemote<T>({ claim }: ClaimRun, provider: RecordRef, ca
 }
 
 export async function openRun(claim: Loaded<ClaimKind>, driver: Driver, context: ReconcileContext): Promise<ClaimRun> {
-  const slot = memorySlot(claim.uid);
-  let memory: Memory = (await context.state.get(slot)) ?? { bound: {}, checkedAt: 0, defaultBranches: {} };
+  const slot = claimStateSlot(claim.uid);
+  let saved: ClaimState = (await context.state.get(slot)) ?? { bound: {}, checkedAt: 0, defaultBranches: {} };
   const { spec } = claim;
   return {
     claim,
     driver,
     applierName: applierNameOf(claim, spec),
     context,
-    due: context.requested || context.now() >= memory.checkedAt + spec.interval,
-    get memory(): Memory {
-      return memory;
+    due: context.requested || context.now() >= saved.checkedAt + spec.interval,
+    get saved(): ClaimState {
+      return saved;
     },
-    async remember(change: Partial<Memory>): Promise<void> {
-      const next = { ...memory, ...change };
-      if (digest(next) !== digest(memory)) await context.state.put(slot, next);
-      memory = next;
+    async save(change: Partial<ClaimState>): Promise<void> {
+      const next = { ...saved, ...change };
+      if (!sameJson(next, saved)) await context.state.put(slot, next);
+      saved = next;
     },
   };
 }

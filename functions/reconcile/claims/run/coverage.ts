@@ -17,19 +17,19 @@ import type { Source } from '../applier/driver.ts';
 import { type ClaimRun, callRemote } from './claim-run.ts';
 
 /** A target that the claim acts for, with what the committer last reported. */
-export interface Covered extends AdmittedTarget {
-  readonly mirror?: TargetProgress;
-  readonly branch?: BranchProgress;
+export interface CoveredTarget extends AdmittedTarget {
+  readonly progress?: TargetProgress;
+  readonly branchProgress?: BranchProgress;
 }
 
-export interface Coverage {
-  readonly targets: readonly Covered[];
+interface Coverage {
+  readonly targets: readonly CoveredTarget[];
   /** By record key, the targets that the applier does not follow. */
   readonly mismatched: Readonly<Record<string, Issue>>;
 }
 
 /** The targets that name the claim and are admitted now. */
-export async function namingTargets({ claim, context }: ClaimRun): Promise<AdmittedTarget[]> {
+export async function targetsNamingClaim({ claim, context }: ClaimRun): Promise<AdmittedTarget[]> {
   const { links, reader } = context;
   const admitted = await Promise.all(
     (await links.members(groupNames.claimedTargets(claim.key))).map(async ({ key }) => {
@@ -45,7 +45,7 @@ export async function namingTargets({ claim, context }: ClaimRun): Promise<Admit
 /** Asks the host only at a periodic check, and goes by the last answer during an outage. */
 async function defaultBranchOf(run: ClaimRun, { destination }: AdmittedTarget): Promise<string> {
   const id = repositoryId(destination.provider.spec.url);
-  const known = run.memory.defaultBranches[id];
+  const known = run.saved.defaultBranches[id];
   if (known && !run.due) return known;
   const { provider } = destination;
   const { value, issue } = await attempt(() =>
@@ -56,7 +56,7 @@ async function defaultBranchOf(run: ClaimRun, { destination }: AdmittedTarget): 
     const unknown = `The host does not tell the default branch of ${id}; name the branch in the applier`;
     throw new Problem(issue?.reason ?? 'UnsupportedSource', issue?.message ?? unknown);
   }
-  await run.remember({ defaultBranches: { ...run.memory.defaultBranches, [id]: branch } });
+  await run.save({ defaultBranches: { ...run.saved.defaultBranches, [id]: branch } });
   return branch;
 }
 
@@ -79,31 +79,35 @@ async function mismatchOf(run: ClaimRun, source: Source, admitted: AdmittedTarge
   return undefined;
 }
 
-async function withReports({ context, driver }: ClaimRun, admitted: AdmittedTarget): Promise<Covered> {
+async function withProgress({ context, driver }: ClaimRun, admitted: AdmittedTarget): Promise<CoveredTarget> {
   const { links, state } = context;
   const { key } = admitted.destination.branch;
   await links.watch(driver.isAwaited ? topics.tip(key) : topics.externalPush(key));
-  const [mirror, branch] = await Promise.all([
+  const [progress, branchProgress] = await Promise.all([
     state.get(targetProgressSlot(partitions.ledger(admitted.target.uid, admitted.cluster.uid))),
     state.get(branchProgressSlot(key)),
   ]);
-  return { ...admitted, mirror, branch };
+  return { ...admitted, progress, branchProgress };
 }
 
 /** Sorts targets into those whose folder the applier applies, and the rest. */
 export async function cover(run: ClaimRun, source: Source, named: readonly AdmittedTarget[]): Promise<Coverage> {
-  const targets: Covered[] = [];
+  const targets: CoveredTarget[] = [];
   const mismatched: Record<string, Issue> = {};
   for (const admitted of named) {
     const mismatch = await mismatchOf(run, source, admitted);
     if (mismatch) mismatched[admitted.target.key] = mismatch;
-    else targets.push(await withReports(run, admitted));
+    else targets.push(await withProgress(run, admitted));
   }
   return { targets, mismatched };
 }
 
 /** The folders that the applier applies too, and whose targets this claim does not cover. */
-export async function uncoveredFolders(run: ClaimRun, source: Source, targets: readonly Covered[]): Promise<string[]> {
+export async function uncoveredFolders(
+  run: ClaimRun,
+  source: Source,
+  targets: readonly CoveredTarget[],
+): Promise<string[]> {
   const [first] = targets;
   const members = first ? await membersOf(run.context.state, groupNames.folders(first.destination.branch.key)) : [];
   return members
