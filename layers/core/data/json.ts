@@ -37,9 +37,21 @@ export function textAt(root: Json | undefined, path: FieldPath): string | undefi
   return typeof value === 'string' ? value : undefined;
 }
 
-/** Sets an own key, even one named `__proto__`. */
+/** The list at `path`, or an empty one. */
+export function itemsAt(root: Json | undefined, path: FieldPath): Json[] {
+  const value = valueAt(root, path);
+  return Array.isArray(value) ? value : [];
+}
+
+/** The keys of a map; anything else has none. */
+export function keysOf(value: Json | undefined): string[] {
+  return isJsonObject(value) ? Object.keys(value) : [];
+}
+
+/** Sets an own key, even one named `__proto__`. Other keys are assigned, which is several times faster. */
 export function setKey(object: JsonObject, key: string, value: Json): void {
-  Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
+  if (key !== '__proto__') object[key] = value;
+  else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
 // Stands in for a big integer while the native parser or writer runs. Random, so that no input can imitate it.
@@ -116,9 +128,28 @@ export function canonicalJson(value: unknown): string {
   return `{${members.join(',')}}`;
 }
 
-/** Whether two values are the same as JSON: key order and members that are `undefined` do not count. */
+function isNumeric(value: unknown): boolean {
+  return typeof value === 'number' || typeof value === 'bigint';
+}
+
+/** Whether two values are the same as JSON. Key order, `undefined` members and `bigint` against number do not count. */
 export function sameJson(a: unknown, b: unknown): boolean {
-  return a === b || canonicalJson(a) === canonicalJson(b);
+  return sameField(a ?? null, b ?? null);
+}
+
+/** `sameJson` for the values of a field that may be absent: `undefined` differs from `null`. */
+export function sameField(a: unknown, b: unknown): boolean {
+  if (Object.is(a, b)) return true;
+  if (Array.isArray(a) && Array.isArray(b)) {
+    return a.length === b.length && a.every((item, index) => sameJson(item, b[index]));
+  }
+  if (isJsonObject(a) && isJsonObject(b)) {
+    return (
+      Object.keys(a).every((key) => sameField(a[key], Object.hasOwn(b, key) ? b[key] : undefined)) &&
+      Object.keys(b).every((key) => b[key] === undefined || Object.hasOwn(a, key))
+    );
+  }
+  return isNumeric(a) && isNumeric(b) && String(a) === String(b);
 }
 
 /** A 128-bit hash of a value that ignores key order, as 32 hex digits. */

@@ -1,5 +1,5 @@
-import { type FieldPath, type JsonObject, Problem } from '#core/data';
-import { firstDifference, type Layer, placeOf, rebase, sameValue } from '#core/manifest/kustomize';
+import { type FieldPath, type JsonObject, Problem, sameJson } from '#core/data';
+import { firstDifference, type Layer, placeOf, rebase } from '#core/manifest/kustomize';
 import { reviseDocument } from '#core/manifest/object';
 import { isWithin } from '#core/paths';
 import { checkBystanders } from './bystanders.ts';
@@ -21,9 +21,7 @@ type Attempt = (draft: Draft, found: Found) => Promise<boolean>;
 export function meets({ built }: Pick<Found, 'built'>, { wanted, keep }: Goal): boolean {
   const existing = built.document;
   if (built.dropped || built.unmodelled) return false;
-  return (
-    sameValue(existing, wanted) || reviseDocument({ existing, wanted, keep, tracked: false }).document === existing
-  );
+  return sameJson(existing, wanted) || reviseDocument({ existing, wanted, keep, tracked: false }).document === existing;
 }
 
 /** Whether an object's own file may be edited: it is in the folder, and no other build uses it. */

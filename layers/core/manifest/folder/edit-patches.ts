@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
-import { isJsonObject, type JsonObject } from '#core/data';
-import { type AppliedPatch, type Layer, patchBetween, placeOf, rebase, sameValue } from '#core/manifest/kustomize';
+import { isJsonObject, type JsonObject, sameJson } from '#core/data';
+import { type AppliedPatch, type Layer, patchBetween, placeOf, rebase } from '#core/manifest/kustomize';
 import { fileStem, isWithin } from '#core/paths';
 import type { Draft } from './draft.ts';
 import { freePath } from './free-path.ts';
@@ -63,7 +63,7 @@ export async function patchTowards(
   const { before, after, patch } = applied;
   const next = patchBetween(before, rebase(after, built.document, wanted));
   const body = style === 'amend' ? rebase(applied.patch.body, patchBetween(before, after), next) : next;
-  if (sameValue(body, patchBetween(before, before))) await removePatch(draft, applied, found);
+  if (sameJson(body, patchBetween(before, before))) await removePatch(draft, applied, found);
   else {
     draft.put(file.path, file.splice(patch.index, body));
     await draft.reload(layer);

@@ -1,5 +1,4 @@
-import { isJsonObject, type JsonObject, textAt, valueAt } from '#core/data';
-import { sameValue } from './compare.ts';
+import { isJsonObject, type JsonObject, sameJson, textAt, valueAt } from '#core/data';
 import { type Identity, identityOf, isClusterScoped, withNamespace } from './identity.ts';
 import { setImages } from './images.ts';
 import { type Layer, type Patch, placeOf, type Route } from './layer.ts';
@@ -107,7 +106,7 @@ function applyLayer(built: Built, identity: Identity, layer: Layer): void {
 
 function finish(built: Built, outermost: Layer): void {
   const { metadata } = built.document;
-  if (isJsonObject(metadata) && sameValue(metadata.annotations ?? {}, {})) {
+  if (isJsonObject(metadata) && sameJson(metadata.annotations ?? {}, {})) {
     const { annotations: _empty, ...rest } = metadata;
     built.document = { ...built.document, metadata: rest };
   }
@@ -125,7 +124,7 @@ export function buildObject(document: JsonObject, identity: Identity, route: Rou
     const before = built.document;
     applyLayer(built, built.history.at(-1) ?? identity, layer);
     if (layer.settings.kind !== 'Component') continue;
-    if (route.layers.includes(layer) || built.dropped || !sameValue(before, built.document)) {
+    if (route.layers.includes(layer) || built.dropped || !sameJson(before, built.document)) {
       built.unmodelled ??= notModelledAt(layer, 'kind', 'components');
     }
   }

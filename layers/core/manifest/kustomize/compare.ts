@@ -1,23 +1,28 @@
-import { canonicalJson, type FieldPath, isJsonObject, type Json, type JsonObject, setKey, valueAt } from '#core/data';
+import {
+  canonicalJson,
+  type FieldPath,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  keysOf,
+  sameField,
+  sameJson,
+  setKey,
+  valueAt,
+} from '#core/data';
 import { listKeyOf } from '#core/manifest/object';
 
-export function sameValue(a: Json | undefined, b: Json | undefined): boolean {
-  return a === b || (a !== undefined && b !== undefined && canonicalJson(a) === canonicalJson(b));
-}
-
 /** The keys of either map, those of the first in front. */
-export function keysOfBoth(a: JsonObject, b: JsonObject): string[] {
-  return [...new Set([...Object.keys(a), ...Object.keys(b)])];
+export function keysOfBoth(a: Json | undefined, b: Json | undefined): string[] {
+  return [...new Set([...keysOf(a), ...keysOf(b)])];
 }
 
 /** The first field in which two values differ. */
 export function firstDifference(a: Json | undefined, b: Json | undefined): FieldPath | undefined {
-  if (sameValue(a, b)) return undefined;
+  if (sameField(a, b)) return undefined;
   let steps: FieldPath = [];
   if (Array.isArray(a) && Array.isArray(b)) steps = [...a.keys()];
-  else if (isJsonObject(a ?? {}) && isJsonObject(b ?? {})) {
-    steps = keysOfBoth(isJsonObject(a) ? a : {}, isJsonObject(b) ? b : {});
-  }
+  else if (isJsonObject(a ?? {}) && isJsonObject(b ?? {})) steps = keysOfBoth(a, b);
   for (const step of steps) {
     const rest = firstDifference(valueAt(a, [step]), valueAt(b, [step]));
     if (rest) return [step, ...rest];
@@ -49,7 +54,7 @@ function rebaseList(source: Json[], from: Json[], to: Json[], path: FieldPath): 
   const twin = (items: Json[], item: Json): Json | undefined => items.find((other) => label(other) === label(item));
   const orderIn = (items: Json[], others: Json[]): Json[] => items.filter((item) => twin(others, item)).map(label);
   // The source keeps its own order, which patches may have changed, unless items were added or moved.
-  const moved = !sameValue(orderIn(from, to), orderIn(to, to));
+  const moved = !sameJson(orderIn(from, to), orderIn(to, to));
   const order = moved ? [...to, ...source.filter((item) => !twin(to, item))] : source;
   const items = [...order, ...to.filter((item) => !twin(order, item))];
   return items.flatMap((item, index) => {
@@ -62,7 +67,7 @@ function rebaseList(source: Json[], from: Json[], to: Json[], path: FieldPath): 
 type Maybe = Json | undefined;
 
 function rebaseValue(source: Maybe, from: Maybe, to: Maybe, path: FieldPath): Maybe {
-  if (sameValue(from, to)) return source;
+  if (sameField(from, to)) return source;
   if (isJsonObject(from) && isJsonObject(to)) return rebaseMap(isJsonObject(source) ? source : {}, from, to, path);
   if (Array.isArray(source) && Array.isArray(from) && Array.isArray(to)) return rebaseList(source, from, to, path);
   return to;

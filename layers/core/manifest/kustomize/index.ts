@@ -1,5 +1,5 @@
 export { type AppliedPatch, type Built, buildObject, identityAfter } from './build.ts';
-export { firstDifference, itemLabel, rebase, sameValue } from './compare.ts';
+export { firstDifference, itemLabel, rebase } from './compare.ts';
 export { type Identity, identityOf, withNamespace } from './identity.ts';
 export { imageEntryFor, imagesOf, rewriteImage } from './images.ts';
 export { KUSTOMIZATION_FILES, type Kustomization, kustomizationSchema, type Selector } from './kustomization.ts';

@@ -1,5 +1,5 @@
-import { type FieldPath, isJsonObject, type Json, type JsonObject, setKey, valueAt } from '#core/data';
-import { keysOfBoth, sameValue } from './compare.ts';
+import { type FieldPath, isJsonObject, type Json, type JsonObject, sameField, setKey, valueAt } from '#core/data';
+import { keysOfBoth } from './compare.ts';
 import { type Identity, identityOf } from './identity.ts';
 import { mergeKeysOf } from './merge-keys.ts';
 import { shapeOf } from './strategic-merge.ts';
@@ -27,7 +27,7 @@ function listChanges(type: Identity, from: Json[], to: Json[], path: FieldPath):
   // Kustomize moves the items that a patch names to the front, so those before a change are named as well.
   let named = to.length;
   for (const old of from.toReversed()) {
-    if (named > 0 && sameValue(old, to[named - 1])) named--;
+    if (named > 0 && sameField(old, to[named - 1])) named--;
   }
   const changes: Json[] = [];
   for (const [index, item] of to.slice(0, named).entries()) {
@@ -45,7 +45,7 @@ function mapChanges(type: Identity, from: JsonObject, to: JsonObject, path: Fiel
   const changes: JsonObject = {};
   for (const key of keysOfBoth(to, from)) {
     const [old, value] = [valueAt(from, [key]), valueAt(to, [key])];
-    if (sameValue(old, value)) continue;
+    if (sameField(old, value)) continue;
     let change = value ?? null;
     if (isJsonObject(old) && isJsonObject(value)) change = mapChanges(type, old, value, [...path, key]);
     else if (Array.isArray(old) && Array.isArray(value)) change = listChanges(type, old, value, [...path, key]);

@@ -1,5 +1,15 @@
-import { canonicalJson, type FieldPath, isJsonObject, type Json, type JsonObject, setKey, valueAt } from '#core/data';
-import { itemLabel, keysOfBoth, sameValue } from './compare.ts';
+import {
+  canonicalJson,
+  type FieldPath,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  sameField,
+  sameJson,
+  setKey,
+  valueAt,
+} from '#core/data';
+import { itemLabel, keysOfBoth } from './compare.ts';
 import type { Identity } from './identity.ts';
 import { mergeKeysOf } from './merge-keys.ts';
 import { NotModelled } from './pattern.ts';
@@ -33,7 +43,7 @@ function checkKeys(lists: [old: Json[], patch: Json[]], [key = '', second]: stri
       if (valueAt(item, [key]) === undefined) throw notModelled(`an item without \`${key}\``, path);
       const twins = seen.get(canonicalJson(valueAt(item, [key]))) ?? [];
       const repeats = (twin: Json): boolean =>
-        !named(item) || sameValue(valueAt(twin, [second ?? key]), valueAt(item, [second ?? key]));
+        !named(item) || sameField(valueAt(twin, [second ?? key]), valueAt(item, [second ?? key]));
       if (twins.some(repeats)) throw notModelled(`a repeated \`${key}\``, path);
       seen.set(canonicalJson(valueAt(item, [key])), [...twins, item]);
     }
@@ -45,7 +55,7 @@ function checkKeys(lists: [old: Json[], patch: Json[]], [key = '', second]: stri
 }
 
 function mergeList(type: Identity, old: Json[], patch: Json[], keys: string[], path: FieldPath): Maybe {
-  const marker = patch.find((item) => isJsonObject(item) && sameValue(Object.keys(item), [DIRECTIVE]));
+  const marker = patch.find((item) => isJsonObject(item) && sameJson(Object.keys(item), [DIRECTIVE]));
   const directive = directiveOf(marker, path);
   if (directive === 'delete') return undefined;
   const changes = patch.filter((item) => item !== marker);

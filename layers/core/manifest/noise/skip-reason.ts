@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject, type ObjectRef, textAt, typeName, valueAt } from '#core/data';
+import { itemsAt, type JsonObject, keysOf, type ObjectRef, textAt, typeName, valueAt } from '#core/data';
 
 /** What the rules look at. */
 interface Subject extends ObjectRef {
@@ -17,20 +17,13 @@ const SYSTEM_CONFIG_MAPS = new Set([
 const CA_CONFIG_MAPS = new Set(['kube-root-ca.crt', 'openshift-service-ca.crt', 'istio-ca-root-cert']);
 const SYSTEM_NAMESPACES = new Set(['default', 'kube-system', 'kube-public', 'kube-node-lease']);
 
-function listAt(object: JsonObject, ...path: string[]): Json[] {
-  const value = valueAt(object, path);
-  return Array.isArray(value) ? value : [];
-}
-
 function hasOwnMetadata({ object }: Subject): boolean {
-  return ['labels', 'annotations'].some((field) => {
-    const map = valueAt(object, ['metadata', field]);
-    return isJsonObject(map) && Object.keys(map).some((key) => key !== 'kubernetes.io/metadata.name');
-  });
+  const keys = ['labels', 'annotations'].flatMap((field) => keysOf(valueAt(object, ['metadata', field])));
+  return keys.some((key) => key !== 'kubernetes.io/metadata.name');
 }
 
 function managersOf({ object }: Subject): (string | undefined)[] {
-  return listAt(object, 'metadata', 'managedFields').map((entry) => textAt(entry, ['manager']));
+  return itemsAt(object, ['metadata', 'managedFields']).map((entry) => textAt(entry, ['manager']));
 }
 
 const helmRelease: Rule = ({ name, label, object }) =>
@@ -58,7 +51,7 @@ const secret: Rule = (subject) => {
 const serviceAccount: Rule = (subject) => {
   const { object, name } = subject;
   if (name !== 'default' || object.kind !== 'ServiceAccount' || hasOwnMetadata(subject)) return undefined;
-  const references = [...listAt(object, 'secrets'), ...listAt(object, 'imagePullSecrets')];
+  const references = [...itemsAt(object, ['secrets']), ...itemsAt(object, ['imagePullSecrets'])];
   const customised =
     object.automountServiceAccountToken !== undefined ||
     references.some((item) => !/^default-(token|dockercfg)-[a-z0-9]{5}$/.test(textAt(item, ['name']) ?? ''));
@@ -109,7 +102,7 @@ const RULES: ReadonlyMap<string, Rule> = new Map<string, Rule>([
  * metadata only; where it takes the body to be sure, the object is not skipped.
  */
 export function skipReason(ref: ObjectRef, object: JsonObject): string | undefined {
-  const owner = listAt(object, 'metadata', 'ownerReferences').find((item) => valueAt(item, ['controller']) === true);
+  const owner = itemsAt(object, ['metadata', 'ownerReferences']).find((item) => valueAt(item, ['controller']) === true);
   if (owner) return `${textAt(owner, ['kind'])} ${textAt(owner, ['name'])} controls it`;
   const subject: Subject = {
     ...ref,

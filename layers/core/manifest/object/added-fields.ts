@@ -1,8 +1,8 @@
-import { type FieldPath, isJsonObject, type JsonObject, textAt, valueAt } from '#core/data';
+import { type FieldPath, isJsonObject, itemsAt, type JsonObject, keysOf, sameJson, textAt, valueAt } from '#core/data';
 import { addedMetadata, keysAt } from './added-metadata.ts';
 import { addedToPod } from './added-to-pods.ts';
 import { isUnrequested, type OwnedStep, ownersOf } from './managed-fields.ts';
-import { equal, itemsAt, keysOf, kindNameOf, words } from './values.ts';
+import { kindNameOf, words } from './values.ts';
 
 type Rule = (object: JsonObject) => FieldPath[];
 
@@ -19,7 +19,7 @@ function service(object: JsonObject): FieldPath[] {
   const added: FieldPath[] = [['spec', 'clusterIPs']];
   if (valueAt(object, ['spec', 'clusterIP']) !== 'None') added.push(['spec', 'clusterIP']);
   const families = ['spec', 'ipFamilies'];
-  if (equal(valueAt(object, families), ['IPv4']) || isUnrequested(object, families, ['spec'])) added.push(families);
+  if (sameJson(valueAt(object, families), ['IPv4']) || isUnrequested(object, families, ['spec'])) added.push(families);
   const healthCheck = ['spec', 'healthCheckNodePort'];
   if (isUnrequested(object, healthCheck, ['spec', 'type'])) added.push(healthCheck);
   itemsAt(object, ['spec', 'ports']).forEach((port, index) => {

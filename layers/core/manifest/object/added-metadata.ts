@@ -1,5 +1,5 @@
-import { type FieldPath, type JsonObject, valueAt } from '#core/data';
-import { itemsAt, keysOf, words } from './values.ts';
+import { type FieldPath, itemsAt, type JsonObject, keysOf, valueAt } from '#core/data';
+import { words } from './values.ts';
 
 const FIELDS = new Set(
   words(`uid resourceVersion generation creationTimestamp deletionTimestamp deletionGracePeriodSeconds selfLink

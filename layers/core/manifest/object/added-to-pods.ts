@@ -1,6 +1,17 @@
-import { type FieldPath, isJsonObject, type Json, type JsonObject, textAt, valueAt } from '#core/data';
+import {
+  type FieldPath,
+  isJsonObject,
+  itemsAt,
+  type Json,
+  type JsonObject,
+  keysOf,
+  sameField,
+  sameJson,
+  textAt,
+  valueAt,
+} from '#core/data';
 import { isUnrequested, type OwnedStep } from './managed-fields.ts';
-import { equal, itemsAt, keysOf, member } from './values.ts';
+import { member } from './values.ts';
 
 const TOKEN_VOLUME = /^kube-api-access-[a-z0-9]{5}$/;
 
@@ -13,7 +24,7 @@ function isInjected(pod: JsonObject, path: OwnedStep[]): boolean {
 
 function isDefaultToleration(toleration: Json): boolean {
   return ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'].some((key) =>
-    equal(toleration, { key, operator: 'Exists', effect: 'NoExecute', tolerationSeconds: 300 }),
+    sameJson(toleration, { key, operator: 'Exists', effect: 'NoExecute', tolerationSeconds: 300 }),
   );
 }
 
@@ -31,7 +42,7 @@ function addedToContainer(pod: JsonObject, list: string, container: Json, index:
   const path = ['spec', list, index];
   const requests = valueAt(container, ['resources', 'requests']);
   const copied = keysOf(requests).filter((name) =>
-    equal(member(requests, name), valueAt(container, ['resources', 'limits', name])),
+    sameField(member(requests, name), valueAt(container, ['resources', 'limits', name])),
   );
   return [
     ...['env', 'volumeMounts'].flatMap((key) => injectedItems(pod, [...path, key], ['spec', list, container, key])),

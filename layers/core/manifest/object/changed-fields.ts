@@ -1,6 +1,6 @@
-import { type FieldPath, isJsonObject, type Json, type JsonObject } from '#core/data';
+import { type FieldPath, isJsonObject, type Json, type JsonObject, keysOf, sameField } from '#core/data';
 import { itemLabel, sharedListKey } from './list-key.ts';
-import { equal, keysOf, member } from './values.ts';
+import { member } from './values.ts';
 
 /** Quotes a name that is not plain, and escapes everything but printable ASCII, so that it is safe on one line. */
 function quoted(name: string): string {
@@ -28,7 +28,7 @@ function listChanges(before: Json[], after: Json[], path: FieldPath, text: strin
 }
 
 function changes(before: Json | undefined, after: Json | undefined, path: FieldPath, text: string): string[] {
-  if (equal(before, after)) return [];
+  if (sameField(before, after)) return [];
   const [from = Array.isArray(after) ? [] : {}, to = Array.isArray(before) ? [] : {}] = [before, after];
   if (Array.isArray(from) && Array.isArray(to)) return listChanges(from, to, path, text);
   if (!isJsonObject(from) || !isJsonObject(to)) return [text];

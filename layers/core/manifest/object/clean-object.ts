@@ -1,4 +1,4 @@
-import { type FieldPath, isJsonObject, type Json, type JsonObject, setKey } from '#core/data';
+import { type FieldPath, isJsonObject, type Json, type JsonObject, sameField, setKey } from '#core/data';
 import { addedFields } from './added-fields.ts';
 import type { FieldPattern } from './field-pattern.ts';
 import { findIgnored } from './ignore-fields.ts';
@@ -7,7 +7,6 @@ import { ownersOf } from './managed-fields.ts';
 import { type PathSet, pathSet } from './path-set.ts';
 import { childShape, defaultOf, isForgotten, type Shape, shapeOf } from './shape.ts';
 import { INSTANCE_LABEL, isTrackedByLabel } from './tracked-by.ts';
-import { equal } from './values.ts';
 
 export interface CleanOptions {
   ignoreFields?: readonly FieldPattern[];
@@ -51,9 +50,8 @@ function copyMap(map: JsonObject, shape: Shape, omit: PathSet | undefined, at: P
     const child = childShape(shape, key);
     const value = copy(original, child, below, { field: key, inList: false }, root);
     if (shape.typed && isForgotten(at.inList ? '' : (at.field ?? ''), key, value)) continue;
-    if (!child.spelled && equal(value, defaultOf(shape, key, map, root))) continue;
-    if (key === '__proto__') setKey(result, key, value);
-    else result[key] = value;
+    if (!child.spelled && sameField(value, defaultOf(shape, key, map, root))) continue;
+    setKey(result, key, value);
   }
   return result;
 }

@@ -1,7 +1,6 @@
-import { type Json, type JsonObject, textAt, valueAt } from '#core/data';
+import { itemsAt, type Json, type JsonObject, keysOf, textAt, valueAt } from '#core/data';
 import { claimDefaults, type Default, podDefaults, volumeSourceDefaults } from './pod-defaults.ts';
 import { CONTAINERS, each, type KindTables, type Table, under, withPods } from './tables.ts';
-import { itemsAt, keysOf } from './values.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
 const ADMISSION = 'admissionregistration.k8s.io';

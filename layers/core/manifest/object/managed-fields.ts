@@ -1,5 +1,5 @@
-import { isJsonObject, type Json, type JsonObject, textAt, valueAt } from '#core/data';
-import { itemsAt, keysOf, member } from './values.ts';
+import { isJsonObject, itemsAt, type Json, type JsonObject, keysOf, textAt, valueAt } from '#core/data';
+import { member } from './values.ts';
 
 /** A field's name, or a list's item itself, which is found by its key fields. */
 export type OwnedStep = string | JsonObject;

@@ -1,10 +1,9 @@
-import { canonicalJson, isJsonObject, type Json } from '#core/data';
+import { canonicalJson, isJsonObject, type Json, sameField } from '#core/data';
 import { itemLabel, orderMatters, sharedListKey } from './list-key.ts';
 import { Pairs } from './pair-items.ts';
 import { anyEnds, stepInto } from './path-set.ts';
 import { means, type Place, type Versions } from './revise-context.ts';
 import { childShape } from './shape.ts';
-import { equal } from './values.ts';
 import { holdsTemplate, isTemplate, substitutionsIn } from './wildcard.ts';
 
 type Lists = Versions<Json[]>;
@@ -46,7 +45,7 @@ class ListRevision {
     const editable = this.editable(pairs, wanted);
     if (!threeWay || (editable.length === 1 && this.isTemplated(editable[0] ?? -1))) pairs.joinInOrder(editable);
 
-    const isNew = (to: number): boolean => !threeWay || !equal(base[history.leftOf[to] ?? -1], wanted[to]);
+    const isNew = (to: number): boolean => !threeWay || !sameField(base[history.leftOf[to] ?? -1], wanted[to]);
     const inDoubt = pairs.freeLeft().some((from) => this.isTemplated(from)) && pairs.freeRight().some(isNew);
     if (inDoubt) run.withheld.push(path);
 

@@ -1,9 +1,9 @@
-import { isJsonObject, type Json, type JsonObject, setKey } from '#core/data';
+import { isJsonObject, type Json, type JsonObject, keysOf, sameField, sameJson, setKey } from '#core/data';
 import { Pairs } from './pair-items.ts';
 import { anyEnds, stepInto } from './path-set.ts';
 import type { Place, Versions } from './revise-context.ts';
 import { childShape, defaultOf, isForgotten, USER_MAPS } from './shape.ts';
-import { equal, keysOf, member } from './values.ts';
+import { member } from './values.ts';
 import { holdsTemplate, isTemplate, substitutionsIn } from './wildcard.ts';
 
 type Maps = Versions<JsonObject>;
@@ -50,7 +50,7 @@ function emptyFor(key: string, { existing, wanted }: Maps, place: Place): Json |
 }
 
 function isEmpty(value: Json | undefined): boolean {
-  return equal(value, {}) || equal(value, []);
+  return sameJson(value, {}) || sameJson(value, []);
 }
 
 /** A field that the live object lacks while the file has it: only its `keep` paths stay. */
@@ -63,7 +63,7 @@ function keptPart(value: Json | undefined, place: Place): Json | undefined {
   });
   if (kept.length === 0) return undefined;
   const result = Object.fromEntries(kept);
-  return equal(result, value) ? value : result;
+  return sameJson(result, value) ? value : result;
 }
 
 function reviseField(key: string, maps: Maps, parent: Place): Json | undefined {
@@ -78,19 +78,19 @@ function reviseField(key: string, maps: Maps, parent: Place): Json | undefined {
   const implied = (version: keyof Maps): Json | undefined =>
     defaultOf(shape, key, maps[version], run.roots[version]) ?? empty;
   const versions = { existing, wanted: wanted ?? implied('wanted'), base: base ?? implied('base') };
-  if (blank && place.shape.spelled && equal(wanted, implied('wanted'))) return existing;
+  if (blank && place.shape.spelled && sameField(wanted, implied('wanted'))) return existing;
   if (wanted === null) versions.wanted = null;
   if (base === null) versions.base = null;
 
   // A field can need a line although its value is as before, when its default depends on a field that changed.
-  const defaultMoved = blank && base === undefined && equal(versions.base, wanted);
+  const defaultMoved = blank && base === undefined && sameField(versions.base, wanted);
   if (defaultMoved && wanted !== undefined && !anyEnds(place.keep)) return wanted;
   if (blank) {
     const assumed = implied('existing');
     const start = parent.threeWay || isEmpty(assumed) ? assumed : undefined;
     const result = run.revise({ ...versions, existing: isTemplate(start) ? undefined : start }, place);
     if (result !== start) return result === undefined ? existing : result;
-    const needed = !equal(start, implied('wanted')) && equal(start, wanted) && !equal(base, wanted);
+    const needed = !sameField(start, implied('wanted')) && sameField(start, wanted) && !sameField(base, wanted);
     return needed && !anyEnds(place.keep) ? wanted : existing;
   }
 

@@ -1,10 +1,9 @@
-import { isJsonObject, type Json } from '#core/data';
+import { isJsonObject, type Json, sameField } from '#core/data';
 import { anyEnds } from './path-set.ts';
 import { sameQuantity } from './quantity.ts';
 import { means, type Place, type Versions } from './revise-context.ts';
 import { reviseList } from './revise-list.ts';
 import { reviseMap } from './revise-map.ts';
-import { equal } from './values.ts';
 import { holdsTemplate, isTemplate, substitutionsIn, textsIn } from './wildcard.ts';
 
 function reviseTemplate(template: string, { wanted, base }: Versions, place: Place): Json | undefined {
@@ -18,9 +17,9 @@ function reviseTemplate(template: string, { wanted, base }: Versions, place: Pla
   return removed ? undefined : template;
 }
 
-function isSame(existing: Json | undefined, wanted: Json | undefined, { shape }: Place): boolean {
+function isEquivalent(existing: Json | undefined, wanted: Json | undefined, { shape }: Place): boolean {
   if (existing === null && wanted === undefined) return true;
-  return equal(existing, wanted) || (!!shape.quantity && sameQuantity(existing, wanted, shape.quantity));
+  return sameField(existing, wanted) || (!!shape.quantity && sameQuantity(existing, wanted, shape.quantity));
 }
 
 function isUnsafe(existing: Json | undefined, wanted: Json | undefined, { run }: Place): boolean {
@@ -32,12 +31,12 @@ function isUnsafe(existing: Json | undefined, wanted: Json | undefined, { run }:
 export function reviseValue(versions: Versions, place: Place): Json | undefined {
   const { existing, wanted, base } = versions;
   const { run } = place;
-  if (anyEnds(place.keep) || equal(existing, wanted)) return existing;
+  if (anyEnds(place.keep) || sameField(existing, wanted)) return existing;
   if (run.tracked && typeof existing === 'string' && isTemplate(existing))
     return reviseTemplate(existing, versions, place);
   if (place.added?.ends && wanted === undefined) return existing;
   // Unchanged parts of a tracked document are still walked, to learn what their placeholders stand for.
-  const unchanged = place.threeWay && equal(base, wanted);
+  const unchanged = place.threeWay && sameField(base, wanted);
   if (unchanged && !(run.tracked && holdsTemplate(existing))) return existing;
 
   if (isJsonObject(existing) && isJsonObject(wanted)) {
@@ -46,7 +45,7 @@ export function reviseValue(versions: Versions, place: Place): Json | undefined 
   if (Array.isArray(existing) && Array.isArray(wanted)) {
     return reviseList({ existing, wanted, base: Array.isArray(base) ? base : [] }, place);
   }
-  if (unchanged || isSame(existing, wanted, place)) return existing;
+  if (unchanged || isEquivalent(existing, wanted, place)) return existing;
   if (isUnsafe(existing, wanted, place)) {
     run.withheld.push(place.path);
     return existing;

@@ -1,5 +1,5 @@
 import { createHash, randomBytes } from 'node:crypto';
-import type { JsonObject } from '#core/data';
+import { type JsonObject, timestamp } from '#core/data';
 import { placeOf, seal } from './cipher.ts';
 import { SopsError } from './errors.ts';
 import { encodeLeaf, mapLeaves } from './leaves.ts';
@@ -45,7 +45,7 @@ export async function encryptDocument(document: JsonObject, recipients: string[]
     hash.update(plaintext.text);
     return scope.covers(path) ? seal(plaintext, dataKey, placeOf(path)) : leaf;
   });
-  const lastmodified = new Date().toISOString().replace(/\.\d+Z$/, 'Z');
+  const lastmodified = timestamp(Date.now());
   const mac = seal({ text: hash.digest('hex').toUpperCase(), type: 'str' }, dataKey, lastmodified);
   // Loaded here, so that checking a recipient does not load the YAML parser.
   const { emitYaml } = await import('#core/manifest/yaml');

@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, textAt, valueAt } from '#core/data';
+import { itemsAt, type Json, textAt, valueAt } from '#core/data';
 
 const BECH32_DIGITS = 'qpzry9x8gf2tvdw0s3jn54khce6mua7l';
 const BECH32_GENERATOR = [0x3b6a57b2, 0x26508e6d, 0x1ea119fa, 0x3d4233dd, 0x2a1462b3];
@@ -30,19 +30,14 @@ export function recipientProblem(text: string): string | undefined {
   return hasValidChecksum(text.slice('age1'.length)) ? undefined : 'the age public key has a typo; copy it again';
 }
 
-function listAt(value: Json | undefined, key: string): Json[] {
-  const list = valueAt(value, [key]);
-  return Array.isArray(list) ? list : [];
-}
-
 /** The copies of a SOPS document's data key that are encrypted with age. */
 export function ageEntries(document: Json): Json[] {
   const sops = valueAt(document, ['sops']);
-  return [sops, ...listAt(sops, 'key_groups')].flatMap((group) => listAt(group, 'age'));
+  return [sops, ...itemsAt(sops, ['key_groups'])].flatMap((group) => itemsAt(group, ['age']));
 }
 
 /** The age recipients of a SOPS document, which are none if it uses other keys. Undefined for any other document. */
 export function encryptedRecipients(document: Json): string[] | undefined {
-  if (!isJsonObject(document) || textAt(document, ['sops', 'mac']) === undefined) return undefined;
+  if (textAt(document, ['sops', 'mac']) === undefined) return undefined;
   return ageEntries(document).flatMap((entry) => textAt(entry, ['recipient']) ?? []);
 }

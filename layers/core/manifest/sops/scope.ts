@@ -1,4 +1,4 @@
-import { isJsonObject, type JsonObject, valueAt } from '#core/data';
+import { type JsonObject, keysOf, valueAt } from '#core/data';
 import { SopsError } from './errors.ts';
 import { type KeyPath, mapLeaves } from './leaves.ts';
 
@@ -39,8 +39,7 @@ function isIdentity([field, key]: KeyPath): boolean {
 export function scopeOf(document: JsonObject): Scope {
   const isSecret = document.apiVersion === 'v1' && document.kind === 'Secret';
   const fields = isSecret ? SECRET_FIELDS : Object.keys(document).filter((key) => !ENVELOPE.includes(key));
-  const annotations = valueAt(document, ['metadata', 'annotations']);
-  const notes = Object.keys(isJsonObject(annotations) ? annotations : {}).filter((key) => !SETTING.test(key));
+  const notes = keysOf(valueAt(document, ['metadata', 'annotations'])).filter((key) => !SETTING.test(key));
   const isSensitive = ([field = '', section, key = '']: KeyPath): boolean =>
     field === 'metadata' ? section === 'annotations' && !SETTING.test(key) : fields.includes(field);
 

@@ -1,6 +1,6 @@
-import type { Json } from '#core/data';
+import { type Json, sameField } from '#core/data';
 import type { Refuse } from './errors.ts';
-import { type AliasNode, isCollection, isSame, type Node } from './tree.ts';
+import { type AliasNode, isCollection, type Node } from './tree.ts';
 
 /** Follows what an edit does to anchors, so that it never changes an alias by accident. */
 export class Anchors {
@@ -14,9 +14,9 @@ export class Anchors {
 
   /** Whether a node's text gives the wanted value as it stands. */
   holds(node: Node, wanted: Json): boolean {
-    if (node.kind !== 'alias') return isSame(node.value, wanted) && !this.staleAlias(node);
-    if (isSame(this.valueOf(node), wanted)) return true;
-    if (isSame(node.value, wanted)) this.refuseShared(node);
+    if (node.kind !== 'alias') return sameField(node.value, wanted) && !this.staleAlias(node);
+    if (sameField(this.valueOf(node), wanted)) return true;
+    if (sameField(node.value, wanted)) this.refuseShared(node);
     return false;
   }
 
@@ -37,7 +37,7 @@ export class Anchors {
   }
 
   set(node: Node, value: Json | undefined): void {
-    if (node.anchor && !isSame(node.value, value)) this.changed.set(node, value);
+    if (node.anchor && !sameField(node.value, value)) this.changed.set(node, value);
   }
 
   /** Notes that a node's text is gone, with every anchor in it. */

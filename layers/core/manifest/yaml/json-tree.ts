@@ -1,7 +1,7 @@
-import { type Json, type JsonObject, parseJson } from '#core/data';
+import { type Json, type JsonObject, parseJson, setKey } from '#core/data';
 import type { Refuse } from './errors.ts';
 import { TOO_DEEP, TOO_LONG, YAML_LIMITS } from './limits.ts';
-import { type Entry, type Node, put, type Tree } from './tree.ts';
+import type { Entry, Node, Tree } from './tree.ts';
 
 const SPACE = /[ \t\r\n]*/y;
 const LITERAL = /true|false|null|-?\d[\d.eE+-]*/y;
@@ -91,7 +91,7 @@ class JsonScanner {
     if (!this.take(':')) this.expected('":"');
     const indicator = this.at;
     const node = this.node(depth);
-    put(object, key, node.value);
+    setKey(object, key, node.value);
     return { start: keyNode.start, end: node.end, key, keyNode, indicator, node };
   }
 }

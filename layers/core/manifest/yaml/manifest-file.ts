@@ -1,4 +1,4 @@
-import type { Json } from '#core/data';
+import { type Json, sameField, sameJson } from '#core/data';
 import { type CommentedScalar, commentedScalarsOf } from './comments.ts';
 import { decodeText } from './decode.ts';
 import { countLines, YamlError } from './errors.ts';
@@ -6,7 +6,7 @@ import { TOO_LONG, TOO_MANY, YAML_LIMITS } from './limits.ts';
 import { lineEnding } from './lines.ts';
 import { type ManifestFormat, readSections, type Section } from './sections.ts';
 import { newDocument, type SpliceOptions, spliceSection } from './splice.ts';
-import { copyOf, isBlockScalar, isSame, lastNode, type Node, type Tree } from './tree.ts';
+import { copyOf, isBlockScalar, lastNode, type Node, type Tree } from './tree.ts';
 
 export interface ManifestDocument {
   /** A copy: changing it does not affect the file. */
@@ -73,7 +73,7 @@ export class ManifestFile {
    */
   splice(index: number, wanted: Json, options: SpliceOptions = {}): string {
     const section = this.#section(index);
-    if (isSame(section.root.value, wanted)) return this.#original;
+    if (sameJson(section.root.value, wanted)) return this.#original;
     const setting = { ...options, format: this.#format, section, siblings: this.#filled };
     for (const cautious of [false, true]) {
       const text = spliceSection({ ...setting, cautious }, section.root, wanted);
@@ -128,7 +128,7 @@ export class ManifestFile {
     }
     const left = readSections(before + after, this.#format, this.#trees).filter(isFilled);
     const valuesOf = (sections: Filled[]): Json[] => sections.map(({ root }) => root.value);
-    if (!isSame(valuesOf(left), valuesOf(this.#filled.toSpliced(index, 1)))) {
+    if (!sameJson(valuesOf(left), valuesOf(this.#filled.toSpliced(index, 1)))) {
       throw new YamlError('EditFailed', section.firstLine, NOT_EDITABLE);
     }
     return this.#finish(before + after, section === this.#sections.at(-1));
@@ -149,7 +149,7 @@ export class ManifestFile {
   #readBack(text: string, wanted: Json, old: Pick<Section, 'firstLine' | 'tokens'>): Node | undefined {
     try {
       const [section, ...more] = readSections(text, this.#format, this.#trees, old.firstLine);
-      if (!section || more.length > 0 || !isSame(section.root?.value, wanted)) return undefined;
+      if (!section || more.length > 0 || !sameField(section.root?.value, wanted)) return undefined;
       const tokens = this.#sections.reduce((sum, other) => sum + other.tokens, section.tokens - old.tokens);
       if (tokens > YAML_LIMITS.tokens) throw new YamlError('LimitExceeded', old.firstLine, TOO_LONG);
       this.#trees.set(text, section);

@@ -1,8 +1,8 @@
-import { type FieldPath, isJsonObject, type Json, type JsonObject, valueAt } from '#core/data';
+import { type FieldPath, isJsonObject, type Json, type JsonObject, sameField, valueAt } from '#core/data';
 import { alignByKey, alignValues } from './align.ts';
 import type { Anchors } from './anchors.ts';
 import type { Refuse } from './errors.ts';
-import { type CollectionNode, type Entry, isSame, membersOf, type Node } from './tree.ts';
+import { type CollectionNode, type Entry, membersOf, type Node } from './tree.ts';
 
 /** The natural key of each item of the list at `path`, or undefined if it has none. Indexes are those of `wanted`. */
 export type ListKey = (path: FieldPath, items: Json[]) => string[] | undefined;
@@ -82,7 +82,7 @@ function keepEntries(
     const value = valueAt(wanted, [key]);
     // A key above a merge that also has it is overridden, so a new value has to go below the merge.
     const overridden = (lastMerged.get(key) ?? -1) > old;
-    if (value === undefined || (overridden && !isSame(value, valueAt(map.value, [key])))) {
+    if (value === undefined || (overridden && !sameField(value, valueAt(map.value, [key])))) {
       anchors.remove(entry.keyNode);
       anchors.remove(node);
       continue;
@@ -105,9 +105,9 @@ function planMap(
   const { pieces, supplied } = keepEntries(planner, map, wanted, path, rewrite);
   for (const [key, { value, merge }] of supplied) {
     const goal = valueAt(wanted, [key]);
-    if (!merge || isSame(value, goal)) continue;
+    if (!merge || sameField(value, goal)) continue;
     const stale = planner.anchors.staleAlias(merge.node);
-    if (stale && isSame(goal, valueAt(map.value, [key]))) planner.anchors.refuseShared(stale);
+    if (stale && sameField(goal, valueAt(map.value, [key]))) planner.anchors.refuseShared(stale);
     if (goal === undefined) {
       planner.refuse(
         merge.start,
@@ -123,7 +123,7 @@ function planMap(
   for (const [key, value] of members) {
     const source = supplied.get(key);
     if (source) slot = source.piece + 1;
-    if (source && (!source.merge || isSame(source.value, value))) continue;
+    if (source && (!source.merge || sameField(source.value, value))) continue;
     if (!added.get(slot)?.push({ key, value })) added.set(slot, [{ key, value }]);
   }
   return [...(added.get(0) ?? []), ...pieces.flatMap((piece, index) => [piece, ...(added.get(index + 1) ?? [])])];

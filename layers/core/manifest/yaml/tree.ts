@@ -70,38 +70,16 @@ export function lastNode(node: Node): Node {
   return last ? lastNode(last.node) : node;
 }
 
-/** Sets an own key. Assignment is several times faster than `setKey`, and only one key needs more. */
-export function put(object: JsonObject, key: string, value: Json): void {
-  if (key === '__proto__') setKey(object, key, value);
-  else object[key] = value;
-}
-
 /** A copy in which no two places share a map or list, as they do through an alias. */
 export function copyOf(value: Json): Json {
   if (Array.isArray(value)) return value.map(copyOf);
   if (!isJsonObject(value)) return value;
   const copy: JsonObject = {};
-  for (const [key, item] of Object.entries(value)) put(copy, key, copyOf(item));
+  for (const [key, item] of Object.entries(value)) setKey(copy, key, copyOf(item));
   return copy;
 }
 
 /** A map's entries. Like JSON, it leaves out those that are `undefined`. */
 export function membersOf(object: JsonObject): [string, Json][] {
   return Object.entries(object).filter(([, value]) => value !== undefined);
-}
-
-/** Equality that ignores key order, and whether a number is held as a `bigint`. */
-export function isSame(a: Json | undefined, b: Json | undefined): boolean {
-  if (a === b) return true;
-  if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, at) => isSame(item, b[at]));
-  if (isJsonObject(a)) {
-    if (!isJsonObject(b)) return false;
-    const members = membersOf(a);
-    return (
-      members.every(([key, value]) => Object.hasOwn(b, key) && isSame(value, b[key])) &&
-      members.length === membersOf(b).length
-    );
-  }
-  if (typeof a === 'number' && typeof b === 'bigint') return isSame(b, a);
-  return typeof a === 'bigint' && typeof b === 'number' && Number.isInteger(b) && BigInt(b) === a;
 }

@@ -1,5 +1,5 @@
 import * as yaml from 'yaml';
-import { isJsonObject, type Json, type JsonObject } from '#core/data';
+import { isJsonObject, type Json, type JsonObject, setKey } from '#core/data';
 import type { Refuse } from './errors.ts';
 import { TOO_ALIASED, TOO_DEEP, YAML_LIMITS } from './limits.ts';
 import { parseYamlDocument } from './parse-yaml.ts';
@@ -9,7 +9,6 @@ import {
   type Entry,
   isCollection,
   type Node,
-  put,
   type ScalarNode,
   type ScalarStyle,
   type Tree,
@@ -172,13 +171,13 @@ class TreeBuilder {
         // As in Kubernetes, a merge overrides the keys above it, and the first map of a list wins.
         for (const merged of Array.isArray(node.value) ? node.value.toReversed() : [node.value]) {
           if (!isJsonObject(merged)) this.refuse(start, 'a merge key (<<) needs a map or a list of maps');
-          for (const [name, value] of Object.entries(merged)) put(object, name, value);
+          for (const [name, value] of Object.entries(merged)) setKey(object, name, value);
         }
         continue;
       }
       if (keys.has(key)) this.refuse(start, 'duplicate key in one map; remove one, or put "---" between documents');
       keys.add(key);
-      put(object, key, node.value);
+      setKey(object, key, node.value);
     }
     return object;
   }
