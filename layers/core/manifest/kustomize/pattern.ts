@@ -1,17 +1,24 @@
-const MAX_QUANTIFIERS = 3;
+import { LRUCache } from 'lru-cache';
+import { RE2JS } from 're2js';
 
-/** Thrown where kustomize's result cannot be told. The message says what it is that is not modelled. */
+const MAX_LENGTH = 2000;
+/** RE2 never backtracks, but it is slow to compile a counted group, many counted repeats, or ranges in either case. */
+const SLOW_TO_COMPILE = /\)\{|(\{[^{]*){4}|\(\?\w*i/;
+
+// Used through `matcher`, since `testExact` would keep up to 8 MB of states for each pattern.
+const compiled = new LRUCache<string, RE2JS>({ max: 200, memoMethod: (pattern) => RE2JS.compile(pattern) });
+
+/** Thrown where kustomize's result cannot be told. The message names what is not modelled. */
 export class NotModelled extends Error {}
 
-/** Matches the whole text, as kustomize does. Patterns that could backtrack for long are not run. */
+/** Matches the whole text against a regular expression in Go's syntax, as kustomize does. */
 export function matchesPattern(pattern: string, text: string): boolean {
   if (/^[\w/:-]*$/.test(pattern)) return pattern === text;
-  if (!/\)[*+?{]/.test(pattern) && (pattern.match(/[*+?{(]/g)?.length ?? 0) <= MAX_QUANTIFIERS) {
-    try {
-      return new RegExp(`^(?:${pattern})$`).test(text);
-    } catch {
-      // Go accepts some syntax that JavaScript does not.
-    }
+  try {
+    if (pattern.length <= MAX_LENGTH && !SLOW_TO_COMPILE.test(pattern))
+      return compiled.memo(pattern).matcher(text).matches();
+  } catch {
+    // The pattern is not valid.
   }
   throw new NotModelled(`the pattern ${JSON.stringify(pattern)}`);
 }

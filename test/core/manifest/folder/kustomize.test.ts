@@ -370,3 +370,22 @@ describe('what is not modelled', () => {
     expect(await folder.documents()).toEqual([]);
   });
 });
+
+describe('a pattern in a kustomization', () => {
+  const patchFor = (name) => overlay({ patches: [{ target: { name }, patch: emitYaml(webPatch({ paused: true })) }] });
+
+  it.each(['[[:alpha:]]eb', '\\pLeb', '(w|e|b)+', '(.*)*x'])("is read in Go's syntax: %s", async (name) => {
+    await (await openKustomized(patchFor(name))).expectModelAgrees();
+  });
+
+  it.each([
+    ['is not valid', 'w(?=e)eb'],
+    ['is too long', 'w.'.repeat(5000)],
+    ['counts repeats of a group', '(a?){1000}'],
+    ['has many counted repeats', '\\pL{1000}'.repeat(100)],
+    ['ignores case', '(?i)WEB'],
+  ])('is refused if it %s', async (_cause, name) => {
+    const { write, refuses } = await open(patchFor(name));
+    await refuses(() => write(deployment('web', 'web:9', 'shop')), 'KustomizeUnsupported', /not model the pattern/);
+  });
+});
