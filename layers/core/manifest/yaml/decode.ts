@@ -4,11 +4,8 @@ import { YAML_LIMITS } from './limits.ts';
 
 const FORBIDDEN = /[^\t\n\r -~\u00a0-\u2027\u202a-\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]|\r(?!\n)/u;
 
-function isUtf16(bytes: Buffer): boolean {
-  if (bytes.length < 2) return false;
-  const first = bytes.readUInt16BE(0);
-  return first === 0xfffe || first === 0xfeff || bytes[0] === 0 || bytes[1] === 0;
-}
+/** How UTF-16 and UTF-32 start when read as UTF-8: a garbled byte order mark, if any, and then a zero byte. */
+const WIDE_ENCODING = /^\ufffd{0,2}.?\0/s;
 
 function firstInvalidLine(bytes: Buffer): number {
   const reencoded = Buffer.from(bytes.toString());
@@ -22,11 +19,11 @@ export function decodeText(content: Buffer | string): string {
   if (Buffer.byteLength(content) > YAML_LIMITS.bytes) {
     throw new YamlError('LimitExceeded', 1, `the file is larger than ${YAML_LIMITS.bytes / 2 ** 20} MiB; split it`);
   }
-  if (isUtf16(typeof content === 'string' ? Buffer.from(content.slice(0, 2).replace(/^\ufffd+/, '\0')) : content)) {
+  const text = content.toString();
+  if (WIDE_ENCODING.test(text)) {
     throw new YamlError('InvalidEncoding', 1, 'the file is UTF-16, UTF-32 or binary; save it as UTF-8');
   }
-  if (typeof content === 'string') return content;
-  if (isUtf8(content)) return content.toString();
+  if (typeof content === 'string' || isUtf8(content)) return text;
   throw new YamlError('InvalidEncoding', firstInvalidLine(content), 'the text is not valid UTF-8; save it as UTF-8');
 }
 
