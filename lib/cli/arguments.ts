@@ -1,16 +1,9 @@
 import { DAY, Problem, parseDuration } from '#core/data';
+import { type ObjectName, pluralOf, type RestorePoint } from '#core/mirror';
 import { KIND_NAMES, type Kind, PLATFORM, parseInput, type RecordRef, recordName, suggest } from '#core/records';
 
 export function usageError(message: string): Problem {
   return new Problem('Usage', message);
-}
-
-/** The plural that Kubernetes would give a kind, in lower case. */
-export function pluralOf(kind: string): string {
-  const lower = kind.toLowerCase();
-  if (lower === 'endpoints') return lower;
-  if (/[^aeiou]y$/.test(lower)) return `${lower.slice(0, -1)}ies`;
-  return /(s|x|ch|sh)$/.test(lower) ? `${lower}es` : `${lower}s`;
 }
 
 export function spellsKind(word: string, kind: string): boolean {
@@ -45,6 +38,12 @@ export function parseNames(words: readonly string[]): { kind: string; name: stri
     if (kind && name) return { kind, name };
     throw usageError(`Write ${JSON.stringify(word.slice(0, 100))} as KIND/NAME`);
   });
+}
+
+export function parseObjectName(words: readonly string[]): ObjectName {
+  const [first, extra] = parseNames(words);
+  if (first && !extra) return { type: first.kind, name: first.name };
+  throw usageError('Name one object, as in "deployment/web"');
 }
 
 export function recordRef<K extends Kind>(kind: K, name: string, namespace: string): RecordRef<K> {
@@ -88,4 +87,13 @@ export function parseTime(text: string, option: string, now: number): number {
   throw usageError(
     `${option}: ${JSON.stringify(text.slice(0, 100))} is not a time; write it like 2h, 7d, 2026-03-01 or 2026-03-01T14:30:00Z`,
   );
+}
+
+/** Reads `--at`. */
+export function parseRestorePoint(text: string | undefined, now: number): RestorePoint {
+  if (text === undefined || /^(now|head)$/i.test(text)) return { time: Number.POSITIVE_INFINITY };
+  if (/[~^]/.test(text)) {
+    throw usageError('--at: write a commit as 7 to 40 digits of its hash, which "backflow log" shows');
+  }
+  return /^[0-9a-f]{7,40}$/i.test(text) ? { commit: text.toLowerCase() } : { time: parseTime(text, '--at', now) };
 }

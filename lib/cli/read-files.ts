@@ -35,6 +35,14 @@ export async function readInput({ surroundings }: Session, path: string): Promis
   return Buffer.concat(chunks);
 }
 
+/** The private keys from `--age-key`, or from the variables that `sops` reads. */
+export async function readAgeKeys(session: Session, file: string | undefined): Promise<string[]> {
+  const { SOPS_AGE_KEY, SOPS_AGE_KEY_FILE } = session.surroundings.env;
+  const path = file ?? SOPS_AGE_KEY_FILE;
+  const fromFile = path ? (await readInput(session, path)).toString() : '';
+  return [fromFile, SOPS_AGE_KEY ?? ''].filter(Boolean);
+}
+
 async function filesIn(folder: string, recursive: boolean): Promise<string[]> {
   const files: string[] = [];
   for (const entry of await readdir(folder, { withFileTypes: true })) {

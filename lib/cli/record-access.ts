@@ -1,6 +1,7 @@
 import { attempt, collect, Problem } from '#core/data';
 import type { Repository } from '#core/git';
-import type { Cluster } from '#core/kube';
+import type { ApiType, Cluster } from '#core/kube';
+import { TargetView } from '#core/mirror';
 import type { NetworkPolicy } from '#core/net';
 import {
   acceptSpec,
@@ -9,6 +10,7 @@ import {
   grantedRules,
   type Kind,
   type Loaded,
+  pathGrant,
   type RecordRef,
   type RecordState,
   recordKey,
@@ -17,11 +19,11 @@ import {
   shortName,
   toLoaded,
 } from '#core/records';
-import { Remotes } from '#core/remotes';
+import { Remotes, servedTypesSlot } from '#core/remotes';
 import type { Rule } from '#core/rules';
-import { partitions, type Slot, type TargetProgress, targetProgressSlot } from '#core/state';
+import { claimBindingSlot, partitions, type Slot, type TargetProgress, targetProgressSlot } from '#core/state';
 import { isDenied, unlessDenied } from './aws-errors.ts';
-import type { Installation } from './installation.ts';
+import { type Installation, readSensitiveTypes } from './installation.ts';
 import type { Session } from './session.ts';
 import { notFound } from './wait.ts';
 
@@ -41,6 +43,7 @@ export class RecordAccess {
   readonly #network: NetworkPolicy;
   /** Turns false once IAM has refused a read of the state table. */
   hasState = true;
+  #sensitiveTypes?: Promise<string[] | undefined>;
 
   constructor(installation: Installation, network: NetworkPolicy) {
     this.installation = installation;
@@ -101,6 +104,35 @@ export class RecordAccess {
     }
     const { value: cluster } = await attempt(() => this.clusterOf(target));
     return cluster ? grantedRules(rules, cluster, target) : rules;
+  }
+
+  /** The stack's own list, or `undefined` if the caller cannot read it. */
+  sensitiveTypes(): Promise<string[] | undefined> {
+    this.#sensitiveTypes ??= readSensitiveTypes(this.installation);
+    return this.#sensitiveTypes;
+  }
+
+  /** Without the target's `GitProvider`, the view is granted no path of the repository. */
+  async viewOf(target: Target, provider?: Loaded<'GitProvider'>): Promise<TargetView> {
+    const { spec, uid, namespace } = target;
+    const [rules, listed] = await Promise.all([this.rulesOf(target), this.sensitiveTypes()]);
+    return new TargetView({
+      spec,
+      rules,
+      // The last inventory names at least the sensitive types that it skipped for this target.
+      sensitiveTypes: listed ?? (await this.progressOf(target))?.cycle?.unencrypted ?? [],
+      isGranted: provider ? pathGrant(provider, namespace) : () => false,
+      binding: spec.applierClaimRef && (await this.state(claimBindingSlot(uid))),
+    });
+  }
+
+  /** The types of the target's cluster: from the state table, or else from the cluster. */
+  async servedTypes(target: Target): Promise<ApiType[]> {
+    const provider = await this.clusterOf(target);
+    const stored = await this.state(servedTypesSlot(provider.uid));
+    if (stored) return stored;
+    const cluster = await this.cluster(provider);
+    return (await cluster.discover()).types;
   }
 
   repository(provider: Loaded<'GitProvider'>): Promise<Repository> {

@@ -80,9 +80,12 @@ export class AwsEndpoint {
     const service = this.#services.find((one) => one.name === name);
     if (!service) throw new AwsError('UnknownOperationException', `The local cloud has no stand-in for ${name}`);
 
-    const given = parseInput(body);
+    const given = request.method === 'GET' ? undefined : parseInput(body);
     const target = String(request.headers['x-amz-target']).split('.').at(-1) ?? '';
-    const { action, input } = service.route?.(request.url ?? '', given) ?? { action: target, input: given };
+    const { action, input } = service.route?.(request.method ?? '', request.url ?? '', given) ?? {
+      action: target,
+      input: given,
+    };
     const caller = this.#callerOf(accessKey);
     const call = { functionName: caller?.functionName, action: `${name}:${action}`, input };
     if (caller) {

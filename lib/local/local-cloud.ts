@@ -2,7 +2,7 @@ import type { StackOptions } from '../stack/props.ts';
 import type { Interceptor, PolicyViolation } from './aws-endpoint.ts';
 import type { FunctionOverride } from './lambda/functions.ts';
 import type { BusEvent } from './services/event-bridge.ts';
-import type { HookHandler } from './services/hook-functions.ts';
+import type { HookHandler } from './services/lambda-api.ts';
 import type { MessageInterceptor } from './services/sqs.ts';
 
 export interface LocalCloudOptions {

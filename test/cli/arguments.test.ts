@@ -1,7 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import { DAY, HOUR, MINUTE } from '#core/data';
+import { pluralOf } from '#core/mirror';
 import { KIND_NAMES } from '#core/records';
-import { parseKind, parseRefs, parseTarget, parseTime, pluralOf } from '../../lib/cli/arguments.ts';
+import { parseKind, parseRefs, parseRestorePoint, parseTarget, parseTime } from '../../lib/cli/arguments.ts';
 
 describe('kinds and names', () => {
   it.each(KIND_NAMES)('finds %s in lower case and in the plural', (kind) => {
@@ -43,6 +44,10 @@ describe('times', () => {
     ['2026-03-01 14:30 +02:00', Date.UTC(2026, 2, 1, 12, 30)],
     ['2026-03-01', new Date(2026, 2, 1).getTime()],
   ])('reads %s', (text, time) => expect(parseTime(text, '--at', now)).toBe(time));
+
+  it('asks for a hash in place of Git’s relative names', () => {
+    expect(() => parseRestorePoint('HEAD~2', 0)).toThrow('write a commit as 7 to 40 digits');
+  });
 
   it.each(['', '7', '01/02/2026', '2026-02-30', '2026-13-01', '2026-03-01T25:00', '-2h', 'ago'])(
     'refuses "%s"',

@@ -1,2 +1,11 @@
+export * from './blame.ts';
+export * from './drift.ts';
+export { isEncrypted } from './fields.ts';
+export * from './history.ts';
+export * from './listings.ts';
+export * from './mirror-reader.ts';
+export * from './object-ids.ts';
+export { type Credit, creditsUser, type ParsedCommit } from './parse-commit.ts';
+export * from './restore.ts';
 export * from './target-view.ts';
 export * from './trailers.ts';

@@ -1,14 +1,19 @@
 import type { Command } from 'commander';
-import { Problem } from '#core/data';
-import { shortName } from '#core/records';
+import { type Json, Problem } from '#core/data';
+import {
+  type BlamedField,
+  blame,
+  folderAt,
+  isEncrypted,
+  objectHistory,
+  objectLabel,
+  resolveObject,
+} from '#core/mirror';
+import { parseObjectName } from '../arguments.ts';
 import { outputOption, remoteCommand } from '../define-command.ts';
-import { type BlamedField, blame } from '../mirror/blame.ts';
-import { isEncrypted, shownValue } from '../mirror/fields.ts';
-import { objectHistory } from '../mirror/history.ts';
-import { objectLabel, parseObjectName, resolveObject } from '../mirror/object-name.ts';
-import { forEachMirror } from '../mirror/select-mirrors.ts';
+import { forEachMirror } from '../open-mirrors.ts';
 import { CREDIT_COLUMNS, creditCells, creditData } from '../output/credit-text.ts';
-import { type Format, formatted } from '../output/formats.ts';
+import { type Format, formatted, inlineJson } from '../output/formats.ts';
 import type { Session } from '../session.ts';
 
 interface Options {
@@ -20,6 +25,15 @@ interface Blamed {
   readonly target: string;
   readonly object: string;
   readonly fields: readonly BlamedField[];
+}
+
+const MAX_SHOWN = 80;
+
+/** A value on one short line. */
+function shownValue(value: Json): string {
+  if (typeof value === 'string' && value.startsWith('ENC[AES256_GCM,')) return '(encrypted)';
+  const text = inlineJson(value);
+  return text.length > MAX_SHOWN ? `${text.slice(0, MAX_SHOWN - 1)}…` : text;
 }
 
 function print({ terminal }: Session, results: readonly Blamed[]): void {
@@ -40,12 +54,13 @@ async function run(session: Session, words: readonly string[], { target, output 
   const results: Blamed[] = [];
   await forEachMirror(session, target, async (mirror) => {
     for (const id of await resolveObject(mirror, name, namespace)) {
-      const stored = await (await mirror.folderAt(mirror.tip)).read(id);
+      const folder = await folderAt(mirror, mirror.tip);
+      const stored = await folder.read(id);
       if (!stored) continue;
       if (isEncrypted(stored.document))
         terminal.note('An encrypted value is shown with whoever last changed the object');
       const fields = await blame(stored.document, objectHistory(mirror, id, terminal));
-      results.push({ target: shortName(mirror.target), object: objectLabel(id), fields });
+      results.push({ target: mirror.name, object: objectLabel(id), fields });
     }
   });
   if (results.length === 0 && session.exitCode === 0) {

@@ -1,18 +1,18 @@
 import type { Command } from 'commander';
 import { listSome, Problem } from '#core/data';
+import { type Drift, type DriftReport, findDrift } from '#core/mirror';
 import { describeRef } from '#core/records';
 import { parseTarget } from '../arguments.ts';
 import { outputOption, remoteCommand } from '../define-command.ts';
 import { NO_STATE } from '../health/backlog.ts';
-import { readAgeKeys } from '../mirror/decrypt.ts';
-import { type Drift, type DriftReport, findDrift } from '../mirror/drift.ts';
-import { openMirror } from '../mirror/mirror.ts';
+import { openMirror } from '../open-mirrors.ts';
 import { type Format, formatted, inlineJson } from '../output/formats.ts';
 import { count, type Terminal, toned } from '../output/terminal.ts';
-import { RecordAccess } from '../record-access.ts';
+import { readAgeKeys } from '../read-files.ts';
+import { RecordAccess, type Target } from '../record-access.ts';
 import type { Session } from '../session.ts';
 
-// As for diff(1).
+// The exit codes of diff(1).
 const DIFFERENT = 1;
 const TROUBLE = 2;
 
@@ -37,27 +37,49 @@ function summary({ drift, faults, compared }: DriftReport): string {
   return `no drift in ${count(compared, 'object')}${faults.length > 0 ? ', but the comparison is incomplete' : ''}`;
 }
 
+/** For a caller who cannot read the stack's `sensitiveTypes`: any of these types could be on that list. */
+function withoutValues(report: DriftReport): DriftReport {
+  const drift = report.drift.map((one) => ({ ...one, fields: one.fields?.map(({ field }) => ({ field })) }));
+  return { ...report, drift };
+}
+
+async function compare(
+  { terminal }: Session,
+  access: RecordAccess,
+  target: Target,
+  ageKeys: string[],
+): Promise<DriftReport> {
+  const mirror = await openMirror(access, target);
+  if (mirror.view.rules.length === 0) {
+    throw new Problem('NoRules', `${describeRef(target)} has no rule, so it mirrors nothing`);
+  }
+  if (target.spec.applierClaimRef && !access.hasState) {
+    terminal.warn(`Fields that the applier sets may show as drift: ${NO_STATE}`);
+  }
+  const cluster = await access.cluster(await access.clusterOf(target));
+  const report = await findDrift(mirror, cluster, ageKeys, terminal.progress);
+  if ((await access.sensitiveTypes()) || !report.drift.some(({ fields }) => fields)) return report;
+  const permission = `lambda:GetFunctionConfiguration on ${access.installation.name}-commit`;
+  terminal.warn(`Values are left out, because the stack's sensitiveTypes could not be read; that needs ${permission}`);
+  return withoutValues(report);
+}
+
 async function diff(session: Session, words: readonly string[], { ageKey, output }: Options): Promise<void> {
   const { terminal } = session;
   const ref = parseTarget(words, session.namespace);
-  const keys = await readAgeKeys(session, ageKey);
+  const ageKeys = await readAgeKeys(session, ageKey);
   const access = await RecordAccess.of(session);
-  const report = await terminal.during(`Reading ${describeRef(ref)}`, async () => {
-    const mirror = await openMirror(access, ref);
-    if (mirror.rules.length === 0)
-      throw new Problem('NoRules', `${describeRef(ref)} has no rule, so it mirrors nothing`);
-    if (mirror.target.spec.applierClaimRef && !access.hasState) {
-      terminal.warn(`Fields that the applier sets may show as drift: ${NO_STATE}`);
-    }
-    return findDrift(access, mirror, keys, terminal.progress);
-  });
+  const report = await terminal.during(`Reading ${describeRef(ref)}`, async () =>
+    compare(session, access, await access.load(ref), ageKeys),
+  );
   const { drift, encrypted, faults } = report;
   if (output) terminal.data(formatted(report, output));
   else for (const one of drift) printDrift(terminal, one);
   if (encrypted.length > 0) terminal.warn(`Not compared without --age-key: ${listSome(encrypted, 10)}`);
   for (const fault of faults) terminal.error(`Not compared: ${fault}`);
   terminal.note(`${describeRef(ref)}: ${summary(report)}`);
-  session.exitCode = faults.length > 0 ? TROUBLE : drift.length > 0 ? DIFFERENT : 0;
+  if (faults.length > 0) session.exitCode = TROUBLE;
+  else if (drift.length > 0) session.exitCode = DIFFERENT;
 }
 
 export function addDiff(program: Command, session: Session): void {

@@ -1,15 +1,23 @@
 import type { Command } from 'commander';
 import { listSome } from '#core/data';
 import { changedFields } from '#core/manifest/object';
-import { shortName } from '#core/records';
-import { parseTime, usageError } from '../arguments.ts';
+import {
+  type Credit,
+  creditsUser,
+  folderHistory,
+  type HistoryOptions,
+  isEncrypted,
+  type MirrorReader,
+  type ObjectChange,
+  type ObjectName,
+  objectHistory,
+  objectLabel,
+  type ParsedCommit,
+  resolveObject,
+} from '#core/mirror';
+import { parseObjectName, parseTime, usageError } from '../arguments.ts';
 import { allNamespacesOption, outputOption, remoteCommand } from '../define-command.ts';
-import { type CommitFacts, type Credit, credits } from '../mirror/commit-facts.ts';
-import { isEncrypted } from '../mirror/fields.ts';
-import { folderHistory, type ObjectChange, objectHistory, type Walk } from '../mirror/history.ts';
-import type { Mirror } from '../mirror/mirror.ts';
-import { type ObjectName, objectLabel, parseObjectName, resolveObject } from '../mirror/object-name.ts';
-import { forEachMirror } from '../mirror/select-mirrors.ts';
+import { forEachMirror } from '../open-mirrors.ts';
 import { CREDIT_COLUMNS, creditCells, creditData } from '../output/credit-text.ts';
 import { type Format, formatted } from '../output/formats.ts';
 import type { Session } from '../session.ts';
@@ -23,16 +31,16 @@ interface Options {
 }
 
 interface Entry {
-  readonly commit: CommitFacts;
+  readonly commit: ParsedCommit;
   readonly credit: Credit;
   readonly target: string;
   /** Set in the history of one object. */
   readonly change?: { readonly object: string; readonly action: string; readonly fields: readonly string[] };
 }
 
-interface Query extends Walk {
+interface Query extends HistoryOptions {
   readonly limit: number;
-  isWanted(commit: CommitFacts, credit: Credit): boolean;
+  isWanted(commit: ParsedCommit, credit: Credit): boolean;
 }
 
 const MOST_FIELDS = 6;
@@ -40,6 +48,7 @@ const MOST_FIELDS = 6;
 function actionOf({ before, after, unreadable }: ObjectChange): { action: string; fields: string[] } {
   if (unreadable) return { action: 'Break', fields: [] };
   if (!before || !after) return { action: after ? 'Create' : 'Delete', fields: [] };
+  // Encrypting again changes every ciphertext, so the fields that really changed cannot be told.
   return { action: 'Update', fields: isEncrypted(before) || isEncrypted(after) ? [] : changedFields(before, after) };
 }
 
@@ -50,13 +59,13 @@ async function take(entries: AsyncIterable<Entry>, limit: number): Promise<Entry
   return taken;
 }
 
-async function* commitsIn(mirror: Mirror, query: Query): AsyncGenerator<Entry> {
+async function* commitsIn(mirror: MirrorReader, query: Query): AsyncGenerator<Entry> {
   for await (const commit of folderHistory(mirror, query, (one) => query.isWanted(one, one.credit))) {
-    yield { commit, credit: commit.credit, target: shortName(mirror.target) };
+    yield { commit, credit: commit.credit, target: mirror.name };
   }
 }
 
-async function changesTo(session: Session, mirror: Mirror, name: ObjectName, query: Query): Promise<Entry[]> {
+async function changesTo(session: Session, mirror: MirrorReader, name: ObjectName, query: Query): Promise<Entry[]> {
   const entries: Entry[] = [];
   for (const id of await resolveObject(mirror, name, session.allNamespaces ? undefined : session.namespace)) {
     let left = query.limit;
@@ -64,7 +73,7 @@ async function changesTo(session: Session, mirror: Mirror, name: ObjectName, que
       const { commit, credit } = found;
       if (!query.isWanted(commit, credit)) continue;
       const change = { object: objectLabel(id), ...actionOf(found) };
-      entries.push({ commit, credit, target: shortName(mirror.target), change });
+      entries.push({ commit, credit, target: mirror.name, change });
       if (left-- === 0) break;
     }
   }
@@ -95,7 +104,7 @@ async function log(session: Session, words: readonly string[], options: Options)
     since,
     limit: Number(options.limit) || Number.POSITIVE_INFINITY,
     progress: terminal.progress,
-    isWanted: ({ time }, credit) => time >= since && (user === undefined || credits(credit, user)),
+    isWanted: ({ time }, credit) => time >= since && (user === undefined || creditsUser(credit, user)),
   };
   const found: Entry[][] = [];
   await forEachMirror(session, options.target, async (mirror) => {

@@ -1,16 +1,25 @@
 import type { Command } from 'commander';
 import { listSome, Problem, timestamp } from '#core/data';
+import type { HistoryCommit } from '#core/git';
+import {
+  commitAt,
+  folderAt,
+  folderIds,
+  type MirrorReader,
+  type ObjectName,
+  type RestorePoint,
+  resolveObject,
+  restore,
+} from '#core/mirror';
 import type { DocumentId } from '#core/paths';
 import { describeRef } from '#core/records';
-import { parseTarget } from '../arguments.ts';
+import { parseObjectName, parseRestorePoint, parseTarget } from '../arguments.ts';
 import { remoteCommand } from '../define-command.ts';
-import { readAgeKeys } from '../mirror/decrypt.ts';
-import { type Mirror, openMirror } from '../mirror/mirror.ts';
-import { idsOf, type ObjectName, parseObjectName, resolveObject } from '../mirror/object-name.ts';
-import { commitAt, parseMoment, restore } from '../mirror/restore.ts';
+import { openMirror } from '../open-mirrors.ts';
 import { shortCommit } from '../output/credit-text.ts';
 import { yamlStream } from '../output/formats.ts';
 import { count } from '../output/terminal.ts';
+import { readAgeKeys } from '../read-files.ts';
 import { RecordAccess } from '../record-access.ts';
 import type { Session } from '../session.ts';
 
@@ -26,26 +35,36 @@ interface Selection {
   readonly unreadable: string[];
 }
 
-async function select(mirror: Mirror, commit: string, name?: ObjectName, namespace?: string): Promise<Selection> {
+async function select(mirror: MirrorReader, commit: string, name?: ObjectName, namespace?: string): Promise<Selection> {
   if (name) return { ids: await resolveObject(mirror, name, namespace, commit), unreadable: [] };
-  const folder = await mirror.folderAt(commit);
-  const ids = idsOf(await folder.documents(), await mirror.types(), mirror);
+  const folder = await folderAt(mirror, commit);
+  const ids = await folderIds(mirror.view, folder, await mirror.types());
   return {
     ids: ids.filter((id) => namespace === undefined || id.namespace === namespace),
     unreadable: folder.problems().map(({ path, line, message }) => `${path}${line ? `:${line}` : ''}: ${message}`),
   };
 }
 
+async function findCommit(mirror: MirrorReader, point: RestorePoint): Promise<HistoryCommit> {
+  try {
+    return await commitAt(mirror, point);
+  } catch (error) {
+    if (!(error instanceof Problem) || error.reason !== 'NoSuchCommit') throw error;
+    const advice = 'commit' in point ? 'see "backflow log"' : 'give a later time with --at';
+    throw new Problem(error.reason, `${error.message}; ${advice}`);
+  }
+}
+
 async function run(session: Session, target: string, words: readonly string[], options: Options): Promise<void> {
   const { terminal } = session;
   const ref = parseTarget([target], session.namespace);
   const name = words.length > 0 ? parseObjectName(words) : undefined;
-  const moment = parseMoment(options.at, Date.now());
+  const point = parseRestorePoint(options.at, Date.now());
   const keys = await readAgeKeys(session, options.ageKey);
   const access = await RecordAccess.of(session);
   const { commit, documents, encrypted, faults } = await terminal.during(`Reading ${describeRef(ref)}`, async () => {
-    const mirror = await openMirror(access, ref);
-    const commit = await commitAt(mirror, moment);
+    const mirror = await openMirror(access, await access.load(ref));
+    const commit = await findCommit(mirror, point);
     const { ids, unreadable } = await select(mirror, commit.oid, name, options.objectNamespace);
     const restored = await restore(mirror, commit.oid, ids, keys);
     return { commit, ...restored, faults: [...unreadable, ...restored.faults] };

@@ -1,8 +1,8 @@
 import { attempt, HOUR, listSome, MINUTE, Problem, timestamp, typeName } from '#core/data';
 import type { Cluster } from '#core/kube';
+import { type Listing, listingsOf } from '#core/mirror';
 import { checkBranchAllowed, type Loaded, type RecordItem } from '#core/records';
 import { lastDeliverySlot } from '#core/state';
-import { type Listing, listingsOf } from '../mirror/mirrored-types.ts';
 import { age, ago, count } from '../output/terminal.ts';
 import type { RecordAccess, Target } from '../record-access.ts';
 import { concernsOf } from '../run-record.ts';
@@ -84,7 +84,7 @@ async function checkRbac(access: RecordAccess, target: Target): Promise<Finding>
   if (known?.spec.inCluster) return { check, result: 'skipped', message: OWN_IDENTITY };
   return tried(check, async () => {
     const cluster = await access.cluster(await access.clusterOf(target));
-    const listings = await listingsOf(access, target, await access.rulesOf(target), (await cluster.discover()).types);
+    const listings = listingsOf(await access.viewOf(target), (await cluster.discover()).types);
     const refusals: string[] = [];
     for (const listing of listings) {
       const { issue } = await attempt(() => probeType(cluster, listing));

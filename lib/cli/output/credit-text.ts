@@ -1,5 +1,5 @@
 import { timestamp } from '#core/data';
-import type { CommitFacts, Credit } from '../mirror/commit-facts.ts';
+import type { Credit, ParsedCommit } from '#core/mirror';
 import { type Cell, toned } from './terminal.ts';
 
 export const CREDIT_COLUMNS = ['COMMIT', 'TIME', 'AUTHOR', 'EVIDENCE'];
@@ -8,7 +8,10 @@ export function shortCommit(oid: string): string {
   return oid.slice(0, 7);
 }
 
-export function creditCells({ oid, time }: CommitFacts, { author, impersonator, coAuthors, evidence }: Credit): Cell[] {
+export function creditCells(
+  { oid, time }: ParsedCommit,
+  { author, impersonator, coAuthors, evidence }: Credit,
+): Cell[] {
   const others = coAuthors.map((one) => one.replace(/ <[^<]*>$/, ''));
   const names = [impersonator ? `${author} (by ${impersonator})` : author, ...others].join(', ');
   const isSure = ['audit', 'late', 'git'].includes(evidence);
@@ -16,6 +19,6 @@ export function creditCells({ oid, time }: CommitFacts, { author, impersonator, 
 }
 
 /** For `-o json` and `-o yaml`. */
-export function creditData({ oid, time, auditIds }: CommitFacts, credit: Credit): object {
+export function creditData({ oid, time, auditIds }: ParsedCommit, credit: Credit): object {
   return { commit: oid, time: timestamp(time), ...credit, auditIds };
 }

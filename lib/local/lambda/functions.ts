@@ -46,6 +46,8 @@ interface Deployed extends Caller {
   readonly deployedName: string;
   readonly arn: string;
   readonly accessKey: string;
+  /** As the template sets them. */
+  readonly variables: Readonly<Record<string, string>>;
   readonly pool: FunctionPool;
   asyncConfig?: z.infer<typeof asyncSchema>;
 }
@@ -133,6 +135,7 @@ export class Functions {
     const [module, exportName = ''] = Handler.split('.');
     const arn = arnOf('lambda', `function:${FunctionName}`);
     const accessKey = `function-${functionName}`;
+    const variables = Environment.Variables;
     const pool = new FunctionPool({
       file: override.file ?? join(folder, `${module}.mjs`),
       exportName,
@@ -140,7 +143,7 @@ export class Functions {
       timeoutMs: override.timeoutMs ?? Timeout * 1000,
       logFile: join(logDir, `${functionName}.log`),
       env: {
-        ...Environment.Variables,
+        ...variables,
         ...clientEnv(endpoint, accessKey),
         AWS_CONFIG_FILE: devNull,
         AWS_SHARED_CREDENTIALS_FILE: devNull,
@@ -152,7 +155,7 @@ export class Functions {
         ...override.env,
       },
     });
-    this.all.push({ functionName, deployedName: FunctionName, arn, roleArn: Role, accessKey, pool });
+    this.all.push({ functionName, deployedName: FunctionName, arn, roleArn: Role, accessKey, variables, pool });
     return { Ref: FunctionName, Arn: arn };
   }
 }

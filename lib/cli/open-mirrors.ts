@@ -1,13 +1,27 @@
 import { attempt, Problem } from '#core/data';
-import { describeRef, type RecordRef } from '#core/records';
+import type { ApiType } from '#core/kube';
+import type { MirrorReader } from '#core/mirror';
+import { describeRef, type RecordRef, shortName } from '#core/records';
 import { coversNamespace } from '#core/rules';
-import { parseTarget } from '../arguments.ts';
-import { RecordAccess } from '../record-access.ts';
-import { forEachRecord } from '../run-record.ts';
-import type { Session } from '../session.ts';
-import { type Mirror, openMirror } from './mirror.ts';
+import { parseTarget } from './arguments.ts';
+import { RecordAccess, type Target } from './record-access.ts';
+import { forEachRecord } from './run-record.ts';
+import type { Session } from './session.ts';
 
-/** The targets that keep their records in a namespace, or mirror it, wherever their records are. */
+/** Fetches the target's branch. */
+export async function openMirror(access: RecordAccess, target: Target): Promise<MirrorReader> {
+  const branch = await access.branchOf(target);
+  const provider = await access.providerOf(branch);
+  const [view, repository] = await Promise.all([access.viewOf(target, provider), access.repository(provider)]);
+  const tip = await repository.fetch(branch.spec.branch);
+  if (!tip) {
+    throw new Problem('NotFound', `The branch ${branch.spec.branch} of ${describeRef(target)} has no commit yet`);
+  }
+  const types = async (): Promise<ApiType[]> => (await attempt(() => access.servedTypes(target))).value ?? [];
+  return { name: shortName(target), view, repository, tip, types };
+}
+
+/** The targets whose records are in the session's namespace, and those elsewhere whose rules cover it. */
 async function targetsFor(session: Session, access: RecordAccess): Promise<RecordRef<'GitTarget'>[]> {
   const { allNamespaces, namespace } = session;
   const items = allNamespaces ? await session.list(undefined, 'GitTarget') : await session.listVisible('GitTarget');
@@ -23,11 +37,11 @@ async function targetsFor(session: Session, access: RecordAccess): Promise<Recor
   throw new Problem('NotFound', `There is no GitTarget${where}`);
 }
 
-/** Reads the named target, or all that concern the namespace. One that cannot be read fails the command at its end. */
+/** Reads the named target, or all that concern the namespace. After one that cannot be read it goes on, and exits 1. */
 export async function forEachMirror(
   session: Session,
   target: string | undefined,
-  read: (mirror: Mirror) => Promise<void>,
+  read: (mirror: MirrorReader) => Promise<void>,
 ): Promise<void> {
   const access = await RecordAccess.of(session);
   const refs = target ? [parseTarget([target], session.namespace)] : await targetsFor(session, access);
@@ -35,10 +49,10 @@ export async function forEachMirror(
   await forEachRecord(session, refs, async (ref) => {
     const name = describeRef(ref);
     const { issue } = await attempt(() =>
-      session.terminal.during(`Reading ${name}`, async () => read(await openMirror(access, ref))),
+      session.terminal.during(`Reading ${name}`, async () => read(await openMirror(access, await access.load(ref)))),
     );
     if (!issue) outcomes.read++;
-    // Another target's cluster may have the type.
+    // Another target's cluster may serve the type, so this is an error only if no target could be read.
     else if (issue.reason === 'UnknownType') outcomes.unknownType = issue.message;
     else throw new Problem(issue.reason, issue.message.includes(name) ? issue.message : `${name}: ${issue.message}`);
   });

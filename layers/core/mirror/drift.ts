@@ -1,21 +1,18 @@
-import { attempt, digest, type Json, type JsonObject, objectKey, typeName } from '#core/data';
+import { attempt, type Json, type JsonObject, objectKey, sameJson, typeName } from '#core/data';
 import type { Cluster } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
-import { holdFields, transformedFields } from '#core/manifest/applier';
 import type { Folder } from '#core/manifest/folder';
-import { skipReason } from '#core/manifest/noise';
-import { changedFields, cleanObject, reviseDocument, trackedBy } from '#core/manifest/object';
+import { changedFields, reviseDocument, trackedBy } from '#core/manifest/object';
 import type { DocumentId } from '#core/paths';
-import { coversGroup, isSensitive, type Labels, rulesCovering, rulesSelecting } from '#core/rules';
-import { type ClaimBinding, claimBindingSlot } from '#core/state';
-import type { RecordAccess } from '../record-access.ts';
+import { coversGroup, type Labels, needNamespaceLabels } from '#core/rules';
 import { decryptStored } from './decrypt.ts';
-import { isEncrypted, leavesOf } from './fields.ts';
-import type { Mirror } from './mirror.ts';
-import { type Listing, listingsOf } from './mirrored-types.ts';
-import { idsOf, objectLabel } from './object-name.ts';
+import { fieldValues, isEncrypted } from './fields.ts';
+import { type Listing, listingsOf } from './listings.ts';
+import { folderAt, type MirrorReader } from './mirror-reader.ts';
+import { folderIds, objectLabel } from './object-ids.ts';
+import type { TargetView } from './target-view.ts';
 
-/** A side is missing if it lacks the field. A sensitive object's fields have neither. */
+/** `git` or `cluster` is missing if that side lacks the field. Both are left out for a sensitive object. */
 export interface FieldDrift {
   readonly field: string;
   readonly git?: Json;
@@ -39,20 +36,19 @@ export interface DriftReport {
 }
 
 interface Comparison {
-  readonly mirror: Mirror;
+  readonly mirror: MirrorReader;
   readonly folder: Folder;
   readonly cluster: Cluster;
-  readonly keys: string[];
-  readonly transforms: ClaimBinding['transforms'];
+  readonly ageKeys: string[];
   readonly namespaceLabels: ReadonlyMap<string, Labels>;
   readonly report: DriftReport;
 }
 
 const NAMESPACES = { group: '', version: 'v1', resource: 'namespaces', kind: 'Namespace' };
 
-async function readNamespaceLabels({ rules }: Mirror, cluster: Cluster): Promise<Map<string, Labels>> {
+async function readNamespaceLabels({ rules }: TargetView, cluster: Cluster): Promise<Map<string, Labels>> {
   const labels = new Map<string, Labels>();
-  if (rules.every((rule) => rule.namespaceSelector.length === 0)) return labels;
+  if (!needNamespaceLabels(rules)) return labels;
   for await (const { items } of cluster.list(NAMESPACES, { metadataOnly: true })) {
     for (const metadata of items.map(readMetadata)) labels.set(metadata.name, metadata.labels);
   }
@@ -60,41 +56,39 @@ async function readNamespaceLabels({ rules }: Mirror, cluster: Cluster): Promise
 }
 
 function isSelected({ mirror, namespaceLabels }: Comparison, id: DocumentId, object: JsonObject): boolean {
-  const traits = {
-    labels: readMetadata(object).labels,
-    namespaceLabels: namespaceLabels.get(id.namespace) ?? {},
-    generated: skipReason(id, object) !== undefined,
-  };
-  return rulesSelecting(rulesCovering(mirror.rules, id), traits).length > 0;
+  return mirror.view.selecting(id, object, namespaceLabels.get(id.namespace)).length > 0;
 }
 
 function fieldDrift(inGit: JsonObject, inCluster: JsonObject, sensitive: boolean): FieldDrift[] {
-  const [git, cluster] = [leavesOf(inGit), leavesOf(inCluster)];
+  const git = fieldValues(inGit);
+  const cluster = fieldValues(inCluster);
   const fields = [...new Set([...git.keys(), ...cluster.keys()])].filter(
-    (field) => git.has(field) !== cluster.has(field) || digest(git.get(field)) !== digest(cluster.get(field)),
+    (field) => git.has(field) !== cluster.has(field) || !sameJson(git.get(field), cluster.get(field)),
   );
-  // A list that was only reordered has the same values.
+  // No single value differs if a list was only reordered, but `changedFields` names that list.
   if (sensitive || fields.length === 0) return changedFields(inGit, inCluster).map((field) => ({ field }));
   return fields.map((field) => ({ field, git: git.get(field), cluster: cluster.get(field) }));
 }
 
-/** Drift is what the committer would have to edit, so spelling, defaults and ignored fields are none. */
+/** Drift is what the committer would have to edit, so spelling, defaults and ignored fields do not count. */
 async function compareObject(
-  { mirror, folder, keys, transforms, report }: Comparison,
+  { mirror, folder, ageKeys, report }: Comparison,
   id: DocumentId,
   live: JsonObject,
 ): Promise<void> {
   const object = objectLabel(id);
   const stored = await folder.read(id);
-  if (!stored) return void report.drift.push({ object, state: 'only-in-cluster' });
+  if (!stored) {
+    report.drift.push({ object, state: 'only-in-cluster' });
+    return;
+  }
   const encrypted = isEncrypted(stored.document);
-  if (encrypted && keys.length === 0) return void report.encrypted.push(object);
-  const existing = encrypted ? await decryptStored(mirror, mirror.tip, stored, keys) : stored.document;
-  const { ignore } = mirror.target.spec;
-  const { document: wanted, keep } = cleanObject(live, {
-    ignoreFields: [...ignore.fields, ...transformedFields(live, transforms), ...holdFields(live)],
-    ignoreAnnotations: ignore.annotations,
-  });
+  if (encrypted && ageKeys.length === 0) {
+    report.encrypted.push(object);
+    return;
+  }
+  const existing = encrypted ? await decryptStored(mirror, mirror.tip, stored, ageKeys) : stored.document;
+  const { document: wanted, keep } = mirror.view.clean(live);
   const { document, withheld = [] } = reviseDocument({
     existing,
     wanted,
@@ -103,18 +97,18 @@ async function compareObject(
   });
   report.compared++;
   const fields = [
-    ...(document === existing ? [] : fieldDrift(existing, document, encrypted || isSensitive(id, []))),
+    ...(document === existing ? [] : fieldDrift(existing, document, encrypted || mirror.view.isSensitive(id))),
     ...withheld.map((path) => ({ field: path.join('.') })),
   ];
   if (fields.length > 0) report.drift.push({ object, state: 'changed', path: stored.path, fields });
 }
 
-async function guarded({ report }: Comparison, what: string, step: () => Promise<void>): Promise<void> {
+async function reportingFaults({ report }: Comparison, what: string, step: () => Promise<void>): Promise<void> {
   const { issue } = await attempt(step);
   if (issue) report.faults.push(`${what}: ${issue.message}`);
 }
 
-/** Only a list that was read to its end shows that a document has no object. */
+/** A document counts as only in Git once every page of its type's list has been read without it. */
 async function compareType(comparison: Comparison, { type, namespaces }: Listing, inGit: DocumentId[]): Promise<void> {
   const { cluster, folder, report } = comparison;
   const { group, version, kind, resource } = type;
@@ -129,13 +123,13 @@ async function compareType(comparison: Comparison, { type, namespaces }: Listing
       const selected = alive.filter(({ id, item }) => isSelected(comparison, id, item));
       await attempt(() => folder.prefetch(selected.map(({ id }) => id)));
       for (const { id, item } of selected)
-        await guarded(comparison, objectLabel(id), () => compareObject(comparison, id, item));
+        await reportingFaults(comparison, objectLabel(id), () => compareObject(comparison, id, item));
     }
   }
   const absent = inGit.filter((id) => typeName(id) === typeName(type) && !existing.has(objectKey(id)));
   await attempt(() => folder.prefetch(absent));
   for (const id of absent) {
-    await guarded(comparison, objectLabel(id), async () => {
+    await reportingFaults(comparison, objectLabel(id), async () => {
       const stored = await folder.read(id);
       if (!stored || !isSelected(comparison, id, stored.document)) return;
       report.drift.push({ object: objectLabel(id), state: 'only-in-git', path: stored.path });
@@ -145,28 +139,26 @@ async function compareType(comparison: Comparison, { type, namespaces }: Listing
 
 /** Compares what a target's rules select in the cluster with the tip of its branch. */
 export async function findDrift(
-  access: RecordAccess,
-  mirror: Mirror,
-  keys: string[],
-  progress: (doing: string) => void,
+  mirror: MirrorReader,
+  cluster: Cluster,
+  ageKeys: string[],
+  progress?: (doing: string) => void,
 ): Promise<DriftReport> {
-  const { target, rules } = mirror;
-  const cluster = await access.cluster(await access.clusterOf(target));
+  const { view } = mirror;
   const [{ types, failedGroups }, folder, namespaceLabels] = await Promise.all([
     cluster.discover(),
-    mirror.folderAt(mirror.tip),
-    readNamespaceLabels(mirror, cluster),
+    folderAt(mirror, mirror.tip),
+    readNamespaceLabels(view, cluster),
   ]);
   const faults = failedGroups
-    .filter(({ group }) => rules.some((rule) => coversGroup(rule, group)))
+    .filter(({ group }) => view.rules.some((rule) => coversGroup(rule, group)))
     .map(({ group, message }) => `${group}: ${message}`);
   const report: DriftReport = { compared: 0, drift: [], encrypted: [], faults };
-  const transforms = (await access.state(claimBindingSlot(target.uid)))?.transforms ?? [];
-  const comparison = { mirror, folder, cluster, keys, transforms, namespaceLabels, report };
-  const inGit = idsOf(await folder.documents(), types, mirror);
-  for (const listing of await listingsOf(access, target, rules, types)) {
-    progress(`Comparing ${typeName(listing.type)}, after ${report.compared} objects`);
-    await guarded(comparison, typeName(listing.type), () => compareType(comparison, listing, inGit));
+  const comparison = { mirror, folder, cluster, ageKeys, namespaceLabels, report };
+  const inGit = await folderIds(view, folder, types);
+  for (const listing of listingsOf(view, types)) {
+    progress?.(`Comparing ${typeName(listing.type)}, after ${report.compared} objects`);
+    await reportingFaults(comparison, typeName(listing.type), () => compareType(comparison, listing, inGit));
   }
   return report;
 }

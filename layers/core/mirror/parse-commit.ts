@@ -1,6 +1,7 @@
 import type { HistoryCommit } from '#core/git';
+import { TRAILERS } from './trailers.ts';
 
-/** Who a commit credits, and on what evidence. `git` stands for a commit that Backflow did not make. */
+/** Who a commit creditsUser, and on what evidence. The evidence is `git` for a commit that Backflow did not make. */
 export interface Credit {
   readonly author: string;
   readonly email: string;
@@ -11,7 +12,7 @@ export interface Credit {
 }
 
 /** What a commit's message and trailers say. */
-export interface CommitFacts {
+export interface ParsedCommit {
   readonly oid: string;
   readonly parents: readonly string[];
   /** When the change was made, which can be long before it was committed. */
@@ -19,19 +20,19 @@ export interface CommitFacts {
   readonly subject: string;
   readonly details: readonly string[];
   readonly credit: Credit;
-  /** `namespace/name`, in a commit of a mirror. */
+  /** The target's `namespace/name`, if Backflow made the commit for one. */
   readonly target?: string;
   readonly auditIds: readonly string[];
   /** For `late` evidence, the commits that hold the change. */
   readonly committedIn: readonly string[];
 }
 
-const TRAILER = /^([A-Za-z][\w-]*): (.*)$/;
+const TRAILER_LINE = /^([A-Za-z][\w-]*): (.*)$/;
 
-export function readCommit({ oid, parents, author, message }: HistoryCommit): CommitFacts {
+export function parseCommit({ oid, parents, author, message }: HistoryCommit): ParsedCommit {
   const paragraphs = message.trim().split(/\r?\n\s*\n/);
   const last = paragraphs.length > 1 ? (paragraphs.at(-1)?.split(/\r?\n/) ?? []) : [];
-  const trailers = last.every((line) => TRAILER.test(line)) ? last : [];
+  const trailers = last.every((line) => TRAILER_LINE.test(line)) ? last : [];
   const values = (key: string): string[] =>
     trailers.filter((line) => line.startsWith(`${key}: `)).map((line) => line.slice(key.length + 2));
   const [subject = '', ...details] = paragraphs
@@ -46,32 +47,33 @@ export function readCommit({ oid, parents, author, message }: HistoryCommit): Co
     credit: {
       author: author.name,
       email: author.email,
-      user: values('Backflow-User')[0],
-      impersonator: values('Backflow-Impersonator')[0],
-      coAuthors: values('Co-authored-by'),
-      evidence: values('Backflow-Evidence')[0] ?? 'git',
+      user: values(TRAILERS.user)[0],
+      impersonator: values(TRAILERS.impersonator)[0],
+      coAuthors: values(TRAILERS.coAuthor),
+      evidence: values(TRAILERS.evidence)[0] ?? 'git',
     },
-    target: values('Backflow-Target')[0],
-    auditIds: values('Backflow-Audit-Id'),
-    committedIn: values('Backflow-Committed-In'),
+    target: values(TRAILERS.target)[0],
+    auditIds: values(TRAILERS.auditId),
+    committedIn: values(TRAILERS.committedIn),
   };
 }
 
-const EDIT =
+/** A line of Backflow's list of changed objects, such as `- Update ConfigMap shop/a: data.x`. */
+const EDIT_LINE =
   /^(- )?(Create|Update|Scale|Delete|Credit the change to) [A-Z]\w* ([a-z0-9-]+\/)?\S+($|: | to \d| in \w{7}$)/;
 
 /** False only if the message reads as Backflow's own complete list of what it changed, and the object is not on it. */
-export function mayTouch({ target, subject, details }: CommitFacts, label: string): boolean {
+export function mayTouch({ target, subject, details }: ParsedCommit, label: string): boolean {
   const lines = details.length > 0 ? details : [subject];
-  const isList = target !== undefined && lines.every((line) => EDIT.test(line) || line.startsWith('- Conflict in '));
-  // Anything but plain ASCII may have been escaped.
-  return (
-    !isList || /[^ -~]/.test(label) || lines.some((line) => [' ', ':'].some((end) => `${line} `.includes(label + end)))
-  );
+  const isList = lines.every((line) => EDIT_LINE.test(line) || line.startsWith('- Conflict in '));
+  if (target === undefined || !isList) return true;
+  // The message may spell a name that is not plain ASCII with escapes.
+  if (/[^ -~]/.test(label)) return true;
+  return lines.some((line) => line.endsWith(label) || line.includes(`${label} `) || line.includes(`${label}:`));
 }
 
 /** Whether a name is someone's whole name or address, or the part of one before `@` or after the last `:` or `/`. */
-export function credits({ author, email, user, impersonator, coAuthors }: Credit, name: string): boolean {
+export function creditsUser({ author, email, user, impersonator, coAuthors }: Credit, name: string): boolean {
   const others = coAuthors.flatMap((one) => one.replace(/>$/, '').split(' <'));
   return [author, email, user ?? '', impersonator ?? '', ...others]
     .flatMap((one) => [one, one.split('@')[0], one.split(/[:/]/).at(-1), one.split(' (')[0]])

@@ -2,16 +2,22 @@ import { generateIdentity, identityToRecipient } from 'age-encryption';
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { collect } from '#core/data';
 import { openRepository } from '#core/git';
-import { openFolder } from '#core/manifest/folder';
 import { encryptDocument } from '#core/manifest/sops';
-import { blame } from '../../lib/cli/mirror/blame.ts';
-import { credits } from '../../lib/cli/mirror/commit-facts.ts';
-import { objectHistory } from '../../lib/cli/mirror/history.ts';
-import type { Mirror } from '../../lib/cli/mirror/mirror.ts';
-import { idsOf, resolveObject } from '../../lib/cli/mirror/object-name.ts';
-import { commitAt, inDependencyOrder, parseMoment, restore } from '../../lib/cli/mirror/restore.ts';
-import type { Files } from '../support/git-repository.ts';
-import { startGitServer, type TestRepository } from '../support/git-server.ts';
+import {
+  blame,
+  commitAt,
+  creditsUser,
+  folderAt,
+  folderIds,
+  inDependencyOrder,
+  type MirrorReader,
+  objectHistory,
+  resolveObject,
+  restore,
+} from '#core/mirror';
+import type { Files } from '../../support/git-repository.ts';
+import { startGitServer, type TestRepository } from '../../support/git-server.ts';
+import { viewOf } from './view.ts';
 
 let server: Awaited<ReturnType<typeof startGitServer>>;
 beforeAll(async () => {
@@ -19,7 +25,6 @@ beforeAll(async () => {
 });
 afterAll(() => server.stop());
 
-const walk = { progress() {} };
 const ID = { group: '', version: 'v1', kind: 'ConfigMap', resource: 'configmaps', namespace: 'shop', name: 'a' };
 const object = (name: string, data: object) =>
   JSON.stringify({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace: 'shop', name }, data });
@@ -27,12 +32,10 @@ const object = (name: string, data: object) =>
 /** The folder `live`, of a cluster that cannot be asked for its types. */
 async function mirrorOf(repo: TestRepository) {
   const repository = openRepository({ url: repo.url, network: { allowLoopback: true, allowPlainHttp: true } });
-  const folderAt = vi.fn(async (commit: string) =>
-    openFolder(await repository.checkout(commit), { path: 'live', mayRead: () => true }),
-  );
-  const target = { namespace: 'shop', name: 'live' } as Mirror['target'];
+  const view = viewOf();
+  vi.spyOn(view, 'openFolder');
   const tip = (await repository.fetch('main')) ?? '';
-  return { target, rules: [], namespaces: ['shop'], repository, tip, folderAt, types: async () => [] };
+  return { name: 'shop/live', view, repository, tip, types: async () => [] };
 }
 
 function by(repo: TestRepository, name: string, files: Files, options = {}) {
@@ -42,8 +45,8 @@ function by(repo: TestRepository, name: string, files: Files, options = {}) {
 const mirrored = (subject: string) => ({
   message: `${subject}\n\nBackflow-Evidence: audit\nBackflow-Target: shop/live`,
 });
-const authorsOf = async (mirror: Mirror) =>
-  (await collect(objectHistory(mirror, ID, walk))).map(({ credit }) => credit.author);
+const authorsOf = async (mirror: MirrorReader) =>
+  (await collect(objectHistory(mirror, ID, {}))).map(({ credit }) => credit.author);
 
 describe('an object’s history', () => {
   it('goes through a move, a merge and an overlay’s patch, and blames each field', async () => {
@@ -64,8 +67,8 @@ describe('an object’s history', () => {
 
     expect(await resolveObject(mirror, { type: 'configmaps', name: 'a' }, undefined)).toEqual([ID]);
     expect(await authorsOf(mirror)).toEqual(['patcher', 'reviewed', 'creator']);
-    const { document = {} } = (await (await mirror.folderAt(mirror.tip)).read(ID)) ?? {};
-    const fields = await blame(document, objectHistory(mirror, ID, walk));
+    const { document = {} } = (await (await folderAt(mirror, mirror.tip)).read(ID)) ?? {};
+    const fields = await blame(document, objectHistory(mirror, ID, {}));
     expect(Object.fromEntries(fields.map(({ field, change }) => [field, change?.credit.author]))).toMatchObject({
       'data.x': 'creator',
       'data.y': 'reviewed',
@@ -82,7 +85,7 @@ describe('an object’s history', () => {
     for (let n = 0; n < 6; n++) await other(n);
     const quiet = await mirrorOf(repo);
     expect(await authorsOf(quiet)).toEqual(['creator']);
-    expect(quiet.folderAt).toHaveBeenCalledTimes(2);
+    expect(quiet.view.openFolder).toHaveBeenCalledTimes(2);
 
     await by(repo, 'sly', { 'live/a.yaml': object('a', { x: '2' }) }, mirrored('Update ConfigMap shop/b'));
     await other(6);
@@ -102,7 +105,7 @@ describe('an object’s history', () => {
       evidence: 'audit',
       coAuthors: ['oidc:al <x@y.invalid>'],
     };
-    expect(credits(credit, name)).toBe(expected);
+    expect(creditsUser(credit, name)).toBe(expected);
   });
 });
 
@@ -115,16 +118,12 @@ describe('restoring', () => {
       'live/db.sops.yaml': await encryptDocument(secret, [await identityToRecipient(key)]),
     });
     const mirror = await mirrorOf(repo);
-    const ids = idsOf(await (await mirror.folderAt(mirror.tip)).documents(), [], mirror);
+    const ids = await folderIds(mirror.view, await folderAt(mirror, mirror.tip), []);
     expect(await restore(mirror, mirror.tip, ids, [key])).toEqual({
       documents: [{ ...secret, metadata: { name: 'db', namespace: 'shop' } }],
       encrypted: [],
       faults: [],
     });
-  });
-
-  it('asks for a hash in place of Git’s relative names', () => {
-    expect(() => parseMoment('HEAD~2', 0)).toThrow('write a commit as 7 to 40 digits');
   });
 
   it('puts a CRD before its resources, and webhooks last', () => {

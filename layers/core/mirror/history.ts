@@ -1,0 +1,138 @@
+import { LRUCache } from 'lru-cache';
+import { type JsonObject, Problem, sameJson } from '#core/data';
+import { GitError } from '#core/git';
+import type { DocumentId } from '#core/paths';
+import { folderAt, type MirrorReader } from './mirror-reader.ts';
+import { objectLabel } from './object-ids.ts';
+import { type Credit, mayTouch, type ParsedCommit, parseCommit } from './parse-commit.ts';
+
+export interface HistoryOptions {
+  /** Stops at the first commit that was made before this. */
+  readonly since?: number;
+  readonly progress?: (doing: string) => void;
+}
+
+/** A commit that changed an object. A side is missing if the object did not exist, or could not be read there. */
+export interface ObjectChange {
+  readonly commit: ParsedCommit;
+  /** The commit's own credit, with the users whose audit events arrived after it. */
+  readonly credit: Credit;
+  readonly before?: JsonObject;
+  readonly after?: JsonObject;
+  /** Why the folder does not give the object at this commit. */
+  readonly unreadable?: string;
+}
+
+async function* commitsOf(
+  { repository, tip, name }: MirrorReader,
+  { since, progress }: HistoryOptions,
+): AsyncGenerator<ParsedCommit> {
+  let read = 0;
+  for await (const commit of repository.history(tip, { since })) {
+    read++;
+    progress?.(`Reading the history of ${name}: ${read} commits`);
+    yield parseCommit(commit);
+  }
+}
+
+/** The part of a commit whose history is wanted, as a value that can be compared. `undefined` if it is absent. */
+type StateAt = (oid: string) => Promise<unknown>;
+
+/** As in `git log PATH`, a merge counts only if it differs from all of its parents. */
+async function differs(commit: ParsedCommit, stateAt: StateAt): Promise<boolean> {
+  const own = await stateAt(commit.oid);
+  for (const parent of commit.parents) if (sameJson(await stateAt(parent), own)) return false;
+  return commit.parents.length > 0 || own !== undefined;
+}
+
+/** The target's own commits, and anyone else's that changed its folder, newest first. */
+export async function* folderHistory(
+  mirror: MirrorReader,
+  options: HistoryOptions,
+  isWanted: (commit: ParsedCommit) => boolean,
+): AsyncGenerator<ParsedCommit> {
+  const { repository, view, name } = mirror;
+  const folderId = async (oid: string): Promise<unknown> =>
+    (await repository.checkout(oid)).directoryId(view.spec.path);
+  for await (const commit of commitsOf(mirror, options)) {
+    if (isWanted(commit) && (commit.target === name || (await differs(commit, folderId)))) yield commit;
+  }
+}
+
+interface Version {
+  readonly document?: JsonObject;
+  readonly unreadable?: string;
+}
+
+function versionsOf(mirror: MirrorReader, id: DocumentId): (oid: string) => Promise<Version> {
+  async function read(oid: string): Promise<Version> {
+    try {
+      const folder = await folderAt(mirror, oid);
+      return { document: (await folder.read(id))?.document };
+    } catch (error) {
+      if (!(error instanceof Problem) || error instanceof GitError) throw error;
+      return { unreadable: error.message };
+    }
+  }
+  const recent = new LRUCache<string, Promise<Version>>({ max: 64, memoMethod: read });
+  return (oid) => recent.memo(oid);
+}
+
+/** A commit from an inventory has no author, so the first late user takes that place. Other users become co-authors. */
+function withLateCredit(own: Credit, late: readonly Credit[]): Credit {
+  const [main = own, ...others] = own.evidence === 'inventory' ? late : [own, ...late];
+  return { ...main, coAuthors: [...main.coAuthors, ...others.map(({ author, email }) => `${author} <${email}>`)] };
+}
+
+/** Finds by bisection which of these consecutive commits, newest first, changed the state. Equal ends give none. */
+async function* bisect(run: readonly ParsedCommit[], stateAt: StateAt): AsyncGenerator<ParsedCommit> {
+  const [newest] = run;
+  if (!newest || !(await differs({ ...newest, parents: run.at(-1)?.parents ?? [] }, stateAt))) return;
+  if (run.length === 1) return yield newest;
+  const middle = Math.floor(run.length / 2);
+  yield* bisect(run.slice(0, middle), stateAt);
+  yield* bisect(run.slice(middle), stateAt);
+}
+
+/**
+ * The commits that may have changed the object. Reading a commit's folder costs a fetch, so a run of commits whose
+ * messages list only other objects is compared at its two ends. That still finds a change under a misleading message.
+ */
+async function* candidates(
+  commits: AsyncIterable<ParsedCommit>,
+  label: string,
+  stateAt: StateAt,
+): AsyncGenerator<ParsedCommit> {
+  let run: ParsedCommit[] = [];
+  for await (const commit of commits) {
+    const isCandidate = commit.parents.length !== 1 || mayTouch(commit, label);
+    if (isCandidate || run.at(-1)?.parents[0] !== commit.oid) {
+      yield* bisect(run, stateAt);
+      run = [];
+    }
+    if (isCandidate) yield commit;
+    else run.push(commit);
+  }
+  yield* bisect(run, stateAt);
+}
+
+/** Every change to one object, newest first. It follows the object through moved files, bundles and overlays. */
+export async function* objectHistory(
+  mirror: MirrorReader,
+  id: DocumentId,
+  options: HistoryOptions,
+): AsyncGenerator<ObjectChange> {
+  const versionAt = versionsOf(mirror, id);
+  const stateAt: StateAt = async (oid) => {
+    const { document, unreadable } = await versionAt(oid);
+    return document ?? (unreadable && 'unreadable');
+  };
+  const late = new Map<string, Credit[]>();
+  for await (const commit of candidates(commitsOf(mirror, options), objectLabel(id), stateAt)) {
+    for (const oid of commit.committedIn) late.set(oid, [...(late.get(oid) ?? []), commit.credit]);
+    if (!(await differs(commit, stateAt))) continue;
+    const { document: after, unreadable } = await versionAt(commit.oid);
+    const before = commit.parents[0] === undefined ? undefined : (await versionAt(commit.parents[0])).document;
+    yield { commit, credit: withLateCredit(commit.credit, late.get(commit.oid) ?? []), before, after, unreadable };
+  }
+}

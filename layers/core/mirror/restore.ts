@@ -1,0 +1,85 @@
+import { attempt, type JsonObject, Problem, timestamp } from '#core/data';
+import type { HistoryCommit } from '#core/git';
+import type { DocumentId } from '#core/paths';
+import { decryptStored } from './decrypt.ts';
+import { isEncrypted } from './fields.ts';
+import { folderAt, type MirrorReader } from './mirror-reader.ts';
+import { objectLabel } from './object-ids.ts';
+
+export type RestorePoint = { readonly commit: string } | { readonly time: number };
+
+/** The branch's commit with that prefix, or the one that was its tip at that time. Throws `NoSuchCommit`. */
+export async function commitAt({ repository, tip }: MirrorReader, point: RestorePoint): Promise<HistoryCommit> {
+  let firstParent: string | undefined = tip;
+  let oldestTime = 0;
+  for await (const commit of repository.history(tip)) {
+    if ('commit' in point && commit.oid.startsWith(point.commit)) return commit;
+    // A commit on a side branch was never the tip, so only first parents count for a time.
+    if (commit.oid !== firstParent) continue;
+    if ('time' in point && commit.committer.time <= point.time) return commit;
+    firstParent = commit.parents[0];
+    oldestTime = commit.committer.time;
+  }
+  const cause = 'commit' in point ? `has no commit ${point.commit}` : `begins at ${timestamp(oldestTime)}`;
+  throw new Problem('NoSuchCommit', `The branch ${cause}`);
+}
+
+/** Each kind comes before those that need it, and admission control last. `*` stands for every other kind. */
+const APPLY_ORDER = [
+  ['Namespace'],
+  ['CustomResourceDefinition'],
+  ['PriorityClass', 'RuntimeClass', 'StorageClass', 'IngressClass', 'ResourceQuota', 'LimitRange', 'NetworkPolicy'],
+  ['ServiceAccount'],
+  ['Secret', 'ConfigMap'],
+  ['ClusterRole', 'Role'],
+  ['ClusterRoleBinding', 'RoleBinding'],
+  ['PersistentVolume'],
+  ['PersistentVolumeClaim'],
+  ['Service'],
+  ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet', 'ReplicationController', 'Pod', 'Job', 'CronJob'],
+  ['*'],
+  ['APIService', 'ValidatingAdmissionPolicy', 'MutatingAdmissionPolicy'],
+  ['ValidatingAdmissionPolicyBinding', 'MutatingAdmissionPolicyBinding'],
+  ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'],
+];
+
+function rankOf({ group, kind }: DocumentId): number {
+  const isBuiltIn = !group.includes('.') || group.endsWith('.k8s.io');
+  const rank = isBuiltIn ? APPLY_ORDER.findIndex((kinds) => kinds.includes(kind)) : -1;
+  return rank === -1 ? APPLY_ORDER.findIndex((kinds) => kinds.includes('*')) : rank;
+}
+
+export function inDependencyOrder(ids: readonly DocumentId[]): DocumentId[] {
+  return ids.toSorted((a, b) => rankOf(a) - rankOf(b));
+}
+
+export interface Restored {
+  readonly documents: JsonObject[];
+  /** Left out for lack of a key. */
+  readonly encrypted: string[];
+  readonly faults: string[];
+}
+
+/** The objects that exist at a commit, in dependency order. */
+export async function restore(
+  mirror: MirrorReader,
+  commit: string,
+  ids: DocumentId[],
+  ageKeys: string[],
+): Promise<Restored> {
+  const restored: Restored = { documents: [], encrypted: [], faults: [] };
+  const folder = await folderAt(mirror, commit);
+  // If this fails, each read below fails again and names its object.
+  await attempt(() => folder.prefetch(ids));
+  for (const id of inDependencyOrder(ids)) {
+    const { issue } = await attempt(async () => {
+      const stored = await folder.read(id);
+      if (!stored) return;
+      if (!isEncrypted(stored.document)) restored.documents.push(stored.document);
+      else if (ageKeys.length === 0) restored.encrypted.push(objectLabel(id));
+      else restored.documents.push(await decryptStored(mirror, commit, stored, ageKeys));
+    });
+    if (issue) restored.faults.push(`${objectLabel(id)}: ${issue.message}`);
+  }
+  return restored;
+}
