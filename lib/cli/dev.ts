@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { parse } from 'yaml';
 import * as z from 'zod';
 import { messageOf } from '#core/data';
@@ -20,7 +21,7 @@ const cdkJsonSchema = z.object({ context: z.object({ [CONTEXT_KEY]: map.optional
 
 async function readAs<Output>(file: string, schema: z.ZodType<Output>): Promise<Output> {
   try {
-    return schema.parse(parse(await readFile(file, 'utf8')) ?? {});
+    return schema.parse(parse(legacyHookDecode(await readFile(file))) ?? {});
   } catch (error) {
     const cause = error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error);
     throw new Error(`Cannot read stack properties from ${file}: ${cause}`);

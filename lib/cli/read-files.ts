@@ -1,6 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { attempt, isJsonObject, type Json, messageOf, Problem } from '#core/data';
 import { YAML_LIMITS } from '#core/manifest/yaml';
 import { describeRef, parseSpec } from '#core/records';
@@ -20,7 +21,7 @@ function unreadable(path: string, error: unknown): Problem {
 }
 
 /** A file's bytes, or with `-` those of standard input. It stops reading at the limit. */
-export async function readInput({ surroundings }: Session, path: string): Promise<Buffer> {
+async function readBytes({ surroundings }: Session, path: string): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
   try {
@@ -35,11 +36,16 @@ export async function readInput({ surroundings }: Session, path: string): Promis
   return Buffer.concat(chunks);
 }
 
+/** Reads UTF-8, or UTF-16 with a byte order mark, which Windows PowerShell's `>` writes. */
+export async function readText(session: Session, path: string): Promise<string> {
+  return legacyHookDecode(await readBytes(session, path));
+}
+
 /** The private keys from `--age-key`, or from the variables that `sops` reads. */
 export async function readAgeKeys(session: Session, file: string | undefined): Promise<string[]> {
   const { SOPS_AGE_KEY, SOPS_AGE_KEY_FILE } = session.surroundings.env;
   const path = file ?? SOPS_AGE_KEY_FILE;
-  const fromFile = path ? (await readInput(session, path)).toString() : '';
+  const fromFile = path ? await readText(session, path) : '';
   return [fromFile, SOPS_AGE_KEY ?? ''].filter(Boolean);
 }
 
@@ -91,7 +97,7 @@ export async function readRecordFiles(session: Session, options: FileOptions): P
   const [files, faults]: [RecordFile[], string[]] = [[], []];
   for (const path of new Set(paths.flat())) {
     const { value, issue } = await attempt(async () =>
-      readRecordFile(path === '-' ? 'stdin' : path, await readInput(session, path), chosenNamespace),
+      readRecordFile(path === '-' ? 'stdin' : path, await readBytes(session, path), chosenNamespace),
     );
     if (value) files.push(value);
     if (issue) faults.push(issue.message);

@@ -1,3 +1,4 @@
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import * as z from 'zod';
 import {
   isJsonObject,
@@ -134,13 +135,6 @@ function meaningOf(document: Json): unknown {
   return [ref, parseSpec(ref, spec), metadata];
 }
 
-/** Windows PowerShell's `>` and Notepad's "Unicode" write UTF-16. */
-function decoded(content: Buffer | string): Buffer | string {
-  if (typeof content === 'string') return content;
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[content.toString('hex', 0, 2)];
-  return encoding ? new TextDecoder(encoding, { fatal: true }).decode(content) : content;
-}
-
 function itemsOf(value: Json): Json[] {
   if (Array.isArray(value)) return value;
   return isJsonObject(value) && value.kind === 'List' && Array.isArray(value.items) ? value.items : [value];
@@ -153,15 +147,16 @@ function itemsOf(value: Json): Json[] {
 export function readRecordFile(source: string, content: Buffer | string, namespace?: string): RecordFile {
   const file: RecordFile = { records: [], secrets: [] };
   const faults: string[] = [];
+  const decoded = typeof content === 'string' ? content : legacyHookDecode(content);
   let documents: readonly { value: Json; line: number }[];
   try {
-    if (/^\s*```/.test(content.toString().slice(0, 100)))
-      throw new Error('it is in a Markdown fence; remove the ``` lines');
-    documents = readManifestFile(decoded(content), 'yaml').documents;
+    if (/^\s*```/.test(decoded.slice(0, 100))) throw new Error('it is in a Markdown fence; remove the ``` lines');
+    // U+FFFD stands for bytes that did not decode. Given the bytes, the YAML reader refuses them with their line.
+    documents = readManifestFile(decoded.includes('\uFFFD') ? content : decoded, 'yaml').documents;
   } catch (error) {
     throw new Problem('InvalidSpec', `${source}: ${messageOf(error)}`);
   }
-  const typed = typedDocuments(decoded(content).toString());
+  const typed = typedDocuments(decoded);
   for (const { value, line } of documents) {
     const typedItems = itemsOf((value && typeof value === 'object' && typed.shift()) || null);
     for (const [index, written] of itemsOf(value).entries()) {

@@ -4,6 +4,8 @@ import { join } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { AUDIT_POLICY } from '../../lib/cli/connect/audit-setup.ts';
+import { readGitCredential } from '../../lib/cli/connect/git-credential.ts';
+import { Session } from '../../lib/cli/session.ts';
 import { lacks } from '../support/programs.ts';
 import { run } from './run.ts';
 
@@ -73,4 +75,16 @@ describe.skipIf(lacks('kubectl'))('connect --dry-run', () => {
   it('says so if there is no kubectl', async () => {
     expect((await dryRun(REPOSITORY, dir)).stderr).toBe('error: kubectl is not on the PATH; install it\n');
   });
+});
+
+it.each([
+  ['UTF-8', Buffer.from('tök\n')],
+  ['UTF-8 with a byte order mark', Buffer.from('\uFEFFtök\r\n')],
+  ['UTF-16, as PowerShell redirects', Buffer.from('\uFEFFtök\r\n', 'utf16le')],
+  ['big-endian UTF-16', Buffer.from('\uFEFFtök\r\n', 'utf16le').swap16()],
+])('reads a token file in %s', async (_name, bytes) => {
+  const gitTokenFile = join(dir, 'token.txt');
+  writeFileSync(gitTokenFile, bytes);
+  const credential = await readGitCredential(new Session(process), REPOSITORY, { gitTokenFile });
+  expect(credential).toEqual({ username: 'git', password: 'tök' });
 });

@@ -142,3 +142,11 @@ describe('validate', () => {
     );
   });
 });
+
+it('refuses text that is not UTF-8 with its line, rather than storing a damaged value', async () => {
+  const text = 'apiVersion: v1\nkind: Secret\nmetadata: {name: git}\nstringData: {password: café}\n';
+  expect(await run('validate -f -', { stdin: Buffer.from(text, 'latin1') })).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/4: the text is not valid UTF-8/),
+  });
+});

@@ -10,7 +10,7 @@ import type { SecretData } from '#core/remotes';
 import { applyFile } from '../apply.ts';
 import { label, usageError } from '../arguments.ts';
 import { yamlStream } from '../output/formats.ts';
-import { readInput } from '../read-files.ts';
+import { readText } from '../read-files.ts';
 import { RecordAccess } from '../record-access.ts';
 import { readRecordFile } from '../record-file.ts';
 import { printConcerns, runRecord } from '../run-record.ts';
@@ -204,7 +204,7 @@ export async function connect(
   const credential = await readGitCredential(session, url, options);
   const kubectl = kubectlFor(session.surroundings.env, context, options.kubeconfig);
   const plan = planConnection(session.namespace, await readContext(kubectl), url, options);
-  const ingressCa = options.ingressCa && (await readInput(session, options.ingressCa)).toString('base64');
+  const ingressCa = options.ingressCa && Buffer.from(await readText(session, options.ingressCa)).toString('base64');
   const connection = { plan, kubectl, credential, ingressCa, folder: options.outputDir ?? `backflow-${plan.name}` };
   if (options.dryRun) printOnly(session, connection);
   else await carryOut(session, connection, options.timeout);

@@ -1,7 +1,7 @@
 import { parseRepositoryUrl } from '#core/git/url';
 import type { SecretData } from '#core/remotes';
 import { usageError } from '../arguments.ts';
-import { readInput } from '../read-files.ts';
+import { readText } from '../read-files.ts';
 import type { Session } from '../session.ts';
 
 export interface GitOptions {
@@ -20,8 +20,7 @@ export async function readGitCredential(
 ): Promise<SecretData | undefined> {
   const { gitUsername, gitTokenFile, gitCa, sshKey, knownHosts } = options;
   const { protocol, host, port, user } = parseRepositoryUrl(url);
-  const read = async (path: string): Promise<string> =>
-    (await readInput(session, path)).toString().replace(/^\uFEFF/, '');
+  const read = (path: string): Promise<string> => readText(session, path);
   if (protocol === 'ssh') {
     if (gitTokenFile) throw usageError('An SSH URL takes --ssh-key and --known-hosts, and no token');
     if (!sshKey) return undefined;
