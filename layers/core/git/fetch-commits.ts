@@ -1,4 +1,4 @@
-import { GitError, hasReason } from './errors.ts';
+import { GitError, hasReason } from './base/errors.ts';
 import type { ObjectStore } from './objects/object-store.ts';
 import { BRANCH_PREFIX } from './protocol/advertisement.ts';
 import type { PackRequest, UploadPack } from './protocol/upload-pack.ts';

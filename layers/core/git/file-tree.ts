@@ -1,3 +1,5 @@
+import { Problem } from '#core/data';
+
 /** A non-directory entry of a tree. Paths are relative to the repository's root, with `/` between segments. */
 export interface TreeFile {
   readonly path: string;
@@ -22,4 +24,20 @@ export interface FileTree {
   write(path: string, content: Buffer): Promise<TreeFile>;
   /** Removes a regular file, and the directories that this leaves empty. */
   remove(path: string): Promise<void>;
+}
+
+/** A tree that refuses any edit of a path that `mayWrite` does not allow, whatever asks for it. */
+export function confineTree(tree: FileTree, mayWrite: (path: string) => boolean): FileTree {
+  const checked = (path: string): string => {
+    if (mayWrite(path)) return path;
+    throw new Problem('PathBlocked', `${path} is outside the paths that this record may write`);
+  };
+  return {
+    list: (directory) => tree.list(directory),
+    stat: (path) => tree.stat(path),
+    directoryId: (directory) => tree.directoryId(directory),
+    read: (files) => tree.read(files),
+    write: async (path, content) => tree.write(checked(path), content),
+    remove: async (path) => tree.remove(checked(path)),
+  };
 }

@@ -1,6 +1,6 @@
 import { deflateSync } from 'node:zlib';
 import type { CommitObject, PromiseFsClient } from 'isomorphic-git';
-import { malformed } from './errors.ts';
+import { malformed } from './base/errors.ts';
 import { commitNotFound, DEPTH_GROWTH, FIRST_DEPTH, fetchHistory } from './fetch-commits.ts';
 import type { Identity } from './objects/commit.ts';
 import { contentOf, type GitObject } from './objects/git-object.ts';

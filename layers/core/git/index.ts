@@ -1,7 +1,6 @@
 export type { AncestryQuestion } from './ancestry.ts';
-export { confineTree } from './confine-tree.ts';
-export type { CommitBuilder, CommitOptions } from './draft.ts';
-export { GitError, type GitReason } from './errors.ts';
+export { GitError, type GitReason } from './base/errors.ts';
+export type { CommitBuilder, CommitOptions } from './commit-builder.ts';
 export * from './file-tree.ts';
 export type { HistoryCommit, HistoryOptions } from './history.ts';
 export type { Identity, Signer } from './objects/commit.ts';

@@ -1,15 +1,15 @@
 import { createHash } from 'node:crypto';
 import type { NetworkPolicy } from '#core/net';
+import { MIB } from './base/limits.ts';
 import { readHttpCredentials } from './credentials/http-credentials.ts';
 import { refuseUnsafeSettings, type Secret } from './credentials/secret.ts';
 import { readSshCredentials } from './credentials/ssh-credentials.ts';
-import { MIB } from './limits.ts';
-import { ObjectCache } from './object-cache.ts';
+import { ObjectCache } from './objects/object-cache.ts';
+import type { Transport } from './protocol/session.ts';
 import { Remote } from './remote.ts';
 import { RemoteRepository, type Repository } from './repository.ts';
 import { HttpTransport } from './transport/http-transport.ts';
 import { SshTransport } from './transport/ssh-transport.ts';
-import type { Transport } from './transport/transport.ts';
 import { parseRepositoryUrl } from './url/index.ts';
 
 const DEFAULT_TIMEOUT_MS = 30_000;

@@ -1,11 +1,11 @@
-import { GitError } from './errors.ts';
+import { GitError } from './base/errors.ts';
 import { commitNotFound } from './fetch-commits.ts';
 import { type GitObject, isOid } from './objects/git-object.ts';
 import type { ObjectStore } from './objects/object-store.ts';
 import { writePack } from './objects/write-pack.ts';
 import { type Advertisement, BRANCH_PREFIX } from './protocol/advertisement.ts';
 import { advertisePush, type RefUpdate, sendPush } from './protocol/receive-pack.ts';
-import type { Session } from './transport/transport.ts';
+import type { Session } from './protocol/session.ts';
 import { branchNameProblem, refNameProblem } from './url/index.ts';
 
 const MAX_OPTION_BYTES = 65_000;

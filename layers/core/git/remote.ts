@@ -1,11 +1,11 @@
-import { Deadline } from './deadline.ts';
-import { asGitError, hasReason } from './errors.ts';
+import { asGitError, hasReason } from './base/errors.ts';
+import { Deadline } from './base/limits.ts';
 import type { GitObject } from './objects/git-object.ts';
 import { ObjectStore } from './objects/object-store.ts';
 import { readPack } from './objects/read-pack.ts';
 import type { Advertisement } from './protocol/advertisement.ts';
+import type { Session, Transport } from './protocol/session.ts';
 import { type PackRequest, UploadPack } from './protocol/upload-pack.ts';
-import type { Session, Transport } from './transport/transport.ts';
 
 /** Gives each call a session and a deadline, and remembers what the host can do. */
 export class Remote {

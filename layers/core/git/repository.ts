@@ -1,9 +1,9 @@
 import { LRUCache } from 'lru-cache';
 import { type AncestryQuestion, askAncestry, searchAncestry } from './ancestry.ts';
-import { type CommitBuilder, TreeDraft } from './draft.ts';
+import { type CommitBuilder, TreeDraft } from './commit-builder.ts';
 import { fetchSnapshot, fetchWhole } from './fetch-commits.ts';
 import { type HistoryCommit, type HistoryOptions, walkHistory } from './history.ts';
-import type { ObjectCache } from './object-cache.ts';
+import type { ObjectCache } from './objects/object-cache.ts';
 import type { ObjectStore } from './objects/object-store.ts';
 import { BRANCH_PREFIX } from './protocol/advertisement.ts';
 import { advertisePush } from './protocol/receive-pack.ts';

@@ -1,9 +1,9 @@
 import { createHash, createPrivateKey, type KeyObject, sign } from 'node:crypto';
+import { GitError } from './base/errors.ts';
 import { pick, type Secret, SSH_KEY_NAMES } from './credentials/secret.ts';
 import { passphraseOf } from './credentials/ssh-credentials.ts';
 import { readSshKey, UNREADABLE_KEY } from './credentials/ssh-key.ts';
 import { armor, mpint, sshStrings, uint32 } from './credentials/ssh-wire.ts';
-import { GitError } from './errors.ts';
 import type { Signer } from './objects/commit.ts';
 
 const MAGIC = 'SSHSIG';

@@ -1,6 +1,6 @@
 import { unsafePathReason } from '#core/paths';
-import { GitError } from './errors.ts';
-import { LIMITS } from './limits.ts';
+import { GitError } from './base/errors.ts';
+import { LIMITS } from './base/limits.ts';
 
 const MAX_NAME_BYTES = 255;
 const INVISIBLE = /\p{Cf}/gu;

@@ -5,7 +5,7 @@ import { isJsonObject, type JsonObject, MAX_OBJECT_DEPTH, parseJsonCutting, stri
 import { HttpClient, NetworkError, type NetworkPolicy, type TlsOptions } from '#core/net';
 import { type Address, describeCall } from './api-path.ts';
 import { KubeError, OversizeError } from './kube-error.ts';
-import { type Reply, refusalOf } from './refusal.ts';
+import { type Reply, refusalOf } from './reply-error.ts';
 import type { TokenBucket } from './token-bucket.ts';
 
 /** Before and after decompression. */

@@ -1,9 +1,9 @@
-import { Fault, TemplateError } from './errors.ts';
-import { show } from './format.ts';
 import { FUNCTIONS } from './functions/table.ts';
-import type { Budget } from './limits.ts';
+import { Fault, TemplateError } from './runtime/errors.ts';
+import { show } from './runtime/format.ts';
+import type { Budget } from './runtime/limits.ts';
+import { Dict, isList, isNil, isTrue, Struct, typeOf, type Value } from './runtime/values.ts';
 import type { Command, Control, Node, Operand, Pipeline, Term, Tree } from './syntax.ts';
-import { Dict, isList, isNil, isTrue, Struct, typeOf, type Value } from './values.ts';
 
 type Jump = 'break' | 'continue' | undefined;
 

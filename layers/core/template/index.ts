@@ -1,3 +1,3 @@
-export * from './data.ts';
-export { TemplateError } from './errors.ts';
+export * from './runtime/data.ts';
+export { TemplateError } from './runtime/errors.ts';
 export * from './template.ts';

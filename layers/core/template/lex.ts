@@ -1,4 +1,4 @@
-import { TemplateError } from './errors.ts';
+import { TemplateError } from './runtime/errors.ts';
 
 type TokenKind = 'text' | 'open' | 'close' | 'string' | 'number' | 'field' | 'variable' | 'word' | 'mark' | 'eof';
 

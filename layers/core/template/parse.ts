@@ -1,8 +1,8 @@
-import { Fault, TemplateError } from './errors.ts';
 import { FUNCTIONS } from './functions/table.ts';
 import { lex, type Token } from './lex.ts';
-import { TEMPLATE_LIMITS } from './limits.ts';
-import { readNumber, unquote } from './literals.ts';
+import { Fault, TemplateError } from './runtime/errors.ts';
+import { TEMPLATE_LIMITS } from './runtime/limits.ts';
+import { readNumber, unquote } from './runtime/literals.ts';
 import type { Command, Control, Node, Operand, Pipeline, Term, Tree } from './syntax.ts';
 
 function isBlank(nodes: readonly Node[]): boolean {

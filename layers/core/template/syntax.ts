@@ -1,4 +1,4 @@
-import type { Value } from './values.ts';
+import type { Value } from './runtime/values.ts';
 
 export type Term =
   | { readonly type: 'constant'; readonly value: Value }

@@ -1,8 +1,8 @@
-import type { TemplateData } from './data.ts';
 import { execute } from './execute.ts';
-import { Budget, TEMPLATE_LIMITS } from './limits.ts';
 import { parse } from './parse.ts';
-import { toValue } from './values.ts';
+import type { TemplateData } from './runtime/data.ts';
+import { Budget, TEMPLATE_LIMITS } from './runtime/limits.ts';
+import { toValue } from './runtime/values.ts';
 
 export interface Template {
   /** Throws `TemplateError`. `steps` sets another limit on work, for a template that is rendered many times. */

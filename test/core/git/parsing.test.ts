@@ -1,9 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { GitError } from '#core/git';
-import { Deadline } from '../../../layers/core/git/deadline.ts';
-import { TreeDraft } from '../../../layers/core/git/draft.ts';
-import { LIMITS } from '../../../layers/core/git/limits.ts';
+import { Deadline, LIMITS } from '../../../layers/core/git/base/limits.ts';
+import { TreeDraft } from '../../../layers/core/git/commit-builder.ts';
 import { formatCommit } from '../../../layers/core/git/objects/commit.ts';
 import { applyDelta, encodeDelta } from '../../../layers/core/git/objects/delta.ts';
 import { contentOf, wholeObject } from '../../../layers/core/git/objects/git-object.ts';

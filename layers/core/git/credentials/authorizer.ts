@@ -1,5 +1,5 @@
 import type { HttpClient } from '#core/net';
-import type { Deadline } from '../deadline.ts';
+import type { Deadline } from '../base/limits.ts';
 
 export interface Authorizer {
   /** The value of the `Authorization` header. */

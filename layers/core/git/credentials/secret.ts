@@ -1,4 +1,4 @@
-import { GitError } from '../errors.ts';
+import { GitError } from '../base/errors.ts';
 
 export type Secret = Readonly<Record<string, string>>;
 

@@ -1,4 +1,4 @@
-import { malformed } from '../errors.ts';
+import { malformed } from '../base/errors.ts';
 import { contentOf, type GitObject } from './git-object.ts';
 
 export interface Identity {

@@ -1,5 +1,5 @@
-import { malformed, overLimit } from '../errors.ts';
-import { LIMITS, MIB } from '../limits.ts';
+import { malformed, overLimit } from '../base/errors.ts';
+import { LIMITS, MIB } from '../base/limits.ts';
 
 const MAX_INSERT = 0x7f;
 const MAX_COPY = 0x10000;

@@ -1,8 +1,7 @@
 import { createHash } from 'node:crypto';
 import { inflateSync } from 'node:zlib';
-import type { Deadline } from '../deadline.ts';
-import { malformed, overLimit } from '../errors.ts';
-import { LIMITS, MIB } from '../limits.ts';
+import { malformed, overLimit } from '../base/errors.ts';
+import { type Deadline, LIMITS, MIB } from '../base/limits.ts';
 import { applyDelta, Cursor, checkObjectSize } from './delta.ts';
 import { contentOf, type GitObject, hashObject, type ObjectType, rememberContent, wholeObject } from './git-object.ts';
 

@@ -1,4 +1,4 @@
-import { malformed } from '../errors.ts';
+import { malformed } from '../base/errors.ts';
 import { type DeltaPiece, encodeDelta } from './delta.ts';
 import { hashObject } from './git-object.ts';
 

@@ -1,4 +1,4 @@
-import { GitError, malformed } from '../errors.ts';
+import { GitError, malformed } from '../base/errors.ts';
 import { isOid } from '../objects/git-object.ts';
 import type { PacketReader } from './pkt-line.ts';
 

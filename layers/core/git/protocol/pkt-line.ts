@@ -1,5 +1,5 @@
-import { GitError, malformed, overLimit } from '../errors.ts';
-import { LIMITS } from '../limits.ts';
+import { GitError, malformed, overLimit } from '../base/errors.ts';
+import { LIMITS } from '../base/limits.ts';
 
 export const FLUSH = '0000';
 export const DELIMITER = '0001';

@@ -1,7 +1,7 @@
-import { GitError, malformed } from '../errors.ts';
-import type { Session } from '../transport/transport.ts';
+import { GitError, malformed } from '../base/errors.ts';
 import { type Advertisement, agree, readAdvertisement, ZERO_OID } from './advertisement.ts';
 import { FLUSH, lines, PacketReader, packet } from './pkt-line.ts';
+import type { Session } from './session.ts';
 
 const SERVICE = 'git-receive-pack';
 

@@ -1,7 +1,7 @@
-import { malformed } from '../errors.ts';
-import type { Session } from '../transport/transport.ts';
+import { malformed } from '../base/errors.ts';
 import { type Advertisement, agree, parseRefs, type Refs, readAdvertisement } from './advertisement.ts';
 import { DELIMITER, FLUSH, lines, PacketReader } from './pkt-line.ts';
+import type { Session } from './session.ts';
 
 const SERVICE = 'git-upload-pack';
 

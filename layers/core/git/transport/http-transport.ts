@@ -1,11 +1,10 @@
 import { HttpClient, type HttpResponse, type NetworkPolicy } from '#core/net';
+import { cleanHostText, GitError, malformed } from '../base/errors.ts';
+import { type Deadline, LIMITS } from '../base/limits.ts';
 import type { HttpCredentials } from '../credentials/http-credentials.ts';
-import type { Deadline } from '../deadline.ts';
-import { cleanHostText, GitError, malformed } from '../errors.ts';
-import { LIMITS } from '../limits.ts';
 import { AGENT } from '../protocol/advertisement.ts';
+import type { Service, Session, Transport } from '../protocol/session.ts';
 import type { RepositoryUrl } from '../url/index.ts';
-import type { Service, Session, Transport } from './transport.ts';
 
 const MAX_REDIRECTS = 5;
 const REDIRECTS = [301, 302, 303, 307, 308];

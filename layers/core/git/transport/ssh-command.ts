@@ -1,9 +1,9 @@
 import type { Client, ClientChannel } from 'ssh2';
-import { GitError, overLimit } from '../errors.ts';
-import { LIMITS, MIB } from '../limits.ts';
+import { GitError, overLimit } from '../base/errors.ts';
+import { LIMITS, MIB } from '../base/limits.ts';
 import { type Clean, FLUSH, packetLength } from '../protocol/pkt-line.ts';
+import type { Service } from '../protocol/session.ts';
 import type { RepositoryUrl } from '../url/index.ts';
-import type { Service } from './transport.ts';
 
 const MAX_ERROR_TEXT = 8192;
 

@@ -2,14 +2,14 @@ import { createHash } from 'node:crypto';
 import { connect } from 'node:net';
 import type { Client, ServerHostKeyAlgorithm } from 'ssh2';
 import { guardedLookup, type NetworkPolicy, resolveAllowed } from '#core/net';
+import { cleanHostText, GitError } from '../base/errors.ts';
+import type { Deadline } from '../base/limits.ts';
 import { invalidSecret } from '../credentials/secret.ts';
 import type { SshCredentials } from '../credentials/ssh-credentials.ts';
 import { readSshKey, type SshKey, UNREADABLE_KEY } from '../credentials/ssh-key.ts';
-import type { Deadline } from '../deadline.ts';
-import { cleanHostText, GitError } from '../errors.ts';
+import type { Service, Session, Transport } from '../protocol/session.ts';
 import type { RepositoryUrl } from '../url/index.ts';
 import { SshCommand } from './ssh-command.ts';
-import type { Service, Session, Transport } from './transport.ts';
 
 /** Each algorithm, best first, with the type of key that it proves. */
 const HOST_KEY_ALGORITHMS: readonly (readonly [ServerHostKeyAlgorithm, string])[] = [

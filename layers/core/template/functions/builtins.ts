@@ -1,7 +1,7 @@
-import { Fault } from '../errors.ts';
-import { show, sprint, sprintf } from '../format.ts';
-import type { Budget } from '../limits.ts';
-import { Dict, deepEqual, isList, isNil, isTrue, kindOf, order, typeOf, type Value } from '../values.ts';
+import { Fault } from '../runtime/errors.ts';
+import { show, sprint, sprintf } from '../runtime/format.ts';
+import type { Budget } from '../runtime/limits.ts';
+import { Dict, deepEqual, isList, isNil, isTrue, kindOf, order, typeOf, type Value } from '../runtime/values.ts';
 import { anything, type Functions, fixed, integer, type TemplateFunction, text, variadic } from './signature.ts';
 
 const HTML: Readonly<Record<string, string>> = { '"': '&#34;', "'": '&#39;', '&': '&amp;', '<': '&lt;', '>': '&gt;' };

@@ -1,8 +1,8 @@
 import { chunk } from '#core/data';
-import { Fault } from '../errors.ts';
-import { show } from '../format.ts';
-import type { Budget } from '../limits.ts';
-import { Dict, deepEqual, isList, isTrue, type Value } from '../values.ts';
+import { Fault } from '../runtime/errors.ts';
+import { show } from '../runtime/format.ts';
+import type { Budget } from '../runtime/limits.ts';
+import { Dict, deepEqual, isList, isTrue, type Value } from '../runtime/values.ts';
 import { anything, dict, type Functions, fixed, integer, list, text, variadic } from './signature.ts';
 
 function has(item: Value, items: readonly Value[], budget: Budget): boolean {

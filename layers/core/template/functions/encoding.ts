@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
-import { Fault } from '../errors.ts';
-import { show } from '../format.ts';
-import type { Budget } from '../limits.ts';
-import { Dict, isList, Struct, type Value } from '../values.ts';
+import { Fault } from '../runtime/errors.ts';
+import { show } from '../runtime/format.ts';
+import type { Budget } from '../runtime/limits.ts';
+import { Dict, isList, Struct, type Value } from '../runtime/values.ts';
 import { anything, type Functions, fixed, letters, type TemplateFunction, text } from './signature.ts';
 
 /** `margin` is the line break and indentation of the enclosing value, or empty for JSON on one line. */

@@ -1,9 +1,9 @@
 import { LRUCache } from 'lru-cache';
 import { RE2JS } from 're2js';
 import { messageOf } from '#core/data';
-import { Fault } from '../errors.ts';
-import type { Budget } from '../limits.ts';
-import type { Value } from '../values.ts';
+import { Fault } from '../runtime/errors.ts';
+import type { Budget } from '../runtime/limits.ts';
+import type { Value } from '../runtime/values.ts';
 import { type Functions, fixed, integer, letters, text } from './signature.ts';
 
 const MAX_PATTERN = 500;

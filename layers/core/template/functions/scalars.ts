@@ -1,6 +1,6 @@
-import { Fault } from '../errors.ts';
-import { readFloat, readInteger } from '../literals.ts';
-import { isTrue, kindOf, type Value } from '../values.ts';
+import { Fault } from '../runtime/errors.ts';
+import { readFloat, readInteger } from '../runtime/literals.ts';
+import { isTrue, kindOf, type Value } from '../runtime/values.ts';
 import { anything, type Functions, fixed, text, truth, variadic } from './signature.ts';
 
 /** Sprig's arithmetic takes anything, and counts what is no number as 0. */

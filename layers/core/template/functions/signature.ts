@@ -1,6 +1,6 @@
-import { Fault } from '../errors.ts';
-import type { Budget } from '../limits.ts';
-import { Dict, isList, typeOf, type Value } from '../values.ts';
+import { Fault } from '../runtime/errors.ts';
+import type { Budget } from '../runtime/limits.ts';
+import { Dict, isList, typeOf, type Value } from '../runtime/values.ts';
 
 export type TemplateFunction = (args: readonly Value[], budget: Budget) => Value;
 export type Functions = Readonly<Record<string, TemplateFunction>>;

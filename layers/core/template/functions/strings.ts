@@ -1,9 +1,9 @@
 import { posix } from 'node:path';
-import { Fault } from '../errors.ts';
-import { show } from '../format.ts';
-import type { Budget } from '../limits.ts';
-import { quote } from '../literals.ts';
-import { Dict, isList, isNil, order, type Value } from '../values.ts';
+import { Fault } from '../runtime/errors.ts';
+import { show } from '../runtime/format.ts';
+import type { Budget } from '../runtime/limits.ts';
+import { quote } from '../runtime/literals.ts';
+import { Dict, isList, isNil, order, type Value } from '../runtime/values.ts';
 import { sliceOf } from './builtins.ts';
 import { anything, type Functions, fixed, integer, letters, text, variadic } from './signature.ts';
 

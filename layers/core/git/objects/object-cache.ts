@@ -1,5 +1,5 @@
-import { MIB } from './limits.ts';
-import { ObjectStore } from './objects/object-store.ts';
+import { MIB } from '../base/limits.ts';
+import { ObjectStore } from './object-store.ts';
 
 const GROWTH_BYTES = 32 * MIB;
 

@@ -1,7 +1,7 @@
+import { GitError, malformed } from './base/errors.ts';
+import { LIMITS, MIB } from './base/limits.ts';
 import { Directory, type Entry } from './directory.ts';
-import { GitError, malformed } from './errors.ts';
 import type { FileTree, TreeFile } from './file-tree.ts';
-import { LIMITS, MIB } from './limits.ts';
 import { type CommitDetails, formatCommit, linksOf } from './objects/commit.ts';
 import { contentOf, type GitObject, type ObjectType, unpooled, wholeObject } from './objects/git-object.ts';
 import type { ObjectStore } from './objects/object-store.ts';

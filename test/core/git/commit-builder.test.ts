@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { ObjectCache } from '../../../layers/core/git/object-cache.ts';
+import { ObjectCache } from '../../../layers/core/git/objects/object-cache.ts';
 import { createTransport } from '../../../layers/core/git/open-repository.ts';
 import { Remote } from '../../../layers/core/git/remote.ts';
 import { RemoteRepository } from '../../../layers/core/git/repository.ts';

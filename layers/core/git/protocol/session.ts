@@ -1,5 +1,5 @@
-import type { Deadline } from '../deadline.ts';
-import type { Clean } from '../protocol/pkt-line.ts';
+import type { Deadline } from '../base/limits.ts';
+import type { Clean } from './pkt-line.ts';
 
 export type Service = 'git-upload-pack' | 'git-receive-pack';
 
