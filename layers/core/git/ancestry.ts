@@ -1,5 +1,5 @@
 import { DEPTH_GROWTH, FIRST_DEPTH, fetchHistory } from './fetch-commits.ts';
-import { linksOf } from './objects/commit.ts';
+import { treeAndParents } from './objects/commit.ts';
 import type { GitObject } from './objects/git-object.ts';
 import type { UploadPack } from './protocol/upload-pack.ts';
 
@@ -11,36 +11,37 @@ export interface AncestryQuestion {
 }
 
 /**
- * Walks back from the tip through the commits at hand. `undefined` means that the answer lies further back.
- * `mayHide` says whether a missing commit could lead to the one sought.
+ * Walks back from the tip through the commits that `get` has. The result is `unknown` if the walk meets a missing commit.
+ * With `shallow`, only the parents of those commits count as missing: the host left out the others as known.
  */
 export function searchAncestry(
   { tip, commit, base }: AncestryQuestion,
   get: (oid: string) => GitObject | undefined,
-  mayHide: (child: string | undefined) => boolean,
-): boolean | undefined {
-  const reached = new Map<string, string | undefined>([[tip, undefined]]);
+  shallow?: ReadonlySet<string>,
+): 'found' | 'absent' | 'unknown' {
+  const childOf = new Map<string, string | undefined>([[tip, undefined]]);
   let complete = true;
-  for (const [oid, child] of reached) {
-    if (oid === commit) return true;
+  for (const [oid, child] of childOf) {
+    if (oid === commit) return 'found';
     if (oid === base) continue;
     const object = get(oid);
-    if (!object && mayHide(child)) complete = false;
-    for (const parent of object ? linksOf(object).parents : []) if (!reached.has(parent)) reached.set(parent, oid);
+    if (!object && (!shallow || (child && shallow.has(child)))) complete = false;
+    for (const parent of object ? treeAndParents(object).parents : [])
+      if (!childOf.has(parent)) childOf.set(parent, oid);
   }
-  return complete ? false : undefined;
+  return complete ? 'absent' : 'unknown';
 }
 
 /**
  * Deepens until the answer is certain. The host leaves out what `base` leads to, so a merged side branch is followed
  * only to where it forked.
  */
-export async function askAncestry(host: UploadPack, question: AncestryQuestion): Promise<boolean> {
+export async function fetchAncestry(host: UploadPack, question: AncestryQuestion): Promise<boolean> {
   for (let depth = FIRST_DEPTH; ; depth *= DEPTH_GROWTH) {
     host.session.deadline.remaining();
     const { get, shallow } = await fetchHistory(host, question.tip, depth, question.base);
-    const answer = searchAncestry(question, get, (child) => child !== undefined && shallow.has(child));
-    if (answer !== undefined) return answer;
+    const answer = searchAncestry(question, get, shallow);
+    if (answer !== 'unknown') return answer === 'found';
     // Without this, a rewritten history would be read to its root.
     if (depth === FIRST_DEPTH && (await host.lacks(question.commit, question.tip))) return false;
   }

@@ -2,11 +2,11 @@ import { GitError, malformed } from './base/errors.ts';
 import { LIMITS, MIB } from './base/limits.ts';
 import { Directory, type Entry } from './directory.ts';
 import type { FileTree, TreeFile } from './file-tree.ts';
-import { type CommitDetails, formatCommit, linksOf } from './objects/commit.ts';
+import { type CommitDetails, formatCommit, treeAndParents } from './objects/commit.ts';
 import { contentOf, type GitObject, type ObjectType, unpooled, wholeObject } from './objects/git-object.ts';
 import type { ObjectStore } from './objects/object-store.ts';
 import { entryType, Tree } from './objects/tree.ts';
-import { checkWritablePath, namesOf, pathBlocked, textOf } from './tree-path.ts';
+import { checkWritablePath, decodeName, encodePath, pathBlocked } from './tree-path.ts';
 
 const FILE_MODE = '100644';
 
@@ -14,7 +14,7 @@ export interface CommitOptions extends CommitDetails {
   readonly allowEmpty?: boolean;
 }
 
-/** Commits in the making, on top of one parent. Nothing leaves the process until its `head` is pushed. */
+/** Builds a chain of commits on top of one parent. Nothing leaves the process until its `head` is pushed. */
 export interface CommitBuilder extends FileTree {
   /** The last commit made, or else the parent. */
   readonly head: string | undefined;
@@ -24,10 +24,11 @@ export interface CommitBuilder extends FileTree {
   commit(options: CommitOptions): Promise<string | undefined>;
 }
 
-/** Brings the objects into the draft's store, in one round trip. */
-export type FetchMissing = (oids: readonly string[]) => Promise<void>;
+/** Brings the objects into the builder's store, in one round trip. */
+type FetchMissing = (oids: readonly string[]) => Promise<void>;
 
-export class TreeDraft implements CommitBuilder {
+/** A commit's files in memory. Directories and file contents are loaded when they are first needed. */
+export class Checkout implements CommitBuilder {
   readonly #store: ObjectStore;
   readonly #fetchMissing: FetchMissing;
   #root = new Directory();
@@ -38,15 +39,13 @@ export class TreeDraft implements CommitBuilder {
     this.#fetchMissing = fetchMissing;
   }
 
-  static async open(
-    store: ObjectStore,
-    parent: string | undefined,
-    fetchMissing: FetchMissing,
-  ): Promise<CommitBuilder> {
-    const draft = new TreeDraft(store, fetchMissing);
-    draft.#head = parent;
-    if (parent) draft.#root = new Directory(await draft.#tree(linksOf(draft.#object(parent, 'commit')).tree));
-    return draft;
+  static async open(store: ObjectStore, parent: string | undefined, fetchMissing: FetchMissing): Promise<Checkout> {
+    const checkout = new Checkout(store, fetchMissing);
+    if (!parent) return checkout;
+    const { tree } = treeAndParents(checkout.#object(parent, 'commit'));
+    checkout.#root = new Directory(await checkout.#tree(tree));
+    checkout.#head = parent;
+    return checkout;
   }
 
   get head(): string | undefined {
@@ -58,7 +57,7 @@ export class TreeDraft implements CommitBuilder {
   }
 
   async list(directory: string): Promise<TreeFile[]> {
-    const start = await this.#find(namesOf(directory));
+    const start = await this.#find(encodePath(directory));
     const files: TreeFile[] = [];
     let seen = 0;
     const visit = async (tree: Tree, opened: Directory | undefined, prefix: string, depth: number): Promise<void> => {
@@ -68,7 +67,7 @@ export class TreeDraft implements CommitBuilder {
         throw new GitError('LimitExceeded', `${JSON.stringify(directory)} has over ${limit}; use a smaller folder`);
       }
       for (const [key, { mode, oid }] of tree.entries()) {
-        const path = prefix + textOf(key);
+        const path = prefix + decodeName(key);
         const type = entryType(mode);
         if (type === 'directory') {
           const child = opened?.children.get(key);
@@ -83,7 +82,7 @@ export class TreeDraft implements CommitBuilder {
   }
 
   async stat(path: string): Promise<TreeFile | undefined> {
-    const names = namesOf(path);
+    const names = encodePath(path);
     const name = names.pop() ?? '';
     const entry = (await this.#find(names))?.get(name);
     const type = entry && entryType(entry.mode);
@@ -91,7 +90,7 @@ export class TreeDraft implements CommitBuilder {
   }
 
   async directoryId(directory: string): Promise<string | undefined> {
-    const names = namesOf(directory);
+    const names = encodePath(directory);
     const name = names.pop();
     if (name === undefined) return this.#root.size > 0 ? this.#root.tree().oid : undefined;
     const parent = await this.#find(names);
@@ -114,10 +113,10 @@ export class TreeDraft implements CommitBuilder {
   async write(path: string, content: Buffer): Promise<TreeFile> {
     checkWritablePath(path);
     const blob = wholeObject('blob', unpooled(content));
-    const names = namesOf(path);
+    const names = encodePath(path);
     const name = names.pop() ?? '';
     await this.#find(names);
-    // Nothing below waits, so writes that run side by side cannot undo each other's checks.
+    // There is no `await` below, so a concurrent write cannot come between the check and the edit.
     const existing = this.#fileToReplace(path, names, name);
     if (existing?.oid !== blob.oid) {
       this.#store.add([blob]);
@@ -128,7 +127,7 @@ export class TreeDraft implements CommitBuilder {
   }
 
   async remove(path: string): Promise<void> {
-    const names = namesOf(path);
+    const names = encodePath(path);
     const name = names.pop() ?? '';
     const entry = (await this.#find(names))?.get(name);
     if (!entry || entryType(entry.mode) !== 'file') return;
@@ -152,8 +151,8 @@ export class TreeDraft implements CommitBuilder {
     this.#root.commit(objects);
     objects.push(commit);
     this.#store.add(objects.filter(({ type }) => type !== 'blob'));
-    this.#store.local.set(commit.oid, { parent: this.#head, objects });
-    this.#store.snapshots.add(commit.oid);
+    this.#store.local.set(commit.oid, { oid: commit.oid, parent: this.#head, objects });
+    this.#store.commitsWithTrees.add(commit.oid);
     this.#head = commit.oid;
     return commit.oid;
   }
@@ -163,7 +162,7 @@ export class TreeDraft implements CommitBuilder {
     for (const folder of folders) {
       const obstacle = directory?.get(folder);
       if (obstacle) {
-        const what = `the ${entryType(obstacle.mode)} ${JSON.stringify(textOf(folder))}`;
+        const what = `the ${entryType(obstacle.mode)} ${JSON.stringify(decodeName(folder))}`;
         throw pathBlocked(path, `leads through ${what}; move that, or choose another path`);
       }
       directory = directory?.children.get(`${folder}/`);

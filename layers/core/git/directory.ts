@@ -1,17 +1,17 @@
 import { contentOf, type GitObject, unpooled, wholeObject } from './objects/git-object.ts';
 import { DIRECTORY_MODE, type EntryKey, Tree, type TreeEntry } from './objects/tree.ts';
 
-/** Git's own default. A big tree gets longer chains, so that its whole copies cost about 4 KiB a commit. */
+/** Delta chain lengths. 50 is Git's default; a big tree gets more, so that its full copies average 4 KiB a commit. */
 const MIN_CHAIN = 50;
 const MAX_CHAIN = 2000;
 const WHOLE_BYTES_PER_COMMIT = 4096;
 
 export interface Entry extends TreeEntry {
-  /** The content, if it was written in this draft. */
+  /** The content, if it was written since the checkout. */
   readonly blob?: GitObject;
 }
 
-/** A directory that a draft has opened, with its edits since the last commit. */
+/** A directory of a checkout, with its edits since the last commit. */
 export class Directory {
   /** The subdirectories that were opened. */
   readonly children = new Map<EntryKey, Directory>();
@@ -46,7 +46,8 @@ export class Directory {
   }
 
   set(key: EntryKey, entry: Entry | undefined): void {
-    this.size += Number(entry !== undefined) - Number(this.get(key) !== undefined);
+    if (this.get(key)) this.size--;
+    if (entry) this.size++;
     this.#edits.set(key, entry);
     this.#unapplied.set(key, entry);
     if (entry) return;
@@ -82,7 +83,7 @@ export class Directory {
     return this.#current;
   }
 
-  /** Takes the edits as committed, and appends the objects that they made. */
+  /** Marks the edits as committed, and appends the new blobs and trees to `objects`. */
   commit(objects: GitObject[]): void {
     const tree = this.tree();
     for (const [key, entry] of this.#edits) {

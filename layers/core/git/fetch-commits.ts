@@ -2,7 +2,7 @@ import { GitError, hasReason } from './base/errors.ts';
 import type { ObjectStore } from './objects/object-store.ts';
 import { BRANCH_PREFIX } from './protocol/advertisement.ts';
 import type { PackRequest, UploadPack } from './protocol/upload-pack.ts';
-import { type Fetched, fetchObjects, orElse } from './remote.ts';
+import { type Fetched, fetchObjects, withFallback } from './remote.ts';
 
 export const FIRST_DEPTH = 16;
 export const DEPTH_GROWTH = 8;
@@ -11,38 +11,33 @@ export function commitNotFound(oid: string): GitError {
   return new GitError('CommitNotFound', `the commit ${oid} is not in the repository; fetch the branch again`);
 }
 
-/** Fetches a commit's trees, and its blobs only from a host without filters, leaving out what `snapshots` have. */
-export async function fetchSnapshot(
+/** Fetches a commit's trees, leaving out what the commits in `bases` have. A host without filters adds the blobs. */
+export async function fetchTrees(
   host: UploadPack,
   store: ObjectStore,
   commit: string,
-  snapshots: readonly string[],
+  bases: readonly string[],
 ): Promise<void> {
   const request = { wants: [commit], depth: 1 };
-  await orElse(
-    () => fetchObjects(host, { ...request, snapshots, filter: 'blob:none' }, store),
-    () => fetchFrom(host, request, store),
+  await withFallback(
+    () => fetchObjects(host, { ...request, bases, filter: 'blob:none' }, store),
+    () => fetchCommit(host, request, store),
   );
   if (store.get(commit)?.type !== 'commit') throw commitNotFound(commit);
-  store.snapshots.add(commit);
+  store.commitsWithTrees.add(commit);
 }
 
-/** Fetches a commit with all of its files, for a host that will not hand them out one by one. */
-export async function fetchWhole(host: UploadPack, store: ObjectStore, commit: string): Promise<void> {
-  await fetchFrom(host, { wants: [commit], depth: 1 }, store);
-}
-
-/** Fetches `depth` generations of commits, without those that `known` leads to, and as little else as the host allows. */
+/** Fetches `depth` generations of commits, except `known` and its ancestors, with no trees if the host allows that. */
 export function fetchHistory(host: UploadPack, tip: string, depth: number, known?: string): Promise<Fetched> {
   const request = { wants: [tip], depth, haves: known ? [known] : [] };
-  return orElse(
+  return withFallback(
     () => fetchObjects(host, { ...request, filter: 'tree:0' }),
-    () => fetchFrom(host, { ...request, filter: 'blob:none' }),
+    () => fetchCommit(host, { ...request, filter: 'blob:none' }),
   );
 }
 
 /** A host may serve only the tips of its refs. An older commit is then reached by deepening the branches. */
-async function fetchFrom(host: UploadPack, request: PackRequest, store?: ObjectStore): Promise<Fetched> {
+export async function fetchCommit(host: UploadPack, request: PackRequest, store?: ObjectStore): Promise<Fetched> {
   const [commit = ''] = request.wants;
   try {
     return await fetchObjects(host, request, store);

@@ -45,20 +45,21 @@ export async function* walkHistory(
 
   const seen = new Set([tip]);
   const queue: HistoryCommit[] = [];
-  let next: readonly string[] = [tip];
+  let next = [tip];
   for (let count = 0; count < limit; count++) {
     for (const oid of next) queue.push(await load(oid));
     const commit = queue.sort((a, b) => b.committer.time - a.committer.time).shift();
     if (!commit || commit.committer.time < Number(since)) return;
     yield commit;
-    next = commit.parents.filter((oid) => !seen.has(oid) && seen.add(oid));
+    next = [...new Set(commit.parents)].filter((oid) => !seen.has(oid));
+    for (const oid of next) seen.add(oid);
   }
 }
 
 async function decodeCommit(object: GitObject): Promise<HistoryCommit> {
   const { default: git } = await import('isomorphic-git');
   const { oid } = object;
-  const { commit } = await git.readCommit({ fs: holding(object), gitdir: '/', oid }).catch(() => {
+  const { commit } = await git.readCommit({ fs: fileSystemWith(object), gitdir: '/', oid }).catch(() => {
     throw malformed(`a damaged commit, ${oid}`);
   });
   const identity = ({ name, email, timestamp }: CommitObject['author']): Identity => ({
@@ -71,7 +72,7 @@ async function decodeCommit(object: GitObject): Promise<HistoryCommit> {
 }
 
 /** isomorphic-git reads objects only through a file system. This one has a single loose object. */
-function holding(object: GitObject): PromiseFsClient {
+function fileSystemWith(object: GitObject): PromiseFsClient {
   const loose = deflateSync(Buffer.concat([Buffer.from(`${object.type} ${object.size}\0`), contentOf(object)]));
   const absent = (): Promise<never> => Promise.reject(Object.assign(new Error('no such file'), { code: 'ENOENT' }));
   const readFile = async (path?: string): Promise<Buffer> => (path?.endsWith(object.oid.slice(2)) ? loose : absent());

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { digest } from '#core/data';
 import type { NetworkPolicy } from '#core/net';
 import { MIB } from './base/limits.ts';
 import { readHttpCredentials } from './credentials/http-credentials.ts';
@@ -13,8 +13,8 @@ import { SshTransport } from './transport/ssh-transport.ts';
 import { parseRepositoryUrl } from './url/index.ts';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
-const MAX_KEPT_REPOSITORIES = 64;
-const MAX_KEPT_BYTES = 64 * MIB;
+const MAX_CACHED_REPOSITORIES = 64;
+const MAX_CACHED_BYTES = 64 * MIB;
 
 export interface RepositoryOptions {
   readonly url: string;
@@ -24,14 +24,14 @@ export interface RepositoryOptions {
   readonly timeoutMs?: number;
 }
 
-interface Kept {
+interface CachedRepository {
   readonly repository: Repository;
   readonly cache: ObjectCache;
   readonly resolve: NetworkPolicy['resolve'];
 }
 
 /** Least recently opened first. */
-const kept = new Map<string, Kept>();
+const repositories = new Map<string, CachedRepository>();
 
 /**
  * The process's one `Repository` for this URL and these credentials, so that a warm function fetches only what is
@@ -39,23 +39,22 @@ const kept = new Map<string, Kept>();
  */
 export function openRepository(options: RepositoryOptions): Repository {
   const { url, secret = {}, network, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
-  const identity = [url, Object.entries(secret).sort(), network.allowLoopback, network.allowPlainHttp, timeoutMs];
-  const key = createHash('sha256').update(JSON.stringify(identity)).digest('hex');
-  let entry = kept.get(key);
+  const key = digest([url, secret, network.allowLoopback, network.allowPlainHttp, timeoutMs]);
+  let entry = repositories.get(key);
   if (!entry || entry.resolve !== network.resolve) {
     const cache = new ObjectCache();
     const remote = new Remote(createTransport(url, secret, network), timeoutMs);
     entry = { repository: new RemoteRepository(remote, cache), cache, resolve: network.resolve };
   }
-  kept.delete(key);
-  makeRoom(entry.cache.bytes);
-  kept.set(key, entry);
+  repositories.delete(key);
+  evict(entry.cache.bytes);
+  repositories.set(key, entry);
   return entry.repository;
 }
 
 /** Makes the next `openRepository` start cold, as in a new process. Those already open go on working. */
 export function forgetRepositories(): void {
-  kept.clear();
+  repositories.clear();
 }
 
 export function createTransport(text: string, secret: Secret, network: NetworkPolicy): Transport {
@@ -66,11 +65,11 @@ export function createTransport(text: string, secret: Secret, network: NetworkPo
     : new HttpTransport(url, readHttpCredentials(url, secret), network);
 }
 
-function makeRoom(neededBytes: number): void {
-  let bytes = [...kept.values()].reduce((sum, { cache }) => sum + cache.bytes, neededBytes);
-  for (const [key, { cache }] of kept) {
-    if (kept.size < MAX_KEPT_REPOSITORIES && bytes <= MAX_KEPT_BYTES) return;
-    kept.delete(key);
+function evict(neededBytes: number): void {
+  let bytes = [...repositories.values()].reduce((sum, { cache }) => sum + cache.bytes, neededBytes);
+  for (const [key, { cache }] of repositories) {
+    if (repositories.size < MAX_CACHED_REPOSITORIES && bytes <= MAX_CACHED_BYTES) return;
+    repositories.delete(key);
     bytes -= cache.bytes;
   }
 }

@@ -3,8 +3,8 @@ import { commitNotFound } from './fetch-commits.ts';
 import { type GitObject, isOid } from './objects/git-object.ts';
 import type { ObjectStore } from './objects/object-store.ts';
 import { writePack } from './objects/write-pack.ts';
-import { type Advertisement, BRANCH_PREFIX } from './protocol/advertisement.ts';
-import { advertisePush, type RefUpdate, sendPush } from './protocol/receive-pack.ts';
+import { type Advertisement, advertise, BRANCH_PREFIX } from './protocol/advertisement.ts';
+import { type RefUpdate, sendPush } from './protocol/receive-pack.ts';
 import type { Session } from './protocol/session.ts';
 import { branchNameProblem, refNameProblem } from './url/index.ts';
 
@@ -35,8 +35,8 @@ export function checkOids(...oids: (string | undefined)[]): void {
 /** The request with full ref names. Throws for anything that could not be sent as it stands. */
 export function checkPushRequest({ updates, options = [] }: PushRequest): Required<PushRequest> {
   if (options.some((option) => /\p{Cc}/u.test(option) || Buffer.byteLength(option) > MAX_OPTION_BYTES)) {
-    const fault = `has a control character or is over ${MAX_OPTION_BYTES} bytes`;
-    throw new GitError('Unsupported', `a push option ${fault}; make it one short line`);
+    const problem = `has a control character or is over ${MAX_OPTION_BYTES} bytes`;
+    throw new GitError('Unsupported', `a push option ${problem}; make it one short line`);
   }
   const full = updates.map(({ ref, from, to }) => {
     checkOids(from, to);
@@ -57,24 +57,24 @@ export async function pushUpdates(
   { updates, options }: Required<PushRequest>,
   storeOf: (commit: string) => ObjectStore | undefined,
 ): Promise<PushResult> {
-  const advertisement = await advertisePush(session);
-  const settled = settledBy(advertisement, updates);
+  const advertisement = await advertise(session, 'git-receive-pack');
+  const settled = outcomeFromRefs(advertisement, updates);
   if (settled) return settled;
 
   const onRemote = new Set(advertisement.refs.values());
   const objects = updates.flatMap(({ to }): GitObject[] => {
     const store = storeOf(to);
     if (!store && !onRemote.has(to)) throw commitNotFound(to);
-    return store?.unpublished(to, onRemote).flatMap(([, commit]) => commit.objects) ?? [];
+    return store?.unpublished(to, onRemote).flatMap((commit) => commit.objects) ?? [];
   });
   const pack = writePack(objects, { thin: !advertisement.capabilities.has('no-thin') });
   const message = await sendPush(session, advertisement, { updates, options, pack });
   if (message === undefined) return { outcome: 'pushed' };
-  // Hosts word a lost race in many ways, so ask the refs.
-  return settledBy(await advertisePush(session), updates) ?? { outcome: 'refused', message };
+  // Hosts have no common message for a ref that moved meanwhile, so read the refs again to tell.
+  return outcomeFromRefs(await advertise(session, 'git-receive-pack'), updates) ?? { outcome: 'refused', message };
 }
 
-function settledBy({ refs }: Advertisement, updates: readonly RefUpdate[]): PushResult | undefined {
+function outcomeFromRefs({ refs }: Advertisement, updates: readonly RefUpdate[]): PushResult | undefined {
   if (updates.every(({ ref, to }) => refs.get(ref) === to)) return { outcome: 'pushed' };
   return updates.some(({ ref, from }) => refs.get(ref) !== from) ? { outcome: 'moved' } : undefined;
 }

@@ -3,7 +3,7 @@ import { Deadline } from './base/limits.ts';
 import type { GitObject } from './objects/git-object.ts';
 import { ObjectStore } from './objects/object-store.ts';
 import { readPack } from './objects/read-pack.ts';
-import type { Advertisement } from './protocol/advertisement.ts';
+import { type Advertisement, advertise } from './protocol/advertisement.ts';
 import type { Session, Transport } from './protocol/session.ts';
 import { type PackRequest, UploadPack } from './protocol/upload-pack.ts';
 
@@ -30,7 +30,7 @@ export class Remote {
     }
   }
 
-  /** Runs a read, and again from discovery if the host has moved, changed its capabilities or lost a wanted tip. */
+  /** Runs a read. Retries once with a new advertisement, since the host's URL, capabilities or refs may have changed. */
   read<T>(work: (host: UploadPack) => Promise<T>): Promise<T> {
     return this.session(async (session) => {
       const remembered = this.#advertisement;
@@ -47,10 +47,10 @@ export class Remote {
   }
 
   async #discover(session: Session): Promise<UploadPack> {
-    const host = await UploadPack.open(session);
-    // The original protocol's advertisement holds the refs, so it cannot be used twice.
-    this.#advertisement = host.advertisement.version === 2 ? host.advertisement : undefined;
-    return host;
+    const advertisement = await advertise(session, 'git-upload-pack');
+    // A version 0 advertisement holds the refs, so it is out of date by the next call.
+    this.#advertisement = advertisement.version === 2 ? advertisement : undefined;
+    return new UploadPack(session, advertisement);
   }
 }
 
@@ -72,7 +72,7 @@ export async function fetchObjects(
 }
 
 /** Tries a cheaper request first, and the plainer one if the host turns it down. */
-export async function orElse<T>(cheap: () => Promise<T>, plain: () => Promise<T>): Promise<T> {
+export async function withFallback<T>(cheap: () => Promise<T>, plain: () => Promise<T>): Promise<T> {
   try {
     return await cheap();
   } catch (error) {

@@ -1,14 +1,13 @@
 import { LRUCache } from 'lru-cache';
-import { type AncestryQuestion, askAncestry, searchAncestry } from './ancestry.ts';
-import { type CommitBuilder, TreeDraft } from './commit-builder.ts';
-import { fetchSnapshot, fetchWhole } from './fetch-commits.ts';
+import { type AncestryQuestion, fetchAncestry, searchAncestry } from './ancestry.ts';
+import { Checkout, type CommitBuilder } from './commit-builder.ts';
+import { fetchCommit, fetchTrees } from './fetch-commits.ts';
 import { type HistoryCommit, type HistoryOptions, walkHistory } from './history.ts';
 import type { ObjectCache } from './objects/object-cache.ts';
 import type { ObjectStore } from './objects/object-store.ts';
-import { BRANCH_PREFIX } from './protocol/advertisement.ts';
-import { advertisePush } from './protocol/receive-pack.ts';
+import { advertise, BRANCH_PREFIX } from './protocol/advertisement.ts';
 import { branchRef, checkOids, checkPushRequest, type PushRequest, type PushResult, pushUpdates } from './push.ts';
-import { fetchObjects, orElse, type Remote } from './remote.ts';
+import { type Fetched, fetchObjects, type Remote, withFallback } from './remote.ts';
 
 const REMEMBERED_TIPS = 8;
 
@@ -20,11 +19,11 @@ export interface Repository {
   defaultBranch(): Promise<string | undefined>;
   /** Throws unless the credential may push. It writes nothing, so it cannot tell whether a branch is protected. */
   checkPush(): Promise<void>;
-  /** The branch's tip, ready for a draft; `undefined` if the branch does not exist. */
+  /** The branch's tip, ready for `checkout`; `undefined` if the branch does not exist. */
   fetch(branch: string): Promise<string | undefined>;
   /** Whether `commit` is `tip` or one of its ancestors. This settles a push whose reply was lost. */
   contains(question: AncestryQuestion): Promise<boolean>;
-  /** Starts from any commit of the remote, from another draft's head, or from nothing. */
+  /** Starts from any commit of the remote, from another builder's head, or from nothing. */
   checkout(parent: string | undefined): Promise<CommitBuilder>;
   /**
    * Updates all of the refs or none, each only if it still holds `from`. It does not check that `to` descends from
@@ -57,7 +56,7 @@ export class RemoteRepository implements Repository {
   }
 
   async checkPush(): Promise<void> {
-    await this.#remote.session(advertisePush);
+    await this.#remote.session((session) => advertise(session, 'git-receive-pack'));
   }
 
   async fetch(branch: string): Promise<string | undefined> {
@@ -65,9 +64,9 @@ export class RemoteRepository implements Repository {
     return this.#remote.read(async (host) => {
       const tip = (await host.refs(ref)).refs.get(ref);
       if (tip === undefined) return undefined;
-      const store = this.#cache.renew();
-      if (!store.snapshots.has(tip)) await fetchSnapshot(host, store, tip, this.#snapshotsIn(store));
-      this.#noteTip(ref, tip);
+      const store = this.#cache.storeForFetch();
+      if (!store.commitsWithTrees.has(tip)) await fetchTrees(host, store, tip, this.#tipsIn(store));
+      this.#rememberTip(ref, tip);
       return tip;
     });
   }
@@ -75,28 +74,25 @@ export class RemoteRepository implements Repository {
   async contains(question: AncestryQuestion): Promise<boolean> {
     checkOids(question.tip, question.commit, question.base);
     const store = this.#cache.current;
-    const known = searchAncestry(
-      question,
-      (oid) => store.get(oid),
-      () => true,
-    );
-    return known ?? this.#remote.read((host) => askAncestry(host, question));
+    const cached = searchAncestry(question, (oid) => store.get(oid));
+    if (cached !== 'unknown') return cached === 'found';
+    return this.#remote.read((host) => fetchAncestry(host, question));
   }
 
   async checkout(parent: string | undefined): Promise<CommitBuilder> {
     checkOids(parent);
-    const store = (parent ? this.#cache.storeOf(parent) : undefined) ?? this.#cache.renew();
-    if (parent && !store.snapshots.has(parent)) {
-      await this.#remote.read((host) => fetchSnapshot(host, store, parent, this.#snapshotsIn(store)));
+    const store = (parent ? this.#cache.storeOf(parent) : undefined) ?? this.#cache.storeForFetch();
+    if (parent && !store.commitsWithTrees.has(parent)) {
+      await this.#remote.read((host) => fetchTrees(host, store, parent, this.#tipsIn(store)));
     }
-    return TreeDraft.open(store, parent, (oids) => this.#fetchMissing(store, oids, parent));
+    return Checkout.open(store, parent, (oids) => this.#fetchMissing(store, oids, parent));
   }
 
   async push(request: PushRequest): Promise<PushResult> {
     const checked = checkPushRequest(request);
     const stores = new Map(checked.updates.map(({ to }) => [to, this.#cache.storeOf(to)]));
     const result = await this.#remote.session((session) => pushUpdates(session, checked, (to) => stores.get(to)));
-    if (result.outcome === 'pushed') for (const { ref, to } of checked.updates) this.#noteTip(ref, to);
+    if (result.outcome === 'pushed') for (const { ref, to } of checked.updates) this.#rememberTip(ref, to);
     return result;
   }
 
@@ -107,20 +103,22 @@ export class RemoteRepository implements Repository {
 
   async #fetchMissing(store: ObjectStore, oids: readonly string[], parent: string | undefined): Promise<void> {
     checkOids(...oids);
-    const published = parent && store.local.has(parent) ? store.unpublished(parent)[0]?.[1].parent : parent;
-    await this.#remote.read(async (host) => {
-      const byOid = async (): Promise<void> =>
-        void (await fetchObjects(host, { wants: oids, filter: 'blob:none' }, store));
-      await (published ? orElse(byOid, () => fetchWhole(host, store, published)) : byOid());
+    // The host does not have local commits, so take the nearest ancestor that it has.
+    const published = parent && store.local.has(parent) ? store.unpublished(parent)[0]?.parent : parent;
+    await this.#remote.read((host) => {
+      const byOid = (): Promise<Fetched> => fetchObjects(host, { wants: oids, filter: 'blob:none' }, store);
+      if (!published) return byOid();
+      // Some hosts refuse requests for single objects; the commit is then fetched with all of its files.
+      return withFallback(byOid, () => fetchCommit(host, { wants: [published], depth: 1 }, store));
     });
   }
 
-  #noteTip(ref: string, tip: string): void {
+  #rememberTip(ref: string, tip: string): void {
     this.#tips.set(ref, tip);
     this.#cache.markPublished(tip);
   }
 
-  #snapshotsIn(store: ObjectStore): string[] {
-    return [...new Set(this.#tips.values())].filter((tip) => store.snapshots.has(tip));
+  #tipsIn(store: ObjectStore): string[] {
+    return [...new Set(this.#tips.values())].filter((tip) => store.commitsWithTrees.has(tip));
   }
 }

@@ -19,8 +19,8 @@ const ECDSA_HASHES: Readonly<Record<string, string>> = {
 export async function createSigner(secret: Secret): Promise<Signer> {
   const text = pick(secret, 'signing.key', ...SSH_KEY_NAMES);
   if (!text || text.includes('BEGIN PGP')) {
-    const fault = text || pick(secret, 'git.asc') ? 'has an OpenPGP key, which is not supported' : 'has no key';
-    throw new GitError('SigningKeyInvalid', `the signing secret ${fault}; put a private SSH key in "signing.key"`);
+    const problem = text || pick(secret, 'git.asc') ? 'has an OpenPGP key, which is not supported' : 'has no key';
+    throw new GitError('SigningKeyInvalid', `the signing secret ${problem}; put a private SSH key in "signing.key"`);
   }
   const parsed = (await readSshKey(text, passphraseOf(secret)))?.parsed;
   if (!parsed) throw new GitError('SigningKeyInvalid', `the signing key ${UNREADABLE_KEY}`);
@@ -30,12 +30,8 @@ export async function createSigner(secret: Secret): Promise<Signer> {
     publicKey: `${parsed.type} ${publicKey.toString('base64')}`,
     sign(payload) {
       const digest = createHash('sha512').update(payload).digest();
-      const signature = signAs(
-        parsed.type,
-        key,
-        Buffer.concat([Buffer.from(MAGIC), sshStrings(...PARAMETERS, digest)]),
-      );
-      const fields = sshStrings(publicKey, ...PARAMETERS, signature);
+      const signed = Buffer.concat([Buffer.from(MAGIC), sshStrings(...PARAMETERS, digest)]);
+      const fields = sshStrings(publicKey, ...PARAMETERS, signAs(parsed.type, key, signed));
       return armor('SSH SIGNATURE', Buffer.concat([Buffer.from(MAGIC), uint32(1), fields]));
     },
   };

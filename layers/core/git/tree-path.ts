@@ -4,19 +4,19 @@ import { LIMITS } from './base/limits.ts';
 
 const MAX_NAME_BYTES = 255;
 const INVISIBLE = /\p{Cf}/gu;
-// `git fsck` checks what these hold, under every spelling that a file system takes for them.
+// `git fsck` checks the content of these files, also under the aliases that NTFS and HFS+ accept for their names.
 const CHECKED_BY_GIT = /^(\.gitmodules|\.gitattributes|(gitmod|gitatt)~[1-4]|gi7(eba|d29)~\d)[. ]*(:.*)?$/i;
 
 export function pathBlocked(path: string, reason: string): GitError {
   return new GitError('PathBlocked', `the path ${JSON.stringify(path)} ${reason}`);
 }
 
-/** A path's names in the form of tree keys; none for the root. */
-export function namesOf(path: string): string[] {
+/** A path's segments as trees key them, one Latin-1 character for each byte; none for the root. */
+export function encodePath(path: string): string[] {
   return path === '' ? [] : Buffer.from(path).toString('latin1').split('/');
 }
 
-export function textOf(key: string): string {
+export function decodeName(key: string): string {
   return Buffer.from(key, 'latin1').toString();
 }
 

@@ -6,7 +6,7 @@ export interface ApiResource extends TypeRef {
   readonly version: string;
 }
 
-/** What a call addresses: a path that is no resource, a collection or an object. */
+/** What a call addresses: a collection, an object, or a non-resource path such as `/version`. */
 export interface Address {
   readonly path: string;
   readonly verb: string;
@@ -21,16 +21,14 @@ export function apiVersionOf(type: Pick<ApiResource, 'group' | 'version'>): stri
 }
 
 /**
- * Encoding cannot make these safe: URL parsers resolve encoded dots, and the API server routes on the decoded path, so
- * `x%2Fproxy` is a subresource. No object can have such a name.
+ * Refuses what encoding cannot make safe: URL parsers resolve encoded dots, and the API server routes on the decoded
+ * path, so `x%2Fproxy` is a subresource. No object can have such a name.
  */
 function segment(text: string): string {
   if (/^\.{0,2}$|[/%]|\p{Surrogate}/u.test(text)) {
     const shown = JSON.stringify(text.slice(0, 100));
-    throw new KubeError(
-      'Invalid',
-      `${shown} is not a Kubernetes name, which cannot be empty, "." or "..", or hold / or %`,
-    );
+    const rule = 'which cannot be empty, "." or "..", or hold / or %';
+    throw new KubeError('Invalid', `${shown} is not a Kubernetes name, ${rule}`);
   }
   return encodeURIComponent(text);
 }

@@ -1,3 +1,4 @@
+import type { V1DeleteOptions, V1Preconditions } from '@kubernetes/client-node';
 import { type JsonObject, textAt } from '#core/data';
 import { type ApiResource, addressOf, describeCall } from './api-path.ts';
 import { type Discovery, discover } from './discovery.ts';
@@ -18,7 +19,7 @@ export interface ApplyOptions extends WriteOptions {
 export interface DeleteOptions {
   readonly propagation?: 'Background' | 'Foreground' | 'Orphan';
   /** A mismatch is a `Conflict`. */
-  readonly preconditions?: { readonly uid?: string; readonly resourceVersion?: string };
+  readonly preconditions?: V1Preconditions;
 }
 
 /** One cluster's API. Every method throws `KubeError`. An empty namespace means cluster scope. */
@@ -31,11 +32,10 @@ export class Cluster {
 
   /** Proves that the credential is accepted: `/version` is open to anyone, but `/api` only to known users. */
   async check(): Promise<{ version: string }> {
-    const [api, about] = await Promise.all(
-      ['/api', '/version'].map((path) => this.#transport.call({ verb: 'get', path })),
-    );
+    const get = (path: string): Promise<JsonObject> => this.#transport.call({ verb: 'get', path });
+    const [api, about] = await Promise.all([get('/api'), get('/version')]);
     const version = textAt(about, ['gitVersion']);
-    if (version && Array.isArray(api?.versions)) return { version };
+    if (version && Array.isArray(api.versions)) return { version };
     throw new KubeError('BadResponse', 'the server does not answer like a Kubernetes API; check its address');
   }
 
@@ -110,8 +110,8 @@ export class Cluster {
   /** False if the object was already gone. After true, a finalizer may still hold it. */
   async delete(type: ApiResource, namespace: string, name: string, options: DeleteOptions = {}): Promise<boolean> {
     const { propagation: propagationPolicy, preconditions } = options;
-    const body = { apiVersion: 'v1', kind: 'DeleteOptions', propagationPolicy, preconditions };
-    const call: Call = { ...addressOf('delete', type, namespace, name), method: 'DELETE', body, mayCut: true };
+    const body: V1DeleteOptions = { apiVersion: 'v1', kind: 'DeleteOptions', propagationPolicy, preconditions };
+    const call: Call = { ...addressOf('delete', type, namespace, name), method: 'DELETE', body, allowTruncated: true };
     return (await unlessMissing(name, this.#transport.call(call))) !== undefined;
   }
 

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { digest } from '#core/data';
+import { sameJson } from '#core/data';
 import type { NetworkPolicy } from '#core/net';
 import { Cluster } from './cluster.ts';
 import type { EksAccess } from './eks-credentials.ts';
@@ -25,13 +25,14 @@ export interface ConnectOptions {
 }
 
 interface Connection {
-  readonly fingerprint: string;
+  /** What it was built from. */
+  readonly settings: readonly unknown[];
   readonly resolve: NetworkPolicy['resolve'];
   readonly transport: Transport;
   readonly cluster: Cluster;
 }
 
-let connections: LRUCache<string, Connection> | undefined;
+const connections = /* @__PURE__ */ new LRUCache<string, Connection>({ max: MAX_CACHED_CLUSTERS });
 
 async function loadCredentials(access: ClusterAccess): Promise<Credentials> {
   if ('kubeconfig' in access) return kubeconfigCredentials(access.kubeconfig);
@@ -52,13 +53,12 @@ function bucketFor(access: ClusterAccess): TokenBucket {
  */
 export async function connectCluster(options: ConnectOptions): Promise<Cluster> {
   const { key, access, network, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
-  connections ??= new LRUCache({ max: MAX_CACHED_CLUSTERS });
-  const fingerprint = digest([access, network.allowLoopback, network.allowPlainHttp, timeoutMs]);
+  const settings = [access, network.allowLoopback, network.allowPlainHttp, timeoutMs];
   let connection = connections.get(key);
-  if (connection?.fingerprint !== fingerprint || connection.resolve !== network.resolve) {
+  if (!connection || !sameJson(connection.settings, settings) || connection.resolve !== network.resolve) {
     const bucket = bucketFor(access);
     const transport = new Transport({ loadCredentials: () => loadCredentials(access), network, bucket, timeoutMs });
-    connection = { fingerprint, resolve: network.resolve, transport, cluster: new Cluster(transport) };
+    connection = { settings, resolve: network.resolve, transport, cluster: new Cluster(transport) };
     connections.set(key, connection);
   }
   await connection.transport.authenticate();

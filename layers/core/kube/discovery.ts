@@ -32,12 +32,12 @@ export interface Discovery {
   readonly failedGroups: { group: string; message: string }[];
 }
 
-type Served = Omit<ApiType, 'group' | 'versions'>;
+type ServedResource = Omit<ApiType, 'group' | 'versions'>;
 
 /** A group, and how to get its resources, those of the most preferred version first. */
 interface Group {
   readonly name: string;
-  read(): Promise<Served[]>;
+  read(): Promise<ServedResource[]>;
 }
 
 /** Go writes an empty list as null, or leaves it out. */
@@ -48,7 +48,7 @@ function listOf<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]>
     .transform((items) => items ?? []);
 }
 
-const words = listOf(z.string());
+const strings = listOf(z.string());
 
 const aggregatedListSchema = z.object({ items: z.array(z.custom<JsonObject>()).nullable() });
 const aggregatedGroupSchema = z.object({
@@ -62,8 +62,8 @@ const aggregatedGroupSchema = z.object({
           responseKind: z.object({ kind: z.string().optional() }).nullish(),
           scope: z.string().optional(),
           singularResource: z.string().optional(),
-          shortNames: words,
-          verbs: words,
+          shortNames: strings,
+          verbs: strings,
         }),
       ),
     }),
@@ -85,8 +85,8 @@ const resourceListSchema = z.object({
         kind: z.string(),
         singularName: z.string().optional(),
         namespaced: z.boolean(),
-        shortNames: words,
-        verbs: words,
+        shortNames: strings,
+        verbs: strings,
       }),
     )
     .nullable(),
@@ -100,7 +100,7 @@ function parseAs<Schema extends z.ZodType>(schema: Schema, document: JsonObject,
 
 function aggregatedGroup(item: JsonObject, path: string): Group {
   const name = textAt(item, ['metadata', 'name']) ?? '';
-  const read = async (): Promise<Served[]> =>
+  const read = async (): Promise<ServedResource[]> =>
     parseAs(aggregatedGroupSchema, item, path).versions.flatMap(({ version, freshness, resources }) => {
       if (freshness === 'Stale') {
         const advice = `see kubectl describe apiservice ${version}.${name}`;
@@ -117,7 +117,7 @@ function aggregatedGroup(item: JsonObject, path: string): Group {
 }
 
 function unaggregatedGroup(transport: Transport, name: string, versions: string[]): Group {
-  const readVersion = async (version: string): Promise<Served[]> => {
+  const readVersion = async (version: string): Promise<ServedResource[]> => {
     const path = groupVersionPath(name, version);
     const { resources } = parseAs(resourceListSchema, await transport.call({ verb: 'get', path }), path);
     return (resources ?? [])
@@ -140,11 +140,8 @@ async function groupsAt(transport: Transport, path: '/api' | '/apis'): Promise<G
   if (path === '/api') return [unaggregatedGroup(transport, '', parseAs(coreVersionsSchema, document, path).versions)];
   return parseAs(groupListSchema, document, path).groups.map(({ name, versions, preferredVersion }) => {
     const preferredFirst = preferredVersion ? [preferredVersion, ...versions] : versions;
-    return unaggregatedGroup(
-      transport,
-      name,
-      preferredFirst.map((entry) => entry.version),
-    );
+    const names = preferredFirst.map((entry) => entry.version);
+    return unaggregatedGroup(transport, name, names);
   });
 }
 

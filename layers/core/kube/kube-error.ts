@@ -14,19 +14,15 @@ export type KubeErrorReason =
   | 'Throttled'
   | 'ServerError';
 
-interface Details {
-  readonly status?: number;
-  readonly retryAfterMs?: number;
-  readonly missingName?: string;
-}
+type Details = Pick<KubeError, 'status' | 'retryAfterMs' | 'missingName'>;
 
 /** A failed call to a cluster. */
 export class KubeError extends Problem<KubeErrorReason> {
-  /** The HTTP status, if the failure was a refusal. */
+  /** The HTTP status, if the server answered with an error. */
   readonly status?: number;
-  /** How long the server asked to be left alone. */
+  /** The wait that the server asked for, as in `Retry-After`. */
   readonly retryAfterMs?: number;
-  /** For `NotFound`, the object that the server missed, which may be the namespace. */
+  /** For `NotFound`, the name of the missing object, which may be the namespace. */
   readonly missingName?: string;
 
   constructor(reason: KubeErrorReason, message: string, details: Details = {}) {

@@ -1,9 +1,9 @@
-import { X509Certificate } from 'node:crypto';
 import type { RequestOptions } from 'node:https';
-import { createSecureContext } from 'node:tls';
+import { newClusters, newUsers } from '@kubernetes/client-node/dist/config_types.js';
 import { parseDocument } from 'yaml';
 import * as z from 'zod';
 import { Problem } from '#core/data';
+import { tlsProblem } from '#core/net';
 import type { Credentials } from './transport.ts';
 
 const MAX_KUBECONFIG_BYTES = 64 * 1024;
@@ -21,6 +21,12 @@ const UNSAFE_FIELDS = {
   'certificate-authority': 'reads a file; use certificate-authority-data (kubectl config view --minify --flatten)',
   'proxy-url': "sends the credential through a proxy; give the API server's own address",
   'insecure-skip-tls-verify': 'turns off TLS verification; use certificate-authority-data',
+};
+
+const TLS_PROBLEMS = {
+  halfKeyPair: 'needs both client-certificate-data and client-key-data, or neither',
+  badCa: 'has certificate-authority-data that is not base64 of a PEM certificate',
+  badKeyPair: 'has client-certificate-data and client-key-data that are not base64 of a matching PEM pair',
 };
 
 const text = z
@@ -99,20 +105,12 @@ function checkConnection({ cluster, user }: Context): void {
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || /[?#]/.test(url.href)) {
     throw invalid('has a server that is not of the form https://host[:port][/path]');
   }
-  const ca = decode(cluster['certificate-authority-data']);
-  const cert = decode(user['client-certificate-data']);
-  const key = decode(user['client-key-data']);
-  if (!cert !== !key) throw invalid('needs both client-certificate-data and client-key-data, or neither');
-  try {
-    if (ca) new X509Certificate(ca.toString());
-  } catch {
-    throw invalid('has certificate-authority-data that is not base64 of a PEM certificate');
-  }
-  try {
-    if (cert) createSecureContext({ cert, key });
-  } catch {
-    throw invalid('has client-certificate-data and client-key-data that are not base64 of a matching PEM pair');
-  }
+  const problem = tlsProblem({
+    ca: decode(cluster['certificate-authority-data']),
+    cert: decode(user['client-certificate-data']),
+    key: decode(user['client-key-data']),
+  });
+  if (problem) throw invalid(TLS_PROBLEMS[problem]);
 }
 
 function readContext(kubeconfig: string): Context {
@@ -143,31 +141,19 @@ export function checkKubeconfig(kubeconfig: string): void {
   readContext(kubeconfig);
 }
 
-/** The library gets checked fields only, never the text: it would run commands and read files for it. */
+/** The library would run any command and read any file that a kubeconfig names, so it gets only our schemas' fields. */
 export async function kubeconfigCredentials(kubeconfig: string): Promise<Credentials> {
   const { cluster, user } = readContext(kubeconfig);
   const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
   const config = new KubeConfig();
   const server = new URL(cluster.server).href.replace(/\/+$/, '');
-  config.loadFromClusterAndUser(
-    {
-      name: 'cluster',
-      // Whether plain HTTP may be used is for the network policy to say.
-      server: server.replace(/^http:/, 'https:'),
-      caData: cluster['certificate-authority-data'],
-      tlsServerName: cluster['tls-server-name'],
-      skipTLSVerify: false,
-    },
-    {
-      name: 'user',
-      token: user.token,
-      certData: user['client-certificate-data'],
-      keyData: user['client-key-data'],
-      username: user.username,
-      password: user.password ?? '',
-      impersonateUser: user.as,
-    },
-  );
+  config.loadFromOptions({
+    // The library refuses `http:`, but that is for the network policy to decide.
+    clusters: newClusters([{ name: 'cluster', cluster: { ...cluster, server: server.replace(/^http:/, 'https:') } }]),
+    users: newUsers([{ name: 'user', user: { ...user, password: user.password ?? '' } }]),
+    contexts: [{ name: 'context', cluster: 'cluster', user: 'user' }],
+    currentContext: 'context',
+  });
   const options: RequestOptions = {};
   await config.applyToHTTPSOptions(options);
   const headers = Object.fromEntries(Object.entries(options.headers ?? {}).map(([key, value]) => [key, String(value)]));
@@ -178,10 +164,6 @@ export async function kubeconfigCredentials(kubeconfig: string): Promise<Credent
     ...(Buffer.isBuffer(cert) && Buffer.isBuffer(key) && { cert, key }),
     ...(servername && { servername }),
   };
-  return {
-    server,
-    tls,
-    headers,
-    advice: 'the cluster does not accept the credential; store a kubeconfig with a valid one',
-  };
+  const advice = 'the cluster does not accept the credential; store a kubeconfig with a valid one';
+  return { server, tls, headers, advice };
 }

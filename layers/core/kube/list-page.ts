@@ -30,7 +30,8 @@ export function isNamedObject(value: Json): value is JsonObject & { metadata: Js
   return Boolean(textAt(value, ['metadata', 'name']));
 }
 
-function withoutSecretCopy(type: ListedType, metadata: JsonObject): JsonObject {
+/** kubectl's annotation holds a copy of the whole Secret, values included. */
+function withoutLastAppliedSecret(type: ListedType, metadata: JsonObject): JsonObject {
   const { annotations } = metadata;
   if (typeName(type) === 'secrets' && isJsonObject(annotations)) {
     delete annotations['kubectl.kubernetes.io/last-applied-configuration'];
@@ -38,19 +39,14 @@ function withoutSecretCopy(type: ListedType, metadata: JsonObject): JsonObject {
   return metadata;
 }
 
-async function fetchPage(
-  transport: Transport,
-  type: ListedType,
-  options: ListOptions,
-  limit: number,
-): Promise<ListPage> {
-  const { namespace = '', metadataOnly, labelSelector } = options;
+async function fetchPage(transport: Transport, type: ListedType, options: ListOptions): Promise<ListPage> {
+  const { namespace = '', metadataOnly, labelSelector, limit } = options;
   const address = addressOf('list', type, namespace);
   // With no resourceVersion, the read is consistent. In metadata, only managedFields can be deep enough to be cut.
   const list = await transport.call({
     ...address,
     query: { limit, labelSelector, continue: options.continue },
-    ...(metadataOnly && { accept: METADATA_ONLY, mayCut: true }),
+    ...(metadataOnly && { accept: METADATA_ONLY, allowTruncated: true }),
   });
   const listed = list.items === null && textAt(list, ['kind'])?.endsWith('List') ? [] : list.items;
   const next = valueAt(list, ['metadata', 'continue']) ?? '';
@@ -61,8 +57,11 @@ async function fetchPage(
     throw new KubeError('BadResponse', `cannot ${describeCall(address)}: the server repeats its continue token`);
   }
   const header = { apiVersion: apiVersionOf(type), kind: type.kind };
+  // `header` is spread twice, so that its keys come first and its values win.
   const items = listed.map((item) =>
-    metadataOnly ? { ...header, metadata: withoutSecretCopy(type, item.metadata) } : { ...header, ...item, ...header },
+    metadataOnly
+      ? { ...header, metadata: withoutLastAppliedSecret(type, item.metadata) }
+      : { ...header, ...item, ...header },
   );
   return next ? { items, continue: next } : { items };
 }
@@ -75,7 +74,7 @@ export async function readPage(
 ): Promise<{ page: ListPage; limit: number }> {
   for (let limit = options.limit || DEFAULT_PAGE_SIZE; ; limit = Math.ceil(limit / 5)) {
     try {
-      return { page: await fetchPage(transport, type, options, limit), limit };
+      return { page: await fetchPage(transport, type, { ...options, limit }), limit };
     } catch (error) {
       if (!(error instanceof OversizeError) || limit <= 1) throw error;
     }

@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import * as z from 'zod';
 import { typeName } from '#core/data';
+import { jsonOrUndefined } from '#core/net';
 import { type Address, apiVersionOf, describeCall } from './api-path.ts';
 import { KubeError, type KubeErrorReason } from './kube-error.ts';
 
@@ -20,18 +21,13 @@ const statusSchema = z.object({
 });
 type Status = z.infer<typeof statusSchema>;
 
-function statusIn(text: string): Status | undefined {
-  try {
-    return statusSchema.parse(JSON.parse(text));
-  } catch {
-    return undefined;
-  }
-}
+type Diagnosis = [reason: KubeErrorReason, advice?: string];
 
 function retryAfterOf({ headers }: Reply, status: Status | undefined): number | undefined {
   const header = headers['retry-after'];
   const seconds = header === undefined ? status?.details?.retryAfterSeconds : Number(header);
   if (seconds === undefined) return undefined;
+  // `Retry-After` is a number of seconds or a date.
   const wait = Number.isNaN(seconds) ? Date.parse(header ?? '') - Date.now() : seconds * 1000;
   return Number.isFinite(wait) ? Math.max(0, wait) : undefined;
 }
@@ -43,18 +39,14 @@ function rbacToAdd({ verb, type, namespace, path }: Address): string {
   return `bind a ${role} with ${rule} to Backflow's user`;
 }
 
-function diagnose(
-  address: Address,
-  reply: Reply,
-  status: Status | undefined,
-  login: string,
-): [KubeErrorReason, string?] {
+function diagnose(address: Address, reply: Reply, status: Status | undefined, credentialAdvice: string): Diagnosis {
   const code = reply.status;
-  const said = status?.message ?? '';
-  if (code === 401 || (code === 403 && said.includes('User "system:anonymous"'))) return ['Unauthorized', login];
+  const serverText = status?.message ?? '';
+  if (code === 401 || (code === 403 && serverText.includes('User "system:anonymous"')))
+    return ['Unauthorized', credentialAdvice];
   if (code === 403) {
     // Admission refuses writes with 403 too, and no role helps with that.
-    const byRbac = address.verb === 'get' || address.verb === 'list' || / cannot \w+ resource /.test(said);
+    const byRbac = address.verb === 'get' || address.verb === 'list' || / cannot \w+ resource /.test(serverText);
     return ['Forbidden', byRbac ? rbacToAdd(address) : undefined];
   }
   if (code === 404 && status?.reason === 'NotFound' && status.details?.name) return ['NotFound'];
@@ -70,14 +62,14 @@ function diagnose(
   return ['BadResponse', "check that the server address is the Kubernetes API's own"];
 }
 
-/** The error for a reply that is not a 2xx. `login` says what to do about a refused credential. */
-export function refusalOf(address: Address, reply: Reply, login: string): KubeError {
-  const status = statusIn(reply.text);
-  const [reason, advice] = diagnose(address, reply, status, login);
+/** The error for a reply that is not a 2xx. `credentialAdvice` says what to do about a refused credential. */
+export function errorForReply(address: Address, reply: Reply, credentialAdvice: string): KubeError {
+  const status = statusSchema.safeParse(jsonOrUndefined(reply.text)).data;
+  const [reason, advice] = diagnose(address, reply, status, credentialAdvice);
   // A validation message can quote what was sent.
   const sentSecret = address.type && typeName(address.type) === 'secrets' && ['create', 'patch'].includes(address.verb);
-  const said = (sentSecret ? status?.reason : status?.message)?.slice(0, MAX_QUOTED_LENGTH);
-  const message = `cannot ${describeCall(address)}: HTTP ${reply.status}${said ? `, ${said}` : ''}`;
+  const serverText = (sentSecret ? status?.reason : status?.message)?.slice(0, MAX_QUOTED_LENGTH);
+  const message = `cannot ${describeCall(address)}: HTTP ${reply.status}${serverText ? `, ${serverText}` : ''}`;
   return new KubeError(reason, advice ? `${message}; ${advice}` : message, {
     status: reply.status,
     retryAfterMs: retryAfterOf(reply, status),

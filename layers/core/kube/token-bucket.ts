@@ -11,7 +11,7 @@ export class TokenBucket {
     this.#tokens = burst;
   }
 
-  /** Takes a turn and returns how long to wait for it, or takes none if it would come after `deadline`. */
+  /** Reserves a token and returns the milliseconds until it is available; `undefined` if that is past `deadline`. */
   reserve(now: number, deadline: number): number | undefined {
     this.#tokens = Math.min(this.#burst, this.#tokens + Math.max(0, now - this.#countedAt) * this.#perMs);
     this.#countedAt = now;

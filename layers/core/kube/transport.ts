@@ -5,7 +5,7 @@ import { isJsonObject, type JsonObject, MAX_OBJECT_DEPTH, parseJsonCutting, stri
 import { HttpClient, NetworkError, type NetworkPolicy, type TlsOptions } from '#core/net';
 import { type Address, describeCall } from './api-path.ts';
 import { KubeError, OversizeError } from './kube-error.ts';
-import { type Reply, refusalOf } from './reply-error.ts';
+import { errorForReply, type Reply } from './reply-error.ts';
 import type { TokenBucket } from './token-bucket.ts';
 
 /** Before and after decompression. */
@@ -32,11 +32,11 @@ export interface Call extends Address {
   readonly accept?: string;
   readonly contentType?: string;
   readonly body?: unknown;
-  /** Accepts a response whose over-deep parts were cut off. */
-  readonly mayCut?: boolean;
+  /** Accepts a response whose parts below `MAX_OBJECT_DEPTH` were dropped. */
+  readonly allowTruncated?: boolean;
 }
 
-export interface TransportOptions {
+interface TransportOptions {
   readonly loadCredentials: () => Promise<Credentials>;
   readonly network: NetworkPolicy;
   readonly bucket: TokenBucket;
@@ -48,24 +48,26 @@ interface Session extends Credentials {
 }
 
 function parseReply(call: Call, text: string): JsonObject {
+  // A list holds its objects two levels down, in `items`.
+  const listDepth = call.verb === 'list' ? 2 : 0;
   let parsed: ReturnType<typeof parseJsonCutting> | undefined;
   try {
-    parsed = parseJsonCutting(text, MAX_OBJECT_DEPTH + (call.verb === 'list' ? 2 : 0));
+    parsed = parseJsonCutting(text, MAX_OBJECT_DEPTH + listDepth);
   } catch {
-    parsed = undefined;
+    // Reported below, with the fix.
   }
   if (!isJsonObject(parsed?.value)) {
     const advice = "check that the server address is the Kubernetes API's own";
     throw new KubeError('BadResponse', `cannot ${describeCall(call)}: the response is not a JSON object; ${advice}`);
   }
-  if (parsed.cut && !call.mayCut) {
+  if (parsed.cut && !call.allowTruncated) {
     const problem = `an object is nested over the limit of ${MAX_OBJECT_DEPTH} levels; flatten or exclude it`;
     throw new KubeError('Invalid', `cannot ${describeCall(call)}: ${problem}`);
   }
   return parsed.value;
 }
 
-/** Makes authenticated, paced JSON calls to one cluster, each within a deadline. */
+/** Makes authenticated, rate-limited JSON calls to one cluster, each within a deadline. */
 export class Transport {
   readonly #options: TransportOptions;
   #session: Session | undefined;
@@ -75,22 +77,17 @@ export class Transport {
     this.#options = options;
   }
 
-  /** Loads the credentials if there are none or they are due. */
-  async authenticate(): Promise<void> {
-    await this.#currentSession();
-  }
-
   /** Throws `KubeError`. */
   async call(call: Call): Promise<JsonObject> {
     const deadline = Date.now() + this.#options.timeoutMs;
     let waited = 0;
     for (let attempt = 1; ; attempt++) {
-      const session = await this.#currentSession();
-      await this.#takeTurn(call, deadline);
+      const session = await this.authenticate();
+      await this.#waitForRateLimit(call, deadline);
       const reply = await this.#exchange(session, call, deadline);
       if (reply.status >= 200 && reply.status < 300) return parseReply(call, reply.text);
 
-      const error = refusalOf(call, reply, session.advice);
+      const error = errorForReply(call, reply, session.advice);
       if (reply.status === 401 && session.refreshAt !== undefined && attempt === 1) {
         if (this.#session === session) this.#session = undefined;
         continue;
@@ -106,7 +103,8 @@ export class Transport {
     }
   }
 
-  async #currentSession(): Promise<Session> {
+  /** Loads the credentials if there are none, or if their `refreshAt` has passed. */
+  async authenticate(): Promise<Session> {
     if (this.#session && Date.now() < (this.#session.refreshAt ?? Infinity)) return this.#session;
     this.#loading ??= this.#openSession().finally(() => {
       this.#loading = undefined;
@@ -121,7 +119,7 @@ export class Transport {
     return this.#session;
   }
 
-  async #takeTurn(call: Call, deadline: number): Promise<void> {
+  async #waitForRateLimit(call: Call, deadline: number): Promise<void> {
     const wait = this.#options.bucket.reserve(Date.now(), deadline);
     if (wait === undefined) {
       const problem = "the provider's own rate limit leaves no turn in time; raise client.qps or client.burst";
@@ -146,8 +144,8 @@ export class Transport {
     try {
       const limits = { timeoutMs: Math.max(1, deadline - Date.now()), maxResponseBytes: MAX_RESPONSE_BYTES };
       const response = await session.http.send({ url, method: call.method, headers, body, ...limits });
-      const packed = response.headers['content-encoding'] === 'gzip';
-      const bytes = packed
+      const gzipped = response.headers['content-encoding'] === 'gzip';
+      const bytes = gzipped
         ? await promisify(gunzip)(response.body, { maxOutputLength: MAX_RESPONSE_BYTES })
         : response.body;
       return { status: response.status, headers: response.headers, text: bytes.toString() };

@@ -24,6 +24,11 @@ linkLocal.addSubnet('169.254.0.0', 16);
 linkLocal.addSubnet('fe80::', 10, 'ipv6');
 linkLocal.addSubnet('fd00:ec2::', 32, 'ipv6');
 
+/** A URL's host as sockets take it: an IPv6 address loses its brackets. */
+export function bareHost(host: string): string {
+  return host.replace(/^\[|\]$/g, '');
+}
+
 async function addressesOf(host: string, policy: NetworkPolicy): Promise<LookupAddress[]> {
   const family = isIP(host);
   if (family) return [{ address: host, family }];
@@ -36,7 +41,7 @@ async function addressesOf(host: string, policy: NetworkPolicy): Promise<LookupA
 
 /** Resolves a host and checks every address. Connect to the result, so that a second lookup cannot differ. */
 export async function resolveAllowed(host: string, policy: NetworkPolicy): Promise<LookupAddress[]> {
-  const addresses = await addressesOf(host.replace(/^\[|\]$/g, ''), policy);
+  const addresses = await addressesOf(bareHost(host), policy);
   if (addresses.length === 0) throw new NetworkError('Unreachable', `cannot resolve ${host}: it has no address`);
   for (const { address, family } of addresses) {
     const type = family === 6 ? 'ipv6' : 'ipv4';

@@ -2,14 +2,8 @@ import http from 'node:http';
 import https from 'node:https';
 import { isIP } from 'node:net';
 import { messageOf } from '#core/data';
-import { guardedLookup, NetworkError, type NetworkPolicy, resolveAllowed } from './address-guard.ts';
-
-export interface TlsOptions {
-  readonly ca?: string | Buffer | (string | Buffer)[];
-  readonly cert?: string | Buffer;
-  readonly key?: string | Buffer;
-  readonly servername?: string;
-}
+import { bareHost, guardedLookup, NetworkError, type NetworkPolicy, resolveAllowed } from './address-guard.ts';
+import type { TlsOptions } from './tls-options.ts';
 
 export interface HttpRequest {
   readonly url: URL;
@@ -56,13 +50,15 @@ export class HttpClient {
       );
     }
     // Node skips the agent's lookup for a literal address.
-    if (isIP(url.hostname.replace(/^\[|\]$/g, ''))) await resolveAllowed(url.hostname, this.#policy);
+    if (isIP(bareHost(url.hostname))) await resolveAllowed(url.hostname, this.#policy);
     const signal = AbortSignal.timeout(Math.max(1, Math.ceil(request.timeoutMs)));
     try {
       return await this.#exchange(request, signal);
     } catch (error) {
       if (error instanceof NetworkError) throw error;
-      const cause = signal.aborted ? `no answer in ${request.timeoutMs / 1000} s` : describe(error);
+      // A host with several addresses fails with one error for each.
+      const first: unknown = error instanceof AggregateError ? error.errors[0] : error;
+      const cause = signal.aborted ? `no answer in ${request.timeoutMs / 1000} s` : messageOf(first);
       throw new NetworkError('Unreachable', `cannot reach ${url.host}: ${cause}`);
     }
   }
@@ -102,7 +98,7 @@ export class HttpClient {
         resolve(response);
       });
       outgoing.on('error', (error: NodeJS.ErrnoException) => {
-        // A frozen function misses the close of an idle connection. Only a read is safe to send again.
+        // Lambda freezes a process between calls, so it can miss that the server closed an idle connection.
         const stale =
           repeatable && !answered && outgoing.reusedSocket && ['ECONNRESET', 'EPIPE'].includes(error.code ?? '');
         if (stale) resolve(this.#open(request, signal));
@@ -113,6 +109,11 @@ export class HttpClient {
   }
 }
 
-function describe(error: unknown): string {
-  return messageOf(error instanceof AggregateError ? error.errors[0] : error);
+/** For the body of an error, which a proxy may have replaced with a page of its own. */
+export function jsonOrUndefined(body: string): unknown {
+  try {
+    return JSON.parse(body);
+  } catch {
+    return undefined;
+  }
 }

@@ -1,2 +1,3 @@
 export * from './address-guard.ts';
 export * from './http-client.ts';
+export * from './tls-options.ts';

@@ -15,7 +15,7 @@ beforeAll(async () => {
 });
 afterAll(() => server.stop());
 
-describe('a draft', () => {
+describe('a commit builder', () => {
   it('agrees with a plain model over random edits, and Git agrees with its commits', async () => {
     const remote = await server.createRepository();
     const repository = openCold(remote);
@@ -31,33 +31,36 @@ describe('a draft', () => {
     const expected = [];
     for (const steps of fc.sample(fc.array(step, { minLength: 150, maxLength: 150 }), { seed: 7, numRuns: 12 })) {
       const model = new MemoryTree();
-      let draft = await repository.checkout(undefined);
+      let builder = await repository.checkout(undefined);
       let committed = '{}';
       for (const [action, at, text] of steps) {
         if (action === 'write') {
-          const outcomes = [draft, model].map((tree) =>
+          const outcomes = [builder, model].map((tree) =>
             tree.write(at, Buffer.from(text)).catch(({ reason }) => reason),
           );
           expect(await outcomes[0]).toEqual(await outcomes[1]);
         } else if (action === 'remove') {
-          await Promise.all([draft.remove(at), model.remove(at)]);
+          await Promise.all([builder.remove(at), model.remove(at)]);
         } else if (action === 'look') {
-          expect([await draft.list(at), await draft.stat(at)]).toEqual([await model.list(at), await model.stat(at)]);
-          expect(Boolean(await draft.directoryId(at))).toBe(Boolean(await model.directoryId(at)));
+          expect([await builder.list(at), await builder.stat(at)]).toEqual([
+            await model.list(at),
+            await model.stat(at),
+          ]);
+          expect(Boolean(await builder.directoryId(at))).toBe(Boolean(await model.directoryId(at)));
         } else {
           const files = JSON.stringify(model.snapshot());
-          expect([draft.changed, Boolean(await draft.commit(details()))]).toEqual([
+          expect([builder.changed, Boolean(await builder.commit(details()))]).toEqual([
             files !== committed,
             files !== committed,
           ]);
           committed = files;
-          if (action === 'reopen') draft = await repository.checkout(draft.head);
+          if (action === 'reopen') builder = await repository.checkout(builder.head);
         }
       }
       updates.push({
         ref: `run-${updates.length}`,
         from: undefined,
-        to: await draft.commit({ ...details(), allowEmpty: true }),
+        to: await builder.commit({ ...details(), allowEmpty: true }),
       });
       expected.push((await model.list('')).map(({ oid, path }) => `${oid} ${path}`).join('\n'));
     }
@@ -73,14 +76,17 @@ describe('a draft', () => {
     const remote = await server.createRepository(undefined, manyFiles(2000));
     const repository = openCold(remote);
     const from = await repository.fetch('main');
-    const draft = await repository.checkout(from);
-    const original = await draft.directoryId('live');
-    await commitFiles(draft, { 'live/extra': '1' });
-    await commitFiles(draft, { 'live/extra': null });
-    expect(await draft.directoryId('live')).toBe(original);
-    for (let index = 0; index < 200; index++) await commitFiles(draft, { [`live/file-${index * 9}.yaml`]: `${index}` });
-    expect(await draft.directoryId('live')).not.toBe(original);
-    expect(await repository.push({ updates: [{ ref: 'main', from, to: draft.head }] })).toEqual({ outcome: 'pushed' });
+    const builder = await repository.checkout(from);
+    const original = await builder.directoryId('live');
+    await commitFiles(builder, { 'live/extra': '1' });
+    await commitFiles(builder, { 'live/extra': null });
+    expect(await builder.directoryId('live')).toBe(original);
+    for (let index = 0; index < 200; index++)
+      await commitFiles(builder, { [`live/file-${index * 9}.yaml`]: `${index}` });
+    expect(await builder.directoryId('live')).not.toBe(original);
+    expect(await repository.push({ updates: [{ ref: 'main', from, to: builder.head }] })).toEqual({
+      outcome: 'pushed',
+    });
     expect(remote.requests.at(-1)?.body.length).toBeLessThan(400_000);
     await remote.fsck();
     const older = await openCold(remote).checkout(await remote.git('rev-parse', 'main~100'));
@@ -93,17 +99,17 @@ describe('a draft', () => {
   it('makes a commit that passes fsck from any name, address, time and message', async () => {
     const remote = await server.createRepository();
     const repository = openCold(remote);
-    const draft = await repository.checkout(undefined);
+    const builder = await repository.checkout(undefined);
     const text = fc.string({ unit: fc.constantFrom('<', '>', '\n', '\r', '\0', ' ', 'x', 'é', '\ud800', '\nparent ') });
     const identity = fc.record({ name: text, email: text, time: fc.double() });
     for (const commit of fc.sample(fc.record({ author: identity, committer: identity, message: text }), {
       seed: 3,
       numRuns: 200,
     })) {
-      await draft.commit({ ...commit, allowEmpty: true });
+      await builder.commit({ ...commit, allowEmpty: true });
     }
     const author = { name: 'Zoë <x>\ncommitter y', email: 'z@example.com', time: 1_700_000_000_999 };
-    const to = await draft.commit({ ...details(), author, allowEmpty: true });
+    const to = await builder.commit({ ...details(), author, allowEmpty: true });
     expect(await repository.push({ updates: [{ ref: 'main', from: undefined, to }] })).toEqual({ outcome: 'pushed' });
     await remote.fsck();
     expect(await remote.git('log', '-1', '--format=%an|%ae|%at|%cn')).toBe(
@@ -119,7 +125,7 @@ describe('a draft', () => {
       module: { mode: '160000', content: '1'.repeat(40) },
     });
     const repository = openCold(remote);
-    const draft = await repository.checkout(await repository.fetch('main'));
+    const builder = await repository.checkout(await repository.fetch('main'));
     const unsafe = [
       '',
       '/a',
@@ -139,12 +145,12 @@ describe('a draft', () => {
       'x'.repeat(256),
     ];
     for (const path of [...unsafe, 'dir', 'dir/file/x', 'link', 'link/x', 'module', 'module/x/y']) {
-      await expect(draft.write(path, Buffer.from('x')), path).rejects.toMatchObject(problem('PathBlocked'));
-      await draft.remove(path);
+      await expect(builder.write(path, Buffer.from('x')), path).rejects.toMatchObject(problem('PathBlocked'));
+      await builder.remove(path);
     }
-    expect(draft.changed).toBe(false);
-    expect((await draft.list('')).map(({ type }) => type)).toEqual(['file', 'symlink', 'submodule']);
-    expect([...(await draft.read(await draft.list(''))).values()].map(String)).toEqual(['1', 'dir']);
+    expect(builder.changed).toBe(false);
+    expect((await builder.list('')).map(({ type }) => type)).toEqual(['file', 'symlink', 'submodule']);
+    expect([...(await builder.read(await builder.list(''))).values()].map(String)).toEqual(['1', 'dir']);
   });
 
   it('keeps odd modes and names that are not UTF-8, and puts a disordered tree in order', async () => {
@@ -191,8 +197,8 @@ describe('a draft', () => {
       stores.add(cache.current);
     }
     expect(stores.size).toBeGreaterThan(2);
-    expect(await textAt(early.draft, 'live/file-3.yaml')).toBe('value: 3\n');
-    const to = await commitFiles(early.draft, { late: '2' });
+    expect(await textAt(early.builder, 'live/file-3.yaml')).toBe('value: 3\n');
+    const to = await commitFiles(early.builder, { late: '2' });
     expect(await repository.push({ updates: [{ ref: 'side', from: undefined, to }] })).toEqual({ outcome: 'pushed' });
     expect(await remote.read('early', 'side')).toBe('1');
   });

@@ -27,10 +27,10 @@ describe.skipIf(lacks('gitea', 'ssh-keygen'))('a real Gitea', () => {
     await remote.addWebhook(receiver.url, 'token');
     const repository = openCold(ssh);
     const from = await repository.fetch('main');
-    const draft = await repository.checkout(from);
-    expect(await textAt(draft, 'live/file-7.yaml')).toBe('value: 7\n');
-    await draft.write('live/file-7.yaml', Buffer.from('over SSH\n'));
-    const to = (await draft.commit({ ...details(), signer: await createSigner(ssh.secret) })) as string;
+    const builder = await repository.checkout(from);
+    expect(await textAt(builder, 'live/file-7.yaml')).toBe('value: 7\n');
+    await builder.write('live/file-7.yaml', Buffer.from('over SSH\n'));
+    const to = (await builder.commit({ ...details(), signer: await createSigner(ssh.secret) })) as string;
     expect(await repository.push({ updates: [{ ref: 'main', from, to }], options: ['a=b'] })).toEqual({
       outcome: 'pushed',
     });

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { GitError } from '#core/git';
 import { Deadline, LIMITS } from '../../../layers/core/git/base/limits.ts';
-import { TreeDraft } from '../../../layers/core/git/commit-builder.ts';
+import { Checkout } from '../../../layers/core/git/commit-builder.ts';
 import { formatCommit } from '../../../layers/core/git/objects/commit.ts';
 import { applyDelta, encodeDelta } from '../../../layers/core/git/objects/delta.ts';
 import { contentOf, wholeObject } from '../../../layers/core/git/objects/git-object.ts';
@@ -59,9 +59,9 @@ it('refuses to list a few trees that name each other a billion times', async () 
   }
   const commit = wholeObject('commit', formatCommit(target.oid, undefined, details()));
   store.add([commit]);
-  const draft = await TreeDraft.open(store, commit.oid, async () => {});
-  expect(await draft.stat('1/2/3')).toMatchObject({ type: 'file' });
-  await expect(draft.list('')).rejects.toMatchObject(problem('LimitExceeded'));
+  const builder = await Checkout.open(store, commit.oid, async () => {});
+  expect(await builder.stat('1/2/3')).toMatchObject({ type: 'file' });
+  await expect(builder.list('')).rejects.toMatchObject(problem('LimitExceeded'));
 });
 
 describe('damaged input', () => {

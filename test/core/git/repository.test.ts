@@ -57,7 +57,7 @@ describe.each([
     await remote.commit({ 'live/file-1.yaml': 'by hand\n' });
     const change = await prepare(repository, { 'live/file-2.yaml': 'by us\n' });
     expect(received(remote)).toBeLessThan(2500);
-    expect(await textAt(change.draft, 'live/file-1.yaml')).toBe('by hand\n');
+    expect(await textAt(change.builder, 'live/file-1.yaml')).toBe('by hand\n');
     expect(await change.push()).toEqual({ outcome: 'pushed' });
     expect(remote.requests.at(-1)?.body.length).toBeLessThan(1000);
     expect((await remote.log())[0].files).toEqual(['live/file-2.yaml']);
@@ -95,7 +95,7 @@ describe.each([
     expect(received(remote)).toBeLessThan(15_000);
   });
 
-  it('lists history as git log does, and opens a draft on an old commit', async () => {
+  it('lists history as git log does, and checks out an old commit', async () => {
     const { remote, repository } = await create({ a: 'old' });
     const root = (await remote.tip()) as string;
     const side = await remote.commit({ b: '1' }, { branch: 'side', parent: root, message: 'Süß\n\nBody' });
@@ -123,10 +123,10 @@ describe('fetching', () => {
   it('reads many files in one request, and an unchanged branch with one look at the refs', async () => {
     const remote = await server.createRepository(undefined, manyFiles(50));
     const repository = openCold(remote);
-    const draft = await repository.checkout(await repository.fetch('main'));
+    const builder = await repository.checkout(await repository.fetch('main'));
     received(remote);
-    expect((await draft.read(await draft.list('live'))).size).toBe(50);
-    await draft.read(await draft.list('live'));
+    expect((await builder.read(await builder.list('live'))).size).toBe(50);
+    await builder.read(await builder.list('live'));
     expect(remote.requests).toHaveLength(1);
     await repository.fetch('main');
     expect(remote.requests).toHaveLength(2);
@@ -139,9 +139,9 @@ describe('fetching', () => {
     await repository.fetch('main');
     await remote.allowFilters(false);
     await remote.commit({ a: `${text}more` });
-    const draft = await repository.checkout(await repository.fetch('main'));
+    const builder = await repository.checkout(await repository.fetch('main'));
     remote.protocolV2 = false;
-    expect([await textAt(draft, 'a'), await textAt(draft, 'b')]).toEqual([`${text}more`, 'kept']);
+    expect([await textAt(builder, 'a'), await textAt(builder, 'b')]).toEqual([`${text}more`, 'kept']);
   });
 
   it('does not read a rewritten history to its root for a commit that the host never had', async () => {
@@ -256,7 +256,7 @@ describe('pushing', () => {
     await remote.fsck();
   });
 
-  it("sends another draft's commits with those built on them", async () => {
+  it("sends another builder's commits with those built on them", async () => {
     const remote = await server.createRepository(undefined, manyFiles(30));
     const repository = openCold(remote);
     const first = await prepare(repository, { 'live/one': '1' });

@@ -11,24 +11,24 @@ export function openCold({ url, secret }: { url: string; secret?: Record<string,
   return openRepository({ url, secret, network, timeoutMs });
 }
 
-export async function commitFiles(draft: CommitBuilder, files: Record<string, string | null>, message?: string) {
+export async function commitFiles(builder: CommitBuilder, files: Record<string, string | null>, message?: string) {
   for (const [path, text] of Object.entries(files)) {
-    await (text === null ? draft.remove(path) : draft.write(path, Buffer.from(text)));
+    await (text === null ? builder.remove(path) : builder.write(path, Buffer.from(text)));
   }
-  return (await draft.commit(details(message))) as string;
+  return (await builder.commit(details(message))) as string;
 }
 
 /** Fetches a branch and commits on it. `push` sends that commit. */
 export async function prepare(repository: Repository, files: Record<string, string | null>, branch = 'main') {
   const from = await repository.fetch(branch);
-  const draft = await repository.checkout(from);
-  const to = await commitFiles(draft, files);
-  return { from, to, draft, push: () => repository.push({ updates: [{ ref: `refs/heads/${branch}`, from, to }] }) };
+  const builder = await repository.checkout(from);
+  const to = await commitFiles(builder, files);
+  return { from, to, builder, push: () => repository.push({ updates: [{ ref: `refs/heads/${branch}`, from, to }] }) };
 }
 
-export async function textAt(draft: CommitBuilder, path: string) {
-  const file = await draft.stat(path);
-  return file && (await draft.read([file])).get(file.oid)?.toString();
+export async function textAt(builder: CommitBuilder, path: string) {
+  const file = await builder.stat(path);
+  return file && (await builder.read([file])).get(file.oid)?.toString();
 }
 
 export const manyFiles = (count: number, folder = 'live') =>

@@ -44,7 +44,7 @@ describe.skipIf(lacks('ssh-keygen'))('SSH keys', () => {
   it('sign commits that git verify-commit accepts, in each type and form', async () => {
     const remote = await server.createRepository();
     const repository = openCold(remote);
-    const draft = await repository.checkout(undefined);
+    const builder = await repository.checkout(undefined);
     const ed25519 = await sshKeyPair();
     const secrets = [
       { 'signing.key': ed25519.privateKey },
@@ -62,8 +62,8 @@ describe.skipIf(lacks('ssh-keygen'))('SSH keys', () => {
     expect(signers[0].publicKey).toBe(ed25519.publicKey);
     const commits = [];
     for (const signer of signers)
-      commits.push(await draft.commit({ ...details('Süß\n\nBody'), signer, allowEmpty: true }));
-    await repository.push({ updates: [{ ref: 'main', from: undefined, to: draft.head }] });
+      commits.push(await builder.commit({ ...details('Süß\n\nBody'), signer, allowEmpty: true }));
+    await repository.push({ updates: [{ ref: 'main', from: undefined, to: builder.head }] });
     const allowed = join(remote.directory, 'allowed-signers');
     await writeFile(allowed, signers.map(({ publicKey }, index) => `signer-${index} ${publicKey}\n`).join(''));
     await remote.git('config', 'gpg.ssh.allowedSignersFile', allowed);

@@ -45,7 +45,7 @@ export function asGitError(error: unknown): unknown {
   return new GitError('Unreachable', `${error.message}; ${fix}`);
 }
 
-/** A host's words as one bounded line that is safe for a status or a log. */
+/** A host's message as one bounded line that is safe for a status or a log. */
 export function cleanHostText(text: string, secrets: readonly string[]): string {
   let clean = text
     .slice(0, 32 * MAX_HOST_TEXT)

@@ -5,7 +5,7 @@ export const MIB = 1024 * 1024;
 /** What a remote may make us read. docs/git-access.md lists these. */
 export const LIMITS = {
   responseBytes: 256 * MIB,
-  /** Of one reply. The largest pack, in the smallest side band, takes about a quarter of them. */
+  /** In one reply. A 256 MiB pack, sent in the 1,000-byte packets of `side-band`, needs about a quarter of this. */
   packets: 1_000_000,
   objectBytes: 100 * MIB,
   packObjects: 1_000_000,

@@ -18,5 +18,6 @@ export function basicAuthorizer(username: string, password: string): Authorizer 
   const encoded = Buffer.from(`${username}:${password}`).toString('base64');
   // Some hosts take the token as the user name, beside a fixed password.
   const token = password === 'x-oauth-basic' ? username : password;
-  return fixedAuthorizer(`Basic ${encoded}`, [encoded, token, new URLSearchParams({ '': token }).toString().slice(1)]);
+  const urlEncodedToken = new URLSearchParams({ '': token }).toString().slice(1);
+  return fixedAuthorizer(`Basic ${encoded}`, [encoded, token, urlEncodedToken]);
 }

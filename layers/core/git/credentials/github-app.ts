@@ -1,7 +1,7 @@
 import { createPrivateKey } from 'node:crypto';
 import githubAppJwt from 'universal-github-app-jwt';
 import * as z from 'zod';
-import type { HttpClient } from '#core/net';
+import { type HttpClient, jsonOrUndefined } from '#core/net';
 import { cleanHostText, GitError } from '../base/errors.ts';
 import { type Deadline, MIB } from '../base/limits.ts';
 import type { RepositoryUrl } from '../url/index.ts';
@@ -12,7 +12,7 @@ const RENEW_BEFORE_MS = 5 * 60_000;
 /** GitHub advises dating a JWT back by a minute, against clock drift. The library takes off the other half. */
 const BACKDATE_SECONDS = 30;
 
-/** Trades a GitHub App's key for an installation token that reaches this one repository. */
+/** Exchanges a GitHub App's key for an installation token that reaches this one repository. */
 export class GitHubApp implements Authorizer {
   readonly #appId: string;
   readonly #installationId: string | undefined;
@@ -83,11 +83,11 @@ export class GitHubApp implements Authorizer {
       maxResponseBytes: MIB,
     });
     const { status } = response;
-    const json = parseOrNothing(response.body);
+    const json = jsonOrUndefined(response.body.toString());
     const reply = schema.safeParse(json);
     if (status < 300 && reply.success) return reply.data;
-    const words = cleanHostText(z.object({ message: z.string() }).safeParse(json).data?.message ?? '', [jwt]);
-    const answer = `${this.#api} answered the GitHub App with ${status}${words && ` "${words}"`}`;
+    const message = cleanHostText(z.object({ message: z.string() }).safeParse(json).data?.message ?? '', [jwt]);
+    const answer = `${this.#api} answered the GitHub App with ${status}${message && ` "${message}"`}`;
     if (status >= 500 || status === 429) throw new GitError('Unreachable', `${answer}; check that GitHub is up`);
     if (status < 400) throw new GitError('ProtocolError', `${answer} and no token; check "githubAppBaseURL"`);
     const fix = "check the app's ids and key, and that it is installed on this repository";
@@ -101,7 +101,7 @@ function readKey(secret: Secret): string {
     const key = createPrivateKey(secret.githubAppPrivateKey ?? '');
     if (key.asymmetricKeyType === 'rsa') return key.export({ format: 'pem', type: 'pkcs8' }).toString();
   } catch {
-    // Reported below, in words that name the secret's key.
+    // Reported below, with the fix.
   }
   throw invalidSecret('has no RSA key in "githubAppPrivateKey"; give the text of the app\'s .pem file');
 }
@@ -115,12 +115,4 @@ function apiOf(url: RepositoryUrl, secret: Secret): string {
   }
   const { protocol, host, pathname } = new URL(given);
   return `${protocol}//${host}${pathname.replace(/\/+$/, '')}`;
-}
-
-function parseOrNothing(body: Buffer): unknown {
-  try {
-    return JSON.parse(body.toString());
-  } catch {
-    return undefined;
-  }
 }

@@ -1,10 +1,14 @@
-import { X509Certificate } from 'node:crypto';
-import { createSecureContext } from 'node:tls';
-import type { TlsOptions } from '#core/net';
+import { type TlsOptions, tlsProblem } from '#core/net';
 import type { RepositoryUrl } from '../url/index.ts';
 import { type Authorizer, basicAuthorizer, fixedAuthorizer } from './authorizer.ts';
 import { GitHubApp } from './github-app.ts';
 import { invalidSecret, pick, type Secret, SSH_KEY_NAMES } from './secret.ts';
+
+const TLS_PROBLEMS = {
+  halfKeyPair: 'has half of a client certificate; give both "tls.crt" and "tls.key"',
+  badCa: 'has no certificate in "ca.crt"; give the PEM text, not base64 or a file name',
+  badKeyPair: 'has an unusable client certificate; give "tls.crt" and its unencrypted "tls.key" as PEM',
+};
 
 export interface HttpCredentials {
   readonly authorizer: Authorizer | undefined;
@@ -13,7 +17,13 @@ export interface HttpCredentials {
 
 export function readHttpCredentials(url: RepositoryUrl, secret: Secret): HttpCredentials {
   const authorizer = readAuthorizer(url, secret);
-  const tls = readTls(secret);
+  const tls = {
+    ca: pick(secret, 'ca.crt', 'caFile'),
+    cert: pick(secret, 'tls.crt', 'tlsClientCertData'),
+    key: pick(secret, 'tls.key', 'tlsClientCertKey'),
+  };
+  const problem = tlsProblem(tls);
+  if (problem) throw invalidSecret(TLS_PROBLEMS[problem]);
   if (!authorizer && !tls.ca && !tls.cert && Object.keys(secret).length > 0) {
     throw invalidSecret('has no credential; give "username" and "password", "bearerToken", or a GitHub App\'s keys');
   }
@@ -46,22 +56,4 @@ function readAuthorizer(url: RepositoryUrl, secret: Secret): Authorizer | undefi
   if (!user) throw invalidSecret('has "password" without "username"; add one (with a token, most hosts take any)');
   if (user.includes(':')) throw invalidSecret('has ":" in "username", which HTTP cannot carry; remove it');
   return basicAuthorizer(user, password);
-}
-
-function readTls(secret: Secret): TlsOptions {
-  const ca = pick(secret, 'ca.crt', 'caFile');
-  const cert = pick(secret, 'tls.crt', 'tlsClientCertData');
-  const key = pick(secret, 'tls.key', 'tlsClientCertKey');
-  if (!cert !== !key) throw invalidSecret('has half of a client certificate; give both "tls.crt" and "tls.key"');
-  try {
-    if (ca) new X509Certificate(ca);
-  } catch {
-    throw invalidSecret('has no certificate in "ca.crt"; give the PEM text, not base64 or a file name');
-  }
-  try {
-    if (cert) createSecureContext({ cert, key });
-  } catch {
-    throw invalidSecret('has an unusable client certificate; give "tls.crt" and its unencrypted "tls.key" as PEM');
-  }
-  return { ca, cert, key };
 }

@@ -1,15 +1,9 @@
 import { createHmac } from 'node:crypto';
-import { DEFAULT_PORTS } from '../url/index.ts';
+import { RE2JS } from 're2js';
 
 export interface HostKey {
   readonly type: string;
   readonly key: Buffer;
-}
-
-/** How `known_hosts` spells a host. */
-export function knownHostName(host: string, port: number): string {
-  const bare = host.replace(/^\[|\]$/g, '');
-  return port === DEFAULT_PORTS.ssh ? bare : `[${bare}]:${port}`;
 }
 
 /** The keys that a `known_hosts` file trusts for a name. Certificate authorities are not supported, and are skipped. */
@@ -37,16 +31,8 @@ function namesHost(patterns: string, name: string): boolean {
   return matching.length > 0 && !matching.some((pattern) => pattern.startsWith('!'));
 }
 
-/** `*` and `?` only. Brackets are literal here, and no pattern can make this slow, unlike a regular expression. */
+/** Matches `*` and `?` without backtracking. Brackets are literal, since `[host]:port` is a name. */
 function matches(pattern: string, name: string): boolean {
-  let reachable = [true, ...Array.from(name, () => false)];
-  for (const symbol of pattern) {
-    const before = reachable;
-    const first = before.indexOf(true);
-    if (first < 0) return false;
-    reachable = before.map((_, length) =>
-      symbol === '*' ? length >= first : before[length - 1] === true && (symbol === '?' || symbol === name[length - 1]),
-    );
-  }
-  return reachable.at(-1) === true;
+  if (!/[*?]/.test(pattern)) return pattern === name;
+  return RE2JS.matches(RE2JS.quote(pattern).replaceAll('\\*', '.*').replaceAll('\\?', '.'), name);
 }

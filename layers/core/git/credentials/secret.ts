@@ -9,8 +9,8 @@ export function pick(secret: Secret, ...keys: string[]): string | undefined {
   return keys.map((key) => secret[key]).find((value) => value?.trim());
 }
 
-export function invalidSecret(fault: string): GitError {
-  return new GitError('CredentialsInvalid', `the Git secret ${fault}`);
+export function invalidSecret(problem: string): GitError {
+  return new GitError('CredentialsInvalid', `the Git secret ${problem}`);
 }
 
 /** Argo CD's settings that would change who sees the traffic are refused, not ignored. */

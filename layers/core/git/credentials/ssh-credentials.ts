@@ -1,5 +1,6 @@
-import type { RepositoryUrl } from '../url/index.ts';
-import { type HostKey, knownHostName, trustedKeys } from './known-hosts.ts';
+import { bareHost } from '#core/net';
+import { DEFAULT_PORTS, type RepositoryUrl } from '../url/index.ts';
+import { type HostKey, trustedKeys } from './known-hosts.ts';
 import { invalidSecret, pick, type Secret, SSH_KEY_NAMES } from './secret.ts';
 
 export interface SshCredentials {
@@ -14,7 +15,7 @@ export function readSshCredentials(url: RepositoryUrl, secret: Secret): SshCrede
   if (!privateKey) {
     throw invalidSecret('needs a private key in "identity" for an SSH URL; add one and "known_hosts", or use HTTPS');
   }
-  const name = knownHostName(url.host, url.port);
+  const name = url.port === DEFAULT_PORTS.ssh ? bareHost(url.host) : `[${bareHost(url.host)}]:${url.port}`;
   const hostKeys = trustedKeys(pick(secret, 'known_hosts') ?? '', name);
   if (hostKeys.length === 0) {
     const scan = `ssh-keyscan -p ${url.port} ${url.host}`;

@@ -17,9 +17,8 @@ export async function readSshKey(given: string, passphrase: string | undefined):
   try {
     const text = /BEGIN (ENCRYPTED )?PRIVATE KEY/.test(given) ? fromPkcs8(given, passphrase) : given.trim();
     const parsed = ssh2.utils.parseKey(text, passphrase);
-    return parsed instanceof Error || !parsed.isPrivateKey() || parsed.type === 'ssh-dss'
-      ? undefined
-      : { parsed, text };
+    if (parsed instanceof Error || !parsed.isPrivateKey() || parsed.type === 'ssh-dss') return undefined;
+    return { parsed, text };
   } catch {
     return undefined;
   }
@@ -36,7 +35,8 @@ function fromPkcs8(pem: string, passphrase: string | undefined): string {
   const publicKey = sshStrings('ssh-ed25519', point);
   const pair = Buffer.concat([Buffer.from(d, 'base64url'), point]);
   const body = Buffer.concat([uint32(0), uint32(0), publicKey, sshStrings(pair, '')]);
-  const padding = Buffer.from([1, 2, 3, 4, 5, 6, 7].slice(0, -body.length & 7));
+  // OpenSSH pads with 1, 2, 3 and so on, up to a multiple of eight bytes.
+  const padding = Buffer.from([1, 2, 3, 4, 5, 6, 7].slice(0, (8 - (body.length % 8)) % 8));
   const file = [Buffer.from('openssh-key-v1\0'), sshStrings('none', 'none', ''), uint32(1)];
   return armor('OPENSSH PRIVATE KEY', Buffer.concat([...file, sshStrings(publicKey, Buffer.concat([body, padding]))]));
 }

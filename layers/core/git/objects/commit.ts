@@ -50,8 +50,8 @@ function formatIdentity({ name, email, time }: Identity): string {
   return `${plain(name) || 'unknown'} <${plain(email)}> ${seconds} +0000`;
 }
 
-/** What a commit points at. */
-export function linksOf(commit: GitObject): { tree: string; parents: string[] } {
+/** Reads no further than the parents: isomorphic-git's `readCommit` throws on some author names that Git allows. */
+export function treeAndParents(commit: GitObject): { tree: string; parents: string[] } {
   const lines = /^tree ([0-9a-f]{40})\n((?:parent [0-9a-f]{40}\n){0,1000})author /;
   const [, tree, parents] = lines.exec(contentOf(commit).toString('latin1', 0, 50_000)) ?? [];
   if (commit.type !== 'commit' || !tree) throw malformed(`a damaged commit, ${commit.oid}`);

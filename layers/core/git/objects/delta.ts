@@ -3,6 +3,8 @@ import { LIMITS, MIB } from '../base/limits.ts';
 
 const MAX_INSERT = 0x7f;
 const MAX_COPY = 0x10000;
+/** A copy instruction, followed by four bytes of offset and two of length. */
+const COPY = 0xbf;
 
 /** Reads the bytes of a pack or a delta, and never past their end. */
 export class Cursor {
@@ -92,7 +94,7 @@ export function encodeDelta(baseSize: number, resultSize: number, pieces: readon
     } else {
       for (let at = piece.start; at < piece.end; at += MAX_COPY) {
         const length = Math.min(MAX_COPY, piece.end - at);
-        parts.push(Buffer.from([0xbf, at, at >>> 8, at >>> 16, at >>> 24, length, length >>> 8]));
+        parts.push(Buffer.from([COPY, at, at >>> 8, at >>> 16, at >>> 24, length, length >>> 8]));
       }
     }
   }

@@ -6,11 +6,11 @@ import { applyDelta } from './delta.ts';
 
 export type ObjectType = 'commit' | 'tree' | 'blob' | 'tag';
 
-/** An object in the small form in which it arrived or will leave. */
+/** An object as a pack holds it: possibly compressed, and possibly a delta. */
 export interface GitObject {
   readonly oid: string;
   readonly type: ObjectType;
-  /** Of the content. */
+  /** The length of the content, not of the payload. */
   readonly size: number;
   /** The content, or with a `base`, a delta from that object. */
   readonly payload: Buffer;
@@ -23,7 +23,7 @@ export interface GitObject {
 /** What a map entry, an object and a buffer view cost beside their bytes. */
 export const OBJECT_OVERHEAD_BYTES = 400;
 
-const expanded = /* @__PURE__ */ new LRUCache<string, Buffer>({
+const contentCache = /* @__PURE__ */ new LRUCache<string, Buffer>({
   maxSize: 16 * MIB,
   sizeCalculation: (content) => content.buffer.byteLength + OBJECT_OVERHEAD_BYTES,
 });
@@ -40,16 +40,16 @@ export function wholeObject(type: ObjectType, content: Buffer, oid: string = has
   return { oid, type, size: content.length, payload: content, deflated: false, depth: 0 };
 }
 
-/** A copy for keeping. Node cuts small buffers from shared slabs, and one that is kept holds on to its whole slab. */
+/** Copies a buffer for caching. Node allocates small buffers from a shared pool, and a cached one would pin it all. */
 export function unpooled(content: Buffer): Buffer {
   const copy = Buffer.allocUnsafeSlow(content.length);
   content.copy(copy);
   return copy;
 }
 
-/** Keeps content that is at hand, for the next delta that builds on it. */
+/** Caches an object's content, since the next delta is likely to build on it. */
 export function rememberContent(oid: string, content: Buffer): void {
-  expanded.set(oid, content);
+  contentCache.set(oid, content);
 }
 
 /** The object's content. The buffer may be shared, so it must not be changed. */
@@ -57,14 +57,14 @@ export function contentOf(object: GitObject): Buffer {
   const chain: GitObject[] = [];
   let content: Buffer | undefined;
   for (let link: GitObject | undefined = object; link && !content; link = link.base) {
-    content = expanded.get(link.oid);
+    content = contentCache.get(link.oid);
     if (!content) chain.push(link);
   }
   for (const link of chain.reverse()) {
     const chunkSize = Math.max(64, link.size + 1);
     const payload = link.deflated ? inflateSync(link.payload, { chunkSize }) : link.payload;
     content = content ? applyDelta(content, payload) : payload;
-    if (link.base) expanded.set(link.oid, content);
+    if (link.base) contentCache.set(link.oid, content);
   }
   return content ?? object.payload;
 }

@@ -5,12 +5,12 @@ const GROWTH_BYTES = 32 * MIB;
 
 /**
  * One repository's objects, in generations. Once the current store has grown enough, the next fetch starts an empty
- * one. A draft holds on to the store that it was opened in, so nothing is ever taken from under it.
+ * one. A `CommitBuilder` keeps the store that it was opened in, so it never loses an object that it needs.
  */
 export class ObjectCache {
   readonly #growthBytes: number;
   #current = new ObjectStore();
-  /** Kept for one more generation, for a caller that has a head to push but no longer its draft. */
+  /** The previous store, if it has unpushed commits: a caller may still push them after dropping its builder. */
   #unpushed: ObjectStore | undefined;
   #retired: WeakRef<ObjectStore>[] = [];
 
@@ -26,8 +26,8 @@ export class ObjectCache {
     return this.#current;
   }
 
-  /** The store for the next fetch. The largest fetch is not counted as growth, or a big repository would never stay. */
-  renew(): ObjectStore {
+  /** The largest fetch does not count as growth, or a big repository would be dropped and fetched again each time. */
+  storeForFetch(): ObjectStore {
     const store = this.#current;
     if (store.bytes - store.largestAddition > this.#growthBytes) {
       this.#unpushed = store.local.size > 0 ? store : undefined;
@@ -37,9 +37,9 @@ export class ObjectCache {
     return this.#current;
   }
 
-  /** The newest store in which a draft can be opened on this commit. */
+  /** The newest store from which this commit can be checked out. */
   storeOf(commit: string): ObjectStore | undefined {
-    return this.#stores().find((store) => store.snapshots.has(commit));
+    return this.#stores().find((store) => store.commitsWithTrees.has(commit));
   }
 
   markPublished(commit: string): void {

@@ -2,6 +2,7 @@ import { type GitObject, OBJECT_OVERHEAD_BYTES } from './git-object.ts';
 
 /** A commit made here that the remote is not known to have. */
 export interface LocalCommit {
+  readonly oid: string;
   readonly parent: string | undefined;
   /** What it adds to its parent, itself included. */
   readonly objects: readonly GitObject[];
@@ -11,11 +12,11 @@ export interface LocalCommit {
 export class ObjectStore {
   readonly local = new Map<string, LocalCommit>();
   /** Commits whose trees were fetched or made, as opposed to those seen only as history. */
-  readonly snapshots = new Set<string>();
+  readonly commitsWithTrees = new Set<string>();
   readonly #objects = new Map<string, GitObject>();
   /** An estimate of the memory held. */
   bytes = 0;
-  /** The most that one call to `add` brought. */
+  /** The size in bytes of the largest single `add`. */
   largestAddition = 0;
 
   get(oid: string): GitObject | undefined {
@@ -33,12 +34,12 @@ export class ObjectStore {
   }
 
   /** The local commits that lead to `head`, oldest first, down to one that the remote has. */
-  unpublished(head: string, onRemote: ReadonlySet<string> = new Set()): [string, LocalCommit][] {
-    const chain: [string, LocalCommit][] = [];
+  unpublished(head: string, onRemote: ReadonlySet<string> = new Set()): LocalCommit[] {
+    const chain: LocalCommit[] = [];
     for (let oid: string | undefined = head; oid && !onRemote.has(oid); ) {
       const commit = this.local.get(oid);
       if (!commit) break;
-      chain.push([oid, commit]);
+      chain.push(commit);
       oid = commit.parent;
     }
     return chain.reverse();
@@ -46,6 +47,6 @@ export class ObjectStore {
 
   /** Notes that the remote has this commit, and so all of its ancestors. */
   markPublished(head: string): void {
-    for (const [oid] of this.unpublished(head)) this.local.delete(oid);
+    for (const { oid } of this.unpublished(head)) this.local.delete(oid);
   }
 }

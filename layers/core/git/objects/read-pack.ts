@@ -45,14 +45,14 @@ export function readPack(pack: Buffer, options: ReadPackOptions = {}): GitObject
   const ready: [PackEntry, GitObject][] = [];
   let expandedBytes = 0;
 
-  const spend = (bytes: number): void => {
+  const checkLimits = (bytes: number): void => {
     options.deadline?.remaining();
     expandedBytes += bytes;
     if (expandedBytes > limits.expandedPackBytes) {
       throw overLimit(`the host sent a pack that expands to over ${limits.expandedPackBytes / MIB} MiB`);
     }
   };
-  const release = (key: BaseKey, base: GitObject): void => {
+  const markReady = (key: BaseKey, base: GitObject): void => {
     for (const entry of waiting.get(key) ?? []) ready.push([entry, base]);
     waiting.delete(key);
   };
@@ -60,7 +60,7 @@ export function readPack(pack: Buffer, options: ReadPackOptions = {}): GitObject
     objects.push(object);
     for (const key of [offset, object.oid]) {
       resolved.set(key, object);
-      release(key, object);
+      markReady(key, object);
     }
   };
   const addDelta = ({ offset, payload }: PackEntry, base: GitObject, delta: Buffer): void => {
@@ -69,25 +69,28 @@ export function readPack(pack: Buffer, options: ReadPackOptions = {}): GitObject
       throw overLimit(`the host sent a chain of over ${limits.deltaDepth} deltas`);
     }
     const content = applyDelta(contentOf(base), delta);
-    spend(content.length);
+    checkLimits(content.length);
     const { type } = base;
     const oid = hashObject(type, content);
     rememberContent(oid, content);
-    // A chain that went on from pack to pack would grow with every fetch.
+    // A delta on an earlier pack's object is stored whole, or its chain would grow with every fetch.
     const object = inPack
       ? { oid, type, size: content.length, payload, deflated: true, base, depth: base.depth + 1 }
       : wholeObject(type, content, oid);
     add(offset, object);
   };
-  const drain = (): void => {
-    for (let next = ready.pop(); next; next = ready.pop()) addDelta(...next, inflateSync(next[0].payload));
+  const addReadyDeltas = (): void => {
+    for (let next = ready.pop(); next; next = ready.pop()) {
+      const [entry, base] = next;
+      addDelta(entry, base, inflateSync(entry.payload));
+    }
   };
 
   const cursor = new Cursor(body, HEADER_BYTES);
   for (let index = 0; index < count; index++) {
     const offset = cursor.position;
     const { kind, size } = readEntryHeader(cursor);
-    spend(size);
+    checkLimits(size);
     const { content, consumed } = inflateEntry(body.subarray(cursor.position), size);
     const payload = cursor.take(consumed);
     if ('type' in kind) {
@@ -95,17 +98,22 @@ export function readPack(pack: Buffer, options: ReadPackOptions = {}): GitObject
       add(offset, { oid: hashObject(type, content), type, size, payload, deflated: true, depth: 0 });
     } else {
       const base = resolved.get(kind.base);
-      if (base) addDelta({ offset, payload }, base, content);
-      else if (!waiting.get(kind.base)?.push({ offset, payload })) waiting.set(kind.base, [{ offset, payload }]);
+      if (base) {
+        addDelta({ offset, payload }, base, content);
+      } else {
+        const entries = waiting.get(kind.base) ?? [];
+        entries.push({ offset, payload });
+        waiting.set(kind.base, entries);
+      }
     }
-    drain();
+    addReadyDeltas();
   }
   if (cursor.position !== body.length) throw malformed('a pack with bytes left over');
 
   for (const key of waiting.keys()) {
     const base = typeof key === 'string' ? options.known?.(key) : undefined;
-    if (base) release(key, base);
-    drain();
+    if (base) markReady(key, base);
+    addReadyDeltas();
   }
   if (waiting.size > 0) throw malformed('a delta without its base');
   return objects;

@@ -45,12 +45,13 @@ export class Tree {
   /** A tree that is out of order or repeats a name is repaired; its `content` is then another buffer. */
   static parse(content: Buffer, oid: string): Tree {
     const offsets = [0];
-    for (let at = 0; at < content.length; offsets.push(at)) {
+    for (let at = 0; at < content.length; ) {
       const space = content.indexOf(SPACE, at);
       const end = content.indexOf(0, at);
       const valid = space > at && space - at <= 7 && end > space + 1 && end + OID_BYTES < content.length;
       if (!valid || !/^[0-7]+$/.test(content.toString('latin1', at, space))) throw malformed('a damaged tree');
       at = end + 1 + OID_BYTES;
+      offsets.push(at);
     }
     const tree = new Tree(content, Uint32Array.from(offsets), oid);
     if (tree.#isOrdered()) return tree;
@@ -77,7 +78,7 @@ export class Tree {
     for (let index = 0; index < this.size; index++) yield [this.#key(index), this.#entry(index)];
   }
 
-  /** Sets entries, or removes those that map to `undefined`. The delta from this tree falls out of the same pass. */
+  /** Sets entries, or removes those that map to `undefined`. The same pass yields the delta from this tree. */
   edit(edits: ReadonlyMap<EntryKey, TreeEntry | undefined>): { tree: Tree; delta: Buffer } {
     const pieces: DeltaPiece[] = [];
     const offsets = new Uint32Array(this.size + edits.size + 1);

@@ -9,7 +9,7 @@ const MIN_COMPRESSED_BYTES = 512;
 
 /**
  * Packs new objects, given with each base before its deltas. A base that is not among them must be on the remote;
- * only a thin pack may lean on it.
+ * only a thin pack may refer to it.
  */
 export function writePack(objects: Iterable<GitObject>, { thin }: { thin: boolean }): Buffer {
   const header = Buffer.from('PACK\0\0\0\x02\0\0\0\0', 'latin1');

@@ -1,6 +1,7 @@
 import { GitError, malformed } from '../base/errors.ts';
 import { isOid } from '../objects/git-object.ts';
-import type { PacketReader } from './pkt-line.ts';
+import { PacketReader } from './pkt-line.ts';
+import type { Service, Session } from './session.ts';
 
 export const ZERO_OID = '0000000000000000000000000000000000000000';
 export const BRANCH_PREFIX = 'refs/heads/';
@@ -17,6 +18,10 @@ export interface Refs {
 export interface Advertisement extends Refs {
   readonly version: 0 | 2;
   readonly capabilities: ReadonlyMap<string, string>;
+}
+
+export async function advertise(session: Session, service: Service): Promise<Advertisement> {
+  return readAdvertisement(new PacketReader(await session.advertise(service), session.clean));
 }
 
 export function readAdvertisement(reader: PacketReader): Advertisement {
@@ -48,7 +53,7 @@ export function parseRefs(lines: readonly string[]): Refs {
 }
 
 /** Those of the wanted capabilities that the host has, and our name if it gave its own. */
-export function agree({ capabilities }: Advertisement, wanted: readonly string[]): string[] {
+export function commonCapabilities({ capabilities }: Advertisement, wanted: readonly string[]): string[] {
   return [...wanted.filter((name) => capabilities.has(name)), ...(capabilities.has('agent') ? [`agent=${AGENT}`] : [])];
 }
 

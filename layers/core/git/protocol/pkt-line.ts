@@ -6,7 +6,7 @@ export const DELIMITER = '0001';
 const MAX_PACKET_BYTES = 65520;
 const BAND = { data: 1, progress: 2, fatal: 3 } as const;
 
-/** Makes a host's words safe to show. */
+/** Makes a host's message safe to show. */
 export type Clean = (text: string) => string;
 
 export function packet(text: string): string {

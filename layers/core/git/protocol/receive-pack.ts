@@ -1,5 +1,5 @@
 import { GitError, malformed } from '../base/errors.ts';
-import { type Advertisement, agree, readAdvertisement, ZERO_OID } from './advertisement.ts';
+import { type Advertisement, commonCapabilities, ZERO_OID } from './advertisement.ts';
 import { FLUSH, lines, PacketReader, packet } from './pkt-line.ts';
 import type { Session } from './session.ts';
 
@@ -13,10 +13,6 @@ export interface RefUpdate {
   readonly to: string;
 }
 
-export async function advertisePush(session: Session): Promise<Advertisement> {
-  return readAdvertisement(new PacketReader(await session.advertise(SERVICE), session.clean));
-}
-
 /** Sends the updates. Returns the host's reason if it refused them, and throws if it did not say either way. */
 export async function sendPush(
   session: Session,
@@ -26,25 +22,25 @@ export async function sendPush(
   const needed = new Map([['report-status', 'does not report on pushes; use another host']]);
   if (updates.length > 1) needed.set('atomic', 'cannot update several refs atomically; push to one');
   if (options.length > 0) needed.set('push-options', 'takes no push options; remove them, or enable them on the host');
-  for (const [name, fault] of needed) {
-    if (!advertisement.capabilities.has(name)) throw new GitError('Unsupported', `the Git host ${fault}`);
+  for (const [name, problem] of needed) {
+    if (!advertisement.capabilities.has(name)) throw new GitError('Unsupported', `the Git host ${problem}`);
   }
-  const agreed = agree(advertisement, [...needed.keys(), 'side-band-64k', 'quiet']);
+  const common = commonCapabilities(advertisement, [...needed.keys(), 'side-band-64k', 'quiet']);
   const commands = updates.map(({ ref, from, to }, index) =>
-    packet(`${from ?? ZERO_OID} ${to} ${ref}${index === 0 ? `\0 ${agreed.join(' ')}` : ''}`),
+    packet(`${from ?? ZERO_OID} ${to} ${ref}${index === 0 ? `\0 ${common.join(' ')}` : ''}`),
   );
   const head = commands.join('') + FLUSH + (options.length > 0 ? lines(options) + FLUSH : '');
   const reply = await session.exchange(SERVICE, Buffer.concat([Buffer.from(head), pack]));
 
-  const { data, messages } = agreed.includes('side-band-64k')
+  const { data, messages } = common.includes('side-band-64k')
     ? new PacketReader(reply, session.clean).sideBand()
     : { data: reply, messages: '' };
   if (data.length === 0) throw malformed(`no report on the push, only "${session.clean(messages)}"`);
   const report = new PacketReader(data, session.clean).section();
-  const faults = report
+  const problems = report
     .filter((line) => line.startsWith('ng ') || (line.startsWith('unpack ') && line !== 'unpack ok'))
     .map((line) => line.replace(/^ng (\S+) /, '$1: '));
-  if (faults.length > 0) return session.clean(`${session.clean(messages)} (${faults.join('; ')})`);
+  if (problems.length > 0) return session.clean(`${session.clean(messages)} (${problems.join('; ')})`);
   if (!updates.every(({ ref }) => report.includes(`ok ${ref}`))) throw malformed('an incomplete report on the push');
   return undefined;
 }

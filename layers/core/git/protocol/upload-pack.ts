@@ -1,5 +1,5 @@
 import { malformed } from '../base/errors.ts';
-import { type Advertisement, agree, parseRefs, type Refs, readAdvertisement } from './advertisement.ts';
+import { type Advertisement, commonCapabilities, parseRefs, type Refs } from './advertisement.ts';
 import { DELIMITER, FLUSH, lines, PacketReader } from './pkt-line.ts';
 import type { Session } from './session.ts';
 
@@ -10,49 +10,42 @@ export interface PackRequest {
   /** Commits that need not be sent, nor their ancestors. */
   readonly haves?: readonly string[];
   /** Commits whose trees we hold: the pack may leave those out and build on them. */
-  readonly snapshots?: readonly string[];
+  readonly bases?: readonly string[];
   readonly depth?: number;
   /** Ignored by a host that has no filters. */
   readonly filter?: 'blob:none' | 'tree:0';
 }
 
-export interface PackReply {
+interface PackReply {
   readonly pack: Buffer;
   /** The commits whose parents were cut off by `depth`. */
   readonly shallow: ReadonlySet<string>;
 }
 
-/** The reading half of Git's protocol, in version 2 and the original. */
+/** The client of `git-upload-pack`, in protocol versions 0 and 2. */
 export class UploadPack {
   readonly session: Session;
-  readonly advertisement: Advertisement;
+  readonly #advertisement: Advertisement;
 
   constructor(session: Session, advertisement: Advertisement) {
     this.session = session;
-    this.advertisement = advertisement;
-  }
-
-  static async open(session: Session): Promise<UploadPack> {
-    return new UploadPack(
-      session,
-      readAdvertisement(new PacketReader(await session.advertise(SERVICE), session.clean)),
-    );
+    this.#advertisement = advertisement;
   }
 
   /** At least the refs that start with `prefix`. */
   async refs(prefix: string): Promise<Refs> {
-    if (this.advertisement.version === 0) return this.advertisement;
+    if (this.#advertisement.version === 0) return this.#advertisement;
     const unborn = this.#offers('ls-refs', 'unborn') ? ['unborn'] : [];
     return parseRefs((await this.#command('ls-refs', ['symrefs', ...unborn, `ref-prefix ${prefix}`])).section());
   }
 
   fetch(request: PackRequest): Promise<PackReply> {
-    return this.advertisement.version === 2 ? this.#fetchV2(request) : this.#fetchV0(request);
+    return this.#advertisement.version === 2 ? this.#fetchV2(request) : this.#fetchV0(request);
   }
 
   /** True only if the host says that it does not have the commit at all. */
   async lacks(commit: string, tip: string): Promise<boolean> {
-    if (this.advertisement.version === 0) return false;
+    if (this.#advertisement.version === 0) return false;
     const request = this.#fetchArguments({ wants: [tip], haves: [commit], depth: 1, filter: 'blob:none' });
     return (await this.#command('fetch', request)).section().includes('NAK');
   }
@@ -73,7 +66,7 @@ export class UploadPack {
     return [
       'no-progress',
       'ofs-delta',
-      ...(request.snapshots?.length ? ['thin-pack'] : []),
+      ...(request.bases?.length ? ['thin-pack'] : []),
       ...(request.filter && this.#offers('fetch', 'filter') ? [`filter ${request.filter}`] : []),
       ...wants,
       ...shallows,
@@ -81,35 +74,28 @@ export class UploadPack {
     ];
   }
 
-  // No filter here: under this version a host need not hand out by oid the blobs that it left out.
+  // No filter here: under version 0, a host may refuse to send the filtered blobs later.
   async #fetchV0(request: PackRequest): Promise<PackReply> {
-    const { capabilities } = this.advertisement;
+    const { capabilities } = this.#advertisement;
     const band = capabilities.has('side-band-64k') ? 'side-band-64k' : 'side-band';
-    const thin = request.snapshots?.length ? ['thin-pack'] : [];
-    const agreed = agree(this.advertisement, [
-      'multi_ack_detailed',
-      band,
-      'ofs-delta',
-      'shallow',
-      'no-progress',
-      ...thin,
-    ]);
+    const thin = request.bases?.length ? ['thin-pack'] : [];
+    const wanted = ['multi_ack_detailed', band, 'ofs-delta', 'shallow', 'no-progress', ...thin];
+    const common = commonCapabilities(this.#advertisement, wanted);
     const { wants, shallows, haves } = negotiation(request, capabilities.has('shallow'));
-    const first = [wants[0], ...agreed].join(' ');
+    const first = [wants[0], ...common].join(' ');
     const reader = await this.#send(lines([first, ...wants.slice(1), ...shallows]) + FLUSH + lines([...haves, 'done']));
     const shallow = shallowIn(shallows.length > 0 ? reader.section() : []);
     while (/^[0-9a-f]{4}(ACK|NAK|ERR)/.test(reader.rest.toString('latin1', 0, 7))) reader.next();
-    return { pack: agreed.includes(band) ? reader.sideBand().data : reader.rest, shallow };
+    return { pack: common.includes(band) ? reader.sideBand().data : reader.rest, shallow };
   }
 
   #offers(command: string, feature: string): boolean {
-    return this.advertisement.capabilities.get(command)?.split(' ').includes(feature) ?? false;
+    return this.#advertisement.capabilities.get(command)?.split(' ').includes(feature) ?? false;
   }
 
   #command(name: string, parameters: readonly string[]): Promise<PacketReader> {
-    return this.#send(
-      lines([`command=${name}`, ...agree(this.advertisement, [])]) + DELIMITER + lines(parameters) + FLUSH,
-    );
+    const header = [`command=${name}`, ...commonCapabilities(this.#advertisement, [])];
+    return this.#send(lines(header) + DELIMITER + lines(parameters) + FLUSH);
   }
 
   async #send(body: string): Promise<PacketReader> {
@@ -118,11 +104,11 @@ export class UploadPack {
 }
 
 function negotiation(request: PackRequest, canDeepen: boolean): Record<'wants' | 'shallows' | 'haves', string[]> {
-  const { wants, haves = [], snapshots = [], depth } = request;
+  const { wants, haves = [], bases = [], depth } = request;
   return {
     wants: wants.map((oid) => `want ${oid}`),
-    shallows: canDeepen && depth ? [...snapshots.map((oid) => `shallow ${oid}`), `deepen ${depth}`] : [],
-    haves: [...haves, ...snapshots].map((oid) => `have ${oid}`),
+    shallows: canDeepen && depth ? [...bases.map((oid) => `shallow ${oid}`), `deepen ${depth}`] : [],
+    haves: [...haves, ...bases].map((oid) => `have ${oid}`),
   };
 }
 

@@ -12,7 +12,7 @@ const DISCOVERY = '/info/refs';
 
 /** Git's smart HTTP. Credentials, the client certificate included, go only to the origin of the URL. */
 export class HttpTransport implements Transport {
-  readonly #home: URL;
+  readonly #url: URL;
   readonly #credentials: HttpCredentials;
   readonly #client: HttpClient;
   readonly #anonymousClient: HttpClient;
@@ -20,7 +20,7 @@ export class HttpTransport implements Transport {
   readonly #locations = new Map<Service, string>();
 
   constructor(url: RepositoryUrl, credentials: HttpCredentials, network: NetworkPolicy) {
-    this.#home = new URL(url.display);
+    this.#url = new URL(url.display);
     this.#credentials = credentials;
     this.#client = new HttpClient(network, credentials.tls);
     this.#anonymousClient = new HttpClient(network, { ca: credentials.tls.ca });
@@ -32,7 +32,7 @@ export class HttpTransport implements Transport {
       clean: (text) => this.#clean(text),
       advertise: (service) => this.#advertise(service, deadline),
       exchange: async (service, body) => {
-        const url = new URL(`${this.#locations.get(service) ?? this.#home.href}/${service}`);
+        const url = new URL(`${this.#locations.get(service) ?? this.#url.href}/${service}`);
         return this.#bodyOf(await this.#send(url, service, deadline, body), url, service, 'result');
       },
       close: () => {},
@@ -40,7 +40,7 @@ export class HttpTransport implements Transport {
   }
 
   async #advertise(service: Service, deadline: Deadline): Promise<Buffer> {
-    let location = this.#home.href;
+    let location = this.#url.href;
     for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
       const url = new URL(`${location}${DISCOVERY}?service=${service}`);
       const response = await this.#send(url, service, deadline);
@@ -60,10 +60,10 @@ export class HttpTransport implements Transport {
   }
 
   async #send(url: URL, service: Service, deadline: Deadline, body?: Buffer): Promise<HttpResponse> {
-    const atHome = url.origin === this.#home.origin;
-    const authorization = atHome ? await this.#credentials.authorizer?.header(this.#client, deadline) : undefined;
+    const sameOrigin = url.origin === this.#url.origin;
+    const authorization = sameOrigin ? await this.#credentials.authorizer?.header(this.#client, deadline) : undefined;
     const reads = service === 'git-upload-pack';
-    return (atHome ? this.#client : this.#anonymousClient).send({
+    return (sameOrigin ? this.#client : this.#anonymousClient).send({
       url,
       method: body ? 'POST' : 'GET',
       headers: {
@@ -84,9 +84,9 @@ export class HttpTransport implements Transport {
     const type = headers['content-type'] ?? '';
     if (status === 200 && type.startsWith(`application/x-${service}-${kind}`)) return body;
     if (status === 200) throw malformed("a page that is not Git's smart HTTP protocol");
-    const words = /html|x-git/.test(type) ? '' : this.#clean(body.toString('utf8', 0, 8192));
-    const answer = `answered ${status}${words && ` "${words}"`}`;
-    const where = this.#home.href;
+    const message = /html|x-git/.test(type) ? '' : this.#clean(body.toString('utf8', 0, 8192));
+    const answer = `answered ${status}${message && ` "${message}"`}`;
+    const where = this.#url.href;
     if (status >= 400 && status < 500) this.#credentials.authorizer?.forget();
     // Azure DevOps answers a bad credential with 203 and a sign-in page.
     if (status === 401 || status === 203) throw this.#unauthenticated(url, answer);
@@ -107,10 +107,10 @@ export class HttpTransport implements Transport {
   #unauthenticated(url: URL, answer: string): GitError {
     let fix = 'check that the credential in the secret is right and has not expired';
     if (!this.#credentials.authorizer) fix = 'give secretRef a secret with "username" and "password"';
-    if (url.origin !== this.#home.origin) {
+    if (url.origin !== this.#url.origin) {
       fix = `credentials do not follow its redirect to ${url.origin}, so put the new address in the URL`;
     }
-    return new GitError('AuthenticationFailed', `${this.#home.href} ${answer}; ${fix}`);
+    return new GitError('AuthenticationFailed', `${this.#url.href} ${answer}; ${fix}`);
   }
 
   #clean(text: string): string {

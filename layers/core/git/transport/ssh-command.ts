@@ -50,7 +50,7 @@ export class SshCommand {
     const chunks: Buffer[] = [];
     for (let chunk = await this.#next(); chunk; chunk = await this.#next()) chunks.push(chunk);
     if (chunks.length > 0) return Buffer.concat(chunks);
-    throw new GitError('ProtocolError', `${await this.#lastWords()}; check the repository on the host`);
+    throw new GitError('ProtocolError', `${await this.#describeExit()}; check the repository on the host`);
   }
 
   abandon(): void {
@@ -60,18 +60,20 @@ export class SshCommand {
   async #readAdvertisement(): Promise<void> {
     const packets: Buffer[] = [];
     let unread: Buffer = Buffer.alloc(0);
-    for (let length = -1; length !== 0; ) {
-      length = unread.length < 4 ? -1 : packetLength(unread, 0);
-      const size = Math.max(length, 4);
-      if (unread.length >= size) {
-        packets.push(unread.subarray(0, size));
-        if (unread.toString('latin1', 4, 8) === 'ERR ') this.#errors += unread.toString('utf8', 8, size);
-        unread = unread.subarray(size);
-      } else {
+    for (;;) {
+      const length = unread.length < 4 ? undefined : packetLength(unread, 0);
+      // A flush packet declares the length 0, but takes four bytes.
+      const size = Math.max(length ?? 0, 4);
+      if (unread.length < size) {
         const chunk = await this.#next();
         if (!chunk) throw await this.#refusal();
         unread = Buffer.concat([unread, chunk]);
+        continue;
       }
+      packets.push(unread.subarray(0, size));
+      if (unread.toString('latin1', 4, 8) === 'ERR ') this.#errors += unread.toString('utf8', 8, size);
+      if (length === 0) break;
+      unread = unread.subarray(size);
     }
     this.advertisement = Buffer.concat(packets);
   }
@@ -84,15 +86,15 @@ export class SshCommand {
     return value;
   }
 
-  async #lastWords(): Promise<string> {
+  async #describeExit(): Promise<string> {
     await this.#closed;
-    const words = this.#clean(this.#errors);
-    return `${this.#url.display} ${words ? `said "${words}"` : 'ended without an answer'}`;
+    const message = this.#clean(this.#errors);
+    return `${this.#url.display} ${message ? `said "${message}"` : 'ended without an answer'}`;
   }
 
-  /** SSH has no status codes, so the reason is read from the host's words. */
+  /** SSH has no status codes, so the reason is read from the host's message. */
   async #refusal(): Promise<GitError> {
-    const answer = await this.#lastWords();
+    const answer = await this.#describeExit();
     if (/not found|not be found|cannot find|not exist|not appear to be/i.test(this.#errors)) {
       return new GitError('RepositoryNotFound', `${answer}; check the URL, and that the key may see it`);
     }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { connect } from 'node:net';
 import type { Client, ServerHostKeyAlgorithm } from 'ssh2';
-import { guardedLookup, type NetworkPolicy, resolveAllowed } from '#core/net';
+import { bareHost, guardedLookup, type NetworkPolicy, resolveAllowed } from '#core/net';
 import { cleanHostText, GitError } from '../base/errors.ts';
 import type { Deadline } from '../base/limits.ts';
 import { invalidSecret } from '../credentials/secret.ts';
@@ -21,7 +21,7 @@ const HOST_KEY_ALGORITHMS: readonly (readonly [ServerHostKeyAlgorithm, string])[
   ['rsa-sha2-256', 'ssh-rsa'],
 ];
 
-/** Git over SSH, with a connection per call: one kept open would not survive a frozen function. */
+/** Git over SSH, with a connection per call: an open one would time out while Lambda freezes the process. */
 export class SshTransport implements Transport {
   readonly #url: RepositoryUrl;
   readonly #credentials: SshCredentials;
@@ -43,14 +43,14 @@ export class SshTransport implements Transport {
     const clean = (text: string): string => cleanHostText(text, [passphrase ?? '']);
     const remaining = deadline.remaining();
     let timer: NodeJS.Timeout | undefined;
-    let offered: Buffer | undefined;
+    let unknownKey: Buffer | undefined;
     // Every step races against this, so none can outlast the deadline or the connection.
-    const broken = new Promise<never>((_, reject) => {
+    const failure = new Promise<never>((_, reject) => {
       timer = setTimeout(() => reject(deadline.error()), remaining);
-      client.on('error', (error) => reject(this.#explain(error, offered, clean)));
-      client.on('close', () => reject(this.#explain(new Error('the connection was closed'), offered, clean)));
+      client.on('error', (error) => reject(this.#explain(error, unknownKey, clean)));
+      client.on('close', () => reject(this.#explain(new Error('the connection was closed'), unknownKey, clean)));
     });
-    broken.catch(() => {});
+    failure.catch(() => {});
     let destroySocket = (): void => {};
     const close = (): void => {
       clearTimeout(timer);
@@ -60,15 +60,15 @@ export class SshTransport implements Transport {
 
     try {
       const { host, port } = this.#url;
-      const addresses = await Promise.race([resolveAllowed(host, this.#network), broken]);
+      const addresses = await Promise.race([resolveAllowed(host, this.#network), failure]);
       const lookup = guardedLookup({ ...this.#network, resolve: async () => addresses });
-      const sock = connect({ host: host.replace(/^\[|\]$/g, ''), port, lookup, noDelay: true });
+      const sock = connect({ host: bareHost(host), port, lookup, noDelay: true });
       sock.on('error', () => {});
       destroySocket = () => sock.destroy();
       const ready = new Promise<void>((resolve) => client.once('ready', resolve));
-      // Asking first for the types that we know keeps a host with several keys from offering another.
-      const unknown = (type: string): number => Number(!hostKeys.some((key) => key.type === type));
-      const serverHostKey = HOST_KEY_ALGORITHMS.toSorted((a, b) => unknown(a[1]) - unknown(b[1])).map(([name]) => name);
+      // A host with several keys offers the first type that we ask for, so the types in `known_hosts` go first.
+      const known = HOST_KEY_ALGORITHMS.filter(([, type]) => hostKeys.some((key) => key.type === type));
+      const serverHostKey = [...new Set([...known, ...HOST_KEY_ALGORITHMS])].map(([name]) => name);
       client.connect({
         sock,
         username,
@@ -77,22 +77,22 @@ export class SshTransport implements Transport {
         readyTimeout: 0,
         algorithms: { serverHostKey },
         hostVerifier: (key: Buffer) => {
-          offered = hostKeys.some((known) => known.key.equals(key)) ? undefined : key;
-          return offered === undefined;
+          unknownKey = hostKeys.some((trusted) => trusted.key.equals(key)) ? undefined : key;
+          return unknownKey === undefined;
         },
       });
-      await Promise.race([ready, broken]);
+      await Promise.race([ready, failure]);
     } catch (error) {
       close();
       throw error;
     }
-    return { deadline, clean, close, ...this.#commands(client, broken, clean) };
+    return { deadline, clean, close, ...this.#commands(client, failure, clean) };
   }
 
-  #commands(client: Client, broken: Promise<never>, clean: Session['clean']): Pick<Session, 'advertise' | 'exchange'> {
+  #commands(client: Client, failure: Promise<never>, clean: Session['clean']): Pick<Session, 'advertise' | 'exchange'> {
     const waiting = new Map<Service, SshCommand>();
     const start = (service: Service): Promise<SshCommand> =>
-      Promise.race([SshCommand.start(client, service, this.#url, clean), broken]);
+      Promise.race([SshCommand.start(client, service, this.#url, clean), failure]);
     return {
       advertise: async (service) => {
         waiting.get(service)?.abandon();
@@ -103,15 +103,15 @@ export class SshTransport implements Transport {
       exchange: async (service, request) => {
         const command = waiting.get(service) ?? (await start(service));
         waiting.delete(service);
-        return Promise.race([command.finish(request), broken]);
+        return Promise.race([command.finish(request), failure]);
       },
     };
   }
 
-  #explain(error: Error & { level?: string }, offered: Buffer | undefined, clean: Session['clean']): GitError {
+  #explain(error: Error & { level?: string }, unknownKey: Buffer | undefined, clean: Session['clean']): GitError {
     const { host, port, display } = this.#url;
-    if (offered) {
-      const fingerprint = createHash('sha256').update(offered).digest('base64').replace(/=+$/, '');
+    if (unknownKey) {
+      const fingerprint = createHash('sha256').update(unknownKey).digest('base64').replace(/=+$/, '');
       const fix = 'if the host publishes that fingerprint, update "known_hosts" in the secret';
       return new GitError('HostKeyMismatch', `${host} offered the unknown host key SHA256:${fingerprint}; ${fix}`);
     }

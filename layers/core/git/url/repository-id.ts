@@ -35,10 +35,8 @@ function isAzure(host: string): boolean {
 function azurePath(host: string, segments: string[]): string[] {
   if (AZURE_SSH_HOSTS.includes(host)) return segments[0] === 'v3' ? segments.slice(1) : segments;
   const named = segments.filter((segment) => !['_git', '_optimized', '_full'].includes(segment));
-  const path =
-    host === AZURE
-      ? named
-      : [host.slice(0, host.indexOf('.')), ...named.slice(named[0] === 'defaultcollection' ? 1 : 0)];
+  const withoutCollection = named[0] === 'defaultcollection' ? named.slice(1) : named;
+  const path = host === AZURE ? named : [host.slice(0, host.indexOf('.')), ...withoutCollection];
   return path.length === 2 ? [...path, ...path.slice(1)] : path;
 }
 

@@ -19,8 +19,8 @@ const SCP_SPELLING = /^(?:([^@/:]+)@)?(\[[0-9a-f:.]+\]|[^@/:]{2,}):(.*)$/i;
 const EXAMPLES = 'write it as https://host/org/repo.git, ssh://git@host/org/repo.git or git@host:org/repo.git';
 
 // No message repeats the URL: a malformed one may hold a password anywhere.
-function invalid(fault: string): Problem<'InvalidUrl'> {
-  return new Problem('InvalidUrl', `the repository URL ${fault}`);
+function invalid(problem: string): Problem<'InvalidUrl'> {
+  return new Problem('InvalidUrl', `the repository URL ${problem}`);
 }
 
 /** Reads an HTTPS, HTTP, SSH or scp-style URL. Throws a `Problem` with the reason `InvalidUrl`. */

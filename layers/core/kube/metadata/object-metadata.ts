@@ -1,28 +1,19 @@
+import type { V1ManagedFieldsEntry, V1ObjectMeta, V1OwnerReference } from '@kubernetes/client-node';
 import { isJsonObject, type Json, type JsonObject } from '#core/data';
 
-export interface OwnerReference {
-  readonly apiVersion: string;
-  readonly kind: string;
-  readonly name: string;
-  readonly uid: string;
-  readonly controller: boolean;
-}
+/** The named fields of one of the API's types, with a default for each that is missing. */
+type Filled<Model, Key extends keyof Model> = Readonly<Required<Pick<Model, Key>>>;
 
-export interface ManagedFieldsEntry {
-  readonly manager: string;
-  /** `Apply` or `Update`. */
-  readonly operation: string;
+export type OwnerReference = Filled<V1OwnerReference, 'apiVersion' | 'kind' | 'name' | 'uid' | 'controller'>;
+
+export interface ManagedFieldsEntry extends Filled<V1ManagedFieldsEntry, 'manager' | 'operation'> {
   readonly subresource?: string;
   readonly time?: number;
   readonly fieldsV1?: JsonObject;
 }
 
 /** Times are milliseconds since the epoch, in whole seconds. Text that is missing is empty. */
-export interface ObjectMetadata {
-  readonly name: string;
-  readonly namespace: string;
-  readonly uid: string;
-  readonly resourceVersion: string;
+export interface ObjectMetadata extends Filled<V1ObjectMeta, 'name' | 'namespace' | 'uid' | 'resourceVersion'> {
   readonly generation?: number;
   readonly generateName?: string;
   readonly createdAt?: number;

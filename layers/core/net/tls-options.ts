@@ -1,0 +1,27 @@
+import { X509Certificate } from 'node:crypto';
+import { createSecureContext } from 'node:tls';
+
+export interface TlsOptions {
+  readonly ca?: string | Buffer | (string | Buffer)[];
+  readonly cert?: string | Buffer;
+  readonly key?: string | Buffer;
+  readonly servername?: string;
+}
+
+export type TlsProblem = 'halfKeyPair' | 'badCa' | 'badKeyPair';
+
+/** Why this PEM material cannot be used, if it cannot. */
+export function tlsProblem({ ca, cert, key }: TlsOptions): TlsProblem | undefined {
+  if (!cert !== !key) return 'halfKeyPair';
+  try {
+    if (ca) new X509Certificate(ca.toString());
+  } catch {
+    return 'badCa';
+  }
+  try {
+    if (cert) createSecureContext({ cert, key });
+  } catch {
+    return 'badKeyPair';
+  }
+  return undefined;
+}
