@@ -1,6 +1,6 @@
 import { FUNCTIONS } from './functions/table.ts';
-import { Fault, TemplateError } from './runtime/errors.ts';
-import { show } from './runtime/format.ts';
+import { GoError, TemplateError } from './runtime/errors.ts';
+import { formatValue } from './runtime/format.ts';
 import type { Budget } from './runtime/limits.ts';
 import { Dict, isList, isNil, isTrue, Struct, typeOf, type Value } from './runtime/values.ts';
 import type { Command, Control, Node, Operand, Pipeline, Term, Tree } from './syntax.ts';
@@ -18,14 +18,14 @@ function fieldOf(receiver: Value, name: string): Value {
   const value = receiver instanceof Struct ? receiver.member(name) : undefined;
   if (value !== undefined) return value;
   const known = receiver instanceof Struct ? `; it has ${receiver.names().join(', ')}` : '';
-  throw new Fault(`can't evaluate field ${name} in type ${typeOf(receiver)}${known}`);
+  throw new GoError(`can't evaluate field ${name} in type ${typeOf(receiver)}${known}`);
 }
 
 function* itemsOf(value: Value, budget: Budget): Generator<readonly [Value, Value]> {
   if (value instanceof Dict) yield* value.entries(budget);
   else if (isList(value)) for (const [index, item] of value.entries()) yield [BigInt(index), item];
   else if (typeof value === 'bigint') for (let index = 0n; index < value; index++) yield [index, index];
-  else if (!isNil(value)) throw new Fault(`range can't iterate over a ${typeOf(value)}; give it a list or a map`);
+  else if (!isNil(value)) throw new GoError(`range can't iterate over a ${typeOf(value)}; give it a list or a map`);
 }
 
 class Execution {
@@ -45,7 +45,7 @@ class Execution {
       this.#enter(this.#tree.root, data);
       return this.#output;
     } catch (error) {
-      throw error instanceof Fault ? new TemplateError(this.#line, error.message) : error;
+      throw error instanceof GoError ? new TemplateError(this.#line, error.message) : error;
     }
   }
 
@@ -80,13 +80,14 @@ class Execution {
         return undefined;
       case 'action': {
         const value = this.#pipeline(node.pipeline, dot);
-        if (node.pipeline.variables.length === 0) this.#write(isNil(value) ? '<no value>' : show(value, this.#budget));
+        if (node.pipeline.variables.length === 0)
+          this.#write(isNil(value) ? '<no value>' : formatValue(value, this.#budget));
         return undefined;
       }
       case 'template': {
-        this.#budget.scan(node.name.length);
+        this.#budget.spendOnScan(node.name.length);
         const nodes = this.#tree.definitions.get(node.name);
-        if (!nodes) throw new Fault(`template ${JSON.stringify(node.name)} not defined; add a {{define}} for it`);
+        if (!nodes) throw new GoError(`template ${JSON.stringify(node.name)} not defined; add a {{define}} for it`);
         this.#enter(nodes, node.pipeline && this.#pipeline(node.pipeline, dot));
         return undefined;
       }
@@ -96,19 +97,24 @@ class Execution {
   }
 
   #control(node: Control, dot: Value): Jump {
-    const known = this.#variables.length;
+    const outerVariables = this.#variables.length;
     const value = this.#pipeline(node.pipeline, dot);
     let jump: Jump;
-    if (node.type === 'range' ? !this.#range(node, value) : !isTrue(value)) jump = this.#list(node.otherwise, dot);
-    else if (node.type !== 'range') jump = this.#list(node.body, node.type === 'with' ? value : dot);
-    this.#variables.length = known;
+    if (node.type === 'range') {
+      if (!this.#range(node, value)) jump = this.#list(node.otherwise, dot);
+    } else if (isTrue(value)) {
+      jump = this.#list(node.body, node.type === 'with' ? value : dot);
+    } else {
+      jump = this.#list(node.otherwise, dot);
+    }
+    this.#variables.length = outerVariables;
     return jump;
   }
 
   /** `false` if there was nothing to range over. */
   #range({ pipeline: { variables }, body }: Control, value: Value): boolean {
-    if (typeof value === 'bigint' && variables.length > 1) throw new Fault('a range over a number has one variable');
-    const known = this.#variables.length;
+    if (typeof value === 'bigint' && variables.length > 1) throw new GoError('a range over a number has one variable');
+    const outerVariables = this.#variables.length;
     const [item, key] = variables.map((name) => this.#variable(name)).reverse();
     let ran = false;
     for (const entry of itemsOf(value, this.#budget)) {
@@ -117,7 +123,7 @@ class Execution {
       if (key) key.value = entry[0];
       if (item) item.value = entry[1];
       const jump = this.#list(body, entry[1]);
-      this.#variables.length = known;
+      this.#variables.length = outerVariables;
       if (jump === 'break') break;
     }
     return ran;
@@ -139,15 +145,15 @@ class Execution {
     const { term, fields } = head;
     this.#line = head.line;
     if (term.type === 'function' && fields.length === 0) return this.#call(term.name, args, piped, dot);
-    if (args.length + piped.length > 0) throw new Fault('only a function takes arguments; put its name first');
-    if (term.type === 'constant' && term.value === null) throw new Fault('nil is not a command');
+    if (args.length + piped.length > 0) throw new GoError('only a function takes arguments; put its name first');
+    if (term.type === 'constant' && term.value === null) throw new GoError('nil is not a command');
     return this.#operand(head, dot);
   }
 
   #operand({ term, fields, line }: Operand, dot: Value): Value {
     this.#line = line;
     this.#budget.spend();
-    for (const name of fields) this.#budget.scan(name.length + 4);
+    for (const name of fields) this.#budget.spendOnScan(name.length + 4);
     return fields.reduce(fieldOf, this.#term(term, dot));
   }
 
@@ -170,20 +176,20 @@ class Execution {
     try {
       return FUNCTIONS.get(name)?.([...values, ...piped], this.#budget);
     } catch (error) {
-      throw error instanceof Fault ? new Fault(`error calling ${name}: ${error.message}`) : error;
+      throw error instanceof GoError ? new GoError(`error calling ${name}: ${error.message}`) : error;
     }
   }
 
   #variable(name: string): Variable {
-    this.#budget.scan(this.#variables.length + name.length);
+    this.#budget.spendOnScan(this.#variables.length + name.length);
     const variable = this.#variables.findLast((candidate) => candidate.name === name);
-    if (!variable) throw new Fault(`undefined variable ${name}; declare it with ${name} := …`);
+    if (!variable) throw new GoError(`undefined variable ${name}; declare it with ${name} := …`);
     return variable;
   }
 
   #write(text: string): void {
-    this.#budget.fit(this.#output.length + text.length);
-    this.#budget.scan(text.length);
+    this.#budget.checkLength(this.#output.length + text.length);
+    this.#budget.spendOnScan(text.length);
     this.#output += text;
   }
 }

@@ -1,6 +1,6 @@
 import { FUNCTIONS } from './functions/table.ts';
 import { lex, type Token } from './lex.ts';
-import { Fault, TemplateError } from './runtime/errors.ts';
+import { GoError, TemplateError } from './runtime/errors.ts';
 import { TEMPLATE_LIMITS } from './runtime/limits.ts';
 import { readNumber, unquote } from './runtime/literals.ts';
 import type { Command, Control, Node, Operand, Pipeline, Term, Tree } from './syntax.ts';
@@ -24,17 +24,18 @@ class Parser {
   run(): Tree {
     try {
       const root = this.#list();
-      if (this.#peek().kind !== 'eof') throw new Fault(`{{${this.#peek(1).text}}} has no if, range or with before it`);
+      if (this.#peek().kind !== 'eof')
+        throw new GoError(`{{${this.#peek(1).text}}} has no if, range or with before it`);
       return { root, definitions: this.#definitions };
     } catch (error) {
-      throw error instanceof Fault ? new TemplateError(this.#peek().line, error.message) : error;
+      throw error instanceof GoError ? new TemplateError(this.#peek().line, error.message) : error;
     }
   }
 
   /** The nodes up to an `else`, an `end` or the end of the text. */
   #list(): Node[] {
     const nodes: Node[] = [];
-    while (this.#peek().kind !== 'eof' && !this.#opens('else') && !this.#opens('end')) {
+    while (this.#peek().kind !== 'eof' && !this.#atKeyword('else') && !this.#atKeyword('end')) {
       const { kind, text, line } = this.#next();
       if (kind === 'text') nodes.push({ type: 'text', text, line });
       else if (this.#depth === 0 && this.#accept('define')) this.#define(this.#name(), 'define', line);
@@ -47,7 +48,7 @@ class Parser {
     const type = this.#peek().text;
     if (type === 'if' || type === 'with' || type === 'range') return this.#control(type, line);
     if (type === 'break' || type === 'continue') {
-      if (!this.#inRange) throw new Fault(`{{${type}}} belongs inside a {{range}}`);
+      if (!this.#inRange) throw new GoError(`{{${type}}} belongs inside a {{range}}`);
       this.#at++;
       this.#expect('}}');
       return { type, line };
@@ -65,7 +66,8 @@ class Parser {
   }
 
   #control(type: Control['type'], line: number): Node {
-    const [known, inRange] = [this.#variables.length, this.#inRange];
+    const outerVariables = this.#variables.length;
+    const inRange = this.#inRange;
     this.#at++;
     const pipeline = this.#pipeline(type === 'range');
     this.#expect('}}');
@@ -73,13 +75,13 @@ class Parser {
     const body = this.#nested(() => this.#list());
     this.#inRange = inRange;
     const otherwise = this.#nested(() => this.#otherwise(type, line));
-    this.#variables.length = known;
+    this.#variables.length = outerVariables;
     return { type, pipeline, body, otherwise, line };
   }
 
   #otherwise(type: Control['type'], line: number): Node[] {
     let nodes: Node[] = [];
-    if (this.#opens('else')) {
+    if (this.#atKeyword('else')) {
       this.#at += 2;
       if (type !== 'range' && this.#peek().text === type) return [this.#control(type, this.#peek().line)];
       this.#expect('}}');
@@ -91,18 +93,20 @@ class Parser {
 
   #define(name: string, keyword: string, line: number): void {
     this.#expect('}}');
-    const outer = [this.#variables, this.#inRange] as const;
-    [this.#variables, this.#inRange] = [['$'], false];
+    const outer = { variables: this.#variables, inRange: this.#inRange };
+    this.#variables = ['$'];
+    this.#inRange = false;
     const body = this.#nested(() => this.#list());
-    [this.#variables, this.#inRange] = outer;
+    this.#variables = outer.variables;
+    this.#inRange = outer.inRange;
     this.#end(keyword, line);
     if (isBlank(this.#definitions.get(name) ?? [])) this.#definitions.set(name, body);
     else if (!isBlank(body)) throw new TemplateError(line, `the template ${JSON.stringify(name)} is defined twice`);
   }
 
   #end(keyword: string, line: number): void {
-    if (this.#opens('else')) throw new Fault(`unexpected {{else}}; close the {{${keyword}}} with {{end}} first`);
-    if (!this.#opens('end')) throw new TemplateError(line, `this {{${keyword}}} has no {{end}}`);
+    if (this.#atKeyword('else')) throw new GoError(`unexpected {{else}}; close the {{${keyword}}} with {{end}} first`);
+    if (!this.#atKeyword('end')) throw new TemplateError(line, `this {{${keyword}}} has no {{end}}`);
     this.#at += 2;
     this.#expect('}}');
   }
@@ -162,18 +166,22 @@ class Parser {
     if (kind === 'string') return { type: 'constant', value: unquote(text) };
     if (kind === 'number') return { type: 'constant', value: readNumber(text) };
     if (kind === 'variable') {
-      if (!this.#variables.includes(text)) throw new Fault(`undefined variable ${text}; declare it with ${text} := …`);
+      if (!this.#variables.includes(text))
+        throw new GoError(`undefined variable ${text}; declare it with ${text} := …`);
       return { type: 'variable', name: text };
     }
     if (kind !== 'word') throw this.#unexpected('a value');
     if (text === 'true' || text === 'false') return { type: 'constant', value: text === 'true' };
     if (text === 'nil') return { type: 'constant', value: null };
     if (FUNCTIONS.has(text)) return { type: 'function', name: text };
-    throw new Fault(`function "${text}" not defined; see the list in docs/templates.md, or write .${text} for a field`);
+    throw new GoError(
+      `function "${text}" not defined; see the list in docs/templates.md, or write .${text} for a field`,
+    );
   }
 
   #nested<T>(step: () => T): T {
-    if (++this.#depth > TEMPLATE_LIMITS.depth) throw new Fault(`nested more than ${TEMPLATE_LIMITS.depth} levels deep`);
+    if (++this.#depth > TEMPLATE_LIMITS.depth)
+      throw new GoError(`nested more than ${TEMPLATE_LIMITS.depth} levels deep`);
     const result = step();
     this.#depth--;
     return result;
@@ -183,7 +191,7 @@ class Parser {
     return this.#peek().kind === 'close' || this.#peek().text === ')';
   }
 
-  #opens(keyword: string): boolean {
+  #atKeyword(keyword: string): boolean {
     return this.#peek().kind === 'open' && this.#peek(1).text === keyword;
   }
 
@@ -208,8 +216,8 @@ class Parser {
     if (!this.#accept(text)) throw this.#unexpected(text);
   }
 
-  #unexpected(wanted: string): Fault {
-    return new Fault(`expected ${wanted} but found ${this.#peek().text}`);
+  #unexpected(wanted: string): GoError {
+    return new GoError(`expected ${wanted} but found ${this.#peek().text}`);
   }
 }
 

@@ -1,26 +1,29 @@
-import { Fault } from '../runtime/errors.ts';
-import { show, sprint, sprintf } from '../runtime/format.ts';
+import { GoError } from '../runtime/errors.ts';
+import { sprint, sprintf, sprintln } from '../runtime/format.ts';
 import type { Budget } from '../runtime/limits.ts';
-import { Dict, deepEqual, isList, isNil, isTrue, kindOf, order, typeOf, type Value } from '../runtime/values.ts';
+import { hex } from '../runtime/literals.ts';
+import { compare, Dict, deepEqual, isList, isNil, isTrue, kindOf, typeOf, type Value } from '../runtime/values.ts';
 import { anything, type Functions, fixed, integer, type TemplateFunction, text, variadic } from './signature.ts';
 
 const HTML: Readonly<Record<string, string>> = { '"': '&#34;', "'": '&#39;', '&': '&amp;', '<': '&lt;', '>': '&gt;' };
 
-function incompatible(a: Value, b: Value): Fault {
-  return new Fault(`incompatible types for comparison: ${typeOf(a)} and ${typeOf(b)}`);
+const upperHex = (code: number, width: number): string => hex(code, width).toUpperCase();
+
+function incompatible(a: Value, b: Value): GoError {
+  return new GoError(`incompatible types for comparison: ${typeOf(a)} and ${typeOf(b)}`);
 }
 
 function equal(a: Value, b: Value, budget: Budget): boolean {
   if (isNil(a) || isNil(b)) return isNil(a) && isNil(b);
   if (kindOf(a) !== kindOf(b)) throw incompatible(a, b);
-  if (isList(a) || a instanceof Dict) throw new Fault(`a ${kindOf(a)} cannot be compared; use deepEqual`);
+  if (isList(a) || a instanceof Dict) throw new GoError(`a ${kindOf(a)} cannot be compared; use deepEqual`);
   return deepEqual(a, b, budget);
 }
 
 function comparison(holds: (difference: number) => boolean): TemplateFunction {
   return fixed([anything, anything], (a, b, budget) => {
     if (kindOf(a) !== kindOf(b) || !['int', 'float64', 'string'].includes(kindOf(a))) throw incompatible(a, b);
-    return holds(order(a, b, budget));
+    return holds(compare(a, b, budget));
   });
 }
 
@@ -31,10 +34,10 @@ function itemAt(container: Value, key: Value): Value {
   }
   const items = typeof container === 'string' ? Buffer.from(container) : container;
   if (!(items instanceof Buffer) && !Array.isArray(items)) {
-    throw new Fault(`can't index ${typeOf(container)} with ${typeOf(key)}`);
+    throw new GoError(`can't index ${typeOf(container)} with ${typeOf(key)}`);
   }
   const at = integer(key);
-  if (at < 0 || at >= items.length) throw new Fault(`index ${at} is out of range: the length is ${items.length}`);
+  if (at < 0 || at >= items.length) throw new GoError(`index ${at} is out of range: the length is ${items.length}`);
   return items instanceof Buffer ? BigInt(items.readUInt8(at)) : items[at];
 }
 
@@ -42,37 +45,34 @@ function lengthOf(value: Value): number {
   if (typeof value === 'string') return Buffer.byteLength(value);
   if (isList(value)) return value.length;
   if (value instanceof Dict) return value.size;
-  throw new Fault(`${typeOf(value)} has no length`);
+  throw new GoError(`${typeOf(value)} has no length`);
 }
 
 /** Part of a string, counted in bytes, or of a list. */
 export function sliceOf(value: Value, start: number = 0, end: number = lengthOf(value)): Value {
-  if (typeof value !== 'string' && !isList(value)) throw new Fault(`can't slice ${typeOf(value)}`);
+  if (typeof value !== 'string' && !isList(value)) throw new GoError(`can't slice ${typeOf(value)}`);
   if (start < 0 || start > end || end > lengthOf(value)) {
-    throw new Fault(`the bounds ${start}:${end} are out of range: the length is ${lengthOf(value)}`);
+    throw new GoError(`the bounds ${start}:${end} are out of range: the length is ${lengthOf(value)}`);
   }
   return typeof value === 'string' ? Buffer.from(value).toString('utf8', start, end) : value.slice(start, end);
 }
 
 function escaper(escapeText: (plain: string) => string): TemplateFunction {
   return variadic([], anything, (values, budget) => {
-    const plain = sprint(
-      values.map((value) => value ?? '<no value>'),
-      budget,
-    );
+    const shown = values.map((value) => value ?? '<no value>');
+    const plain = sprint(shown, budget);
     budget.spend(plain.length);
     return escapeText(plain);
   });
 }
 
-function hex(code: number, width: number): string {
-  return code.toString(16).toUpperCase().padStart(width, '0');
-}
+/** `and` and `or` get here only if no argument decided the result: the executor stops at one that does. */
+const lastArgument = variadic([anything], anything, (first, others) => [first, ...others].at(-1));
 
-/** The functions that text/template itself defines. The executor ends `and` and `or` early. */
+/** The functions that text/template itself defines. */
 export const BUILTINS: Functions = {
-  and: variadic([anything], anything, (first, others) => [first, ...others].at(-1)),
-  or: variadic([anything], anything, (first, others) => [first, ...others].at(-1)),
+  and: lastArgument,
+  or: lastArgument,
   not: fixed([anything], (value) => !isTrue(value)),
   eq: variadic([anything, anything], anything, (a, b, others, budget) =>
     [b, ...others].some((other) => equal(a, other, budget)),
@@ -87,16 +87,16 @@ export const BUILTINS: Functions = {
   slice: variadic([anything], integer, (value, [start, end]) => sliceOf(value, start, end)),
   print: variadic([], anything, sprint),
   printf: variadic([text], anything, sprintf),
-  println: variadic([], anything, (values, budget) => `${budget.join(values, ' ', (value) => show(value, budget))}\n`),
+  println: variadic([], anything, sprintln),
   html: escaper((plain) => plain.replace(/["'&<>\0]/g, (char) => HTML[char] ?? '\ufffd')),
   js: escaper((plain) =>
     plain
       .replace(/["'\\]/g, '\\$&')
-      .replace(/[<>&=]|[^\p{L}\p{M}\p{N}\p{P}\p{S} \x7f]/gu, (char) => `\\u${hex(char.codePointAt(0) ?? 0, 4)}`),
+      .replace(/[<>&=]|[^\p{L}\p{M}\p{N}\p{P}\p{S} \x7f]/gu, (char) => `\\u${upperHex(char.codePointAt(0) ?? 0, 4)}`),
   ),
   urlquery: escaper((plain) =>
     Buffer.from(plain)
       .toString('latin1')
-      .replace(/[^\w.~-]/g, (char) => (char === ' ' ? '+' : `%${hex(char.charCodeAt(0), 2)}`)),
+      .replace(/[^\w.~-]/g, (char) => (char === ' ' ? '+' : `%${upperHex(char.charCodeAt(0), 2)}`)),
   ),
 };

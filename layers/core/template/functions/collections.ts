@@ -1,6 +1,6 @@
 import { chunk } from '#core/data';
-import { Fault } from '../runtime/errors.ts';
-import { show } from '../runtime/format.ts';
+import { GoError } from '../runtime/errors.ts';
+import { formatValue } from '../runtime/format.ts';
 import type { Budget } from '../runtime/limits.ts';
 import { Dict, deepEqual, isList, isTrue, type Value } from '../runtime/values.ts';
 import { anything, dict, type Functions, fixed, integer, list, text, variadic } from './signature.ts';
@@ -14,12 +14,19 @@ function unique(items: readonly Value[], budget: Budget): Value[] {
   const others: Value[] = [];
   return items.filter((item) => {
     budget.spend();
-    if (typeof item === 'object' && item !== null) return !has(item, others, budget) && others.push(item) > 0;
-    return !scalars.has(anything(item, budget) ?? null) && Boolean(scalars.add(item ?? null));
+    if (typeof item === 'object' && item !== null) {
+      if (has(item, others, budget)) return false;
+      others.push(item);
+    } else {
+      if (typeof item === 'string') budget.spendOnScan(item.length);
+      if (scalars.has(item ?? null)) return false;
+      scalars.add(item ?? null);
+    }
+    return true;
   });
 }
 
-function count(start: number, stop: number, step: number, budget: Budget): bigint[] {
+function range(start: number, stop: number, step: number, budget: Budget): bigint[] {
   const length = step === 0 ? 0 : Math.max(0, Math.ceil((stop - start) / step));
   budget.spend(length);
   return Array.from({ length }, (_, at) => BigInt(start + at * step));
@@ -45,7 +52,7 @@ function merge(target: Dict, sources: readonly Dict[], overwrites: boolean, budg
 }
 
 function dig(args: readonly Value[], budget: Budget): Value {
-  if (args.length < 3) throw new Fault('give it one or more keys, a default and a map');
+  if (args.length < 3) throw new GoError('give it one or more keys, a default and a map');
   const found = args.slice(0, -2).reduce((value, key) => dict(value).get(text(key, budget)), args.at(-1));
   return found === undefined ? args.at(-2) : found;
 }
@@ -68,15 +75,15 @@ export const COLLECTIONS: Functions = {
   has: fixed([anything, anything], (item, items, budget) => has(item, list(items ?? [], budget), budget)),
   compact: fixed([list], (items) => items.filter(isTrue)),
   chunk: fixed([integer, list], (size, items, budget) => {
-    if (size < 1) throw new Fault('the size must be 1 or more');
+    if (size < 1) throw new GoError('the size must be 1 or more');
     budget.spend(items.length / size);
     return chunk(items, size);
   }),
-  until: fixed([integer], (stop, budget) => count(0, stop, Math.sign(stop), budget)),
-  untilStep: fixed([integer, integer, integer], count),
+  until: fixed([integer], (stop, budget) => range(0, stop, Math.sign(stop), budget)),
+  untilStep: fixed([integer, integer, integer], range),
 
   dict: variadic([], anything, (args, budget) => {
-    return new Dict(chunk(args, 2).map((pair) => [show(pair[0], budget), pair.length === 2 ? pair[1] : '']));
+    return new Dict(chunk(args, 2).map((pair) => [formatValue(pair[0], budget), pair.length === 2 ? pair[1] : '']));
   }),
   get: fixed([dict, text], (map, key) => (map.get(key) === undefined ? '' : map.get(key))),
   set: fixed([dict, text, anything], (map, key, value) => {

@@ -1,10 +1,10 @@
 import { LRUCache } from 'lru-cache';
 import { RE2JS } from 're2js';
 import { messageOf } from '#core/data';
-import { Fault } from '../runtime/errors.ts';
+import { GoError } from '../runtime/errors.ts';
 import type { Budget } from '../runtime/limits.ts';
 import type { Value } from '../runtime/values.ts';
-import { type Functions, fixed, integer, letters, text } from './signature.ts';
+import { chars, type Functions, fixed, integer, text } from './signature.ts';
 
 const MAX_PATTERN = 500;
 const MAX_PROGRAM = 5000;
@@ -23,10 +23,11 @@ interface Match {
   readonly group: (name: string) => string;
 }
 
-/** RE2 has Go's syntax and never backtracks. The cost is the same whether or not it is cached. */
+/** RE2 has Go's syntax and never backtracks. A cached pattern costs as many steps, so that renders are repeatable. */
 function pattern(value: Value, budget: Budget): RE2JS {
-  const source = letters(value, budget);
-  if (source.length > MAX_PATTERN) throw new Fault(`the pattern is longer than ${MAX_PATTERN} characters; shorten it`);
+  const source = chars(value, budget);
+  if (source.length > MAX_PATTERN)
+    throw new GoError(`the pattern is longer than ${MAX_PATTERN} characters; shorten it`);
   if (IGNORES_CASE.test(source)) {
     budget.spend(4 * source.length + (source.match(WIDE_RANGE)?.length ?? 0) * STEPS_PER_WIDE_RANGE);
   }
@@ -34,9 +35,10 @@ function pattern(value: Value, budget: Budget): RE2JS {
   try {
     regex ??= RE2JS.compile(source);
   } catch (error) {
-    throw new Fault(`${messageOf(error)}; patterns have RE2's syntax`);
+    throw new GoError(`${messageOf(error)}; patterns have RE2's syntax`);
   }
-  if (regex.programSize() > MAX_PROGRAM) throw new Fault('the pattern repeats too much; use * or + for a large count');
+  if (regex.programSize() > MAX_PROGRAM)
+    throw new GoError('the pattern repeats too much; use * or + for a large count');
   compiled.set(source, regex);
   const classes = source.match(/\\p/gi)?.length ?? 0;
   budget.spend(regex.programSize() * (2 + source.length / 16 + classes * STEPS_PER_UNICODE_CLASS));
@@ -50,17 +52,21 @@ function* matchesOf(regex: RE2JS, value: string, most: number, budget: Budget): 
     const index = /^(0|[1-9]\d*)$/.test(name) ? Number(name) : regex.namedGroups()[name];
     return typeof index === 'number' && index <= regex.groupCount() ? (matcher.group(index) ?? '') : '';
   };
-  for (let [at, found, lastEnd] = [0, 0, -1]; found !== most && at <= value.length; ) {
+  let found = 0;
+  let lastEnd = -1;
+  for (let at = 0; found !== most && at <= value.length; ) {
     // One search may run every instruction at every character that is left.
     budget.spend(2 + (regex.programSize() * (1 + regex.groupCount() / 8) * (value.length - at)) / 32);
     if (!matcher.find(at)) return;
-    const [start, end] = [matcher.start(), matcher.end()];
+    const start = matcher.start();
+    const end = matcher.end();
     if (end > start || start !== lastEnd) {
       found++;
       yield { start, end, group };
     }
     lastEnd = end;
-    at = end > start ? end : end + ((value.codePointAt(end) ?? 0) > 0xffff ? 2 : 1);
+    const charLength = (value.codePointAt(end) ?? 0) > 0xffff ? 2 : 1;
+    at = end > start ? end : end + charLength;
   }
 }
 
@@ -89,13 +95,15 @@ function split(regex: RE2JS, value: string, most: number, budget: Budget): strin
   if (most === 0) return [];
   if (value === '' && regex.pattern() !== '') return [''];
   const parts: string[] = [];
-  let [from, last] = [0, 0];
+  let from = 0;
+  let lastStart = 0;
   for (const { start, end } of matchesOf(regex, value, most, budget)) {
     if (parts.length === most - 1) break;
     if (end !== 0) parts.push(value.slice(from, start));
-    [from, last] = [end, start];
+    from = end;
+    lastStart = start;
   }
-  return last === value.length ? parts : [...parts, value.slice(from)];
+  return lastStart === value.length ? parts : [...parts, value.slice(from)];
 }
 
 /** Sprig's regular expressions. */
@@ -110,5 +118,5 @@ export const REGEX: Functions = {
     replaceAll(regex, value, () => replacement, budget),
   ),
   regexSplit: fixed([pattern, text, integer], split),
-  regexQuoteMeta: fixed([letters], (value) => value.replace(/[\\.+*?()|[\]{}^$]/g, '\\$&')),
+  regexQuoteMeta: fixed([chars], (value) => value.replace(/[\\.+*?()|[\]{}^$]/g, '\\$&')),
 };

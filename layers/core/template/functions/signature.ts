@@ -1,32 +1,32 @@
-import { Fault } from '../runtime/errors.ts';
+import { GoError } from '../runtime/errors.ts';
 import type { Budget } from '../runtime/limits.ts';
-import { Dict, isList, typeOf, type Value } from '../runtime/values.ts';
+import { Dict, isList, isNil, typeOf, type Value } from '../runtime/values.ts';
 
 export type TemplateFunction = (args: readonly Value[], budget: Budget) => Value;
 export type Functions = Readonly<Record<string, TemplateFunction>>;
 
-/** Checks an argument's type, and pays for going through it once. */
+/** Checks an argument's type, and counts the work of reading it once. */
 type Parameter<T> = (value: Value, budget: Budget) => T;
 type Parameters<Args> = { readonly [At in keyof Args]: Parameter<Args[At]> };
 
-function wrongType(wanted: string, value: Value): Fault {
+function wrongType(wanted: string, value: Value): GoError {
   const fix = value === undefined ? '; give the missing value a default' : '';
-  return new Fault(`expected ${wanted} but got ${typeOf(value)}${fix}`);
+  return new GoError(`expected ${wanted} but got ${typeOf(value)}${fix}`);
 }
 
 export function anything(value: Value, budget: Budget): Value {
-  if (typeof value === 'string') budget.scan(value.length);
+  if (typeof value === 'string') budget.spendOnScan(value.length);
   return value;
 }
 
 export function text(value: Value, budget: Budget): string {
   if (typeof value !== 'string') throw wrongType('a string', value);
-  budget.scan(value.length);
+  budget.spendOnScan(value.length);
   return value;
 }
 
-/** A string for a function that works on it character by character. */
-export function letters(value: Value, budget: Budget): string {
+/** A string for a function that works character by character, which costs a whole step for each. */
+export function chars(value: Value, budget: Budget): string {
   const checked = text(value, budget);
   budget.spend(checked.length);
   return checked;
@@ -37,20 +37,20 @@ export function integer(value: Value): number {
   return Number(value);
 }
 
-export function truth(value: Value): boolean {
+export function bool(value: Value): boolean {
   if (typeof value !== 'boolean') throw wrongType('true or false', value);
   return value;
 }
 
 export function list(value: Value, budget: Budget): readonly Value[] {
   if (!isList(value)) throw wrongType('a list', value);
-  budget.scan(value.length);
+  budget.spendOnScan(value.length);
   return value;
 }
 
 export function dict(value: Value): Dict {
   if (value instanceof Dict) return value;
-  if (value === undefined || value === null) return new Dict();
+  if (isNil(value)) return new Dict();
   throw wrongType('a map', value);
 }
 
@@ -59,15 +59,15 @@ function read<Args extends unknown[]>(parameters: Parameters<[...Args]>, args: r
   return parameters.map((parameter, at) => parameter(args[at], budget)) as Args;
 }
 
-function paidFor(result: Value, budget: Budget): Value {
+function chargeForResult(result: Value, budget: Budget): Value {
   budget.spend();
-  if (typeof result === 'string') budget.fit(result.length);
-  if (typeof result === 'string' || isList(result)) budget.scan(result.length);
+  if (typeof result === 'string') budget.checkLength(result.length);
+  if (typeof result === 'string' || isList(result)) budget.spendOnScan(result.length);
   return result;
 }
 
-function wrongCount(wanted: string, got: number): Fault {
-  return new Fault(`wrong number of arguments: want ${wanted}, got ${got}`);
+function wrongCount(wanted: string, got: number): GoError {
+  return new GoError(`wrong number of arguments: want ${wanted}, got ${got}`);
 }
 
 /** A function with a fixed number of arguments. The budget is passed after them. */
@@ -77,7 +77,7 @@ export function fixed<Args extends unknown[]>(
 ): TemplateFunction {
   return (args, budget) => {
     if (args.length !== parameters.length) throw wrongCount(String(parameters.length), args.length);
-    return paidFor(body(...read<Args>(parameters, args, budget), budget), budget);
+    return chargeForResult(body(...read<Args>(parameters, args, budget), budget), budget);
   };
 }
 
@@ -90,6 +90,6 @@ export function variadic<Args extends unknown[], Rest>(
   return (args, budget) => {
     if (args.length < parameters.length) throw wrongCount(`at least ${parameters.length}`, args.length);
     const others = args.slice(parameters.length).map((value) => rest(value, budget));
-    return paidFor(body(...read<Args>(parameters, args, budget), others, budget), budget);
+    return chargeForResult(body(...read<Args>(parameters, args, budget), others, budget), budget);
   };
 }

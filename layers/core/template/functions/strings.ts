@@ -1,25 +1,26 @@
 import { posix } from 'node:path';
-import { Fault } from '../runtime/errors.ts';
-import { show } from '../runtime/format.ts';
+import { GoError } from '../runtime/errors.ts';
+import { formatValue } from '../runtime/format.ts';
 import type { Budget } from '../runtime/limits.ts';
 import { quote } from '../runtime/literals.ts';
-import { Dict, isList, isNil, order, type Value } from '../runtime/values.ts';
+import { compare, Dict, isList, isNil, type Value } from '../runtime/values.ts';
 import { sliceOf } from './builtins.ts';
-import { anything, type Functions, fixed, integer, letters, text, variadic } from './signature.ts';
+import { anything, chars, type Functions, fixed, integer, text, variadic } from './signature.ts';
 
-function trimSet(value: string, isTrimmed: (char: string) => boolean): string {
-  const chars = [...value];
-  const start = chars.findIndex((char) => !isTrimmed(char));
-  return start === -1 ? '' : chars.slice(start, chars.findLastIndex((char) => !isTrimmed(char)) + 1).join('');
+function trimAll(cutset: string, value: string): string {
+  const trimmed = new Set(cutset);
+  const all = [...value];
+  const start = all.findIndex((char) => !trimmed.has(char));
+  return start === -1 ? '' : all.slice(start, all.findLastIndex((char) => !trimmed.has(char)) + 1).join('');
 }
 
-/** A search can compare much of what it looks for at each position. */
-function search(part: string, value: string, budget: Budget): void {
-  budget.scan((value.length * part.length) / 64);
+/** At worst, a substring search compares most of `part` at every position of `value`. */
+function chargeForSearch(part: string, value: string, budget: Budget): void {
+  budget.spendOnScan((value.length * part.length) / 64);
 }
 
 function split(separator: string, value: string, budget: Budget): string[] {
-  search(separator, value, budget);
+  chargeForSearch(separator, value, budget);
   const parts = separator === '' ? [...value] : value.split(separator);
   budget.spend(parts.length);
   return parts;
@@ -32,15 +33,13 @@ function splitAtMost(separator: string, most: number, value: string, budget: Bud
 }
 
 function numbered(parts: readonly string[]): Dict {
-  return new Dict(
-    parts.map((part, at) => [`_${at}`, part]),
-    '',
-  );
+  const entries = parts.map((part, at) => [`_${at}`, part] as const);
+  return new Dict(entries, '');
 }
 
 function repeat(count: number, value: string, budget: Budget): string {
-  if (count < 0) throw new Fault('the count is negative');
-  budget.fit(count * value.length);
+  if (count < 0) throw new GoError('the count is negative');
+  budget.checkLength(count * value.length);
   return value.repeat(count);
 }
 
@@ -68,12 +67,16 @@ function wrap(width: number, newline: string, value: string, cutsWords: boolean,
       at++;
       continue;
     }
-    const within = value.slice(at, at + limit + 1).lastIndexOf(' ');
-    const cut = within === -1 && cutsWords;
-    const end = within !== -1 ? at + within : cut ? at + limit : value.indexOf(' ', at + limit);
+    const lastSpace = value.slice(at, at + limit + 1).lastIndexOf(' ');
+    if (lastSpace === -1 && cutsWords) {
+      lines.push(value.slice(at, at + limit));
+      at += limit;
+      continue;
+    }
+    const end = lastSpace === -1 ? value.indexOf(' ', at + limit) : at + lastSpace;
     if (end === -1) break;
     lines.push(value.slice(at, end));
-    at = cut ? end : end + 1;
+    at = end + 1;
   }
   return budget.join([...lines, value.slice(at)], newline || '\n', (line) => line);
 }
@@ -81,7 +84,7 @@ function wrap(width: number, newline: string, value: string, cutsWords: boolean,
 function toStrings(value: Value, budget: Budget): string[] {
   const items = (isList(value) ? value : [value]).filter((item) => !isNil(item));
   budget.spend(isList(value) ? value.length : 1);
-  return items.map((item) => show(item, budget));
+  return items.map((item) => formatValue(item, budget));
 }
 
 /** Go maps each character to one character, so `ß` stays. */
@@ -116,45 +119,39 @@ function cleanPath(path: string): string {
 /** Sprig's functions on strings and slash-separated paths. */
 export const STRINGS: Functions = {
   trim: fixed([text], (value) => value.trim()),
-  trimAll: fixed([letters, letters], (chars, value) => {
-    const set = new Set(chars);
-    return trimSet(value, (char) => set.has(char));
-  }),
+  trimAll: fixed([chars, chars], trimAll),
   trimPrefix: fixed([text, text], (prefix, value) => (value.startsWith(prefix) ? value.slice(prefix.length) : value)),
   trimSuffix: fixed([text, text], (suffix, value) =>
     value.endsWith(suffix) ? value.slice(0, value.length - suffix.length) : value,
   ),
-  upper: fixed([letters], upper),
-  lower: fixed([letters], lower),
-  title: fixed([letters], (value) => value.replace(/(?<=^|\s|[^\w\P{ASCII}])\p{L}/gu, upper)),
-  untitle: fixed([letters], (value) => value.replace(/(?<=^|\s)\p{L}/gu, lower)),
-  snakecase: fixed([letters], (value) => joinWords(value, '_')),
-  kebabcase: fixed([letters], (value) => joinWords(value, '-')),
-  camelcase: fixed([letters], camelCase),
-  initials: fixed([letters], (value) => (value.match(/(?<=^|\s)\S/gu) ?? []).join('')),
-  nospace: fixed([letters], (value) => value.replace(/\s/g, '')),
+  upper: fixed([chars], upper),
+  lower: fixed([chars], lower),
+  title: fixed([chars], (value) => value.replace(/(?<=^|\s|[^\w\P{ASCII}])\p{L}/gu, upper)),
+  untitle: fixed([chars], (value) => value.replace(/(?<=^|\s)\p{L}/gu, lower)),
+  snakecase: fixed([chars], (value) => joinWords(value, '_')),
+  kebabcase: fixed([chars], (value) => joinWords(value, '-')),
+  camelcase: fixed([chars], camelCase),
+  initials: fixed([chars], (value) => (value.match(/(?<=^|\s)\S/gu) ?? []).join('')),
+  nospace: fixed([chars], (value) => value.replace(/\s/g, '')),
   repeat: fixed([integer, text], repeat),
-  substr: fixed([integer, integer, text], (start, end, value) =>
-    start < 0
-      ? sliceOf(value, 0, end)
-      : sliceOf(value, start, end < 0 || end > Buffer.byteLength(value) ? undefined : end),
-  ),
+  substr: fixed([integer, integer, text], (start, end, value) => {
+    if (start < 0) return sliceOf(value, 0, end);
+    return end < 0 || end > Buffer.byteLength(value) ? sliceOf(value, start) : sliceOf(value, start, end);
+  }),
   trunc: fixed([integer, text], truncate),
   abbrev: fixed([integer, text], (width, value) =>
     width < 4 || Buffer.byteLength(value) <= width ? value : `${truncate(width - 3, value)}...`,
   ),
-  wrap: fixed([integer, letters], (width, value, budget) => wrap(width, '\n', value, false, budget)),
-  wrapWith: fixed([integer, text, letters], (width, newline, value, budget) =>
-    wrap(width, newline, value, true, budget),
-  ),
+  wrap: fixed([integer, chars], (width, value, budget) => wrap(width, '\n', value, false, budget)),
+  wrapWith: fixed([integer, text, chars], (width, newline, value, budget) => wrap(width, newline, value, true, budget)),
   contains: fixed([text, text], (part, value, budget) => {
-    search(part, value, budget);
+    chargeForSearch(part, value, budget);
     return value.includes(part);
   }),
   hasPrefix: fixed([text, text], (prefix, value) => value.startsWith(prefix)),
   hasSuffix: fixed([text, text], (suffix, value) => value.endsWith(suffix)),
   quote: variadic([], anything, (values, budget) =>
-    budget.join(toStrings(values, budget), ' ', (value) => quote(letters(value, budget))),
+    budget.join(toStrings(values, budget), ' ', (value) => quote(chars(value, budget))),
   ),
   squote: variadic([], anything, (values, budget) =>
     budget.join(toStrings(values, budget), ' ', (value) => `'${value}'`),
@@ -170,14 +167,14 @@ export const STRINGS: Functions = {
   join: fixed([text, anything], (separator, items, budget) =>
     budget.join(toStrings(items, budget), separator, (item) => item),
   ),
-  sortAlpha: fixed([anything], (items, budget) => toStrings(items, budget).sort((a, b) => order(a, b, budget))),
-  toString: fixed([anything], show),
+  sortAlpha: fixed([anything], (items, budget) => toStrings(items, budget).sort((a, b) => compare(a, b, budget))),
+  toString: fixed([anything], formatValue),
   toStrings: fixed([anything], toStrings),
   base: fixed([text], (path) => posix.basename(path) || (path ? '/' : '.')),
-  dir: fixed([letters], (path) => cleanPath(path.slice(0, path.lastIndexOf('/') + 1))),
+  dir: fixed([chars], (path) => cleanPath(path.slice(0, path.lastIndexOf('/') + 1))),
   ext: fixed([text], (path) =>
     path.lastIndexOf('.') > path.lastIndexOf('/') ? path.slice(path.lastIndexOf('.')) : '',
   ),
-  clean: fixed([letters], cleanPath),
+  clean: fixed([chars], cleanPath),
   isAbs: fixed([text], (path) => path.startsWith('/')),
 };

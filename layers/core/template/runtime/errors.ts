@@ -10,5 +10,5 @@ export class TemplateError extends Problem<'TemplateInvalid'> {
   }
 }
 
-/** Thrown by code that does not know the line. Whoever does turns it into a `TemplateError`. */
-export class Fault extends Error {}
+/** An error as a Go function returns it, with no line. The parser and the executor turn it into a `TemplateError`. */
+export class GoError extends Error {}

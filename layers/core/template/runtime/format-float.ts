@@ -14,6 +14,7 @@ function digitsOf(exponential: string): Digits {
 function round({ digits, point }: Digits, keep: number): Digits {
   if (keep >= digits.length) return { digits, point };
   if (keep < 0) return { digits: '', point };
+  // The extra leading 1 preserves leading zeros, and becomes a 2 if rounding carries out of the first digit.
   const kept = BigInt(`1${digits.slice(0, keep)}`);
   const rest = digits.slice(keep);
   const up = rest > '5' || (rest === '5' && keep > 0 && kept % 2n === 1n);

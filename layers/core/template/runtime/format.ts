@@ -1,4 +1,4 @@
-import { Fault } from './errors.ts';
+import { GoError } from './errors.ts';
 import { formatFloat } from './format-float.ts';
 import type { Budget } from './limits.ts';
 import { isCharacter, quote } from './literals.ts';
@@ -30,7 +30,8 @@ function pad(text: string, { flags, width }: Directive, sign: string = ''): stri
 
 function signOf(negative: boolean, { flags, verb }: Directive): string {
   if (negative) return '-';
-  return flags.includes('+') && verb !== 'v' ? '+' : flags.includes(' ') ? ' ' : '';
+  if (flags.includes('+') && verb !== 'v') return '+';
+  return flags.includes(' ') ? ' ' : '';
 }
 
 function formatText(text: string, directive: Directive): string | undefined {
@@ -61,7 +62,7 @@ function formatNumber(value: number, directive: Directive): string | undefined {
   const { verb, precision } = directive;
   if (!'veEfFgG'.includes(verb)) return undefined;
   const digits = formatFloat(Math.abs(value), verb === 'v' ? 'g' : verb.toLowerCase(), precision);
-  return pad(verb < 'a' ? digits.toUpperCase() : digits, directive, signOf(value < 0, directive));
+  return pad('EFG'.includes(verb) ? digits.toUpperCase() : digits, directive, signOf(value < 0, directive));
 }
 
 function withType(value: Value, directive: Directive, budget: Budget): string {
@@ -92,7 +93,7 @@ function format(value: Value, directive: Directive, budget: Budget): string {
 }
 
 /** A value as Go's `%v` prints it. */
-export function show(value: Value, budget: Budget): string {
+export function formatValue(value: Value, budget: Budget): string {
   return format(value, PLAIN, budget);
 }
 
@@ -100,8 +101,12 @@ export function show(value: Value, budget: Budget): string {
 export function sprint(values: readonly Value[], budget: Budget): string {
   return budget.join(values, '', (value, at) => {
     const spaced = at > 0 && typeof value !== 'string' && typeof values[at - 1] !== 'string';
-    return (spaced ? ' ' : '') + show(value, budget);
+    return (spaced ? ' ' : '') + formatValue(value, budget);
   });
+}
+
+export function sprintln(values: readonly Value[], budget: Budget): string {
+  return `${budget.join(values, ' ', (value) => formatValue(value, budget))}\n`;
 }
 
 /** Go's `fmt.Sprintf`, which reports a wrong verb or count in its output. */
@@ -111,15 +116,16 @@ export function sprintf(pattern: string, values: readonly Value[], budget: Budge
   const sizeOf = (text: string | undefined): number | undefined => {
     if (text === undefined) return undefined;
     const size = text === '*' ? values[next++] : Number(text);
-    if (text === '*' && typeof size !== 'bigint') throw new Fault('a * in the format needs an integer');
-    budget.fit(Math.abs(Number(size)));
+    if (text === '*' && typeof size !== 'bigint') throw new GoError('a * in the format needs an integer');
+    budget.checkLength(Math.abs(Number(size)));
     return Number(size);
   };
   const text = budget.join(pattern.matchAll(DIRECTIVE), '', (match) => {
     const [, literal, flags = '', firstIndex, widthText, precisionText, lastIndex, verb] = match;
     if (literal) return literal;
     if (firstIndex) next = Number(firstIndex) - 1;
-    const [width = 0, precision = -1] = [sizeOf(widthText), sizeOf(precisionText)];
+    const width = sizeOf(widthText) ?? 0;
+    const precision = sizeOf(precisionText) ?? -1;
     if (lastIndex) next = Number(lastIndex) - 1;
     indexed ||= Boolean(firstIndex ?? lastIndex);
     if (!verb || verb === '%') return verb || '%!(NOVERB)';

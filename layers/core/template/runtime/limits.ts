@@ -1,4 +1,4 @@
-import { Fault } from './errors.ts';
+import { GoError } from './errors.ts';
 
 export const TEMPLATE_LIMITS = {
   /** Characters of template text. */
@@ -26,19 +26,19 @@ export class Budget {
   spend(steps: number = 1): void {
     this.#spent += steps;
     if (this.#spent > this.#steps) {
-      throw new Fault(`the template takes more than ${this.#steps} steps; use fewer loops or shorter values`);
+      throw new GoError(`the template takes more than ${this.#steps} steps; use fewer loops or shorter values`);
     }
   }
 
-  /** Pays for reading or copying characters. */
-  scan(characters: number): void {
+  /** Counts the work of reading or copying characters, or the items of a list. */
+  spendOnScan(characters: number): void {
     this.spend(characters / CHARACTERS_PER_STEP);
   }
 
   /** Call it before making a string that can be much longer than what it is made from. */
-  fit(characters: number): void {
+  checkLength(characters: number): void {
     if (characters > TEMPLATE_LIMITS.output) {
-      throw new Fault(`the template makes a text of more than ${TEMPLATE_LIMITS.output} characters; write less`);
+      throw new GoError(`the template makes a text of more than ${TEMPLATE_LIMITS.output} characters; write less`);
     }
   }
 
@@ -49,19 +49,19 @@ export class Budget {
     for (const item of items) {
       const text = textOf(item, texts.length);
       length += text.length + (texts.length > 0 ? separator.length : 0);
-      this.fit(length);
+      this.checkLength(length);
       this.spend();
       texts.push(text);
     }
-    // Only a share: a function pays again for its result, and the executor for what it writes.
-    this.scan(length / 4);
+    // Only a quarter is counted here, since the text is counted again as a function's result or as output.
+    this.spendOnScan(length / 4);
     return texts.join(separator);
   }
 
   /** Runs one level deeper. */
   nested<T>(step: () => T): T {
     if (this.#depth >= TEMPLATE_LIMITS.depth) {
-      throw new Fault(
+      throw new GoError(
         `nested more than ${TEMPLATE_LIMITS.depth} levels deep; look for a template that calls itself or a map that holds itself`,
       );
     }

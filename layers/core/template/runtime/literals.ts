@@ -1,4 +1,4 @@
-import { Fault } from './errors.ts';
+import { GoError } from './errors.ts';
 
 const NAMED: Readonly<Record<string, string>> = {
   a: '\x07',
@@ -20,9 +20,14 @@ export function isCharacter(code: number): boolean {
   return code >= 0 && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
 }
 
+export function hex(code: number, width: number): string {
+  return code.toString(16).padStart(width, '0');
+}
+
 /** The text of a Go string or character literal, given with its quotes. */
 export function unquote(literal: string): string {
-  const [mark, body] = [literal.charAt(0), literal.slice(1, -1)];
+  const mark = literal.charAt(0);
+  const body = literal.slice(1, -1);
   if (mark === '`') return body.replaceAll('\r', '');
   return body.replace(ESCAPE, (whole, bytes?: string, short?: string, long?: string, name: string = '') => {
     if (bytes) {
@@ -31,8 +36,9 @@ export function unquote(literal: string): string {
       return Buffer.from(values).toString(mark === "'" ? 'latin1' : 'utf8');
     }
     const code = Number.parseInt(short ?? long ?? '', 16);
-    const char = isCharacter(code) ? String.fromCodePoint(code) : name === mark ? mark : NAMED[name];
-    if (char === undefined) throw new Fault(`unknown escape ${whole}; double the backslash or use \`backquotes\``);
+    if (isCharacter(code)) return String.fromCodePoint(code);
+    const char = name === mark ? mark : NAMED[name];
+    if (char === undefined) throw new GoError(`unknown escape ${whole}; double the backslash or use \`backquotes\``);
     return char;
   });
 }
@@ -41,9 +47,10 @@ export function unquote(literal: string): string {
 export function quote(text: string, mark: '"' | "'" = '"'): string {
   const escaped = text.replace(/["'\\]|[^\p{L}\p{M}\p{N}\p{P}\p{S} ]/gu, (char) => {
     if (char === '"' || char === "'") return char === mark ? `\\${char}` : char;
+    if (ESCAPE_NAMES.has(char)) return `\\${ESCAPE_NAMES.get(char)}`;
     const code = char.codePointAt(0) ?? 0;
-    const [letter, width] = code < 0x80 ? ['x', 2] : code <= 0xffff ? ['u', 4] : ['U', 8];
-    return `\\${ESCAPE_NAMES.get(char) ?? letter + code.toString(16).padStart(width, '0')}`;
+    if (code < 0x80) return `\\x${hex(code, 2)}`;
+    return code <= 0xffff ? `\\u${hex(code, 4)}` : `\\U${hex(code, 8)}`;
   });
   return mark + escaped + mark;
 }
@@ -64,10 +71,10 @@ export function readFloat(text: string): number | undefined {
 export function readNumber(literal: string): bigint | number {
   if (literal.startsWith("'")) {
     const [char, more] = unquote(literal);
-    if (!char || more) throw new Fault(`${literal} is not one character; write text in "double quotes"`);
+    if (!char || more) throw new GoError(`${literal} is not one character; write text in "double quotes"`);
     return BigInt(char.codePointAt(0) ?? 0);
   }
   const value = readInteger(literal) ?? (/[.e]/i.test(literal) ? readFloat(literal.replaceAll('_', '')) : undefined);
-  if (value === undefined) throw new Fault(`${literal} is not a number that fits in 64 bits`);
+  if (value === undefined) throw new GoError(`${literal} is not a number that fits in 64 bits`);
   return value;
 }

@@ -1,11 +1,11 @@
 import { GoMap, GoStruct, type TemplateData } from './data.ts';
-import { Fault } from './errors.ts';
+import { GoError } from './errors.ts';
 import type { Budget } from './limits.ts';
 
 /** A value during a render. `bigint` is Go's int, `number` its float64, `null` its nil, `undefined` a missing key. */
 export type Value = undefined | null | boolean | bigint | number | string | readonly Value[] | Dict | Struct;
 
-export type Kind = 'invalid' | 'bool' | 'int' | 'float64' | 'string' | 'slice' | 'map' | 'struct';
+type Kind = 'invalid' | 'bool' | 'int' | 'float64' | 'string' | 'slice' | 'map' | 'struct';
 
 export function isList(value: Value | TemplateData): value is readonly Value[] {
   return Array.isArray(value);
@@ -34,7 +34,7 @@ export function typeOf(value: Value): string {
 /** Text that is equal for equal keys. */
 function identity(key: Value): string {
   if (key instanceof Struct) return key.identity();
-  if (isList(key) || key instanceof Dict) throw new Fault(`a ${kindOf(key)} cannot be compared or used as a key`);
+  if (isList(key) || key instanceof Dict) throw new GoError(`a ${kindOf(key)} cannot be compared or used as a key`);
   return `${kindOf(key)}:${key ?? ''}`;
 }
 
@@ -66,8 +66,8 @@ export class Dict {
 
   /** In key order, as Go ranges and prints a map. */
   entries(budget: Budget): (readonly [Value, Value])[] {
-    for (const key of this.#entries.keys()) budget.scan(key.length);
-    return [...this.#entries.values()].sort(([a], [b]) => order(a, b, budget));
+    for (const key of this.#entries.keys()) budget.spendOnScan(key.length);
+    return [...this.#entries.values()].sort(([a], [b]) => compare(a, b, budget));
   }
 }
 
@@ -131,11 +131,9 @@ export function toValue(data: TemplateData): Value {
   if (typeof data !== 'object' || data === null) return data ?? null;
   if (data instanceof GoStruct) return new Struct(data);
   if (Array.isArray(data)) return data.map(toValue);
-  const [entries, zero] = data instanceof GoMap ? [data.entries, data.zero] : [Object.entries(data), null];
-  return new Dict(
-    entries.map(([key, value]) => [toValue(key), toValue(value)]),
-    toValue(zero),
-  );
+  const { entries, zero } = data instanceof GoMap ? data : new GoMap(Object.entries(data));
+  const converted = entries.map(([key, value]) => [toValue(key), toValue(value)] as const);
+  return new Dict(converted, toValue(zero));
 }
 
 export function isTrue(value: Value): boolean {
@@ -144,20 +142,20 @@ export function isTrue(value: Value): boolean {
 }
 
 /** Go's order of map keys: strings by their bytes, structs field by field. */
-export function order(a: Value, b: Value, budget: Budget): number {
-  budget.scan(1);
+export function compare(a: Value, b: Value, budget: Budget): number {
+  budget.spendOnScan(1);
   if (typeof a === 'string' && typeof b === 'string') {
     let at = 0;
     while (at < a.length && a[at] === b[at]) at++;
-    budget.scan(at / 4);
+    budget.spendOnScan(at / 4);
     return (a.codePointAt(at) ?? -1) - (b.codePointAt(at) ?? -1);
   }
   if (a instanceof Struct && b instanceof Struct) {
     for (const [name, value] of a.fields()) {
-      const difference = order(value, b.member(name), budget);
+      const difference = compare(value, b.member(name), budget);
       if (difference !== 0) return difference;
     }
-    return order(a.text, b.text, budget);
+    return compare(a.text, b.text, budget);
   }
   if (typeof a === 'bigint' && typeof b === 'bigint') return Number(a - b);
   return typeof a === 'object' || typeof b === 'object' ? 0 : Number(a) - Number(b) || 0;
@@ -165,7 +163,7 @@ export function order(a: Value, b: Value, budget: Budget): number {
 
 export function deepEqual(a: Value, b: Value, budget: Budget): boolean {
   budget.spend();
-  if (typeof a === 'string') budget.scan(a.length);
+  if (typeof a === 'string') budget.spendOnScan(a.length);
   if (isList(a) && isList(b)) {
     return a.length === b.length && budget.nested(() => a.every((item, at) => deepEqual(item, b[at], budget)));
   }
