@@ -12,7 +12,7 @@ const REFUSAL_MS = 100;
 const RECHECK_EVERY_MS = 10 * SECOND;
 const MAX_REMEMBERED_ROUTES = 1000;
 
-/** By route, so that one cluster with a stale token does not use up the others' turns. */
+/** When each route's token was last read again. Per route, so that one stale sender does not delay other rotations. */
 const recheckedAt = new LRUCache<string, number>({ max: MAX_REMEMBERED_ROUTES });
 
 export async function providersOn({ state }: Services, route: string): Promise<Route[]> {
@@ -29,6 +29,7 @@ export async function authenticate(
   const providers = await providersOn(services, route);
   const token = /^bearer /i.test(authorization) ? authorization.slice('bearer '.length).trim() : '';
   const offered = Buffer.from(hashToken(route, token));
+  // `filter` and `map` compare every hash, so the time taken does not show which one matched.
   const [owner] = providers.filter(({ tokenHashes }) =>
     tokenHashes.map((hash) => timingSafeEqual(Buffer.from(hash), offered)).includes(true),
   );

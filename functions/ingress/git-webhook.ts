@@ -26,7 +26,7 @@ async function authenticate(services: Services, id: string, delivery: Delivery):
   return undefined;
 }
 
-/** Has every branch that the push is about read its remote, and gives their record keys. */
+/** Has every branch that the push is about read its remote, and returns their record keys. */
 async function ringBranches({ state, bells, now }: Services, { repositories, branches }: Push): Promise<string[]> {
   const groups = repositories.flatMap((id) => branches.map((branch) => groupNames.destination(id, branch)));
   const keys = new Set<string>();

@@ -7,7 +7,7 @@ import { type AuditChange, journalChanges, laneOf, type Route, routedTargets } f
 import { noteDelivery } from './note-delivery.ts';
 import { changesFor, definesMirroredType } from './route-changes.ts';
 
-export type Receipt = { readonly events: number; readonly journaled: number; readonly malformed: number };
+type DeliveryCounts = { readonly events: number; readonly journaled: number; readonly malformed: number };
 
 async function journalFor(services: Services, provider: Route, changes: readonly AuditChange[]): Promise<number> {
   const { state, bells, telemetry, settings } = services;
@@ -15,9 +15,9 @@ async function journalFor(services: Services, provider: Route, changes: readonly
   const now = services.now();
   const routed = targets
     .map((target) => ({ target, changes: changesFor(target, changes, settings.sensitiveTypes, now) }))
-    .filter((share) => share.changes.length > 0);
+    .filter(({ changes }) => changes.length > 0);
   await state.putMany(
-    routed.flatMap((share) => journalChanges(laneOf(share.target, provider.cluster), share.changes, now)),
+    routed.flatMap(({ target, changes }) => journalChanges(laneOf(target, provider.cluster), changes, now)),
   );
 
   const branches = new Set(routed.map(({ target }) => target.branch));
@@ -33,7 +33,7 @@ async function journalFor(services: Services, provider: Route, changes: readonly
 
   const auditIds = new Set(
     routed
-      .flatMap((share) => share.changes)
+      .flatMap(({ changes }) => changes)
       .flatMap(({ change }) => ('request' in change ? change.request.auditId : [])),
   );
   if (auditIds.size > 0)
@@ -46,7 +46,7 @@ export async function journalEvents(
   services: Services,
   providers: readonly Route[],
   batch: EventBatch,
-): Promise<Receipt> {
+): Promise<DeliveryCounts> {
   const { settings, telemetry, now } = services;
   const results = batch.events.map((event) =>
     classifyEvent(event, { isSensitive: (type) => isSensitive(type, settings.sensitiveTypes), now }),

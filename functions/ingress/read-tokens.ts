@@ -5,7 +5,7 @@ import type { Receiver } from '#core/state';
 
 let client: SecretsManagerClient | undefined;
 
-/** The tokens that open a receiver. Throws a `Problem` if the secret is unusable. */
+/** A receiver's valid tokens. Throws a `Problem` if the secret is unusable. */
 export function readTokens({ settings }: Services, { namespace, secretName }: Receiver): Promise<string[]> {
   client ??= new SecretsManagerClient(AWS_CLIENT_OPTIONS);
   return new SecretStore(client, settings.installation).readTokens(namespace, secretName);

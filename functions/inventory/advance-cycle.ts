@@ -2,14 +2,14 @@ import { attempt, type Issue, Problem, typeName } from '#core/data';
 import type { Cluster } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
 import { type Labels, needNamespaceLabels, rulesForType } from '#core/rules';
-import { type Cycle, markIncomplete, type Pass, type Share, scopeOf } from './cycle.ts';
+import { type Cycle, markIncomplete, type Participant, type Pass, scopeOf } from './cycle.ts';
 import { needsAllNamespaces, splitPass } from './plan-passes.ts';
 import { type PassContext, PassRun } from './run-pass.ts';
-import { quietUntil } from './schedule.ts';
+import { throttledUntil } from './schedule.ts';
 
 const NAMESPACES = { group: '', version: 'v1', resource: 'namespaces', kind: 'Namespace' };
 /** Failures of a list that may be the whole cluster's. Going on would then cost a timeout for each type that is left. */
-const MAYBE_GENERAL = ['Unreachable', 'Unauthorized', 'Throttled'];
+const MAYBE_CLUSTER_WIDE = ['Unreachable', 'Unauthorized', 'Throttled'];
 
 async function namespaceLabelsOf(cluster: Cluster): Promise<Map<string, Labels>> {
   const labels = new Map<string, Labels>();
@@ -19,34 +19,44 @@ async function namespaceLabelsOf(cluster: Cluster): Promise<Map<string, Labels>>
   return labels;
 }
 
-function fail(shares: readonly Share[], pass: Pass, { message }: Issue): void {
-  for (const share of shares) markIncomplete(share, typeName(pass.type), scopeOf(pass), message);
+function fail(participants: readonly Participant[], pass: Pass, { message }: Issue): void {
+  for (const participant of participants) markIncomplete(participant, typeName(pass.type), scopeOf(pass), message);
 }
 
-/** Runs the first pass and takes it off the list. `false` if it has to be gone on with from `cycle.place`. */
-async function advancePass(cycle: Cycle, pass: Pass, shares: readonly Share[], context: PassContext): Promise<boolean> {
-  const run = new PassRun(context, pass, shares, cycle.place);
+/** Runs the first pass and takes it off the list. `false` if it has to be resumed from `cycle.place`. */
+async function advancePass(
+  cycle: Cycle,
+  pass: Pass,
+  participants: readonly Participant[],
+  context: PassContext,
+): Promise<boolean> {
+  const run = new PassRun(context, pass, participants, cycle.place);
   const outcome = await run.run().catch((error: unknown) => {
     if (error instanceof Problem) return error;
     throw error;
   });
-  const { place } = run;
-  cycle.notBefore = quietUntil(outcome, context.services.now());
-  const waits = cycle.notBefore !== undefined && !place.throttled;
+  const { checkpoint } = run;
+  cycle.notBefore = throttledUntil(outcome, context.services.now());
+  // The first 429 for a page is waited out. A second one fails the pass.
+  const waits = cycle.notBefore !== undefined && !checkpoint.throttled;
   if (outcome === 'paused' || waits) {
-    cycle.place = { ...place, throttled: place.throttled || waits };
+    cycle.place = { ...checkpoint, throttled: checkpoint.throttled || waits };
     return false;
   }
   cycle.place = undefined;
   cycle.passes.shift();
   if (outcome === 'complete') {
-    cycle.counts[typeName(pass.type)] = (cycle.counts[typeName(pass.type)] ?? 0) + place.objects;
+    cycle.counts[typeName(pass.type)] = (cycle.counts[typeName(pass.type)] ?? 0) + checkpoint.objects;
     return true;
   }
-  const narrower = outcome.reason === 'Forbidden' ? splitPass(pass, shares) : [];
+  const narrower = outcome.reason === 'Forbidden' ? splitPass(pass, participants) : [];
   cycle.passes.unshift(...narrower);
-  fail(narrower.length > 0 ? shares.filter((share) => needsAllNamespaces(share, pass)) : shares, pass, outcome);
-  if (MAYBE_GENERAL.includes(outcome.reason)) await context.cluster.check();
+  fail(
+    narrower.length > 0 ? participants.filter((participant) => needsAllNamespaces(participant, pass)) : participants,
+    pass,
+    outcome,
+  );
+  if (MAYBE_CLUSTER_WIDE.includes(outcome.reason)) await context.cluster.check();
   return true;
 }
 
@@ -57,21 +67,24 @@ async function advancePass(cycle: Cycle, pass: Pass, shares: readonly Share[], c
 export async function advanceCycle(cycle: Cycle, base: Omit<PassContext, 'namespaceLabels'>): Promise<void> {
   const { services, cluster, deadline } = base;
   cycle.notBefore = undefined;
-  const { value: namespaceLabels = new Map<string, Labels>(), issue: unlabelled } = await attempt(async () =>
+  const { value: namespaceLabels = new Map<string, Labels>(), issue: labelsIssue } = await attempt(async () =>
     cycle.shares.some(({ target }) => needNamespaceLabels(target.rules)) ? namespaceLabelsOf(cluster) : undefined,
   );
   for (let pass = cycle.passes[0]; pass; pass = cycle.passes[0]) {
     const { type, targets } = pass;
     const wanting = cycle.shares.filter(({ target }) => targets.includes(target.uid));
-    const blind = wanting.filter(({ target }) => unlabelled && needNamespaceLabels(rulesForType(target.rules, type)));
-    if (unlabelled) fail(blind, pass, unlabelled);
-    const shares = wanting.filter((share) => !blind.includes(share));
-    pass.targets = shares.map(({ target }) => target.uid);
+    // Without the namespaces' labels, a target with a namespace selector cannot tell which objects are its own.
+    const undecidable = wanting.filter(
+      ({ target }) => labelsIssue && needNamespaceLabels(rulesForType(target.rules, type)),
+    );
+    if (labelsIssue) fail(undecidable, pass, labelsIssue);
+    const participants = wanting.filter((participant) => !undecidable.includes(participant));
+    pass.targets = participants.map(({ target }) => target.uid);
 
-    if (shares.length === 0) {
+    if (participants.length === 0) {
       cycle.passes.shift();
       cycle.place = undefined;
-    } else if (!(await advancePass(cycle, pass, shares, { ...base, namespaceLabels }))) return;
+    } else if (!(await advancePass(cycle, pass, participants, { ...base, namespaceLabels }))) return;
     if (cycle.notBefore !== undefined || services.now() > deadline) return;
   }
 }

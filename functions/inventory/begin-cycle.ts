@@ -3,20 +3,20 @@ import { sameJson } from '#core/data';
 import type { Cluster } from '#core/kube';
 import { type RecordServices, servedTypesSlot } from '#core/remotes';
 import type { ClusterProgress, RoutedTarget } from '#core/state';
-import type { Cycle, Share } from './cycle.ts';
+import type { Cycle, Participant } from './cycle.ts';
 import { planPasses } from './plan-passes.ts';
 
 /** A cycle that is to begin. */
-export interface CycleOrder extends Pick<Cycle, 'scheduled' | 'startedAt'> {
+export interface CycleRequest extends Pick<Cycle, 'scheduled' | 'startedAt'> {
   readonly targets: readonly RoutedTarget[];
 }
 
-function shareOf(
+function participantOf(
   target: RoutedTarget,
   last: ClusterProgress['served'][string] | undefined,
   id: string,
   startedAt: number,
-): Share {
+): Participant {
   const { revision, demand, request, barrier, pruneMode } = target;
   const urgent =
     (request !== undefined && request !== last?.request) || (barrier !== undefined && barrier !== last?.barrier);
@@ -37,7 +37,7 @@ export async function beginCycle(
   { state, settings }: RecordServices,
   cluster: Cluster,
   clusterUid: string,
-  { targets, scheduled, startedAt }: CycleOrder,
+  { targets, scheduled, startedAt }: CycleRequest,
   served: ClusterProgress['served'],
 ): Promise<Cycle> {
   const [{ version }, discovery, earlier = []] = await Promise.all([
@@ -45,7 +45,7 @@ export async function beginCycle(
     cluster.discover(),
     state.get(servedTypesSlot(clusterUid)),
   ]);
-  // The types of a group that cannot be discovered just now are still what its events are about.
+  // A group whose discovery failed keeps its earlier types, because the committer needs them for its events.
   const types = [
     ...discovery.types,
     ...earlier.filter((type) => discovery.failedGroups.some(({ group }) => group === type.group)),
@@ -53,7 +53,7 @@ export async function beginCycle(
   if (!sameJson(types, earlier)) await state.put(servedTypesSlot(clusterUid), types);
 
   const id = randomUUID();
-  const shares = targets.map((target) => shareOf(target, served[target.uid], id, startedAt));
-  const passes = planPasses(shares, discovery, earlier, settings.sensitiveTypes);
-  return { id, startedAt, scheduled, serverVersion: version, shares, passes, counts: {} };
+  const participants = targets.map((target) => participantOf(target, served[target.uid], id, startedAt));
+  const passes = planPasses(participants, discovery, earlier, settings.sensitiveTypes);
+  return { id, startedAt, scheduled, serverVersion: version, shares: participants, passes, counts: {} };
 }

@@ -25,8 +25,8 @@ function isUnchanged(object: ObjectRef, metadata: ObjectMetadata, live: LiveStat
 }
 
 /**
- * How a listed object stands against a target's ledger. `changed` may be someone's edit, whose event gets a grace;
- * `snapshot` has no event to wait for. It goes by metadata alone, so that a full page and a quiet one agree. Pure.
+ * Compares a listed object with a target's ledger. `changed` may be someone's edit, so it waits for the audit event;
+ * `snapshot` has no event to wait for. It uses only metadata, so a full list and a metadata list agree.
  */
 export function compare(
   { object, metadata, item }: Listed,

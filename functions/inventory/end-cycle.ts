@@ -5,28 +5,31 @@ import { type ClusterProgress, journalKey, journalSlot, putOf } from '#core/stat
 import type { Cycle } from './cycle.ts';
 
 function logCycle({ telemetry }: RecordServices, source_cluster: string, cycle: Cycle, endedAt: number): void {
-  const { id, startedAt, counts, shares } = cycle;
-  const incomplete = [...new Set(shares.flatMap(({ report }) => report.incomplete.map(({ name }) => name)))];
+  const { id, startedAt, counts, shares: participants } = cycle;
+  const incomplete = [...new Set(participants.flatMap(({ report }) => report.incomplete.map(({ name }) => name)))];
   telemetry.info('Inventory cycle ended', {
     source_cluster,
     cycle: id,
     durationMs: endedAt - startedAt,
     counts,
     incomplete,
-    findings: shares.reduce((sum, { findings }) => sum + findings, 0),
-    deferred: shares.reduce((sum, { deferred }) => sum + deferred, 0),
+    findings: participants.reduce((sum, { findings }) => sum + findings, 0),
+    deferred: participants.reduce((sum, { deferred }) => sum + deferred, 0),
   });
   telemetry.measure('inventory_incomplete_types', incomplete.length, { source_cluster });
 }
 
-/** Journals each target's report behind its findings, and gives what has now been served. */
+/** Journals each target's report behind its findings, and returns the new `served` entries for those targets. */
 export async function endCycle(
   services: RecordServices,
   provider: Loaded<'KubeProvider'>,
   cycle: Cycle,
 ): Promise<ClusterProgress['served']> {
   const endedAt = services.now();
-  const reports = cycle.shares.map((share) => ({ ...share, sk: journalKey(share.target.uid, endedAt + 1) }));
+  const reports = cycle.shares.map((participant) => ({
+    ...participant,
+    sk: journalKey(participant.target.uid, endedAt + 1),
+  }));
   await services.state.putMany(
     reports.map(({ target: { branch, target }, report, sk }) =>
       putOf(journalSlot(branch, sk), { type: 'cycle', target, cluster: provider.uid, report: { ...report, endedAt } }),

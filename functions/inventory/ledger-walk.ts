@@ -29,7 +29,7 @@ export class LedgerWalk {
     this.#unseen = new Map(unseen.map((object) => [ledgerKey(object), object]));
   }
 
-  /** The objects that the ledger takes to exist, among those read so far, and that no page has held. */
+  /** The objects that exist according to the ledger entries read so far, and that were in no page. */
   get unseen(): ObjectRef[] {
     return [...this.#unseen.values()];
   }
@@ -53,7 +53,9 @@ export class LedgerWalk {
 
   /** After the last page: reads the rest of the ledger, none of which the list held. */
   async finish(reached: string | undefined): Promise<void> {
-    for await (const _ of this.#read(reached, undefined));
+    for await (const _ of this.#read(reached, undefined)) {
+      // Reading an entry adds it to `unseen`.
+    }
   }
 
   async *#read(after: string | undefined, through: string | undefined): AsyncGenerator<Stored<LedgerEntry>> {

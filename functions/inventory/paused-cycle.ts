@@ -4,7 +4,7 @@ import { collect, parseJson, stringifyJson } from '#core/data';
 import { itemKeys, partitions, prefixes, putOf, type Slot, type StateTable } from '#core/state';
 import { type Cycle, cycleSchema } from './cycle.ts';
 
-// A cycle that is handed on is stored as JSON text in parts, since what it has found missing can outgrow an item.
+// A cycle that outlasts an invocation is stored as JSON text in parts, since its unseen objects can outgrow an item.
 
 // At three bytes a character, this still fits an item.
 const PART_LENGTH = 120_000;
@@ -14,7 +14,7 @@ function headSlot(clusterUid: string): Slot<z.infer<typeof headSchema>> {
   return { ...itemKeys.pausedCycle(clusterUid), schema: headSchema };
 }
 
-/** The head is written last, so a crash leaves the earlier place whole. */
+/** The head is written last, so a crash leaves the earlier version whole. */
 export async function pauseCycle(state: StateTable, clusterUid: string, cycle: Cycle): Promise<void> {
   const text = stringifyJson(cycle);
   const version = randomUUID();
@@ -28,7 +28,7 @@ export async function pauseCycle(state: StateTable, clusterUid: string, cycle: C
   await state.put(headSlot(clusterUid), { version, parts: parts.length });
 }
 
-/** One that was half cleared, or stored by a release that shaped it differently, is none: a new cycle does as well. */
+/** `undefined` also if it is half deleted, or was stored in another release's format. A new cycle then replaces it. */
 export async function pausedCycle(state: StateTable, clusterUid: string): Promise<Cycle | undefined> {
   const head = await state.get(headSlot(clusterUid));
   if (!head) return undefined;

@@ -1,7 +1,7 @@
 import { groupBy, typeName } from '#core/data';
 import type { ApiType, Discovery } from '#core/kube';
 import { coversGroup, isSensitive, mirroredVersion, namesType, type Rule, rulesForType } from '#core/rules';
-import { markIncomplete, type Pass, type Share } from './cycle.ts';
+import { markIncomplete, type Participant, type Pass } from './cycle.ts';
 
 // Up to this many namespaces are listed one by one, which needs no cluster-wide rights and moves less.
 const MAX_SEPARATE_NAMESPACES = 4;
@@ -11,7 +11,7 @@ interface Want extends Pick<Pass, 'type' | 'namespace'> {
   readonly target: string;
 }
 
-function wantsOf({ target }: Share, type: ApiType): Want[] {
+function wantsOf({ target }: Participant, type: ApiType): Want[] {
   return rulesForType(target.rules, type).map(({ namespace }) => ({
     target: target.uid,
     type,
@@ -53,22 +53,22 @@ function unknownResources(rules: readonly Rule[], listable: readonly ApiType[]):
 }
 
 /**
- * The lists that serve all targets, each type once. It also enters in each report which types will be listed, which
- * cannot be, and which are passed over. `earlier` holds the types of the last discovery.
+ * The lists that serve all targets, each type once. It also records in each report which types will be listed, which
+ * cannot be, and which are skipped. `earlier` holds the types of the last discovery.
  */
 export function planPasses(
-  shares: readonly Share[],
+  participants: readonly Participant[],
   discovery: Discovery,
   earlier: readonly ApiType[],
   sensitiveTypes: readonly string[],
 ): Pass[] {
   const listable = discovery.types.filter(({ verbs }) => verbs.includes('list'));
-  const wants = shares.flatMap((share) => {
-    const { rules, encrypted } = share.target;
-    const { report } = share;
+  const wants = participants.flatMap((participant) => {
+    const { rules, encrypted } = participant.target;
+    const { report } = participant;
     for (const { group, message } of discovery.failedGroups) {
       if (rules.some((rule) => mayConcern(rule, group, [...earlier, ...listable])))
-        markIncomplete(share, group || 'core', { group }, message);
+        markIncomplete(participant, group || 'core', { group }, message);
     }
     if (report.incomplete.length === 0) report.unknown = unknownResources(rules, listable);
     return listable.flatMap((type) => {
@@ -79,7 +79,7 @@ export function planPasses(
         return [];
       }
       report.complete.push({ group: type.group, resource: type.resource });
-      return wantsOf(share, { ...type, version });
+      return wantsOf(participant, { ...type, version });
     });
   });
   return [...groupBy(wants, ({ type }) => `${typeName(type)}/${type.version}`).values()].flatMap((alike) => {
@@ -90,12 +90,14 @@ export function planPasses(
 }
 
 /** A list of all namespaces that was forbidden, as one list for each namespace that its targets name. */
-export function splitPass(pass: Pass, shares: readonly Share[]): Pass[] {
+export function splitPass(pass: Pass, participants: readonly Participant[]): Pass[] {
   if (pass.namespace !== '') return [];
-  return passesFor(shares.flatMap((share) => wantsOf(share, pass.type)).filter(({ namespace }) => namespace !== ''));
+  return passesFor(
+    participants.flatMap((participant) => wantsOf(participant, pass.type)).filter(({ namespace }) => namespace !== ''),
+  );
 }
 
 /** Whether a target needs more of a pass's type than any split of the pass gives. */
-export function needsAllNamespaces(share: Share, pass: Pass): boolean {
-  return wantsOf(share, pass.type).some(({ namespace }) => namespace === '');
+export function needsAllNamespaces(participant: Participant, pass: Pass): boolean {
+  return wantsOf(participant, pass.type).some(({ namespace }) => namespace === '');
 }

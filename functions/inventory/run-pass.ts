@@ -5,7 +5,7 @@ import type { RecordServices } from '#core/remotes';
 import { isSensitive, type Labels, rulesCovering } from '#core/rules';
 import { ledgerKey, partitions } from '#core/state';
 import { compare, type Listed } from './compare.ts';
-import { type Pass, type Place, type Share, scopeOf, within } from './cycle.ts';
+import { type Checkpoint, type Participant, type Pass, scopeOf, within } from './cycle.ts';
 import { type Finding, journalFindings } from './journal-findings.ts';
 import { LedgerWalk, reachedWith } from './ledger-walk.ts';
 
@@ -23,9 +23,9 @@ export interface PassContext {
   readonly namespaceLabels: ReadonlyMap<string, Labels>;
 }
 
-/** One target's side of a pass. */
-interface Reader {
-  readonly share: Share;
+/** One target's ledger as a pass walks it, with the number of listed objects that its rules cover. */
+interface TargetWalk {
+  readonly participant: Participant;
   readonly walk: LedgerWalk;
   objects: number;
 }
@@ -36,48 +36,50 @@ interface Difference {
   readonly snapshot: boolean;
 }
 
-type Position = Omit<Place, 'tallies'>;
+type Position = Omit<Checkpoint, 'tallies'>;
 
 /** One list, compared page by page with the ledger of each target that wants it. */
 export class PassRun {
   readonly #context: PassContext;
   readonly #pass: Pass;
-  readonly #shares: readonly Share[];
+  readonly #participants: readonly Participant[];
   readonly #sensitive: boolean;
   readonly #snapshot: boolean;
-  #readers: Reader[];
+  #readers: TargetWalk[];
   #at: Position;
-  #ahead?: { full: boolean; token: string; page: Promise<ListPage> };
+  #prefetched?: { full: boolean; token: string; page: Promise<ListPage> };
 
-  constructor(context: PassContext, pass: Pass, shares: readonly Share[], place?: Place) {
+  constructor(context: PassContext, pass: Pass, participants: readonly Participant[], resumeAt?: Checkpoint) {
     this.#context = context;
     this.#pass = pass;
-    this.#shares = shares;
+    this.#participants = participants;
     this.#sensitive = isSensitive(pass.type, context.services.settings.sensitiveTypes);
-    this.#snapshot = shares.some(({ snapshot }) => within(snapshot, scopeOf(pass)).length > 0);
-    this.#at = place ?? this.#start(0);
-    this.#readers = this.#open(place?.tallies ?? {});
+    this.#snapshot = participants.some(({ snapshot }) => within(snapshot, scopeOf(pass)).length > 0);
+    this.#at = resumeAt ?? this.#start(0);
+    this.#readers = this.#open(resumeAt?.tallies ?? {});
   }
 
-  /** From here another run can go on. */
-  get place(): Place {
+  /** Where another run can resume. */
+  get checkpoint(): Checkpoint {
     const tallies = this.#readers.map(
-      ({ share, walk, objects }) => [share.target.uid, { objects, unseen: walk.unseen }] as const,
+      ({ participant, walk, objects }) => [participant.target.uid, { objects, unseen: walk.unseen }] as const,
     );
     return { ...this.#at, tallies: Object.fromEntries(tallies) };
   }
 
-  /** `paused` if time ran out. Throws a `Problem` if the list cannot be completed, and nothing is then missed. */
+  /** `paused` if time ran out. Throws a `Problem` if the list fails, and then reports no object as missing. */
   async run(): Promise<'complete' | 'paused'> {
     const { services, deadline } = this.#context;
-    while (!(await this.#step())) if (services.now() > deadline) return 'paused';
-    for (const { share, walk, objects } of this.#readers) {
+    while (!(await this.#step())) {
+      if (services.now() > deadline) return 'paused';
+    }
+    for (const { participant, walk, objects } of this.#readers) {
       await walk.finish(this.#at.reached);
       const missed = walk.unseen
-        .filter((object) => rulesCovering(share.target.rules, object).length > 0)
+        .filter((object) => rulesCovering(participant.target.rules, object).length > 0)
         .map((object): Finding => ({ change: { op: 'missed', object, readAt: this.#at.readAt } }));
-      await journalFindings(this.#context, share, missed);
-      share.report.objects += objects;
+      await journalFindings(this.#context, participant, missed);
+      participant.report.objects += objects;
     }
     return 'complete';
   }
@@ -87,14 +89,19 @@ export class PassRun {
     return { readAt: this.#context.services.now(), objects: 0, restarts, form, throttled: false };
   }
 
-  #open(tallies: Place['tallies']): Reader[] {
+  #open(tallies: Checkpoint['tallies']): TargetWalk[] {
     const { services, clusterUid } = this.#context;
     const { type, namespace } = this.#pass;
     const prefix = `${typeName(type)}/${namespace && `${namespace}/`}`;
-    return this.#shares.map((share) => {
-      const { objects = 0, unseen = [] } = tallies[share.target.uid] ?? {};
-      const walk = new LedgerWalk(services.state, partitions.ledger(share.target.uid, clusterUid), prefix, unseen);
-      return { share, walk, objects };
+    return this.#participants.map((participant) => {
+      const { objects = 0, unseen = [] } = tallies[participant.target.uid] ?? {};
+      const walk = new LedgerWalk(
+        services.state,
+        partitions.ledger(participant.target.uid, clusterUid),
+        prefix,
+        unseen,
+      );
+      return { participant, walk, objects };
     });
   }
 
@@ -120,15 +127,14 @@ export class PassRun {
     const { type, namespace } = this.#pass;
     const request = (token?: string): Promise<ListPage> =>
       cluster.listPage(type, { namespace, metadataOnly: !full, continue: token });
-    const ahead = this.#ahead;
-    this.#ahead = undefined;
-    const page = await (ahead?.full === full && ahead.token === this.#at.continue
-      ? ahead.page
-      : request(this.#at.continue));
+    const prefetched = this.#prefetched;
+    this.#prefetched = undefined;
+    const usable = prefetched?.full === full && prefetched.token === this.#at.continue;
+    const page = await (usable ? prefetched.page : request(this.#at.continue));
     if (page.continue !== undefined && services.now() < deadline) {
-      this.#ahead = { full, token: page.continue, page: request(page.continue) };
+      this.#prefetched = { full, token: page.continue, page: request(page.continue) };
       // Its failure counts only if it is used.
-      this.#ahead.page.catch(() => {});
+      this.#prefetched.page.catch(() => {});
     }
     return page;
   }
@@ -148,17 +154,16 @@ export class PassRun {
       if (many && !full) return false;
     }
 
-    // What has no body here is read back by the committer.
+    // The committer reads any object whose finding has no body.
     const bodies = new Map<Listed, JsonObject | undefined>();
     if (full) for (const one of wanted) bodies.set(one, one.item);
     else if (!many && !this.#sensitive)
       await Promise.all([...wanted].map(async (one) => bodies.set(one, await this.#read(one.object))));
     for (const { reader, differences } of results) {
       const findings = differences.map((one) => this.#found(one, bodies.get(one.listed)));
-      await journalFindings(this.#context, reader.share, findings);
-      reader.objects += listed.filter(
-        ({ object }) => rulesCovering(reader.share.target.rules, object).length > 0,
-      ).length;
+      await journalFindings(this.#context, reader.participant, findings);
+      const { rules } = reader.participant.target;
+      reader.objects += listed.filter(({ object }) => rulesCovering(rules, object).length > 0).length;
     }
     this.#at = {
       ...at,
@@ -177,19 +182,19 @@ export class PassRun {
     return { key: ledgerKey(object), object, metadata, item };
   }
 
-  async #compare({ share, walk }: Reader, page: readonly Listed[], through: string | undefined): Promise<Difference[]> {
+  async #compare(
+    { participant, walk }: TargetWalk,
+    page: readonly Listed[],
+    through: string | undefined,
+  ): Promise<Difference[]> {
     const entries = await walk.entriesFor(page, this.#at.reached, through);
-    const scopes = within(share.snapshot, scopeOf(this.#pass));
+    const scopes = within(participant.snapshot, scopeOf(this.#pass));
     return page.flatMap((listed) => {
       const { key, object, metadata } = listed;
       if (metadata.deletedAt !== undefined) return [];
-      const target = { rules: share.target.rules, snapshot: within(scopes, object).length > 0 };
-      const result = compare(
-        listed,
-        entries.get(key),
-        target,
-        this.#context.namespaceLabels.get(object.namespace) ?? {},
-      );
+      const target = { rules: participant.target.rules, snapshot: within(scopes, object).length > 0 };
+      const namespaceLabels = this.#context.namespaceLabels.get(object.namespace) ?? {};
+      const result = compare(listed, entries.get(key), target, namespaceLabels);
       return result === 'same' ? [] : { listed, snapshot: result === 'snapshot' };
     });
   }

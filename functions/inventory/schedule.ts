@@ -25,51 +25,52 @@ export function dueAt({ endedAt, failure, wantedAt }: ClusterProgress, interval:
   return Math.min(regular, wantedAt ?? regular);
 }
 
-/** Whether a target wants a cycle of its own. After a failure only a new demand does; the backoff retries the rest. */
-export function isDemanding({ failure, tried, served }: ClusterProgress, { uid, demand }: RoutedTarget): boolean {
+/** Whether the target's `demand` hash is new. One that a failed cycle has tried is left to the backoff. */
+export function wantsOwnCycle({ failure, tried, served }: ClusterProgress, { uid, demand }: RoutedTarget): boolean {
   return demand !== (failure ? tried?.[uid] : served[uid]?.demand);
 }
 
 /** If `outcome` is a 429, the time until which the API server asked to be left alone. */
-export function quietUntil(outcome: unknown, now: number): number | undefined {
+export function throttledUntil(outcome: unknown, now: number): number | undefined {
   if (!(outcome instanceof KubeError && outcome.reason === 'Throttled')) return undefined;
   return now + Math.min(outcome.retryAfterMs ?? SECOND, MAX_RETRY_AFTER);
 }
 
-/** A cycle that has come to an end, one way or the other. */
-export interface Run extends Pick<Cycle, 'startedAt' | 'scheduled'> {
+/** A cycle that has succeeded or failed. */
+interface EndedCycle extends Pick<Cycle, 'startedAt' | 'scheduled'> {
   readonly endedAt: number;
   readonly interval: number;
   /** All the cluster's targets, whether it served them or not. */
   readonly routed: readonly RoutedTarget[];
 }
 
-function ended(before: ClusterProgress, run: Run, change: Partial<ClusterProgress>): ClusterProgress {
+function ended(before: ClusterProgress, run: EndedCycle, change: Partial<ClusterProgress>): ClusterProgress {
   const { startedAt, endedAt } = run;
   const wantedAt = (before.wantedAt ?? 0) > startedAt ? before.wantedAt : undefined;
   const after = { ...before, ...(run.scheduled && { startedAt, endedAt, wantedAt }), ...change };
   return { ...after, nextAt: dueAt(after, run.interval) };
 }
 
-/** `served` holds the targets that the cycle reported to. One that a scheduled cycle passed over is owed its own. */
+/** `served` holds the targets that the cycle reported to. One that a scheduled cycle skipped gets its own later. */
 export function afterSuccess(
   before: ClusterProgress,
-  run: Run,
+  run: EndedCycle,
   served: ClusterProgress['served'],
   serverVersion: string,
 ): ClusterProgress {
   const all = run.routed.flatMap(({ uid }) => {
     const earlier = before.served[uid];
+    // An empty `demand` equals no target's, so `wantsOwnCycle` becomes true.
     const entry = served[uid] ?? (earlier && run.scheduled ? { ...earlier, demand: '' } : earlier);
     return entry ? [[uid, entry] as const] : [];
   });
   return ended(before, run, { served: Object.fromEntries(all), serverVersion, failure: undefined, tried: undefined });
 }
 
-export function afterFailure(before: ClusterProgress, run: Run, problem: Problem): ClusterProgress {
+export function afterFailure(before: ClusterProgress, run: EndedCycle, problem: Problem): ClusterProgress {
   const failure = nextFailure(before.failure, issueOf(problem), run.endedAt);
   return ended(before, run, {
-    failure: { ...failure, retryAt: Math.max(failure.retryAt, quietUntil(problem, run.endedAt) ?? 0) },
+    failure: { ...failure, retryAt: Math.max(failure.retryAt, throttledUntil(problem, run.endedAt) ?? 0) },
     tried: Object.fromEntries(run.routed.map(({ uid, demand }) => [uid, demand])),
   });
 }

@@ -6,19 +6,19 @@ import type { RecordServices } from '#core/remotes';
 import type { Invocation } from '#core/runtime';
 import { type ClusterProgress, clusterProgressSlot, type RoutedTarget, routedTargets } from '#core/state';
 import { advanceCycle } from './advance-cycle.ts';
-import { beginCycle, type CycleOrder } from './begin-cycle.ts';
+import { beginCycle, type CycleRequest } from './begin-cycle.ts';
 import type { Cycle } from './cycle.ts';
 import { endCycle } from './end-cycle.ts';
 import { forgetPausedCycle, pauseCycle, pausedCycle } from './paused-cycle.ts';
 import { pickTargets } from './pick-targets.ts';
-import { afterFailure, afterSuccess, dueAt, isDemanding, NO_PROGRESS, noteChange } from './schedule.ts';
+import { afterFailure, afterSuccess, dueAt, NO_PROGRESS, noteChange, wantsOwnCycle } from './schedule.ts';
 
-// The share of an invocation's time that is used for listing. The rest covers the page under way and handing on.
-const LISTING_SHARE = 0.7;
+// The fraction of an invocation's time that is used for listing. The rest is to finish the page and store the cycle.
+const LISTING_FRACTION = 0.7;
 const RETRY_MS = 10 * SECOND;
 
-/** A cluster as one invocation finds it. */
-interface Visit {
+/** What one invocation has read about a cluster. */
+interface ClusterContext {
   readonly services: RecordServices;
   readonly provider: Loaded<'KubeProvider'>;
   readonly routed: readonly RoutedTarget[];
@@ -26,10 +26,10 @@ interface Visit {
   readonly deadline: number;
 }
 
-/** Lists as much as time allows. Gives the cycle as it then stands, or what stopped it as a whole. */
+/** Lists as much as time allows. Returns the cycle as it then stands, or what stopped it as a whole. */
 async function list(
-  { services, provider, progress, deadline }: Visit,
-  work: Cycle | CycleOrder,
+  { services, provider, progress, deadline }: ClusterContext,
+  work: Cycle | CycleRequest,
 ): Promise<Cycle | Problem> {
   try {
     const cluster = await services.remotes.cluster(provider);
@@ -43,11 +43,11 @@ async function list(
   }
 }
 
-/** Runs a new cycle or goes on with a paused one. Gives the time at which to be rung again. */
-async function run(visit: Visit, work: Cycle | CycleOrder): Promise<number> {
-  const { services, provider, routed, progress: before } = visit;
+/** Runs a new cycle or goes on with a paused one. Returns the time at which to be rung again. */
+async function run(context: ClusterContext, work: Cycle | CycleRequest): Promise<number> {
+  const { services, provider, routed, progress: before } = context;
   const { state, bells, telemetry, now } = services;
-  const result = await list(visit, work);
+  const result = await list(context, work);
   const targets = 'id' in work ? work.shares.map(({ target }) => target) : work.targets;
   const toRing = [...new Set(targets.map(({ branch }) => branch))].map((key): Bell => ({ to: 'commit', key }));
   const ringAll = (): Promise<unknown> => Promise.all(toRing.map((bell) => bells.ring(bell)));
@@ -58,14 +58,8 @@ async function run(visit: Visit, work: Cycle | CycleOrder): Promise<number> {
   }
 
   if ('id' in work) await forgetPausedCycle(state, provider.uid);
-  const { startedAt, scheduled } = work;
-  const ended = {
-    startedAt,
-    scheduled,
-    endedAt: now(),
-    interval: provider.spec.inventory.interval.milliseconds,
-    routed,
-  };
+  const interval = provider.spec.inventory.interval.milliseconds;
+  const ended = { startedAt: work.startedAt, scheduled: work.scheduled, endedAt: now(), interval, routed };
   const after =
     result instanceof Problem
       ? afterFailure(before, ended, result)
@@ -73,14 +67,14 @@ async function run(visit: Visit, work: Cycle | CycleOrder): Promise<number> {
   await state.put(clusterProgressSlot(provider.uid), after);
   if (result instanceof Problem)
     telemetry.warn('Inventory cycle failed', { source_cluster: shortName(provider), ...issueOf(result) });
-  // Their statuses show whether the cluster answers.
+  // The provider's and targets' statuses show whether the cluster is reachable, which may have changed.
   if (after.failure || before.failure || !before.endedAt)
     toRing.push(...[provider.key, ...routed.map(({ target }) => target)].map(recordBell));
   await ringAll();
   return after.nextAt;
 }
 
-/** Gives the time at which to be rung again. */
+/** Returns the time at which to be rung again. */
 async function serve(services: RecordServices, { key, since }: Bell, deadline: number): Promise<number | undefined> {
   const { state, records, now } = services;
   const reader = new RecordReader(records, state);
@@ -94,22 +88,23 @@ async function serve(services: RecordServices, { key, since }: Bell, deadline: n
   ]);
   const progress = noteChange(stored, since);
   if (progress !== stored) await state.put(clusterProgressSlot(provider.uid), progress);
-  const visit = { services, provider, routed, progress, deadline };
-  if (paused) return (paused.notBefore ?? 0) > now() ? paused.notBefore : run(visit, paused);
+  const context = { services, provider, routed, progress, deadline };
+  if (paused) return (paused.notBefore ?? 0) > now() ? paused.notBefore : run(context, paused);
 
-  // The schedule and a CRD ask on behalf of every target; a target's own demand lists only what that target needs.
-  const [startedAt, nextAt] = [now(), dueAt(progress, provider.spec.inventory.interval.milliseconds)];
+  // The schedule and a CRD ask on behalf of every target; a target's own cycle lists only what that target needs.
+  const startedAt = now();
+  const nextAt = dueAt(progress, provider.spec.inventory.interval.milliseconds);
   const due = nextAt <= startedAt;
-  const wanted = due ? routed : routed.filter((target) => isDemanding(progress, target));
+  const wanted = due ? routed : routed.filter((target) => wantsOwnCycle(progress, target));
   const { targets, recheckAt } = await pickTargets(services, reader, provider, wanted, progress.served);
   if (!due && targets.length === 0) return earliest(nextAt, recheckAt);
   const scheduled = due || targets.length === routed.length;
-  return earliest(await run(visit, { targets, scheduled, startedAt }), recheckAt);
+  return earliest(await run(context, { targets, scheduled, startedAt }), recheckAt);
 }
 
 /** Runs a cycle for one cluster if one is due or asked for. Its bells share a FIFO group, so its cycles never overlap. */
 export async function serveCluster(services: RecordServices, bell: Bell, invocation: Invocation): Promise<void> {
-  const deadline = services.now() + invocation.getRemainingTimeInMillis() * LISTING_SHARE;
+  const deadline = services.now() + invocation.getRemainingTimeInMillis() * LISTING_FRACTION;
   const wakeAt = await serve(services, bell, deadline).catch((error: unknown) => {
     services.telemetry.error('Could not serve a cluster', { provider: bell.key, error: messageOf(error) });
     return services.now() + RETRY_MS;

@@ -28,7 +28,8 @@ async function* laneHeads(
   { state }: RecordServices,
   branch: string,
 ): AsyncGenerator<{ dueAt: number; target?: string }> {
-  for (let after: string | undefined; ; ) {
+  let after: string | undefined;
+  for (;;) {
     const { value: first } = await state
       .query(laneHeadSchema, { pk: partitions.journal(branch), after, pageSize: 1 })
       .next();
@@ -39,7 +40,7 @@ async function* laneHeads(
   }
 }
 
-/** Rings a branch that has work due, and gives its backlog. A suspended target's work is meant to wait. */
+/** Rings a branch that has work due, and returns its backlog. A suspended target's work is meant to wait. */
 async function ringBranch(services: RecordServices, key: string): Promise<{ age: number; entries: number }> {
   const { state, records, bells, now } = services;
   const heads = await collect(laneHeads(services, key));
@@ -60,10 +61,8 @@ async function ringBranches(services: RecordServices): Promise<void> {
     ringBranch(services, key),
   );
   telemetry.measure('journal_age', backlogs.reduce((most, { age }) => Math.max(most, age), 0) / SECOND);
-  telemetry.measure(
-    'journal_entries',
-    backlogs.reduce((sum, { entries }) => sum + entries, 0),
-  );
+  const total = backlogs.reduce((sum, { entries }) => sum + entries, 0);
+  telemetry.measure('journal_entries', total);
 }
 
 async function ringClusters({ state, bells, now }: RecordServices): Promise<void> {
@@ -102,7 +101,7 @@ async function ringRecords(services: RecordServices): Promise<void> {
   // A state with no record is what a deleted one left behind.
   for await (const { sk, value } of state.query(recordStateSchema, { pk: partitions.recordStates })) {
     keys.add(sk);
-    stalled += Number(value.conditions.some(({ type, status }) => type === 'Stalled' && status === 'True'));
+    if (value.conditions.some(({ type, status }) => type === 'Stalled' && status === 'True')) stalled++;
   }
   await pLimit(PARALLEL).map(keys, (key) => bells.ring(recordBell(key)));
   await state.put(lastRecordSweep, now());

@@ -3,20 +3,20 @@ import { reconcileRecord } from '#core/reconcile';
 import { parseRecordKey } from '#core/records';
 import { createRecordServices, type RecordServices } from '#core/remotes';
 import type { Invocation } from '#core/runtime';
-import { checkSite } from './orphans/check-orphans.ts';
-import { ringSites } from './orphans/driver-namespaces.ts';
+import { checkOrphans } from './orphans/check-orphans.ts';
+import { ringDriverNamespaces } from './orphans/driver-namespaces.ts';
 import { RECONCILERS } from './reconcilers.ts';
 
 let cached: RecordServices | undefined;
 
-/** Serves the provision queue, whose bells name a record or a site, and the schedule. */
+/** Serves the provision queue, whose bells name a record or a driver namespace, and the schedule. */
 export async function handler(event: unknown, invocation: Invocation): Promise<void> {
   cached ??= createRecordServices(process.env);
   const services = cached;
   const messages = queueEventSchema.safeParse(event).data;
-  if (!messages) return ringSites(services);
+  if (!messages) return ringDriverNamespaces(services);
   await answerBells(messages, services, ({ key }) => {
     const ref = parseRecordKey(key);
-    return ref ? reconcileRecord(services, invocation, RECONCILERS, ref) : checkSite(services, invocation, key);
+    return ref ? reconcileRecord(services, invocation, RECONCILERS, ref) : checkOrphans(services, invocation, key);
   });
 }

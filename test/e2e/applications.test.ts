@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import * as z from 'zod';
 import { collect, HOUR } from '#core/data';
 import { Remotes } from '#core/remotes';
-import { checkSite } from '../../functions/provision/orphans/check-orphans.ts';
+import { checkOrphans } from '../../functions/provision/orphans/check-orphans.ts';
 import { statusReply } from '../support/api-server.ts';
 import { eventually, record, SERVERS, startInstallation, type TestInstallation } from '../support/installation.ts';
 import { lacks } from '../support/programs.ts';
@@ -392,7 +392,7 @@ describe.skipIf(lacks(...SERVERS))('applications', () => {
           bells: { ringAt() {} },
           now: () => start + hours * HOUR,
         };
-        await checkSite(services, { getRemainingTimeInMillis: () => HOUR }, key);
+        await checkOrphans(services, { getRemainingTimeInMillis: () => HOUR }, key);
         return lines.join('\n');
       }
 

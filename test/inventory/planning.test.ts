@@ -7,9 +7,9 @@ import { needsAllNamespaces, planPasses, splitPass } from '../../functions/inven
 import {
   afterFailure,
   afterSuccess,
-  isDemanding,
   NO_PROGRESS,
   noteChange,
+  wantsOwnCycle,
 } from '../../functions/inventory/schedule.ts';
 import { rule } from '../core/rules/rule.ts';
 
@@ -79,13 +79,13 @@ describe('the schedule', () => {
 
   it('owes a cycle to a target that it had to pass over', () => {
     const after = afterSuccess(idle, run, { a: served.a }, 'v1');
-    expect(routed.map((target) => isDemanding(after, target))).toEqual([false, true]);
+    expect(routed.map((target) => wantsOwnCycle(after, target))).toEqual([false, true]);
   });
 
   it('retries a failure by the backoff, or at once for a new demand', () => {
     const after = afterFailure(NO_PROGRESS, run, new Problem('Unreachable', 'down'));
     expect(after.nextAt).toBe(111_000);
-    expect(['one', 'two'].map((demand) => isDemanding(after, { uid: 'a', demand }))).toEqual([false, true]);
+    expect(['one', 'two'].map((demand) => wantsOwnCycle(after, { uid: 'a', demand }))).toEqual([false, true]);
   });
 
   it('honours Retry-After over a shorter interval', () => {

@@ -110,7 +110,7 @@ describe('Flux', () => {
 it.each([undefined, 'edge'])('both drivers tell which release an object stands for, on the cluster %s', (name) => {
   for (const driver of [argoCd, flux]) {
     const spec = specsOf(driver, { destination: { name }, namespace: 'cache', releaseName: 'one' }).at(-1);
-    expect(driver.placeOf({ spec })).toEqual({ destination: name, namespace: 'cache', releaseName: 'one' });
+    expect(driver.identify({ spec })).toEqual({ destination: name, namespace: 'cache', releaseName: 'one' });
   }
 });
 

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { Keycloak } from '../../functions/provision/access/keycloak.ts';
-import { projectRoles } from '../../functions/provision/access/sync-roles.ts';
+import { syncRoles } from '../../functions/provision/access/sync-roles.ts';
 import { startKeycloak } from '../support/provision/keycloak.ts';
 
 let server: Awaited<ReturnType<typeof startKeycloak>>;
@@ -21,7 +21,7 @@ function setUp(members: string[], { role = 'user', others = [] } = {}) {
     Keycloak.session(
       { url: server.url, realm: name, ...server.secret, network, deadline: Date.now() + 100_000, ...changes },
       async (keycloak) =>
-        projectRoles(keycloak, [{ role: await keycloak.findRole('wiki', role), usernames: new Set(usernames) }]),
+        syncRoles(keycloak, [{ role: await keycloak.findRole('wiki', role), usernames: new Set(usernames) }]),
     );
   return { realm, project };
 }

@@ -27,15 +27,12 @@ const MAX_TEXT = 2000;
 const HEADS = 'refs/heads/';
 
 function valuesAt(root: Json, path: string): Json[] {
-  return path
-    .split('.')
-    .reduce<Json[]>(
-      (values, key) =>
-        values.flatMap((value) =>
-          key === '*' ? (Array.isArray(value) ? value : []) : [valueAt(value, [key]) ?? null],
-        ),
-      [root],
-    );
+  let values = [root];
+  for (const key of path.split('.')) {
+    if (key === '*') values = values.flatMap((value) => (Array.isArray(value) ? value : []));
+    else values = values.map((value) => valueAt(value, [key]) ?? null);
+  }
+  return values;
 }
 
 function textsAt(root: Json, paths: readonly string[]): string[] {

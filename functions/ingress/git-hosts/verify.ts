@@ -31,10 +31,8 @@ function signedIn(header: string, algorithms: readonly string[] = ['sha256']): V
 /** GitLab's signing tokens follow Standard Webhooks: the id and the time are signed along with the body. */
 function hasStandardSignature({ headers, body }: Delivery, token: string, now: number): boolean {
   const { 'webhook-id': id, 'webhook-timestamp': time, 'webhook-signature': signatures = '' } = headers;
-  const key = Buffer.from(
-    token.startsWith(SIGNING_TOKEN_PREFIX) ? token.slice(SIGNING_TOKEN_PREFIX.length) : '',
-    'base64',
-  );
+  if (!token.startsWith(SIGNING_TOKEN_PREFIX)) return false;
+  const key = Buffer.from(token.slice(SIGNING_TOKEN_PREFIX.length), 'base64');
   const fresh = Math.abs(Number(time) * SECOND - now) <= MAX_CLOCK_DIFFERENCE_MS;
   if (key.length === 0 || !fresh) return false;
   const expected = `v1,${createHmac('sha256', key).update(`${id}.${time}.`).update(body).digest('base64')}`;
@@ -45,7 +43,7 @@ const VERIFIERS: Readonly<Record<ReceiverType, Verifier>> = {
   github: signedIn('x-hub-signature-256'),
   gitlab: (delivery, token, now) =>
     same(token, delivery.headers['x-gitlab-token']) || hasStandardSignature(delivery, token, now),
-  // Of a form, Gitea signs the JSON before it is encoded.
+  // When it posts a form, Gitea signs the JSON payload and not the encoded body.
   gitea: (delivery, token) => {
     const { headers, body } = delivery;
     const offered = headers['x-gitea-signature'] ?? headers['x-forgejo-signature'];

@@ -1,28 +1,24 @@
 import { failed, progressing, type Reconciler, ready } from '#core/reconcile';
 import { describeRef, follow, resolveRef } from '#core/records';
-import { bindingsGroup, stampOf } from './bindings.ts';
+import { bindingHash, bindingsGroup } from './bindings.ts';
 
 /** The application writes to Keycloak, for all its bindings at once. A binding rings it and reports its answer. */
 export const accessBindingReconciler: Reconciler<'AccessBinding'> = {
   async reconcile(binding, { links, reader }) {
     const { applicationRef, user, role } = binding.spec;
-    const stamp = stampOf(binding.name, binding.spec, binding.requests);
+    const stamp = bindingHash(binding.name, binding.spec, binding.requests);
     await links.join(bindingsGroup(resolveRef(binding, 'Application', applicationRef)), { note: stamp });
     const application = await follow(reader, binding, 'Application', applicationRef);
     const name = describeRef(application);
     if (!application.spec.access) {
-      return {
-        facts: {},
-        readiness: failed({ reason: 'AccessNotConfigured', message: `${name} has no spec.access; add it` }),
-      };
+      const message = `${name} has no spec.access; add it`;
+      return { facts: {}, readiness: failed({ reason: 'AccessNotConfigured', message }) };
     }
     const { issue, bindings = {} } = application.facts?.access ?? {};
     if (issue) {
       // The application retries, and rings this record when its answer changes.
-      return {
-        facts: {},
-        readiness: { state: 'progressing', reason: issue.reason, message: `${name}: ${issue.message}` },
-      };
+      const message = `${name}: ${issue.message}`;
+      return { facts: {}, readiness: { state: 'progressing', reason: issue.reason, message } };
     }
     const known = bindings[stamp];
     if (known === undefined) return { facts: {}, readiness: progressing(`Waiting for ${name}`), requestPending: true };

@@ -4,12 +4,12 @@ import type { ReconcileContext } from '#core/reconcile';
 import { type FactsOf, type Loaded, resolveRef, type SpecOf } from '#core/records';
 import { groupNames, itemKeys, type Slot } from '#core/state';
 import { useKeycloakClient } from '../tenancy/grants.ts';
-import { keepHolds, rivalFor } from '../tenancy/holds.ts';
-import { isOutOfReach, shownTo } from '../tenancy/problems.ts';
+import { otherOwner, stayInGroups } from '../tenancy/ownership.ts';
+import { isOutOfReach, redactFor } from '../tenancy/problems.ts';
 import { type Binding, listBindings } from './bindings.ts';
 import { Keycloak } from './keycloak.ts';
 import { keycloakAccess } from './keycloak-provider.ts';
-import { projectRoles } from './sync-roles.ts';
+import { syncRoles } from './sync-roles.ts';
 
 type Application = Loaded<'Application'>;
 type Access = NonNullable<SpecOf<'Application'>['access']>;
@@ -36,7 +36,7 @@ function rolesOf(application: Application, access: Access): ManagedRole[] {
   }));
 }
 
-/** Empties the roles that the application managed, but for those to keep. Throws a `Problem` if that must be retried. */
+/** Empties the roles that the application managed, except those in `keep`. Throws a `Problem` if that must be retried. */
 export async function revokeAccess(
   application: Application,
   context: ReconcileContext,
@@ -51,11 +51,14 @@ export async function revokeAccess(
     const { issue } = await attempt(async () => {
       const provider = await useKeycloakClient(reader, application, reference, client);
       await Keycloak.session(await keycloakAccess(provider, context), async (keycloak) =>
-        projectRoles(keycloak, [{ role: await keycloak.findRole(client, role), usernames: new Set() }]),
+        syncRoles(keycloak, [{ role: await keycloak.findRole(client, role), usernames: new Set() }]),
       );
     });
     if (issue && !isOutOfReach(issue)) {
-      throw new Problem(issue.reason, shownTo(application, { kind: 'KeycloakProvider', ...reference }, issue).message);
+      throw new Problem(
+        issue.reason,
+        redactFor(application, { kind: 'KeycloakProvider', ...reference }, issue).message,
+      );
     }
     if (issue)
       telemetry.warn('Left the members of a role as they are', { record: application.key, role, why: issue.message });
@@ -74,8 +77,8 @@ async function giveUpLostRoles(application: Application, { state, reader }: Reco
   return true;
 }
 
-/** Compares the two roles with the bindings, and gives the users that Keycloak does not know. Adds to `holds`. */
-async function compare(
+/** Makes the two roles match the bindings, and returns the users that Keycloak does not know. Updates `holds`. */
+async function applyBindings(
   application: Application,
   { access, provider, bindings }: { access: Access; provider: Loaded<'KeycloakProvider'>; bindings: Binding[] },
   holds: Set<string>,
@@ -85,13 +88,13 @@ async function compare(
   return Keycloak.session(await keycloakAccess(provider, context), async (keycloak) => {
     const admin = await keycloak.findRole(access.client, access.adminRole);
     const user = await keycloak.findRole(access.client, access.userRole);
-    // Two applications would revoke each other's users. Only one that could log in gets this far.
+    // Two owners would revoke each other's users. Ownership is taken after logging in, so a stranger cannot take it.
     const groups = [admin, user].map(({ id }) =>
       groupNames.provision('role', digest([new URL(provider.spec.url).host, id])),
     );
     for (const group of groups) {
-      const rival = await rivalFor(context, group, application);
-      if (rival) throw new Problem('AccessConflict', `One of these roles is managed by ${rival}; use roles of its own`);
+      const owner = await otherOwner(context, group, application);
+      if (owner) throw new Problem('AccessConflict', `One of these roles is managed by ${owner}; use roles of its own`);
     }
     // Only now are the new roles known to be usable, so a typo in `access` takes nothing away.
     const roles = rolesOf(application, access);
@@ -101,7 +104,7 @@ async function compare(
     await state.update(managedSlot(application), (stored) => (sameJson(stored, roles) ? undefined : roles));
 
     const owners = bindings.filter(({ role }) => role === 'owner');
-    return projectRoles(keycloak, [
+    return syncRoles(keycloak, [
       { role: admin, usernames: new Set(owners.map((binding) => binding.user)) },
       { role: user, usernames: new Set(bindings.map((binding) => binding.user)) },
     ]);
@@ -109,7 +112,7 @@ async function compare(
 }
 
 /** Makes an application's two roles follow its bindings, if something changed or the interval has passed. */
-export async function projectAccess(
+export async function syncAccess(
   application: Application,
   context: ReconcileContext,
 ): Promise<AccessFacts | undefined> {
@@ -126,19 +129,19 @@ export async function projectAccess(
     const bindings = await listBindings(application, context);
     const input = digest([access, provider.spec, provider.facts, bindings]);
     if (before?.input === input && now() < before.dueAt && !context.requested) {
-      await keepHolds(links, before.holds);
+      await stayInGroups(links, before.holds);
       return before;
     }
-    const unknown = await compare(application, { access, provider, bindings }, holds, context);
+    const unknown = await applyBindings(application, { access, provider, bindings }, holds, context);
     const answers = Object.fromEntries(bindings.map(({ stamp, user }) => [stamp, !unknown.has(user)]));
     return { input, dueAt: now() + provider.spec.interval, bindings: answers, holds: [...holds] };
   } catch (error) {
     const provider = access && resolveRef(application, 'KeycloakProvider', access.keycloakProviderRef);
-    const issue = shownTo(application, provider ?? application, issueOf(error));
-    // Or an outsider would keep them from their owner, and empty them when it is deleted.
+    const issue = redactFor(application, provider ?? application, issueOf(error));
+    // An application that lost its grant must not block the roles' next owner, or empty them when it is deleted.
     if (await giveUpLostRoles(application, context)) holds.clear();
-    await keepHolds(links, [...holds]);
-    // The loop's own retry follows `Ready`, which may be about the cluster.
+    await stayInGroups(links, [...holds]);
+    // Access has its own backoff, because the loop's follows `Ready`, which may be about the cluster.
     const failures = (before?.failures ?? 0) + 1;
     return { input: '', dueAt: now() + backoff(failures), failures, issue, bindings: {}, holds: [...holds] };
   }

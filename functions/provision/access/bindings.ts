@@ -4,6 +4,7 @@ import { acceptSpec, type RecordRef, type Requests, recordKey, type SpecOf } fro
 import { groupNames } from '#core/state';
 
 export interface Binding extends Pick<SpecOf<'AccessBinding'>, 'user' | 'role'> {
+  /** Its `bindingHash`, under which the application's facts report the result. */
   readonly stamp: string;
 }
 
@@ -12,8 +13,8 @@ export function bindingsGroup(application: RecordRef): string {
   return groupNames.provision('bindings', recordKey(application));
 }
 
-/** Changes whenever a binding wants a new answer from its application. */
-export function stampOf(name: string, { user, role }: SpecOf<'AccessBinding'>, requests: Requests): string {
+/** Changes whenever a binding needs its application to sync the roles again. */
+export function bindingHash(name: string, { user, role }: SpecOf<'AccessBinding'>, requests: Requests): string {
   return digest([name, user, role, requests.reconcileRequestedAt]);
 }
 
@@ -31,7 +32,7 @@ export async function listBindings(application: RecordRef, context: ReconcileCon
     const ref = { ...item.ref, kind: 'AccessBinding' } as const;
     const spec = acceptSpec(ref, item, undefined).spec ?? (await reader.spec(ref))?.spec;
     if (spec?.applicationRef.name !== application.name) continue;
-    bindings.push({ user: spec.user, role: spec.role, stamp: stampOf(ref.name, spec, item.requests) });
+    bindings.push({ user: spec.user, role: spec.role, stamp: bindingHash(ref.name, spec, item.requests) });
   }
   return bindings;
 }

@@ -3,7 +3,7 @@ import type { ClientRole, Keycloak, User } from './keycloak.ts';
 
 const PARALLEL_CALLS = 4;
 
-export interface WantedMembers {
+interface WantedMembers {
   readonly role: ClientRole;
   readonly usernames: ReadonlySet<string>;
 }
@@ -12,7 +12,7 @@ export interface WantedMembers {
  * Gives each role exactly its wanted members, and returns the names that Keycloak does not know. Nothing is written
  * unless every list is complete. A call about one user that fails does not stop the others, and is thrown at the end.
  */
-export async function projectRoles(keycloak: Keycloak, wanted: readonly WantedMembers[]): Promise<Set<string>> {
+export async function syncRoles(keycloak: Keycloak, wanted: readonly WantedMembers[]): Promise<Set<string>> {
   const roles = await Promise.all(wanted.map(async (one) => ({ ...one, members: await keycloak.members(one.role) })));
   const known = new Map<string, User>(roles.flatMap(({ members }) => members.map((user) => [user.username, user])));
   const unknown = new Set<string>();

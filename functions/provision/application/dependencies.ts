@@ -9,12 +9,12 @@ import type { CatalogueVersion } from '../release/release.ts';
 type Application = Loaded<'Application'>;
 
 /** A catalogue entry that has to be installed first. */
-export interface Need {
+interface Dependency {
   readonly catalogue: RecordRef<'HelmApplication'>;
   readonly version: string;
 }
 
-export function needsOf(catalogue: RecordRef, entry: CatalogueVersion): Need[] {
+export function dependenciesOf(catalogue: RecordRef, entry: CatalogueVersion): Dependency[] {
   return entry.dependencies.map(({ version, ...reference }) => ({
     catalogue: resolveRef(catalogue, 'HelmApplication', reference),
     version,
@@ -74,7 +74,7 @@ async function findCycle(
   return undefined;
 }
 
-function whyUnmet(application: Application, need: Need, installers: readonly Installer[]): Problem {
+function whyUnmet(application: Application, need: Dependency, installers: readonly Installer[]): Problem {
   const wanted = `${describeRef(need.catalogue)} ${need.version}`;
   const live = installers.flatMap(({ record }) => record ?? []);
   const pending = live.find(({ facts }) => !facts?.install.version || satisfies(facts.install.version, need.version));
@@ -94,10 +94,10 @@ function whyUnmet(application: Application, need: Need, installers: readonly Ins
   return new Problem('DependencyNotFound', `It needs ${wanted}; ${advice}`);
 }
 
-/** The keys of the ready applications that meet the needs. Throws a `Problem` for a cycle or an unmet need. */
-export async function meetNeeds(
+/** The keys of the ready applications that satisfy the dependencies. Throws a `Problem` for a cycle or an unmet one. */
+export async function resolveDependencies(
   application: Application,
-  needs: readonly Need[],
+  needs: readonly Dependency[],
   context: ReconcileContext,
 ): Promise<string[]> {
   const keys = needs.map(({ catalogue }) => recordKey(catalogue));

@@ -4,13 +4,13 @@ import { type Loaded, resolveRef, shortName } from '#core/records';
 import { addressOf, providerOf } from '../release/identity.ts';
 import { checkHookAllowed } from '../tenancy/grants.ts';
 import { DetailedProblem } from '../tenancy/problems.ts';
-import { type Footprint, footprintSlot } from './install-state.ts';
+import { type InstallState, installStateSlot } from './install-state.ts';
 
 const HOOK_TIMEOUT_MS = 60 * SECOND;
 
 type Hook = keyof Loaded<'Application'>['spec']['hooks'];
 
-/** The function's failure, if it failed. */
+/** Invokes a Lambda function, and returns its error text if it fails. */
 async function invoke(FunctionName: string, event: object, timeoutMs: number): Promise<string | undefined> {
   const { InvokeCommand, LambdaClient } = await import('@aws-sdk/client-lambda');
   // The reconcile loop retries, with a longer pause than the SDK's.
@@ -27,16 +27,16 @@ async function invoke(FunctionName: string, event: object, timeoutMs: number): P
   }
 }
 
-/** Calls a hook, unless it has already succeeded for this `occasion`. Throws a `Problem` if it fails. */
+/** Calls a hook, unless it has already succeeded for the same `subject`. Throws a `Problem` if it fails. */
 export async function runHook(
   application: Loaded<'Application'>,
-  { hook, occasion, footprint }: { hook: Hook; occasion: unknown; footprint: Footprint },
+  { hook, subject, installed }: { hook: Hook; subject: unknown; installed: InstallState },
   { settings, state, deadline, now }: ReconcileContext,
 ): Promise<void> {
   const { namespace, name, uid, spec } = application;
   const functionName = spec.hooks[hook];
-  const id = digest([uid, hook, functionName, occasion]);
-  if (!functionName || footprint.hooked === id) return;
+  const id = digest([uid, hook, functionName, subject]);
+  if (!functionName || installed.hooked === id) return;
   checkHookAllowed(settings, functionName, namespace);
   const event = {
     id,
@@ -47,9 +47,9 @@ export async function runHook(
     kubeProvider: shortName(providerOf(application, spec)),
     destination: spec.destination.name,
     object: { driver: spec.driver, namespace: spec.driverNamespace, name: addressOf(application, spec).name },
-    release: footprint.release,
+    release: installed.release,
   };
   const failure = await invoke(functionName, event, Math.max(1, Math.min(HOOK_TIMEOUT_MS, deadline - now())));
   if (failure) throw new DetailedProblem('HookFailed', `The ${hook} hook ${functionName} failed`, failure);
-  await state.update(footprintSlot(application), (stored) => stored && { ...stored, hooked: id });
+  await state.update(installStateSlot(application), (stored) => stored && { ...stored, hooked: id });
 }

@@ -1,32 +1,27 @@
-import { attempt, digest, listSome, MINUTE, Problem } from '#core/data';
+import { attempt, listSome, MINUTE, Problem, sameJson } from '#core/data';
 import { notify } from '#core/notify';
-import type { ReconcileContext } from '#core/reconcile';
-import {
-  acceptSpec,
-  type ConditionState,
-  type Loaded,
-  type SpecOf,
-  setConditions,
-  specHash,
-  statusSchema,
-} from '#core/records';
+import { type ReconcileContext, standardConditions } from '#core/reconcile';
+import { acceptSpec, type Loaded, type SpecOf, setConditions, specHash, statusSchema } from '#core/records';
 import { revokeAccess } from '../access/application-access.ts';
 import { CdObjects, DRIVERS } from '../drivers/cd-objects.ts';
-import { nextLook } from '../drivers/driver.ts';
+import { nextPollAt } from '../drivers/driver.ts';
 import { addressOf, providerOf } from '../release/identity.ts';
 import { useDriverCluster } from '../tenancy/grants.ts';
-import { isOutOfReach, shownTo } from '../tenancy/problems.ts';
+import { isOutOfReach, redactFor } from '../tenancy/problems.ts';
 import { dependentsGroup } from './dependencies.ts';
 import { runHook } from './hooks.ts';
-import { type Footprint, footprintSlot } from './install-state.ts';
+import { type InstallState, installStateSlot } from './install-state.ts';
 
 type Application = Loaded<'Application'>;
 type Spec = SpecOf<'Application'>;
 
 function sameInstallation(application: Application, successor: Spec): boolean {
-  const place = (spec: Spec): string =>
-    digest([addressOf(application, spec), providerOf(application, spec), spec.destination]);
-  return place(application.spec) === place(successor);
+  const identify = (spec: Spec): unknown => [
+    addressOf(application, spec),
+    providerOf(application, spec),
+    spec.destination,
+  ];
+  return sameJson(identify(application.spec), identify(successor));
 }
 
 /** `true` once the objects are gone, or with `background` once their deletion has been asked for. */
@@ -41,7 +36,7 @@ async function deleteObjects(
     const result = await objects.remove(type);
     if (result === 'foreign') {
       context.telemetry.warn('Left an object that is not ours', { record: application.key, kind: type.kind });
-      // It may still need the source.
+      // That object may still need its source, which is next in the list.
       break;
     }
     if (result === 'deleting' && !background) return false;
@@ -49,25 +44,23 @@ async function deleteObjects(
   return true;
 }
 
-/** Runs the hook, then deletes. Gives what it is still waiting for, if anything. */
+/** Runs the hook, then deletes. Returns what it is still waiting for, if anything. */
 async function uninstall(
   application: Application,
-  footprint: Footprint,
+  installed: InstallState,
   successor: Spec | undefined,
   context: ReconcileContext,
 ): Promise<string | undefined> {
-  // A deleted record cannot be edited, so creating it again is how a person says to stop waiting.
-  const hurried = successor?.deletion === 'Background';
-  const hook = await attempt(() =>
-    runHook(application, { hook: 'preDeprovision', occasion: null, footprint }, context),
-  );
-  if (hook.issue && !(hurried && !successor.hooks.preDeprovision)) {
+  // A deleted record cannot be edited, so a person ends the wait by creating it again with `deletion: Background`.
+  const stopWaiting = successor?.deletion === 'Background';
+  const hook = await attempt(() => runHook(application, { hook: 'preDeprovision', subject: null, installed }, context));
+  if (hook.issue && !(stopWaiting && !successor.hooks.preDeprovision)) {
     return `its preDeprovision hook ${application.spec.hooks.preDeprovision} (${hook.issue.reason})`;
   }
-  const background = hurried || application.spec.deletion === 'Background';
+  const background = stopWaiting || application.spec.deletion === 'Background';
   const { value: gone, issue } = await attempt(() => deleteObjects(application, background, context));
   if (!issue) return gone ? undefined : `${application.spec.driver} to delete the release`;
-  const cause = shownTo(application, providerOf(application, application.spec), issue).message;
+  const cause = redactFor(application, providerOf(application, application.spec), issue).message;
   if (!isOutOfReach(issue) && (!background || issue.reason === 'Conflict')) return `the cluster: ${cause}`;
   const message = `The release was not deleted, and may now be an orphan: ${cause}`;
   context.telemetry.warn(message, { record: application.key });
@@ -83,11 +76,7 @@ async function explainWait(application: Application, waitingFor: string, context
   if (!item) return;
   const reason = 'EarlierRecordTerminating';
   const message = `An earlier Application of this name is being removed, and waits for ${waitingFor}`;
-  const states: ConditionState[] = [
-    { type: 'Ready', status: 'False', reason, message },
-    { type: 'Reconciling', status: 'True', reason, message },
-    { type: 'Stalled', status: 'False', reason, message: '' },
-  ];
+  const states = standardConditions({ state: 'progressing', reason, message });
   const conditions = setConditions(statusSchema.safeParse(item.status).data?.conditions ?? [], states, 0, now());
   await records.writeStatus(application, { observedGeneration: 0, observedSpecHash: specHash(item.spec), conditions });
 }
@@ -95,32 +84,32 @@ async function explainWait(application: Application, waitingFor: string, context
 /** Removes a deleted application: after its dependents and its hook, and before its users lose their roles. */
 export async function removeApplication(application: Application, context: ReconcileContext): Promise<true | number> {
   const { state, records, links, now } = context;
-  const slot = footprintSlot(application);
-  const [footprint, item] = await Promise.all([state.get(slot), records.get(application)]);
+  const slot = installStateSlot(application);
+  const [installed, item] = await Promise.all([state.get(slot), records.get(application)]);
   const successor = item && acceptSpec(application, item, undefined).spec;
 
-  const dependents = footprint ? await links.members(dependentsGroup(application.key)) : [];
+  const dependents = installed ? await links.members(dependentsGroup(application.key)) : [];
   if (dependents.length > 0) {
-    // The deletion was taken back before it began, so the new record takes the release over.
+    // The record was created again before anything was uninstalled, so the new one takes the release over.
     if (successor && sameInstallation(application, successor)) return true;
     const names = dependents.map(({ key }) => key);
     await explainWait(application, `the removal of ${listSome(names, 5)}`, context);
     return now() + 5 * MINUTE;
   }
 
-  if (footprint) {
-    const { removingSince = now() } = footprint;
-    if (footprint.removingSince === undefined) await state.put(slot, { ...footprint, removingSince });
-    const waitingFor = await uninstall(application, footprint, successor, context);
+  if (installed) {
+    const { removingSince = now() } = installed;
+    if (installed.removingSince === undefined) await state.put(slot, { ...installed, removingSince });
+    const waitingFor = await uninstall(application, installed, successor, context);
     if (waitingFor) {
       await explainWait(application, waitingFor, context);
-      return nextLook(removingSince, now());
+      return nextPollAt(removingSince, now());
     }
     await state.delete(slot);
   }
   const { issue } = await attempt(() => revokeAccess(application, context));
   if (!issue) return true;
   await explainWait(application, `Keycloak: ${issue.message}`, context);
-  // The loop backs off from what is thrown.
+  // Thrown, so that the reconcile loop retries with a backoff.
   throw new Problem(issue.reason, issue.message);
 }

@@ -1,7 +1,7 @@
 import { type FieldPath, isJsonObject, type Json, type JsonObject, sameJson, textAt, valueAt } from '#core/data';
 import type { Release } from '../release/release.ts';
 import type { Parameter } from '../release/values.ts';
-import { type CdType, conditionsOf, type Driver, filled, type Health } from './driver.ts';
+import { type CdType, conditionsOf, type Driver, type Health, omitEmpty } from './driver.ts';
 
 const APPLICATION: CdType = {
   group: 'argoproj.io',
@@ -16,11 +16,11 @@ const OWN_CLUSTER = 'https://kubernetes.default.svc';
 /** Argo CD expands `$NAME` in a value and hands it to `helm --set`, for which `\`, `,` and a first `{` are syntax. */
 function renderParameter({ name, value, forceString }: Parameter): JsonObject {
   const escaped = value.replace(/[\\,]|^\{/g, '\\$&').replaceAll('$', '$$$$');
-  return filled({ name, value: escaped, forceString: forceString || undefined });
+  return omitEmpty({ name, value: escaped, forceString: forceString || undefined });
 }
 
 function renderSource({ source, version, releaseName, parameters, values }: Release): JsonObject {
-  const helm = filled({ releaseName, parameters: parameters.map(renderParameter), valuesObject: values });
+  const helm = omitEmpty({ releaseName, parameters: parameters.map(renderParameter), valuesObject: values });
   if (source.type === 'git') return { repoURL: source.repo, path: source.path, targetRevision: source.branch, helm };
   // With `chart`, Argo CD takes a URL without a scheme for an OCI registry.
   return { repoURL: source.repo.replace(/^oci:\/\//, ''), chart: source.chart, targetRevision: version, helm };
@@ -33,15 +33,15 @@ function renderSpec(release: Release): JsonObject {
     ServerSideApply: release.serverSideApply,
     RespectIgnoreDifferences: ignoreDifferences.length > 0,
   };
-  return filled({
+  return omitEmpty({
     project: release.project,
     source: renderSource(release),
     destination: destination ? { name: destination, namespace } : { server: OWN_CLUSTER, namespace },
-    ignoreDifferences: ignoreDifferences.map(filled),
-    syncPolicy: filled({
+    ignoreDifferences: ignoreDifferences.map(omitEmpty),
+    syncPolicy: omitEmpty({
       automated: { prune: true, selfHeal: true },
       syncOptions: Object.entries(options).flatMap(([name, on]) => (on ? [`${name}=true`] : [])),
-      managedNamespaceMetadata: namespaceMetadata && filled(namespaceMetadata),
+      managedNamespaceMetadata: namespaceMetadata && omitEmpty(namespaceMetadata),
     }),
   });
 }
@@ -50,13 +50,13 @@ function renderSpec(release: Release): JsonObject {
 function withoutNulls(value: Json | undefined): Json | undefined {
   if (!isJsonObject(value)) return value;
   const entries = Object.entries(value).filter(([, item]) => item !== null);
-  return filled(Object.fromEntries(entries.map(([key, item]) => [key, withoutNulls(item)])));
+  return omitEmpty(Object.fromEntries(entries.map(([key, item]) => [key, withoutNulls(item)])));
 }
 
 function health([application]: readonly JsonObject[]): Health {
   const at = (...path: FieldPath): string | undefined => textAt(application, ['status', ...path]);
-  /** Whether the part of the status at `seen` repeats a field of the spec. */
-  const repeats = (seen: FieldPath, field: FieldPath): boolean =>
+  /** Whether the copy of a spec field that the status has below `seen` is up to date. */
+  const isCurrent = (seen: FieldPath, field: FieldPath): boolean =>
     sameJson(
       withoutNulls(valueAt(application, ['status', ...seen, ...field])),
       withoutNulls(valueAt(application, ['spec', ...field])),
@@ -64,7 +64,7 @@ function health([application]: readonly JsonObject[]): Health {
 
   // An Application has no observedGeneration. What it was last compared to stands in for one.
   const fields = [['source'], ['destination', 'namespace'], ['ignoreDifferences']];
-  const current = fields.every((field) => repeats(['sync', 'comparedTo'], field));
+  const current = fields.every((field) => isCurrent(['sync', 'comparedTo'], field));
   const phase = at('operationState', 'phase');
   if (current && at('sync', 'status') === 'Synced' && phase !== 'Running' && phase !== 'Terminating') {
     const status = at('health', 'status');
@@ -75,7 +75,7 @@ function health([application]: readonly JsonObject[]): Health {
   }
   const error = conditionsOf(application).find((condition) => textAt(condition, ['type'])?.endsWith('Error'));
   if (error) return { state: 'failed', summary: 'Argo CD reports an error', detail: textAt(error, ['message']) };
-  if ((phase === 'Failed' || phase === 'Error') && repeats(['operationState', 'syncResult'], ['source'])) {
+  if ((phase === 'Failed' || phase === 'Error') && isCurrent(['operationState', 'syncResult'], ['source'])) {
     return { state: 'failed', summary: 'Argo CD could not sync it', detail: at('operationState', 'message') };
   }
   return { state: 'progressing', summary: 'Waiting for Argo CD to sync the current spec' };
@@ -86,7 +86,7 @@ export const argoCd: Driver = {
   labelsNamespace: true,
   render: (release) => [{ type: APPLICATION, spec: renderSpec(release) }],
   health,
-  placeOf: ({ spec }) => ({
+  identify: ({ spec }) => ({
     destination: textAt(spec, ['destination', 'name']),
     namespace: textAt(spec, ['destination', 'namespace']),
     releaseName: textAt(spec, ['source', 'helm', 'releaseName']),

@@ -13,11 +13,11 @@ export const DRIVERS: Readonly<Record<Address['driver'], Driver>> = { ArgoCD: ar
 
 export const CLUSTER_TIMEOUT_MS = 10 * SECOND;
 
-/** By kind, what the last write gave. It tells the server's defaults from drift. */
-export type Receipts = Record<string, string>;
+/** By kind, a hash of the spec last sent together with the one stored, so that server defaults do not look like drift. */
+export type WriteHashes = Record<string, string>;
 
 /** `undefined` in place of the error for a type that the cluster does not serve. */
-export function unlessUnserved(error: unknown): undefined {
+export function ignoreMissingType(error: unknown): undefined {
   if (error instanceof KubeError && error.reason === 'TypeNotFound') return undefined;
   throw error;
 }
@@ -55,16 +55,18 @@ export class CdObjects {
       );
     }
     if (readMetadata(live).deletedAt === undefined) return live;
-    throw new Problem(
-      'Conflict',
-      `${this.#describe(type)} is being deleted, and will be created again once it is gone`,
-    );
+    const message = `${this.#describe(type)} is being deleted, and will be created again once it is gone`;
+    throw new Problem('Conflict', message);
   }
 
-  /** Creates the object, or replaces the whole spec of `live`, which `readOwned` gave, if that differs. */
-  async ensure({ type, spec }: DesiredObject, live: JsonObject | undefined, receipts: Receipts): Promise<JsonObject> {
+  /** Creates the object, or replaces the whole spec of `live`, which `readOwned` returned, if that differs. */
+  async ensure(
+    { type, spec }: DesiredObject,
+    live: JsonObject | undefined,
+    receipts: WriteHashes,
+  ): Promise<JsonObject> {
     const { owner, name, driverNamespace: namespace } = this.#address;
-    const receiptOf = (object: JsonObject): string => digest([spec, object.spec]);
+    const hashOf = (object: JsonObject): string => digest([spec, object.spec]);
     const mark = { [RECORD_ANNOTATION]: recordKey(owner) };
     let written: JsonObject;
     if (!live) {
@@ -75,7 +77,7 @@ export class CdObjects {
       written = await this.#write(type, this.cluster.create(type, namespace, object));
     } else {
       const { annotations } = readMetadata(live);
-      const same = sameJson(spec, live.spec) || receipts[type.kind] === receiptOf(live);
+      const same = sameJson(spec, live.spec) || receipts[type.kind] === hashOf(live);
       const marked = annotations[RECORD_ANNOTATION] === mark[RECORD_ANNOTATION];
       written = await this.#patch(type, live, [
         ...(same ? [] : [{ op: 'add', path: '/spec', value: spec }]),
@@ -83,13 +85,13 @@ export class CdObjects {
         ...restoreFinalizer(type, live),
       ]);
     }
-    receipts[type.kind] = receiptOf(written);
+    receipts[type.kind] = hashOf(written);
     return written;
   }
 
   /** Deletes the object and, through the CD tool, what it installed. With `uid`, only that very object. */
   async remove(type: CdType, uid?: string): Promise<'gone' | 'deleting' | 'foreign'> {
-    const live = await this.#read(type).catch(unlessUnserved);
+    const live = await this.#read(type).catch(ignoreMissingType);
     if (!live) return 'gone';
     const metadata = readMetadata(live);
     if (this.#wrongLabels(live).length > 0 || (uid && uid !== metadata.uid)) return 'foreign';
@@ -103,8 +105,8 @@ export class CdObjects {
   }
 
   /** Whether an object of this type and name exists and is not being deleted, whoever owns it. */
-  async isStaying(type: CdType): Promise<boolean> {
-    const live = await this.#read(type).catch(unlessUnserved);
+  async exists(type: CdType): Promise<boolean> {
+    const live = await this.#read(type).catch(ignoreMissingType);
     return live !== undefined && readMetadata(live).deletedAt === undefined;
   }
 
@@ -123,7 +125,7 @@ export class CdObjects {
     return this.#write(type, this.cluster.patch(type, namespace, name, [unchanged, ...operations]));
   }
 
-  /** Validation and admission may quote what was sent. */
+  /** Errors from validation and admission may quote Helm values, so their text is kept out of the message. */
   async #write<T>(type: CdType, call: Promise<T>): Promise<T> {
     try {
       return await call;

@@ -1,6 +1,6 @@
 import { isJsonObject, type Json, type JsonObject, SECOND } from '#core/data';
 import type { ListedType } from '#core/kube';
-import type { Release, ReleasePlace } from '../release/release.ts';
+import type { Release, ReleaseIdentity } from '../release/release.ts';
 
 export interface CdType extends ListedType {
   /** Without it, deleting the object would leave the release running. */
@@ -18,7 +18,7 @@ export interface Health {
   /** `healthy` and `degraded` both mean that the current spec has been applied. */
   readonly state: 'healthy' | 'degraded' | 'progressing' | 'failed';
   readonly summary: string;
-  /** The CD tool's own words, which may quote Helm values. */
+  /** The CD tool's own message, which may quote Helm values. */
   readonly detail?: string;
 }
 
@@ -37,19 +37,19 @@ export interface Driver {
   readonly labelsNamespace: boolean;
   /** The objects, in the order in which they are written. Throws a `Problem` for what the tool cannot do. */
   render(release: Release): DesiredObject[];
-  /** Judges the live objects, given in that order. */
+  /** The health of the live objects, which are passed in that order. */
   health(live: readonly JsonObject[]): Health;
   /** The Helm release that a live object of the first type stands for. */
-  placeOf(live: JsonObject): ReleasePlace;
+  identify(live: JsonObject): ReleaseIdentity;
 }
 
-/** When to look again at what a CD tool has been working on: soon at first, then less and less often. */
-export function nextLook(since: number, now: number): number {
+/** When to poll again for work that a CD tool began at `since`: soon at first, then less and less often. */
+export function nextPollAt(since: number, now: number): number {
   return now + Math.min(Math.max((now - since) / 4, SECOND), 60 * SECOND);
 }
 
-/** The fields that say something. Both tools drop the others when they write an object back. */
-export function filled(fields: Readonly<Record<string, Json | undefined>>): JsonObject {
+/** Drops empty fields, as both tools do when they write an object back. Sending them would look like drift. */
+export function omitEmpty(fields: Readonly<Record<string, Json | undefined>>): JsonObject {
   const isEmpty = (value: Json): boolean =>
     value === '' || ((Array.isArray(value) || isJsonObject(value)) && Object.keys(value).length === 0);
   return Object.fromEntries(

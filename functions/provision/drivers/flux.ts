@@ -2,7 +2,7 @@ import { type JsonObject, Problem, textAt, valueAt } from '#core/data';
 import { parseRepositoryUrl } from '#core/git/url';
 import type { Release } from '../release/release.ts';
 import { foldParameters } from '../release/values.ts';
-import { type CdType, conditionsOf, type DesiredObject, type Driver, filled, type Health } from './driver.ts';
+import { type CdType, conditionsOf, type DesiredObject, type Driver, type Health, omitEmpty } from './driver.ts';
 
 const SOURCES = { group: 'source.toolkit.fluxcd.io', version: 'v1' };
 const HELM_REPOSITORY: CdType = { ...SOURCES, resource: 'helmrepositories', kind: 'HelmRepository' };
@@ -18,7 +18,7 @@ const HELM_RELEASE: CdType = {
 /** How often Flux itself looks at the source and for drift, spelled as Go writes it back. */
 const INTERVAL = '5m0s';
 const REMEDIATION = { retries: 3 };
-/** Each new chart passes through these, with the same status and reason as one that cannot be fetched. */
+/** Messages while a new chart is fetched. Its status and reason are the same as when the fetch fails. */
 const FETCHING_CHART =
   / is not ready: (latest generation of object has not been reconciled|does not have an artifact)$/;
 
@@ -30,18 +30,18 @@ function gitUrl(repo: string): string {
 }
 
 function renderSource({ source, fluxSecretName }: Release): DesiredObject {
-  const common = filled({ interval: INTERVAL, secretRef: filled({ name: fluxSecretName }) });
+  const common = omitEmpty({ interval: INTERVAL, secretRef: omitEmpty({ name: fluxSecretName }) });
   if (source.type === 'git') {
     return { type: GIT_REPOSITORY, spec: { ...common, url: gitUrl(source.repo), ref: { branch: source.branch } } };
   }
   const type = source.repo.startsWith('oci://') ? 'oci' : undefined;
-  return { type: HELM_REPOSITORY, spec: filled({ ...common, url: source.repo, type }) };
+  return { type: HELM_REPOSITORY, spec: omitEmpty({ ...common, url: source.repo, type }) };
 }
 
 /** The fields of a Flux target are regular expressions. */
 function renderIgnore({ jsonPointers, ...target }: Release['ignoreDifferences'][number]): JsonObject {
   const patterns = Object.entries(target).map(([key, value]) => [key, value?.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')]);
-  return { paths: jsonPointers, target: filled(Object.fromEntries(patterns)) };
+  return { paths: jsonPointers, target: omitEmpty(Object.fromEntries(patterns)) };
 }
 
 function renderRelease(release: Release, sourceKind: string): JsonObject {
@@ -52,8 +52,8 @@ function renderRelease(release: Release, sourceKind: string): JsonObject {
       : { chart: source.chart, version: release.version };
   // Helm fails a release whose workloads do not become ready, unless it does not wait for them.
   const action = { remediation: REMEDIATION, disableWait: release.allowDegraded || undefined };
-  const upgradeMode = serverSideApply === undefined ? undefined : serverSideApply ? 'enabled' : 'disabled';
-  return filled({
+  const upgradeMode = serverSideApply ? 'enabled' : 'disabled';
+  return omitEmpty({
     interval: INTERVAL,
     chart: { spec: { ...chart, sourceRef: { kind: sourceKind, name: release.name } } },
     releaseName: release.releaseName,
@@ -61,9 +61,9 @@ function renderRelease(release: Release, sourceKind: string): JsonObject {
     // The default, the driver's namespace, need not exist on a remote cluster.
     storageNamespace: namespace,
     kubeConfig: destination && { secretRef: { name: destination } },
-    install: filled({ ...action, createNamespace: release.createNamespace || undefined, serverSideApply }),
-    upgrade: filled({ ...action, serverSideApply: upgradeMode }),
-    driftDetection: filled({ mode: 'enabled', ignore: release.ignoreDifferences.map(renderIgnore) }),
+    install: omitEmpty({ ...action, createNamespace: release.createNamespace || undefined, serverSideApply }),
+    upgrade: omitEmpty({ ...action, serverSideApply: serverSideApply === undefined ? undefined : upgradeMode }),
+    driftDetection: omitEmpty({ mode: 'enabled', ignore: release.ignoreDifferences.map(renderIgnore) }),
     values: foldParameters(release.values, release.parameters),
   });
 }
@@ -109,7 +109,7 @@ export const flux: Driver = {
   labelsNamespace: false,
   render,
   health,
-  placeOf: ({ spec }) => ({
+  identify: ({ spec }) => ({
     destination: textAt(spec, ['kubeConfig', 'secretRef', 'name']),
     namespace: textAt(spec, ['storageNamespace']),
     releaseName: textAt(spec, ['releaseName']),

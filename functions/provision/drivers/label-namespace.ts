@@ -2,7 +2,7 @@ import { digest } from '#core/data';
 import type { Cluster } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
 import type { Release } from '../release/release.ts';
-import type { Receipts } from './cd-objects.ts';
+import type { WriteHashes } from './cd-objects.ts';
 
 const NAMESPACE = { group: '', version: 'v1', resource: 'namespaces' };
 
@@ -10,7 +10,7 @@ const NAMESPACE = { group: '', version: 'v1', resource: 'namespaces' };
 export async function labelNamespace(
   cluster: Cluster,
   { namespace: name, namespaceMetadata, name: objectName }: Release,
-  receipts: Receipts,
+  receipts: WriteHashes,
 ): Promise<void> {
   if (!namespaceMetadata && !receipts.Namespace) return;
   const { labels = {}, annotations = {} } = namespaceMetadata ?? {};

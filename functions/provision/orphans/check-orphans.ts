@@ -6,14 +6,14 @@ import { RecordReader, refOfKey, shortName } from '#core/records';
 import type { RecordServices } from '#core/remotes';
 import type { Invocation } from '#core/runtime';
 import { membersOf } from '#core/state';
-import { CdObjects, CLUSTER_TIMEOUT_MS, DRIVERS, unlessUnserved } from '../drivers/cd-objects.ts';
+import { CdObjects, CLUSTER_TIMEOUT_MS, DRIVERS, ignoreMissingType } from '../drivers/cd-objects.ts';
 import type { CdType } from '../drivers/driver.ts';
 import { INSTALLATION_LABEL } from '../release/identity.ts';
 import { releaseGroup } from '../release/release.ts';
-import { judgeObject } from './classify-object.ts';
-import { type Site, siteSlot } from './driver-namespaces.ts';
+import { classifyObject } from './classify-object.ts';
+import { type DriverNamespace, driverNamespaceSlot } from './driver-namespaces.ts';
 
-const FORGET_IDLE_SITE_MS = 30 * DAY;
+const FORGET_IDLE_MS = 30 * DAY;
 const PARALLEL_READS = 8;
 /** Enough for the four calls of a deletion. */
 const WRAP_UP_MS = 4 * CLUSTER_TIMEOUT_MS + 5 * SECOND;
@@ -24,12 +24,12 @@ interface Found {
 }
 
 /** Every object with this installation's label, in the order of deletion. Throws unless the listing is complete. */
-async function listObjects(cluster: Cluster, site: Site, installationId: string): Promise<Found[]> {
+async function listObjects(cluster: Cluster, location: DriverNamespace, installationId: string): Promise<Found[]> {
   const labelSelector = `${INSTALLATION_LABEL}=${installationId}`;
   const found: Found[] = [];
-  for (const type of DRIVERS[site.driver].types) {
-    const listing = cluster.list(type, { namespace: site.driverNamespace, labelSelector, metadataOnly: true });
-    const pages = (await collect(listing).catch(unlessUnserved)) ?? [];
+  for (const type of DRIVERS[location.driver].types) {
+    const listing = cluster.list(type, { namespace: location.driverNamespace, labelSelector, metadataOnly: true });
+    const pages = (await collect(listing).catch(ignoreMissingType)) ?? [];
     found.push(...pages.flatMap(({ items }) => items.map((item) => ({ type, metadata: readMetadata(item) }))));
   }
   return found;
@@ -39,80 +39,78 @@ async function listObjects(cluster: Cluster, site: Site, installationId: string)
 async function isReleaseClaimed(
   { state }: RecordServices,
   cluster: Cluster,
-  site: Site,
+  location: DriverNamespace,
   { type, metadata }: Found,
 ): Promise<boolean> {
   const live = await cluster.get(type, metadata.namespace, metadata.name);
   if (!live) return false;
-  return (await membersOf(state, releaseGroup(site.provider, DRIVERS[site.driver].placeOf(live)))).length > 0;
+  return (await membersOf(state, releaseGroup(location.provider, DRIVERS[location.driver].identify(live)))).length > 0;
 }
 
-/** Deletes an orphan unless a last look at its record or at itself says otherwise. Gives the reason if it did not. */
+/** Deletes an orphan after checking its record and itself once more. Returns the reason if it did not. */
 async function removeOrphan(
   services: RecordServices,
   cluster: Cluster,
-  site: Site,
+  location: DriverNamespace,
   orphan: Found,
 ): Promise<string | undefined> {
   const { type, metadata } = orphan;
-  const judgement = await judgeObject(services, site, metadata);
-  if (judgement.is !== 'orphan') return 'its record is back';
-  const objects = new CdObjects(cluster, services.settings.installationId, judgement.address);
-  const [releaseType] = DRIVERS[site.driver].types;
+  const usage = await classifyObject(services, location, metadata);
+  if (usage.is !== 'orphan') return 'its record is back';
+  const objects = new CdObjects(cluster, services.settings.installationId, usage.address);
+  const [releaseType] = DRIVERS[location.driver].types;
   const { value: why, issue } = await attempt(async () => {
-    if (type === releaseType && (await isReleaseClaimed(services, cluster, site, orphan))) {
+    if (type === releaseType && (await isReleaseClaimed(services, cluster, location, orphan))) {
       return 'deleting it would uninstall the Helm release of another application';
     }
-    if (type !== releaseType && (await objects.isStaying(releaseType))) return `its ${releaseType.kind} is still there`;
+    if (type !== releaseType && (await objects.exists(releaseType))) return `its ${releaseType.kind} is still there`;
     return (await objects.remove(type, metadata.uid)) === 'foreign' ? 'it changed after it was listed' : undefined;
   });
   return issue ? `the deletion failed (${issue.reason})` : why;
 }
 
-/** Finds the CD objects at a site whose record is gone, and removes those whose time has come, if the stack says so. */
-export async function checkSite(services: RecordServices, invocation: Invocation, key: string): Promise<void> {
+/** Finds the CD objects whose record is gone. If the stack allows it, deletes those whose grace period has ended. */
+export async function checkOrphans(services: RecordServices, invocation: Invocation, key: string): Promise<void> {
   const { state, records, remotes, settings, telemetry, bells, now } = services;
-  const slot = siteSlot(key);
-  const site = await state.get(slot);
-  if (!site) return;
-  const ref = refOfKey('KubeProvider', site.provider);
-  const where = { source_cluster: shortName(ref), namespace: site.driverNamespace };
-  const { idleSince = now() } = site;
-  const rest = (): Promise<void> =>
-    now() > idleSince + FORGET_IDLE_SITE_MS
+  const slot = driverNamespaceSlot(key);
+  const location = await state.get(slot);
+  if (!location) return;
+  const ref = refOfKey('KubeProvider', location.provider);
+  const where = { source_cluster: shortName(ref), namespace: location.driverNamespace };
+  const { idleSince = now() } = location;
+  const markIdle = (): Promise<void> =>
+    now() > idleSince + FORGET_IDLE_MS
       ? state.delete(slot)
-      : state.put(slot, { ...site, orphanedAt: {}, idleSince });
+      : state.put(slot, { ...location, orphanedAt: {}, idleSince });
 
   const provider = await new RecordReader(records, state).load(ref);
   if (!provider) {
     telemetry.info('Skipped the orphan check', { ...where, why: 'the provider does not exist' });
-    return rest();
+    return markIdle();
   }
   const { value: listing, issue } = await attempt(async () => {
     const cluster = await remotes.cluster(provider, CLUSTER_TIMEOUT_MS);
-    return { cluster, found: await listObjects(cluster, site, settings.installationId) };
+    return { cluster, found: await listObjects(cluster, location, settings.installationId) };
   });
   if (!listing) {
-    return telemetry.warn('Skipped the orphan check', {
-      ...where,
-      why: `the listing is incomplete: ${issue?.message}`,
-    });
+    telemetry.warn('Skipped the orphan check', { ...where, why: `the listing is incomplete: ${issue?.message}` });
+    return;
   }
-  if (listing.found.length === 0) return rest();
+  if (listing.found.length === 0) return markIdle();
 
   const about = ({ type, metadata }: Found): Record<string, string> => ({
     ...where,
     kind: type.kind,
     name: metadata.name,
   });
-  const judged = await pLimit(PARALLEL_READS).map(listing.found, async (found) => {
-    const judgement = await judgeObject(services, site, found.metadata);
-    if (judgement.is === 'unclear') telemetry.info('Kept a CD object', { ...about(found), why: judgement.why });
-    return judgement.is === 'orphan' ? [{ ...found, since: site.orphanedAt[found.metadata.uid] ?? now() }] : [];
+  const classified = await pLimit(PARALLEL_READS).map(listing.found, async (found) => {
+    const usage = await classifyObject(services, location, found.metadata);
+    if (usage.is === 'unclear') telemetry.info('Kept a CD object', { ...about(found), why: usage.why });
+    return usage.is === 'orphan' ? [{ ...found, since: location.orphanedAt[found.metadata.uid] ?? now() }] : [];
   });
-  const orphans = judged.flat();
+  const orphans = classified.flat();
   const orphanedAt = Object.fromEntries(orphans.map(({ metadata, since }) => [metadata.uid, since]));
-  await state.put(slot, { ...site, orphanedAt, idleSince: undefined });
+  await state.put(slot, { ...location, orphanedAt, idleSince: undefined });
 
   const { enabled, graceMs } = settings.orphanRemoval;
   let wakeAt: number | undefined;
@@ -124,7 +122,7 @@ export async function checkSite(services: RecordServices, invocation: Invocation
     else if (now() < dueAt || invocation.getRemainingTimeInMillis() < WRAP_UP_MS) {
       why = now() < dueAt ? `its grace period lasts until ${timestamp(dueAt)}` : 'time ran out; the check goes on';
       wakeAt = earliest(wakeAt, dueAt);
-    } else why = await removeOrphan(services, listing.cluster, site, orphan);
+    } else why = await removeOrphan(services, listing.cluster, location, orphan);
     telemetry.warn(why ? 'Kept an orphan' : 'Deleted an orphan', { ...about(orphan), why });
   }
   if (wakeAt !== undefined) await bells.ringAt({ to: 'provision', key }, wakeAt);

@@ -2,19 +2,19 @@ import type { ObjectMetadata } from '#core/kube/metadata';
 import { acceptSpec, recordStateSlot } from '#core/records';
 import type { RecordServices } from '#core/remotes';
 import { type Address, addressOf, claimedOwner, RECORD_ANNOTATION, wrongLabels } from '../release/identity.ts';
-import type { Site } from './driver-namespaces.ts';
+import type { DriverNamespace } from './driver-namespaces.ts';
 
-export type Judgement =
+type Classification =
   | { readonly is: 'in use' }
   | { readonly is: 'unclear'; readonly why: string }
   | { readonly is: 'orphan'; readonly address: Address };
 
 /** Decides from an object's labels and the records as they are now. Its name alone decides nothing. */
-export async function judgeObject(
+export async function classifyObject(
   { records, state, settings }: RecordServices,
-  { driver, driverNamespace }: Site,
+  { driver, driverNamespace }: DriverNamespace,
   metadata: ObjectMetadata,
-): Promise<Judgement> {
+): Promise<Classification> {
   const owner = claimedOwner(metadata);
   if (!owner) return { is: 'unclear', why: `its annotation ${RECORD_ANNOTATION} names no Application` };
   const wrong = wrongLabels(metadata, settings.installationId, owner);

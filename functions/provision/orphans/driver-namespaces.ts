@@ -5,7 +5,7 @@ import { DRIVER_NAMESPACES, driverNamespaceId, itemKeys, type Slot, type StateTa
 import type { Address } from '../release/identity.ts';
 
 /** A driver's namespace on one cluster, in which an application was once installed. It outlasts their records. */
-const siteSchema = z.object({
+const driverNamespaceSchema = z.object({
   provider: z.string(),
   driver: z.enum(['ArgoCD', 'Flux']),
   driverNamespace: z.string(),
@@ -14,22 +14,24 @@ const siteSchema = z.object({
   /** Since when it has had no provider, or no object of ours. */
   idleSince: z.number().optional(),
 });
-export type Site = z.infer<typeof siteSchema>;
+export type DriverNamespace = z.infer<typeof driverNamespaceSchema>;
 
-export function siteSlot(key: string): Slot<Site> {
-  return { ...itemKeys.driverNamespace(key), schema: siteSchema };
+export function driverNamespaceSlot(key: string): Slot<DriverNamespace> {
+  return { ...itemKeys.driverNamespace(key), schema: driverNamespaceSchema };
 }
 
-export async function registerSite(
+export async function registerDriverNamespace(
   state: StateTable,
   provider: Loaded<'KubeProvider'>,
   { driver, driverNamespace }: Address,
 ): Promise<void> {
   const place = { provider: provider.key, driver, driverNamespace };
-  await state.update(siteSlot(driverNamespaceId(place)), (site) => (site ? undefined : { ...place, orphanedAt: {} }));
+  await state.update(driverNamespaceSlot(driverNamespaceId(place)), (location) =>
+    location ? undefined : { ...place, orphanedAt: {} },
+  );
 }
 
-export async function ringSites({ state, bells }: Services): Promise<void> {
-  for await (const { sk } of state.query(siteSchema, { pk: DRIVER_NAMESPACES }))
+export async function ringDriverNamespaces({ state, bells }: Services): Promise<void> {
+  for await (const { sk } of state.query(driverNamespaceSchema, { pk: DRIVER_NAMESPACES }))
     await bells.ring({ to: 'provision', key: sk });
 }

@@ -28,10 +28,10 @@ export interface Release extends Address {
 }
 
 /** What tells Helm releases apart, among those installed through one provider. */
-export type ReleasePlace = Partial<Pick<Release, 'destination' | 'namespace' | 'releaseName'>>;
+export type ReleaseIdentity = Partial<Pick<Release, 'destination' | 'namespace' | 'releaseName'>>;
 
 /** The applications that claim a Helm release. */
-export function releaseGroup(providerKey: string, { destination, namespace, releaseName }: ReleasePlace): string {
+export function releaseGroup(providerKey: string, { destination, namespace, releaseName }: ReleaseIdentity): string {
   return groupNames.provision('release', digest([providerKey, destination, namespace, releaseName]));
 }
 

@@ -26,7 +26,7 @@ function refusal(message: string): Problem {
   return new Problem('NamespaceNotAuthorized', message);
 }
 
-/** An edit that cannot be read may have been meant to withdraw a grant, so outsiders wait until it is mended. */
+/** An edit that cannot be read may have been meant to withdraw a grant, so other namespaces wait until it is fixed. */
 function checkGrantsReadable(shared: RecordRef & { readonly problem?: Issue }, namespace: string): void {
   if (!shared.problem || namespace === shared.namespace) return;
   throw new Problem(`${shared.kind}NotReady`, `${describeRef(shared)} has an invalid spec, which its owner must mend`);

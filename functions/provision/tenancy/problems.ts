@@ -1,7 +1,7 @@
 import { type Issue, Problem } from '#core/data';
 import { asSeenBy, type RecordRef } from '#core/records';
 
-/** A failure with a remote's own words, which may quote Helm values. They go to `status.detail`, never to a log. */
+/** A failure with a remote's error text, which may quote Helm values. That goes to `status.detail`, never to a log. */
 export class DetailedProblem extends Problem {
   readonly detail: string;
 
@@ -12,9 +12,9 @@ export class DetailedProblem extends Problem {
 }
 
 /** Keeps the hosts and secret names of another namespace's provider out of a record's status. */
-export function shownTo(record: RecordRef, provider: RecordRef, issue: Issue): Issue {
-  const isProviders = /^(Secret|Kubeconfig|InCluster|Unreachable$|AddressNotAllowed$|ResponseTooLarge$)/;
-  return isProviders.test(issue.reason) ? asSeenBy(record.namespace, provider, issue) : issue;
+export function redactFor(record: RecordRef, provider: RecordRef, issue: Issue): Issue {
+  const providerReasons = /^(Secret|Kubeconfig|InCluster|Unreachable$|AddressNotAllowed$|ResponseTooLarge$)/;
+  return providerReasons.test(issue.reason) ? asSeenBy(record.namespace, provider, issue) : issue;
 }
 
 /** What was to be cleaned up is gone or no longer granted, so trying again is of no use. */

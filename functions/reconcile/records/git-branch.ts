@@ -2,13 +2,13 @@ import { attempt, digest, Problem, sameJson, timestamp } from '#core/data';
 import { repositoryId } from '#core/git/url';
 import { failed, holderOf, type ReconcileContext, type Reconciler, ready } from '#core/reconcile';
 import {
+  awaitsRetry,
   checkBranchAllowed,
   condition,
   type Destination,
   describeRef,
   destinationOf,
   type FactsOf,
-  isOwedRetry,
   resolveDestination,
   seeRequest,
 } from '#core/records';
@@ -73,7 +73,7 @@ export const gitBranchReconciler: Reconciler<'GitBranch'> = {
     return {
       facts,
       readiness: issue ? failed(issue) : ready(message),
-      requestPending: !unwritable && isOwedRetry(facts.request, progress?.failure),
+      requestPending: !unwritable && awaitsRetry(facts.request, progress?.failure),
       conditions: [condition('Writable', issue, { reason: 'Succeeded', message })],
       status: progress?.lastPush && {
         lastPushCommit: progress.lastPush.commit,

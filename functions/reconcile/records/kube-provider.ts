@@ -1,7 +1,7 @@
 import { attempt, digest, type Issue, timestamp } from '#core/data';
 import { checkKubeconfig } from '#core/kube';
 import { failed, type ReconcileContext, type Reconciler, ready } from '#core/reconcile';
-import { type ConditionState, condition, hasLogGroup, isOwedRetry, type Loaded, seeRequest } from '#core/records';
+import { awaitsRetry, type ConditionState, condition, hasLogGroup, type Loaded, seeRequest } from '#core/records';
 import { type ClusterProgress, clusterProgressSlot, groupNames, lastDeliverySlot, partitions } from '#core/state';
 import { closeRoutes, openRoutes, webhookRoute } from './audit-route.ts';
 
@@ -24,7 +24,7 @@ const VALID = 'The credential and the audit route are in order';
 export const kubeProviderReconciler: Reconciler<'KubeProvider'> = {
   async reconcile(provider, context) {
     const { links, state, bells, settings, now } = context;
-    // The two are independent: events are still journaled while the kubeconfig is being mended.
+    // The two are independent: events are still journaled while the kubeconfig is being fixed.
     const unrouted = await openRoutes(provider, context);
     const credential = await attempt(() => checkCredential(provider, context));
     const invalid = unrouted?.reason === 'AuditRouteConflict' ? unrouted : (credential.issue ?? unrouted);
@@ -40,7 +40,7 @@ export const kubeProviderReconciler: Reconciler<'KubeProvider'> = {
     };
     const route = webhookRoute(provider);
     const { audit, inventory } = provider.spec;
-    const requestPending = !invalid && isOwedRetry(facts.request, progress?.failure);
+    const requestPending = !invalid && awaitsRetry(facts.request, progress?.failure);
     const requestedAt = context.requested ? facts.request?.at : undefined;
     // A new credential may fix a failing inventory, so that is retried at once.
     const since = progress?.failure && facts.credential !== provider.facts?.credential ? now() : requestedAt;

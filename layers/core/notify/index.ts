@@ -39,7 +39,7 @@ export async function notify(
     message: shorten(message, MAX_NOTIFICATION_MESSAGE),
   };
   try {
-    // Most invocations have no news, and do not pay for loading the client.
+    // Most invocations send nothing, and do not pay for loading the client.
     const { putEvent } = await import('./event-bus.ts');
     await putEvent({
       EventBusName: settings.eventBus,

@@ -40,10 +40,9 @@ export async function answerBells(
   const [first, ...others] = bellsOf(event, telemetry);
   await Promise.all(others.map((bell) => bells.ring(bell)));
   if (!first) return;
-  // While its messages are in flight a group gets no others, not even the bell just rung.
-  const receipts = event.Records.flatMap(({ attributes, receiptHandle = [] }) =>
-    attributes?.MessageGroupId === groupOf(first) ? [] : receiptHandle,
-  );
+  // SQS delivers nothing to a FIFO group while it has messages in flight, so the other keys' messages are deleted now.
+  const otherMessages = event.Records.filter(({ attributes }) => attributes?.MessageGroupId !== groupOf(first));
+  const receipts = otherMessages.flatMap(({ receiptHandle }) => receiptHandle ?? []);
   if (others.length > 0 && receipts.length > 0) await bells.dismiss(first.to, receipts);
   await serve(first);
 }

@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { type Clock, DAY, digest, SECOND } from '#core/data';
 import { itemKeys, type Slot, type StateTable } from '#core/state';
 
-/** Says "look at this" and nothing more, so losing or repeating one costs nothing. */
+/** A bell is a wake-up message. It names a record and carries no data, so losing or repeating one is harmless. */
 export const bellSchema = z.object({
   to: z.enum(['commit', 'inventory', 'reconcile', 'provision']),
   /** The key of a record: a branch, a provider, or any record. */
@@ -59,7 +59,7 @@ export class Bells {
     await this.#client.send(new DeleteMessageBatchCommand({ QueueUrl: this.#urls[queue], Entries }));
   }
 
-  /** Rings at `time` or before. Whoever is rung early has to ask again. */
+  /** Rings at `time`, or sooner if that is beyond SQS's longest delay or an earlier timer is set. Then set it again. */
   async ringAt(bell: Bell, time: number): Promise<void> {
     const now = this.#now();
     if (time <= now) return this.ring(bell);
@@ -67,7 +67,7 @@ export class Bells {
     const wakeAt = now + delay * SECOND;
     const pending = await this.#table.get(timerSlot(bell));
     if (pending !== undefined && pending > now + CLOCK_MARGIN_MS && pending <= wakeAt) return;
-    // Sent before it is noted: a crash in between leaves a spare timer, not a missing one.
+    // Sent before it is stored: a crash in between leaves a spare timer, not a missing one.
     await this.#client.send(
       new SendMessageCommand({ QueueUrl: this.#urls.timer, MessageBody: JSON.stringify(bell), DelaySeconds: delay }),
     );

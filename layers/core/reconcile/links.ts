@@ -89,7 +89,7 @@ export class Links {
     for (const group of this.#before.groups) this.#groups.add(group);
   }
 
-  /** Drops the links that this run did not renew, or all of them, and gives those that are left. */
+  /** Drops the links that this run did not renew, or all of them, and returns those that are left. */
   async settle(keep: 'renewed' | 'none' = 'renewed'): Promise<LinkSet> {
     const { state } = this.#services;
     const watches = keep === 'none' ? [] : [...this.#watches].sort();

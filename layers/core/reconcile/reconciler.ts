@@ -36,7 +36,7 @@ export interface Outcome<K extends Kind> {
 /** Brings one kind of record to its desired state. Both steps may run any number of times. */
 export interface Reconciler<K extends Kind> {
   reconcile(record: Loaded<K>, context: ReconcileContext): Promise<Outcome<K>>;
-  /** Cleans up after a deleted record. Gives `true` when done, else a time at which to go on. */
+  /** Cleans up after a deleted record. Returns `true` when done, else a time at which to go on. */
   finalize?(record: Loaded<K>, context: ReconcileContext): Promise<true | number>;
 }
 

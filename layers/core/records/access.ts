@@ -25,7 +25,7 @@ export async function follow<K extends Kind>(
   throw new Problem(`${kind}NotFound`, `${describeRef(ref)} does not exist; create it, or correct the reference`);
 }
 
-/** A fault of `owner` as a namespace may be told it. Its details name secrets, hosts and records, so only the reason crosses. */
+/** Redacts an issue of `owner` for another namespace. Messages name secrets, hosts and records, so only the reason stays. */
 export function asSeenBy(namespace: string, owner: RecordRef, { reason, message }: Issue): Issue {
   if (namespace === owner.namespace) return { reason, message };
   return { reason, message: `${describeRef(owner)} reports ${reason}; its owner finds the details in its status` };
@@ -129,7 +129,7 @@ function allowedPaths(provider: Loaded<'GitProvider'>, namespace: string): strin
 
 /** Checks that a namespace may write any file below a folder. */
 export function checkFolderAllowed(provider: Loaded<'GitProvider'>, namespace: string, folder: string): void {
-  // Only a pattern that takes any name matches the name `*`.
+  // A file literally named `*` is matched only by a pattern that matches every name.
   if (pathGrant(provider, namespace)(`${folder}/*`)) return;
   const allowed = listSome(allowedPaths(provider, namespace), 10, ', ') || 'no path';
   throw new Problem(

@@ -11,15 +11,23 @@ export function segmentsOf(path: string): string[] {
 
 /** `*` matches any text within a segment, and a segment `**` any number of segments. Nothing else is special. */
 export function matchesSegments(pattern: readonly string[], path: readonly string[]): boolean {
-  let [at, segment] = [0, 0];
-  // Only the latest `**` is ever widened, so this takes at most `pattern.length * path.length` steps.
-  let retry: [at: number, segment: number] | undefined;
+  let at = 0;
+  let segment = 0;
+  // Where matching resumes if the latest `**` takes one more segment. Earlier ones never need to, so this is quadratic.
+  let retry: { at: number; segment: number } | undefined;
   while (segment < path.length) {
     const part = pattern[at];
-    if (part === ANY_SEGMENTS) retry = [++at, segment];
-    else if (part !== undefined && matchesGlob(part, path[segment] ?? '')) [at, segment] = [at + 1, segment + 1];
-    else if (retry) [at, segment] = [retry[0], ++retry[1]];
-    else return false;
+    if (part === ANY_SEGMENTS) {
+      at++;
+      retry = { at, segment };
+    } else if (part !== undefined && matchesGlob(part, path[segment] ?? '')) {
+      at++;
+      segment++;
+    } else if (retry) {
+      retry.segment++;
+      at = retry.at;
+      segment = retry.segment;
+    } else return false;
   }
   return pattern.slice(at).every((part) => part === ANY_SEGMENTS);
 }

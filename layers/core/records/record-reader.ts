@@ -12,6 +12,7 @@ export interface Loaded<K extends Kind> extends RecordRef<K> {
   readonly uid: string;
   readonly createdAt: number;
   readonly spec: SpecOf<K>;
+  /** Why that is not the stored spec. */
   readonly problem?: Issue;
   /** From its last reconcile, which may have been of an earlier spec. */
   readonly facts?: FactsOf<K>;
@@ -26,19 +27,9 @@ export function toLoaded<K extends Kind>(
 ): Loaded<K> | undefined {
   if (!spec) return undefined;
   const { kind, namespace, name } = ref;
+  const { uid, createdAt } = state;
   const facts = state.facts === undefined ? undefined : KINDS[kind].facts.parse(state.facts);
-  return {
-    kind,
-    namespace,
-    name,
-    key: recordKey(ref),
-    uid: state.uid,
-    createdAt: state.createdAt,
-    spec,
-    problem,
-    facts,
-    requests,
-  };
+  return { kind, namespace, name, key: recordKey(ref), uid, createdAt, spec, problem, facts, requests };
 }
 
 /**

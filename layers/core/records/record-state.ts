@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { digest, type Issue, isJsonObject, issueOf, type JsonObject, jsonObjectSchema } from '#core/data';
+import { type Issue, isJsonObject, issueOf, type JsonObject, jsonObjectSchema, sameJson } from '#core/data';
 import { itemKeys, type Slot } from '#core/state';
 import { KINDS, type Kind, type SpecOf } from './kinds.ts';
 import { parseSpec, writtenSpec } from './read-spec.ts';
@@ -15,6 +15,7 @@ export const recordStateSchema = z.object({
   specHash: z.string(),
   /** The last spec that passed its schema, as it was written, with immutable fields at their first values. */
   accepted: jsonObjectSchema.optional(),
+  /** See `KindDefinition.facts`. */
   facts: z.unknown().optional(),
   /** The records and groups whose changes ring this one, and the groups that it belongs to. */
   watches: z.array(z.string()),
@@ -42,15 +43,15 @@ export interface Acceptance<K extends Kind> {
   readonly problem?: Issue;
 }
 
-function field(spec: unknown, name: string, ref: RecordRef): string {
+function immutableValue(spec: unknown, name: string, ref: RecordRef): unknown {
   const value = isJsonObject(spec) ? spec[name] : undefined;
   // Spelling out a reference's default namespace changes nothing.
-  return digest(
-    name.endsWith('Ref') && isJsonObject(value) ? { ...value, namespace: value.namespace ?? ref.namespace } : value,
-  );
+  return name.endsWith('Ref') && isJsonObject(value)
+    ? { ...value, namespace: value.namespace ?? ref.namespace }
+    : value;
 }
 
-/** A later release may refuse what an earlier one accepted, and the record must still be mendable then. */
+/** A later release may refuse what an earlier one accepted, and the record must still be editable then. */
 function parseAccepted<K extends Kind>(ref: RecordRef<K>, last: JsonObject | undefined): SpecOf<K> | undefined {
   try {
     return last && parseSpec(ref, last);
@@ -70,7 +71,7 @@ export function acceptSpec<K extends Kind>(
     const accepted = writtenSpec(ref, item.spec);
     const spec = parseSpec(ref, accepted);
     const changed = KINDS[ref.kind].immutable.filter(
-      (name) => before && field(before, name, ref) !== field(spec, name, ref),
+      (name) => before && !sameJson(immutableValue(before, name, ref), immutableValue(spec, name, ref)),
     );
     if (!last || changed.length === 0) return { accepted, spec };
     const pinned = { ...accepted, ...Object.fromEntries(changed.map((name) => [name, last[name] ?? null])) };

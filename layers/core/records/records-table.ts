@@ -96,7 +96,7 @@ export class RecordsTable {
     }
   }
 
-  /** The items that `list` passes over. */
+  /** The items that `list` skips. */
   async *strays(namespace?: string): AsyncGenerator<StrayKey> {
     for await (const attributes of this.#items(namespace)) {
       if (!readRecordItem(attributes)) yield strayKeyOf(attributes);

@@ -1,4 +1,5 @@
 import { issueOf, MINUTE, Problem } from '#core/data';
+import { isWithin } from '#core/paths';
 import { coversNamespace, type Rule } from '#core/rules';
 import type { Settings } from '#core/runtime';
 import type { Member } from '#core/state';
@@ -79,7 +80,7 @@ export function grantedRules(rules: readonly Rule[], cluster: Loaded<'KubeProvid
 }
 
 function contains(outer: string, inner: string): boolean {
-  return outer === '' || `${inner}/`.toLowerCase().startsWith(`${outer}/`.toLowerCase());
+  return isWithin(outer.toLowerCase(), inner.toLowerCase());
 }
 
 /** For each target that does not hold its folder, the older one that does. Case is ignored, as a checkout may ignore it. */
@@ -98,7 +99,7 @@ export function hasLogGroup(provider: RecordRef, settings: Settings): boolean {
   return Object.values(settings.eksLogGroups).includes(shortName(provider));
 }
 
-/** How long a missing event is waited for. Nothing is, from a cluster that sends none. */
+/** How long to wait for a missing audit event: 0 for a cluster that sends none. */
 export function auditGrace(provider: Loaded<'KubeProvider'>, settings: Settings): number {
   const { audit, inCluster } = provider.spec;
   // An EKS cluster with an audit route is fed by the forwarder, whose logs are just as late.

@@ -15,9 +15,11 @@ export function typedDocuments(text: string): Json[] {
   }
 }
 
+/** The numbers and booleans that do not print as they were typed. */
 function* oddScalars(value: Json, typed: Json | undefined, path: FieldPath): Generator<[FieldPath, number | boolean]> {
   if (typeof value === 'number' || typeof value === 'boolean') {
-    if (![undefined, String(value)].includes(textAt(typed, path))) yield [path, value];
+    const text = textAt(typed, path);
+    if (text !== undefined && text !== String(value)) yield [path, value];
   } else if (Array.isArray(value)) {
     for (const [index, item] of value.entries()) yield* oddScalars(item, typed, [...path, index]);
   } else if (isJsonObject(value)) {
@@ -31,7 +33,7 @@ function replaced(root: Json, [step, ...rest]: FieldPath, text: string): Json {
   return isJsonObject(root) ? { ...root, [step]: replaced(root[step] ?? null, rest, text) } : root;
 }
 
-/** Gives the fields that `read` takes as text the text that was typed. Flags, numbers and free-form values stay. */
+/** Restores the typed spelling in each field that `read` treats as text. Flags, numbers and free-form values stay. */
 export function withTypedText(
   document: Json,
   typed: Json | undefined,
@@ -49,7 +51,8 @@ export function withTypedText(
   for (const [path, value] of [...oddScalars(document, typed, [])].slice(0, Math.min(most, MAX_RESPELLED))) {
     const meaning = meaningOf(document);
     const meansTheSame = (text: string): boolean => meaningOf(replaced(document, path, text)) === meaning;
-    // A flag or a number reads both spellings alike, text only the first, and a free-form value neither.
+    // To learn the field's type, try the value as text in two spellings (`8` and `08`). A flag or a number reads both as
+    // the original, a text field only the first, and a free-form value neither.
     const other = typeof value === 'boolean' ? String(value).toUpperCase() : `0${value}`;
     if (meansTheSame(String(value)) && !meansTheSame(other)) result = replaced(result, path, textAt(typed, path) ?? '');
   }

@@ -48,7 +48,7 @@ export class SecretStore {
     return this.keyOf(await this.read(namespace, name), this.idOf(namespace, name), key);
   }
 
-  /** The tokens that open a webhook: `token`, and during a rotation `previousToken` or `nextToken`. */
+  /** A webhook's valid tokens: `token`, and during a rotation `previousToken` or `nextToken`. */
   async readTokens(namespace: string, name: string): Promise<string[]> {
     const secret = await this.read(namespace, name);
     const token = this.keyOf(secret, this.idOf(namespace, name), 'token');

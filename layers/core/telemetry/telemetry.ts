@@ -13,7 +13,7 @@ export interface Telemetry {
 }
 
 /** The logger drops a field named `message`, which is where an issue has its cause. */
-function kept({ message, ...fields }: Fields = {}): Fields {
+function renameMessage({ message, ...fields }: Fields = {}): Fields {
   return message === undefined ? fields : { ...fields, detail: message };
 }
 
@@ -21,9 +21,9 @@ export function createTelemetry(): Telemetry {
   const logger = new Logger();
   const metrics = new Metrics();
   return {
-    info: (message, fields) => logger.info(message, kept(fields)),
-    warn: (message, fields) => logger.warn(message, kept(fields)),
-    error: (message, fields) => logger.error(message, kept(fields)),
+    info: (message, fields) => logger.info(message, renameMessage(fields)),
+    warn: (message, fields) => logger.warn(message, renameMessage(fields)),
+    error: (message, fields) => logger.error(message, renameMessage(fields)),
     measure(name, value, dimensions = {}) {
       for (const [dimension, text] of Object.entries(dimensions)) metrics.addDimension(dimension, text);
       metrics.addMetric(name, METRICS[name], value);

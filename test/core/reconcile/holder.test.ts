@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { holderOf } from '#core/reconcile';
-import { rivalFor } from '../../../functions/provision/tenancy/holds.ts';
+import { otherOwner } from '../../../functions/provision/tenancy/ownership.ts';
 
 it('names one holder to all who claim at once, in whatever order their calls land', async () => {
   const property = fc.asyncProperty(fc.scheduler(), async (scheduler) => {
@@ -41,7 +41,7 @@ it('does not give a release or a role to an application that began to join first
       state: { get: () => stored, update: (_slot, change) => (stored = change(stored)) },
       links: { join: () => members.push({ key, since }), members: () => members.toSorted((a, b) => a.since - b.since) },
     };
-    return rivalFor(context, 'group', { key, namespace: 'shop' });
+    return otherOwner(context, 'group', { key, namespace: 'shop' });
   };
   expect([await claim('quick', 2), await claim('slow', 1)]).toEqual([undefined, 'shop/Application/quick']);
 });

@@ -1,7 +1,7 @@
 import validRange from 'semver/ranges/valid.js';
 import * as z from 'zod';
-import { type FieldPath, SECOND } from '#core/data';
-import { checked, duration, fields, flag, list, parsed, text, word } from './fields.ts';
+import type { FieldPath } from '#core/data';
+import { checked, fields, flag, list, parsed, text, word } from './fields.ts';
 
 // The fields that the kinds of the `provision` function share.
 
@@ -66,8 +66,6 @@ export function urlProblem(input: string, schemes: readonly string[]): string | 
 export const pathSegment = checked((input) =>
   /^\.\.?$|\p{Cc}|\p{Surrogate}/u.test(input) ? 'cannot be "." or "..", or hold a control character' : undefined,
 );
-
-export const interval = duration.refine((milliseconds) => milliseconds >= SECOND, 'must be at least 1s').prefault('5m');
 
 /** Names that are granted to outsiders. `*` matches any text, and `{namespace}` is the outsider's own. */
 export const namePatterns = list(word);

@@ -1,7 +1,19 @@
 import * as z from 'zod';
 import { issueSchema, jsonObjectSchema } from '#core/data';
-import { interval, parameters, pathSegment, releaseName, versionConstraint } from './application-fields.ts';
-import { checked, choice, fields, flag, list, namespaceName, recordName, reference, textMap, word } from './fields.ts';
+import { parameters, pathSegment, releaseName, versionConstraint } from './application-fields.ts';
+import {
+  checked,
+  choice,
+  fields,
+  flag,
+  interval,
+  list,
+  namespaceName,
+  recordName,
+  reference,
+  textMap,
+  word,
+} from './fields.ts';
 import { defineKind } from './kind-definition.ts';
 
 const DRIVER_NAMESPACES = { ArgoCD: 'argocd', Flux: 'flux-system' } as const;
@@ -62,7 +74,7 @@ const spec = fields({
     .default([])
     .describe('Further customization for the versions that meet a constraint, applied in order.'),
   allowDegraded: flag.default(false).describe('A degraded release counts as ready.'),
-  interval: interval.describe('Time between checks for drift.'),
+  interval: interval.prefault('5m').describe('Time between checks for drift.'),
   hooks: fields({
     postProvision: hookName.describe('Runs after each successful install or change.'),
     preDeprovision: hookName.describe('Must succeed before the release is deleted.'),
@@ -88,7 +100,7 @@ const installFacts = z.object({
   ready: z.boolean(),
   /** While it is not ready: a hash of what it is working towards, and since when. */
   pending: z.object({ goal: z.string(), since: z.number() }).optional(),
-  /** The groups in which it holds its release's name and its dependencies. */
+  /** The groups that it must stay in: to own its release's name, and to keep its dependencies installed. */
   holds: z.array(z.string()),
 });
 
@@ -98,9 +110,9 @@ const accessFacts = z.object({
   dueAt: z.number(),
   issue: issueSchema.optional(),
   failures: z.number().optional(),
-  /** By each binding's stamp, whether its user exists. */
+  /** By each binding's hash, whether its user exists. */
   bindings: z.record(z.string(), z.boolean()),
-  /** The groups in which it holds its roles. */
+  /** The groups through which it owns its Keycloak roles. */
   holds: z.array(z.string()),
 });
 

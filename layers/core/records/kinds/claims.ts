@@ -1,14 +1,11 @@
 import * as z from 'zod';
-import { issueSchema, SECOND } from '#core/data';
-import { duration, fields, reference } from './fields.ts';
+import { issueSchema } from '#core/data';
+import { fields, interval, reference } from './fields.ts';
 import { defineKind } from './kind-definition.ts';
 
 const common = {
   kubeProviderRef: reference.describe('The cluster that runs the applier.'),
-  interval: duration
-    .refine((milliseconds) => milliseconds >= SECOND, 'must be at least 1s')
-    .prefault('1m')
-    .describe('Time between checks for pushes that no webhook announced.'),
+  interval: interval.prefault('1m').describe('Time between checks for pushes that no webhook announced.'),
 };
 
 const facts = z.object({

@@ -1,6 +1,6 @@
 import { distance } from 'fastest-levenshtein';
 import * as z from 'zod';
-import { isJsonObject, messageOf, parseDuration, stringifyJson } from '#core/data';
+import { isJsonObject, messageOf, parseDuration, SECOND, stringifyJson } from '#core/data';
 import { parseSelector, SELECTOR_OPERATORS, type Selector } from '#core/rules';
 
 // The building blocks of record schemas. Each also takes its value as people type it into a console.
@@ -116,24 +116,25 @@ export function checked(
 /** A Go duration, read as milliseconds. */
 export const duration = parsed((input) => {
   const milliseconds = parseDuration(input.trim());
-  if (milliseconds === undefined)
-    throw new Error(`${JSON.stringify(input)} is not a duration; write it like 30s, 5m or 1h30m`);
-  return milliseconds;
+  if (milliseconds !== undefined) return milliseconds;
+  throw new Error(`${JSON.stringify(input)} is not a duration; write it like 30s, 5m or 1h30m`);
 });
 
-export const namespaceName = word.pipe(
-  z
-    .string()
-    .regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, 'must be at most 63 lower-case letters, digits and inner "-"'),
+/** The time between repeats of something. */
+export const interval = duration.refine((milliseconds) => milliseconds >= SECOND, 'must be at least 1s');
+
+export function matching(pattern: RegExp, message: string): z.ZodType<string, unknown> {
+  return word.pipe(z.string().regex(pattern, message));
+}
+
+export const namespaceName = matching(
+  /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/,
+  'must be at most 63 lower-case letters, digits and inner "-"',
 );
 
-export const recordName = word.pipe(
-  z
-    .string()
-    .regex(
-      /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/,
-      'must be at most 253 lower-case letters, digits and inner "-" or "."',
-    ),
+export const recordName = matching(
+  /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/,
+  'must be at most 253 lower-case letters, digits and inner "-" or "."',
 );
 
 export const textMap = z.record(z.string().max(MAX_TEXT), text);
@@ -154,12 +155,8 @@ export const selector: z.ZodType<Selector, unknown> = z.preprocess(
   (value, context) => {
     if (typeof value !== 'string') return value;
     const matchExpressions = value.length <= MAX_TEXT ? parseSelector(value) : undefined;
-    if (!matchExpressions)
-      context.issues.push({
-        code: 'custom',
-        message: 'is not a selector; write it like "a=b,c in (d,e),!f"',
-        input: value,
-      });
+    const message = 'is not a selector; write it like "a=b,c in (d,e),!f"';
+    if (!matchExpressions) context.issues.push({ code: 'custom', message, input: value });
     return { matchExpressions };
   },
   fields({ matchLabels: textMap.default({}), matchExpressions: list(requirement).default([]) }).transform(

@@ -11,7 +11,7 @@ export const GitBranch = defineKind({
     branch: checked(branchNameProblem).describe('Created at the first push if it is missing.'),
   }),
   facts: z.object({
-    /** The `destinationOf` that it has shown it can push to, and whether it is the holder of that. */
+    /** The `destinationOf` that it has shown it can push to, and whether it is the one record that may write there. */
     proven: z.string().optional(),
     holds: z.boolean(),
     /** Why it cannot be written now. */

@@ -84,11 +84,11 @@ export const GitTarget = defineKind({
     /** Why it is not ready. */
     waiting: z.object({ reason: z.string(), message: z.string(), stalled: z.boolean() }).optional(),
     request: seenRequestSchema.optional(),
-    /** When its first valid spec was seen: its age in a contest for a folder. */
+    /** When its first valid spec was seen: of two targets with overlapping folders, the earlier wins. */
     validSince: z.number().optional(),
-    /** Changes when held work may have become publishable. */
+    /** Changes when its waiting journal entries may have become publishable. */
     attempt: z.string(),
-    /** The demand for a cycle that the inventory was last rung about. */
+    /** The `RoutedTarget.demand` that the inventory was last rung about. */
     demand: z.string().optional(),
   }),
 });

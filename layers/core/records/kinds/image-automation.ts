@@ -1,7 +1,6 @@
 import * as z from 'zod';
-import { SECOND } from '#core/data';
 import { normalizeFolder } from '#core/paths';
-import { choice, duration, fields, flag, namespaceName, parsed, reference, selector, textMap, word } from './fields.ts';
+import { choice, fields, flag, interval, namespaceName, parsed, reference, selector, textMap, word } from './fields.ts';
 import { imagePush } from './image-push.ts';
 import { defineKind } from './kind-definition.ts';
 
@@ -26,10 +25,7 @@ export const ImageUpdateAutomation = defineKind({
       kubeProviderRef: reference.describe('The cluster that has the `ImagePolicy` objects.'),
       policyNamespace: namespaceName.optional().describe("Their namespace. Default: the record's own."),
       policySelector: selector.optional().describe('Narrows them by label.'),
-      interval: duration
-        .refine((milliseconds) => milliseconds >= SECOND, 'must be at least 1s')
-        .prefault('10m')
-        .describe('Time between runs.'),
+      interval: interval.prefault('10m').describe('Time between runs.'),
       suspend: flag.default(false).describe('Stops all runs.'),
       update: fields({
         path: parsed(normalizeFolder).prefault('.').describe('The folder, or the one file, that has the markers.'),
@@ -43,7 +39,7 @@ export const ImageUpdateAutomation = defineKind({
     new Map([['sourceRef', 'name a GitBranch in "gitBranchRef" instead']]),
   ),
   facts: z.object({
-    /** The newest run that the committer was asked for: its journal entry, its inputs, and the request that it serves. */
+    /** The newest run that the committer was asked for: its journal entry, a hash of its inputs, and its request. */
     asked: z
       .object({ branch: z.string(), id: z.string(), basis: z.string(), request: z.string().optional() })
       .optional(),

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { interval, namePatterns, pathSegment, urlProblem } from './application-fields.ts';
-import { accessFrom, checked, fields, localReference } from './fields.ts';
+import { namePatterns, pathSegment, urlProblem } from './application-fields.ts';
+import { accessFrom, checked, fields, interval, localReference } from './fields.ts';
 import { defineKind } from './kind-definition.ts';
 
 export const KeycloakProvider = defineKind({
@@ -10,7 +10,7 @@ export const KeycloakProvider = defineKind({
     realm: pathSegment.describe('The realm of the users and clients.'),
     loginRealm: pathSegment.optional().describe("The realm of Backflow's own client. Default: `realm`."),
     secretRef: localReference.describe('A secret with `clientId`, `clientSecret` and optionally `ca`.'),
-    interval: interval.describe('Time between comparisons of an unchanged application.'),
+    interval: interval.prefault('5m').describe('Time between comparisons of an unchanged application.'),
     accessFrom,
     allowedClients: namePatterns
       .default(['{namespace}', '{namespace}.*'])

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { issueSchema, MINUTE, parseDuration, SECOND } from '#core/data';
-import { accessFrom, duration, fields, flag, localReference, positiveNumber, quoteValue, word } from './fields.ts';
+import { accessFrom, duration, fields, flag, localReference, matching, positiveNumber, quoteValue } from './fields.ts';
 import { defineKind } from './kind-definition.ts';
 import { seenRequestSchema } from './seen-request.ts';
 
@@ -14,9 +14,6 @@ function readInterval(value: unknown): { milliseconds: number; diagnostic?: stri
   const diagnostic = `spec.inventory.interval: ${quoteValue(value)} is not a positive duration, so 5m is used; write it like 30s or 10m`;
   return { milliseconds: DEFAULT_INTERVAL, diagnostic };
 }
-
-const matching = (pattern: RegExp, message: string): z.ZodType<string, unknown> =>
-  word.pipe(z.string().regex(pattern, message));
 
 const spec = fields({
   secretRef: localReference

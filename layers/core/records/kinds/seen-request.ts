@@ -15,7 +15,7 @@ export function seeRequest({ requests, facts }: Requestable, now: number): SeenR
   return value === facts?.request?.value ? facts.request : { value, at: now };
 }
 
-/** A failure from before a request is no answer to it. */
-export function isOwedRetry(request: SeenRequest | undefined, failure: { readonly at: number } | undefined): boolean {
+/** Whether a request still awaits its retry. A failure from before the request does not answer it. */
+export function awaitsRetry(request: SeenRequest | undefined, failure: { readonly at: number } | undefined): boolean {
   return request !== undefined && failure !== undefined && failure.at < request.at;
 }

@@ -1,8 +1,10 @@
 import { holderOf, type Links, type ReconcileContext } from '#core/reconcile';
 import type { Loaded } from '#core/records';
 
-/** Joins the line for something that only one application can have, and names whoever else holds it. */
-export async function rivalFor(
+// A Helm release or a Keycloak role has one owner, elected from the group of the applications that want it.
+
+/** Joins the group. If another application is the owner, returns its name for a message. */
+export async function otherOwner(
   context: ReconcileContext,
   group: string,
   application: Loaded<'Application'>,
@@ -15,6 +17,6 @@ export async function rivalFor(
 }
 
 /** Stays in groups that a run did not get to, or had no need to, join again. */
-export async function keepHolds(links: Links, groups: readonly string[]): Promise<void> {
+export async function stayInGroups(links: Links, groups: readonly string[]): Promise<void> {
   for (const group of groups) await links.join(group);
 }
