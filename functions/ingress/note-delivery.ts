@@ -16,7 +16,7 @@ function writesImagePolicy(event: Json): boolean {
   return isPolicy && !['get', 'list', 'watch'].includes(textAt(event, ['verb']) ?? '');
 }
 
-/** Wakes image automations, and stores the delivery's time. Both are repeated later anyway, so a failure is only logged. */
+/** Wakes image automations, and stores the delivery's time. Both happen again later, so a failure is only logged. */
 export async function noteDelivery(
   { state, bells, telemetry, now }: Services,
   { cluster, name }: Route,

@@ -51,11 +51,8 @@ async function advancePass(
   }
   const narrower = outcome.reason === 'Forbidden' ? splitPass(pass, participants) : [];
   cycle.passes.unshift(...narrower);
-  fail(
-    narrower.length > 0 ? participants.filter((participant) => needsAllNamespaces(participant, pass)) : participants,
-    pass,
-    outcome,
-  );
+  const unserved = participants.filter((one) => narrower.length === 0 || needsAllNamespaces(one, pass));
+  fail(unserved, pass, outcome);
   if (MAYBE_CLUSTER_WIDE.includes(outcome.reason)) await context.cluster.check();
   return true;
 }

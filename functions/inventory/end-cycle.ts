@@ -26,10 +26,7 @@ export async function endCycle(
   cycle: Cycle,
 ): Promise<ClusterProgress['served']> {
   const endedAt = services.now();
-  const reports = cycle.shares.map((participant) => ({
-    ...participant,
-    sk: journalKey(participant.target.uid, endedAt + 1),
-  }));
+  const reports = cycle.shares.map((one) => ({ ...one, sk: journalKey(one.target.uid, endedAt + 1) }));
   await services.state.putMany(
     reports.map(({ target: { branch, target }, report, sk }) =>
       putOf(journalSlot(branch, sk), { type: 'cycle', target, cluster: provider.uid, report: { ...report, endedAt } }),

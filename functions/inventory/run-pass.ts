@@ -3,10 +3,9 @@ import { type Cluster, KubeError, type ListPage } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
 import type { RecordServices } from '#core/remotes';
 import { isSensitive, type Labels, rulesCovering } from '#core/rules';
-import { ledgerKey, partitions } from '#core/state';
+import { type JournaledChange, journalChanges, laneOf, ledgerKey, partitions } from '#core/state';
 import { compare, type Listed } from './compare.ts';
 import { type Checkpoint, type Participant, type Pass, scopeOf, within } from './cycle.ts';
-import { type Finding, journalFindings } from './journal-findings.ts';
 import { LedgerWalk, reachedWith } from './ledger-walk.ts';
 
 const MAX_RESTARTS = 3;
@@ -37,6 +36,28 @@ interface Difference {
 }
 
 type Position = Omit<Checkpoint, 'tallies'>;
+
+type Finding = Omit<JournaledChange, 'receivedAt'>;
+
+/** A finding is due only after the grace period, so that an audit event with the change's author can arrive first. */
+async function journalFindings(
+  { services, clusterUid, grace }: PassContext,
+  participant: Participant,
+  findings: readonly Finding[],
+): Promise<void> {
+  const receivedAt = services.now();
+  const waits = ({ snapshot }: Finding): boolean => grace > 0 && !snapshot && !participant.report.urgent;
+  const items = findings.map((finding) => ({ ...finding, receivedAt }));
+  const ready = items.filter((item) => !waits(item));
+  const deferred = items.filter(waits);
+  const lane = laneOf(participant.target, clusterUid);
+  await services.state.putMany([
+    ...journalChanges(lane, ready, receivedAt),
+    ...journalChanges(lane, deferred, receivedAt + grace),
+  ]);
+  participant.findings += items.length;
+  participant.deferred += deferred.length;
+}
 
 /** One list, compared page by page with the ledger of each target that wants it. */
 export class PassRun {

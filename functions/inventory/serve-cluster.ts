@@ -43,7 +43,7 @@ async function list(
   }
 }
 
-/** Runs a new cycle or goes on with a paused one. Returns the time at which to be rung again. */
+/** Starts a requested cycle, or resumes a paused one (only that has an `id`). Returns the time at which to be rung again. */
 async function run(context: ClusterContext, work: Cycle | CycleRequest): Promise<number> {
   const { services, provider, routed, progress: before } = context;
   const { state, bells, telemetry, now } = services;

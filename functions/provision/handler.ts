@@ -1,18 +1,15 @@
 import { answerBells, queueEventSchema } from '#core/queue';
 import { reconcileRecord } from '#core/reconcile';
 import { parseRecordKey } from '#core/records';
-import { createRecordServices, type RecordServices } from '#core/remotes';
+import { sharedRecordServices } from '#core/remotes';
 import type { Invocation } from '#core/runtime';
 import { checkOrphans } from './orphans/check-orphans.ts';
 import { ringDriverNamespaces } from './orphans/driver-namespaces.ts';
 import { RECONCILERS } from './reconcilers.ts';
 
-let cached: RecordServices | undefined;
-
 /** Serves the provision queue, whose bells name a record or a driver namespace, and the schedule. */
 export async function handler(event: unknown, invocation: Invocation): Promise<void> {
-  cached ??= createRecordServices(process.env);
-  const services = cached;
+  const services = sharedRecordServices();
   const messages = queueEventSchema.safeParse(event).data;
   if (!messages) return ringDriverNamespaces(services);
   await answerBells(messages, services, ({ key }) => {

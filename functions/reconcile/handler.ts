@@ -1,17 +1,14 @@
 import { answerBells, bellsOf, queueEventSchema } from '#core/queue';
 import { announce, reconcileRecord } from '#core/reconcile';
 import { parseRecordKey } from '#core/records';
-import { createRecordServices, type RecordServices } from '#core/remotes';
+import { sharedRecordServices } from '#core/remotes';
 import type { Invocation } from '#core/runtime';
 import { RECONCILERS } from './reconcilers.ts';
 import { ringChangedRecords, streamEventSchema } from './stream.ts';
 
-let cached: RecordServices | undefined;
-
 /** Serves the records table's stream, the timer queue and the reconcile queue. */
 export async function handler(event: unknown, invocation: Invocation): Promise<void> {
-  cached ??= createRecordServices(process.env);
-  const services = cached;
+  const services = sharedRecordServices();
   const messages = queueEventSchema.safeParse(event).data;
   if (!messages) return ringChangedRecords(services, streamEventSchema.parse(event));
   // Only the timer queue is not FIFO. Its messages are bells whose time has come.

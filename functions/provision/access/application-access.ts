@@ -36,7 +36,7 @@ function rolesOf(application: Application, access: Access): ManagedRole[] {
   }));
 }
 
-/** Empties the roles that the application managed, except those in `keep`. Throws a `Problem` if that must be retried. */
+/** Empties the roles that the application managed, except `keep`. Throws a `Problem` if that must be retried. */
 export async function revokeAccess(
   application: Application,
   context: ReconcileContext,

@@ -13,7 +13,7 @@ export const DRIVERS: Readonly<Record<Address['driver'], Driver>> = { ArgoCD: ar
 
 export const CLUSTER_TIMEOUT_MS = 10 * SECOND;
 
-/** By kind, a hash of the spec last sent together with the one stored, so that server defaults do not look like drift. */
+/** By kind, a hash of the spec last sent and the one that resulted, so that server defaults do not look like drift. */
 export type WriteHashes = Record<string, string>;
 
 /** `undefined` in place of the error for a type that the cluster does not serve. */
@@ -105,7 +105,7 @@ export class CdObjects {
   }
 
   /** Whether an object of this type and name exists and is not being deleted, whoever owns it. */
-  async exists(type: CdType): Promise<boolean> {
+  async isLive(type: CdType): Promise<boolean> {
     const live = await this.#read(type).catch(ignoreMissingType);
     return live !== undefined && readMetadata(live).deletedAt === undefined;
   }

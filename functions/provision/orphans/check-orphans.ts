@@ -63,7 +63,7 @@ async function removeOrphan(
     if (type === releaseType && (await isReleaseClaimed(services, cluster, location, orphan))) {
       return 'deleting it would uninstall the Helm release of another application';
     }
-    if (type !== releaseType && (await objects.exists(releaseType))) return `its ${releaseType.kind} is still there`;
+    if (type !== releaseType && (await objects.isLive(releaseType))) return `its ${releaseType.kind} is still there`;
     return (await objects.remove(type, metadata.uid)) === 'foreign' ? 'it changed after it was listed' : undefined;
   });
   return issue ? `the deletion failed (${issue.reason})` : why;

@@ -23,7 +23,7 @@ import { cover, targetsNamingClaim, uncoveredFolders } from './run/coverage.ts';
 /** Nothing rings when a cluster changes, so a manual resume or a release is found by polling. */
 const POLL_INTERVAL = 20 * SECOND;
 
-/** The reasons for which a claim leaves the applier's lock. Any other may be an outage, which must not free the applier. */
+/** A claim leaves the applier's lock for these reasons. Any other may be an outage, which must not free the applier. */
 const DISQUALIFYING = [
   'KubeProviderNotFound',
   'NamespaceNotAuthorized',

@@ -12,7 +12,7 @@ export const gitReceiverReconciler: Reconciler<'GitReceiver'> = {
   async reconcile(receiver, { state, secrets, settings }) {
     const { namespace, name, spec } = receiver;
     const id = webhookId(receiver);
-    // Stored even while the secret is missing: the ingress reads that itself, and takes deliveries as soon as it exists.
+    // Stored even while the secret is missing: the ingress reads it itself, and takes deliveries once it exists.
     await state.put(receiverSlot(id), { namespace, name, type: spec.type, secretName: spec.secretRef.name });
     const { issue } = await attempt(() => secrets.readTokens(namespace, spec.secretRef.name));
     const webhookPath = `/git-webhook/${id}`;

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { collect } from '#core/data';
 import type { Bell } from '#core/queue';
-import { KINDS, parseRecordKey } from '#core/records';
+import { KINDS, parseRecordKey, type RecordState } from '#core/records';
 import type { Services } from '#core/runtime';
 import { itemKeys, type Member, memberSlot, membersOf, partitions, type Slot } from '#core/state';
 
@@ -23,12 +23,7 @@ export async function announce({ state, bells }: Services, topic: string, except
 }
 
 /** A record's links: the topics that it watches, and the groups that it belongs to. */
-export interface LinkSet {
-  readonly watches: string[];
-  readonly groups: string[];
-  /** Links that a run began to change and may not have finished: the watch may be gone, or the group's watchers not rung. */
-  readonly unsettled?: string[];
-}
+type LinkSet = Pick<RecordState, 'watches' | 'groups' | 'unsettled'>;
 
 /** One record's links during one run. Those that the run does not renew are dropped at its end. */
 export class Links {

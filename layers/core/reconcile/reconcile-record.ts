@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import * as z from 'zod';
 import { backoff, digest, earliest, issueOf, messageOf, Problem, SECOND, sameJson } from '#core/data';
 import { notify, type Transition } from '#core/notify';
 import {
@@ -10,15 +9,14 @@ import {
   type RecordItem,
   RecordReader,
   type RecordRef,
+  type RecordState,
   recordKey,
-  recordStateSchema,
   recordStateSlot,
   specHash,
   toLoaded,
 } from '#core/records';
 import type { RecordServices } from '#core/remotes';
 import type { Invocation } from '#core/runtime';
-import type { Slot } from '#core/state';
 import { buildStatus } from './build-status.ts';
 import { Links, recordBell } from './links.ts';
 import {
@@ -34,19 +32,6 @@ import { dueTransition } from './transition.ts';
 
 const WRAP_UP_MS = 10 * SECOND;
 
-/** A record's state with what only the loop reads. */
-const runStateSchema = recordStateSchema.extend({
-  /** The last transition that reached the bus. */
-  notified: z.enum(['Ready', 'Failed', 'Recovered']).optional(),
-  /** See `LinkSet`. */
-  unsettled: z.array(z.string()).optional(),
-});
-type RunState = z.infer<typeof runStateSchema>;
-
-function runStateSlot(ref: RecordRef): Slot<RunState> {
-  return { ...recordStateSlot(ref), schema: runStateSchema };
-}
-
 /** A run that fails has no facts, and the earlier ones stand. */
 type Result<K extends Kind> = Partial<Outcome<K>> & Pick<Outcome<K>, 'readiness'>;
 
@@ -55,7 +40,7 @@ class Run<K extends Kind> {
   readonly #ref: RecordRef<K>;
   readonly #reconciler: Reconciler<K>;
   readonly #context: ReconcileContext;
-  #state: RunState;
+  #state: RecordState;
   /** A hash of the state as it is stored. */
   #saved: string | undefined;
 
@@ -64,7 +49,7 @@ class Run<K extends Kind> {
     deadline: number,
     ref: RecordRef<K>,
     reconciler: Reconciler<K>,
-    stored?: RunState,
+    stored?: RecordState,
   ) {
     this.#ref = ref;
     this.#reconciler = reconciler;
@@ -130,7 +115,7 @@ class Run<K extends Kind> {
       return false;
     }
     await links.settle('none');
-    await state.delete(runStateSlot(this.#ref));
+    await state.delete(recordStateSlot(this.#ref));
     await links.announce(key);
     return true;
   }
@@ -169,10 +154,10 @@ class Run<K extends Kind> {
     if (sent) await this.#save({ notified: transition });
   }
 
-  async #save(change: Partial<RunState>): Promise<void> {
+  async #save(change: Partial<RecordState>): Promise<void> {
     this.#state = { ...this.#state, ...change };
     const hash = digest(this.#state);
-    if (hash !== this.#saved) await this.#context.state.put(runStateSlot(this.#ref), this.#state);
+    if (hash !== this.#saved) await this.#context.state.put(recordStateSlot(this.#ref), this.#state);
     this.#saved = hash;
   }
 
@@ -192,7 +177,7 @@ export async function reconcileRecord<K extends Kind>(
   if (!reconciler) throw new Error(`This function does not reconcile ${ref.kind} records`);
   const deadline = services.now() + invocation.getRemainingTimeInMillis() - WRAP_UP_MS;
   const removedAt = await services.state.get(removalSlot(ref));
-  let [item, state] = await Promise.all([services.records.get(ref), services.state.get(runStateSlot(ref))]);
+  let [item, state] = await Promise.all([services.records.get(ref), services.state.get(recordStateSlot(ref))]);
   if (state && (!item || state.removed || endsRecord(removedAt, state))) {
     if (!(await new Run(services, deadline, ref, reconciler, state).finalize())) return;
     state = undefined;

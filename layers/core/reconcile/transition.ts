@@ -1,5 +1,6 @@
 import { SECOND } from '#core/data';
 import type { Transition } from '#core/notify';
+import type { RecordState } from '#core/records';
 import type { Readiness } from './reconciler.ts';
 
 /** Records are applied in any order, so a new one may miss another for a moment without anything being wrong. */
@@ -12,10 +13,10 @@ interface DueTransition {
   readonly recheckAt?: number;
 }
 
-/** The transition to notify of, if any. It compares with the last one sent, so `progressing` in between changes nothing. */
+/** Compares with the last transition sent, so `progressing` in between neither hides a recovery nor repeats one. */
 export function dueTransition(
   { state, reason }: Readiness,
-  { notified, createdAt }: { readonly notified?: Transition; readonly createdAt: number },
+  { notified, createdAt }: Pick<RecordState, 'notified' | 'createdAt'>,
   now: number,
 ): DueTransition {
   if (state === 'progressing') return {};

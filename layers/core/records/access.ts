@@ -25,7 +25,7 @@ export async function follow<K extends Kind>(
   throw new Problem(`${kind}NotFound`, `${describeRef(ref)} does not exist; create it, or correct the reference`);
 }
 
-/** Redacts an issue of `owner` for another namespace. Messages name secrets, hosts and records, so only the reason stays. */
+/** Redacts an issue of `owner` for another namespace. Messages name secrets and hosts, so only the reason stays. */
 export function asSeenBy(namespace: string, owner: RecordRef, { reason, message }: Issue): Issue {
   if (namespace === owner.namespace) return { reason, message };
   return { reason, message: `${describeRef(owner)} reports ${reason}; its owner finds the details in its status` };

@@ -11,25 +11,15 @@ export function segmentsOf(path: string): string[] {
 
 /** `*` matches any text within a segment, and a segment `**` any number of segments. Nothing else is special. */
 export function matchesSegments(pattern: readonly string[], path: readonly string[]): boolean {
-  let at = 0;
-  let segment = 0;
-  // Where matching resumes if the latest `**` takes one more segment. Earlier ones never need to, so this is quadratic.
-  let retry: { at: number; segment: number } | undefined;
-  while (segment < path.length) {
-    const part = pattern[at];
-    if (part === ANY_SEGMENTS) {
-      at++;
-      retry = { at, segment };
-    } else if (part !== undefined && matchesGlob(part, path[segment] ?? '')) {
-      at++;
-      segment++;
-    } else if (retry) {
-      retry.segment++;
-      at = retry.at;
-      segment = retry.segment;
-    } else return false;
+  const offsets = [...path.keys(), path.length];
+  // The offsets in the path at which the pattern so far can end, in ascending order.
+  let ends = [0];
+  for (const part of pattern) {
+    if (part === ANY_SEGMENTS) ends = offsets.slice(ends[0]);
+    else ends = ends.filter((at) => at < path.length && matchesGlob(part, path[at] ?? '')).map((at) => at + 1);
+    if (ends.length === 0) return false;
   }
-  return pattern.slice(at).every((part) => part === ANY_SEGMENTS);
+  return ends.includes(path.length);
 }
 
 /** A warning for patterns that look like a richer syntax than this. */

@@ -20,6 +20,10 @@ export const recordStateSchema = z.object({
   /** The records and groups whose changes ring this one, and the groups that it belongs to. */
   watches: z.array(z.string()),
   groups: z.array(z.string()),
+  /** Links that a run may have left half changed: the watch may be gone, or the group's watchers not rung. */
+  unsettled: z.array(z.string()).optional(),
+  /** The last transition that reached the event bus. */
+  notified: z.enum(['Ready', 'Failed', 'Recovered']).optional(),
   /** A hash of what its watchers were last rung about. */
   announced: z.string().optional(),
   conditions: z.array(conditionSchema),

@@ -51,7 +51,7 @@ export function withTypedText(
   for (const [path, value] of [...oddScalars(document, typed, [])].slice(0, Math.min(most, MAX_RESPELLED))) {
     const meaning = meaningOf(document);
     const meansTheSame = (text: string): boolean => meaningOf(replaced(document, path, text)) === meaning;
-    // To learn the field's type, try the value as text in two spellings (`8` and `08`). A flag or a number reads both as
+    // To learn the field's type, try two spellings as text (`8` and `08`). A flag or a number reads both as
     // the original, a text field only the first, and a free-form value neither.
     const other = typeof value === 'boolean' ? String(value).toUpperCase() : `0${value}`;
     if (meansTheSame(String(value)) && !meansTheSame(other)) result = replaced(result, path, textAt(typed, path) ?? '');

@@ -18,3 +18,11 @@ export function createRecordServices(env: NodeJS.ProcessEnv): RecordServices {
   const records = new RecordsTable(dynamo, settings.recordsTable);
   return { ...services, records, secrets, remotes: new Remotes(secrets, settings) };
 }
+
+let shared: RecordServices | undefined;
+
+/** The services that all invocations of this process share. */
+export function sharedRecordServices(): RecordServices {
+  shared ??= createRecordServices(process.env);
+  return shared;
+}

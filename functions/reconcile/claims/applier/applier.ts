@@ -66,7 +66,7 @@ export function nest([key = '', ...rest]: readonly string[], value: Json): JsonO
   return { [key]: rest.length > 0 ? nest(rest, value) : value };
 }
 
-/** Sends a merge patch guarded by `resourceVersion`. After a conflict it reads the applier and builds the patch again. */
+/** Sends a merge patch guarded by `resourceVersion`. After a conflict it builds the patch again from a new read. */
 export async function patchApplier(
   first: Applier,
   patchFor: (applier: Applier) => JsonObject | undefined,

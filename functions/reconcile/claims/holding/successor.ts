@@ -21,7 +21,7 @@ async function successorsOf({ claim, applierName, saved, context }: ClaimRun): P
   return keys;
 }
 
-/** When its targets move to another claim, the holder waits for that one to queue, or the applier would run meanwhile. */
+/** If its targets move to another claim, the holder waits until that one queues, or the applier would run meanwhile. */
 export async function awaitsSuccessor(run: ClaimRun): Promise<boolean> {
   const successors = await successorsOf(run);
   const lock = await readLock(run);
