@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { runCommandLine } from '../lib/cli/program.ts';
+import { runCommandLine } from '../lib/cli/commands/program.ts';
 
 // The SDK's notice about future Node versions would otherwise precede every command's output.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';

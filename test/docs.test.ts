@@ -4,7 +4,7 @@ import { generateX25519Identity, identityToRecipient } from 'age-encryption';
 import { describe, expect, it } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { KINDS } from '#core/records';
-import { createProgram } from '../lib/cli/program.ts';
+import { createProgram } from '../lib/cli/commands/program.ts';
 import { readRecordFile } from '../lib/cli/record-file.ts';
 import { Session } from '../lib/cli/session.ts';
 import { parseStackOptions } from '../lib/stack/options.ts';

@@ -1,6 +1,5 @@
 import { Problem } from '#core/data';
 import { describeRef, type RecordRef, type Status } from '#core/records';
-import { parseTarget } from './arguments.ts';
 import type { Session } from './session.ts';
 import { readyCondition, reconcileNow } from './wait.ts';
 
@@ -53,13 +52,4 @@ export async function forEachRecord<Ref extends RecordRef>(
       session.exitCode = session.failureCode;
     }
   }
-}
-
-/** The target that is named, or else all of the namespace's. */
-export async function selectTargets(session: Session, words: readonly string[]): Promise<RecordRef<'GitTarget'>[]> {
-  if (words.length > 0) return [parseTarget(words, session.namespace)];
-  const namespace = session.allNamespaces ? undefined : session.namespace;
-  const items = await session.list(namespace, 'GitTarget');
-  if (items.length > 0) return items.map(({ ref }) => ({ ...ref, kind: 'GitTarget' }));
-  throw new Problem('NotFound', `There is no GitTarget${namespace ? ` in the namespace ${namespace}; check -n` : ''}`);
 }

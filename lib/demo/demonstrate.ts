@@ -1,17 +1,18 @@
 import { randomBytes } from 'node:crypto';
-import { writeFile } from 'node:fs/promises';
-import { join, relative } from 'node:path';
+import { mkdir, writeFile } from 'node:fs/promises';
+import { dirname, join, relative } from 'node:path';
 import * as z from 'zod';
 import { statusSchema } from '#core/records';
 import { builtPath } from '../built-files.ts';
+import { exportLines, shellLine } from '../cli/output/shell.ts';
 import { runGit, startLocalGitServer } from '../local/git-server.ts';
 import { startLocalCloud } from '../local/index.ts';
+import { findOnPath } from '../local/on-path.ts';
 import { type DemoCluster, NAMESPACE } from './cluster.ts';
 import { provideKubernetes } from './kubernetes-programs.ts';
 import { startLiveCluster } from './live-cluster.ts';
 import { startRecordedCluster } from './recorded-cluster.ts';
 import { AUDIT_ROUTE, demoRecords, TARGET } from './records.ts';
-import { writeShellSetup } from './shell.ts';
 import type { Stage } from './stage.ts';
 
 type Variables = Readonly<Record<string, string>>;
@@ -85,6 +86,22 @@ export async function demonstrate(stage: Stage, { cluster, repository }: Demo): 
   const format = '%an <%ae>%n%(trailers:key=Backflow-Evidence,key=Backflow-Cluster,key=Backflow-Audit-Id)';
   const shown = await git('show', '--unified=2', `--format=Author: ${format}`);
   section('The last one:', shown.replace(/\ndiff --git .*\nindex .*\n/, ''));
+}
+
+/** Writes a file that gives a shell these variables, `backflow` and `kubectl`. Gives the line that loads it. */
+async function writeShellSetup(dir: string, variables: Variables): Promise<string> {
+  const bin = join(dir, 'bin');
+  const launcher = `#!/bin/sh\nexec ${shellLine(process.execPath, builtPath('bin/backflow.js'))} "$@"\n`;
+  await mkdir(bin);
+  await writeFile(join(bin, 'backflow'), launcher, { mode: 0o755 });
+  const kubectl = findOnPath('kubectl');
+  const lines = [
+    ...exportLines(variables),
+    ...(kubectl ? [dirname(kubectl), bin] : [bin]).map((folder) => `PATH=${shellLine(folder)}:"$PATH"`),
+  ];
+  const file = join(dir, 'env');
+  await writeFile(file, `${lines.join('\n')}\n`);
+  return shellLine('.', relative('.', file));
 }
 
 /** Prints the lines with which the reader goes on alone. */

@@ -4,7 +4,7 @@ import { text } from 'node:stream/consumers';
 import * as z from 'zod';
 import { messageOf } from '#core/data';
 import type { Permission } from './iam/policy.ts';
-import type { Roles } from './iam/roles.ts';
+import type { Caller, Roles } from './iam/roles.ts';
 import { AwsError, Reply, type Service } from './services/service.ts';
 
 export interface SdkCall {
@@ -23,11 +23,6 @@ export type Interceptor = (call: SdkCall, proceed: () => Promise<unknown>) => un
 
 export interface PolicyViolation extends Permission {
   readonly functionName: string;
-}
-
-export interface Caller {
-  readonly functionName: string;
-  readonly roleArn: string;
 }
 
 const CREDENTIAL = /Credential=([^/]+)\/\d+\/[^/]+\/([^/]+)\/aws4_request/;

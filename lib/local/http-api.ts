@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import * as z from 'zod';
-import { ACCOUNT } from './account.ts';
 import { type Functions, PayloadTooLargeError } from './lambda/functions.ts';
+import { ACCOUNT } from './template/account.ts';
 import type { Provisioners } from './template/deploy.ts';
 
 const MAX_BODY_BYTES = 10 * 1024 * 1024;

@@ -4,7 +4,6 @@ import https from 'node:https';
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseStackOptions } from '../stack/options.ts';
-import { clientEnv } from './account.ts';
 import { AwsEndpoint } from './aws-endpoint.ts';
 import { loopbackCertificate } from './certificate.ts';
 import { HttpApi } from './http-api.ts';
@@ -20,6 +19,7 @@ import { LambdaApi } from './services/lambda-api.ts';
 import { SecretsManager } from './services/secrets-manager.ts';
 import type { Service } from './services/service.ts';
 import { Sqs } from './services/sqs.ts';
+import { clientEnv } from './template/account.ts';
 import { deploy } from './template/deploy.ts';
 import { synthesize } from './template/synthesize.ts';
 

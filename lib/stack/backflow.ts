@@ -24,8 +24,7 @@ import { type CheckedOptions, checkOptions, NAMESPACE_PATTERN } from './options.
 import type { BackflowOptions, FunctionName, QueueName } from './props.ts';
 import { workQueue } from './queues.ts';
 import { RecordsTrail } from './records-trail.ts';
-import { coreLayer, type NetworkProps, serviceFunction } from './service-function.ts';
-import { settingsText } from './settings-text.ts';
+import { coreLayer, type NetworkProps, serviceFunction, settingsText } from './service-function.ts';
 import { createTables } from './tables.ts';
 
 /** A crashed invocation blocks its group until the message is visible again, so the margin is short. */

@@ -3,8 +3,6 @@ export type FunctionName = (typeof FUNCTION_NAMES)[number];
 
 export type QueueName = 'commit' | 'inventory' | 'reconcile' | 'provision' | 'timer';
 
-export type AlarmName = 'JournalAge' | 'DeadLetters' | 'SilentAudit' | 'StalledRecords' | 'FunctionErrors';
-
 /** An EKS cluster in the stack's own account and region. Give `clusterName` or `logGroupName`. */
 export interface EksLogSubscription {
   readonly clusterName?: string;

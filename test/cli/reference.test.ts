@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import * as z from 'zod';
-import { createProgram } from '../../lib/cli/program.ts';
+import { createProgram } from '../../lib/cli/commands/program.ts';
 import { recordFileSchema } from '../../lib/cli/schema/json-schema.ts';
 import { Session } from '../../lib/cli/session.ts';
 import { run } from './run.ts';

@@ -1,5 +1,5 @@
 import { Readable } from 'node:stream';
-import { runCommandLine } from '../../lib/cli/program.ts';
+import { runCommandLine } from '../../lib/cli/commands/program.ts';
 import type { Surroundings } from '../../lib/cli/session.ts';
 
 export interface RunOptions extends Partial<Pick<Surroundings, 'env' | 'clientConfig'>> {

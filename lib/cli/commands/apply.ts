@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { applyFile } from '../apply.ts';
-import { addFileOptions, defineCommand } from '../define-command.ts';
 import { type FileOptions, readRecordFiles } from '../read-files.ts';
 import type { Session } from '../session.ts';
+import { addFileOptions, defineCommand } from './define-command.ts';
 
 export function addApply(program: Command, session: Session): void {
   const command = defineCommand(program, {

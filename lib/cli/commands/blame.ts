@@ -10,11 +10,11 @@ import {
   resolveObject,
 } from '#core/mirror';
 import { parseObjectName } from '../arguments.ts';
-import { outputOption, remoteCommand } from '../define-command.ts';
 import { forEachMirror } from '../open-mirrors.ts';
-import { CREDIT_COLUMNS, creditCells, creditData } from '../output/credit-text.ts';
+import { CREDIT_COLUMNS, creditCells, creditData } from '../output/cells.ts';
 import { type Format, formatted, inlineJson } from '../output/formats.ts';
 import type { Session } from '../session.ts';
+import { outputOption, remoteCommand } from './define-command.ts';
 
 interface Options {
   readonly target?: string;

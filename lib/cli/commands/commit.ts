@@ -3,11 +3,11 @@ import type { Command } from 'commander';
 import { attempt, type JsonObject, Problem } from '#core/data';
 import { describeRef, parseSpec, type RecordRef } from '#core/records';
 import { parseTarget, usageError } from '../arguments.ts';
-import { defineCommand, repeatedOption, timeoutOption } from '../define-command.ts';
 import { RecordAccess } from '../record-access.ts';
 import type { Session } from '../session.ts';
 import { statusFields } from '../status-fields.ts';
 import { waitUntilReady } from '../wait.ts';
+import { defineCommand, repeatedOption, timeoutOption } from './define-command.ts';
 
 interface Options {
   readonly message?: readonly string[];

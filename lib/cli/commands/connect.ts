@@ -2,8 +2,8 @@ import { type Command, Option } from 'commander';
 import { usageError } from '../arguments.ts';
 import { type ConnectOptions, connect } from '../connect/connect.ts';
 import { AUDIT_SOURCES } from '../connect/plan.ts';
-import { remoteCommand, repeatedOption, timeoutOption } from '../define-command.ts';
 import type { Session } from '../session.ts';
+import { remoteCommand, repeatedOption, timeoutOption } from './define-command.ts';
 
 export function addConnect(program: Command, session: Session): void {
   remoteCommand(program, {

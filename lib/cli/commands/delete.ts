@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
 import { describeRef, KIND_NAMES, parseInput, type RecordRef, recordName } from '#core/records';
 import { label, parseKind, parseNames, recordRef, spellsKind, usageError } from '../arguments.ts';
-import { addFileOptions, defineCommand } from '../define-command.ts';
 import { type FileOptions, readRecordFiles } from '../read-files.ts';
 import { deleteSecret, RECOVERY_DAYS, usersOf } from '../secrets.ts';
 import type { Session } from '../session.ts';
 import { notFound, requestReconcile } from '../wait.ts';
+import { addFileOptions, defineCommand } from './define-command.ts';
 
 type Doomed = RecordRef | { readonly kind: 'Secret'; readonly namespace: string; readonly name: string };
 

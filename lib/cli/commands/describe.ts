@@ -2,11 +2,11 @@ import type { Command } from 'commander';
 import { isJsonObject, type Json } from '#core/data';
 import { emitYaml } from '#core/manifest/yaml';
 import { type RecordItem, statusSchema } from '#core/records';
-import { allNamespacesOption, defineCommand } from '../define-command.ts';
-import { selectRecords, toDocument } from '../get.ts';
 import { ago, type Terminal, toned } from '../output/terminal.ts';
+import { selectRecords, toDocument } from '../select-records.ts';
 import type { Session } from '../session.ts';
 import { currentStatus } from '../wait.ts';
+import { allNamespacesOption, defineCommand } from './define-command.ts';
 
 function printSection(terminal: Terminal, title: string, value: Json | undefined): void {
   if (value === undefined || (isJsonObject(value) && Object.keys(value).length === 0)) return;

@@ -3,7 +3,6 @@ import { listSome, Problem } from '#core/data';
 import { type Drift, type DriftReport, findDrift } from '#core/mirror';
 import { describeRef } from '#core/records';
 import { parseTarget } from '../arguments.ts';
-import { outputOption, remoteCommand } from '../define-command.ts';
 import { NO_STATE } from '../health/backlog.ts';
 import { openMirror } from '../open-mirrors.ts';
 import { type Format, formatted, inlineJson } from '../output/formats.ts';
@@ -11,6 +10,7 @@ import { count, type Terminal, toned } from '../output/terminal.ts';
 import { readAgeKeys } from '../read-files.ts';
 import { RecordAccess, type Target } from '../record-access.ts';
 import type { Session } from '../session.ts';
+import { outputOption, remoteCommand } from './define-command.ts';
 
 // The exit codes of diff(1).
 const DIFFERENT = 1;

@@ -2,14 +2,13 @@ import type { Command } from 'commander';
 import pLimit from 'p-limit';
 import { collect } from '#core/data';
 import { describeRef, explainStray, type StrayKey } from '#core/records';
-import { allNamespacesOption, outputOption, remoteCommand } from '../define-command.ts';
-import { checkRecord } from '../health/check-record.ts';
-import type { Finding } from '../health/finding.ts';
+import { checkRecord, type Finding } from '../health/check-record.ts';
 import { PARALLEL_RECORDS } from '../health/overview.ts';
 import { type Format, formatted } from '../output/formats.ts';
 import { count, type Tone, toned } from '../output/terminal.ts';
 import { RecordAccess } from '../record-access.ts';
 import type { Session } from '../session.ts';
+import { allNamespacesOption, outputOption, remoteCommand } from './define-command.ts';
 
 type Row = Finding & { readonly subject: string };
 

@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
 import { attempt, isJsonObject, type JsonObject, listSome, stringifyJson } from '#core/data';
 import { describeRef, KIND_NAMES, type RecordItem } from '#core/records';
-import { allNamespacesOption, defineCommand, outputOption } from '../define-command.ts';
-import { toDocument } from '../get.ts';
 import { type Format, formatted, yamlStream } from '../output/formats.ts';
 import { readRecordFile, recordDocument } from '../record-file.ts';
 import { secretsOf } from '../secrets.ts';
+import { toDocument } from '../select-records.ts';
 import type { Session } from '../session.ts';
+import { allNamespacesOption, defineCommand, outputOption } from './define-command.ts';
 
 /** Applying one of these again would repeat what it asked for. */
 const ONE_OFF_KINDS: readonly string[] = ['CommitRequest'];

@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
 import type { RecordItem } from '#core/records';
 import { label, parseNames } from '../arguments.ts';
-import { allNamespacesOption, defineCommand, outputOption } from '../define-command.ts';
-import { selectRecords, toDocument } from '../get.ts';
+import { readyCell } from '../output/cells.ts';
 import { type Format, formatted } from '../output/formats.ts';
-import { readyCell } from '../output/ready-cell.ts';
+import { selectRecords, toDocument } from '../select-records.ts';
 import type { Session } from '../session.ts';
 import { currentStatus, readyCondition } from '../wait.ts';
+import { allNamespacesOption, defineCommand, outputOption } from './define-command.ts';
 
 function printTable({ terminal, allNamespaces }: Session, items: readonly RecordItem[]): void {
   const mixed = new Set(items.map(({ ref }) => ref.kind)).size > 1;

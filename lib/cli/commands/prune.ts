@@ -1,10 +1,11 @@
 import type { Command } from 'commander';
 import { describeRef, type RecordRef } from '#core/records';
-import { allNamespacesOption, defineCommand, timeoutOption } from '../define-command.ts';
 import { age, ago, type Cell, count, type Terminal, toned } from '../output/terminal.ts';
-import { forEachRecord, printConcerns, runRecord, selectTargets } from '../run-record.ts';
+import { forEachRecord, printConcerns, runRecord } from '../run-record.ts';
+import { selectTargets } from '../select-records.ts';
 import type { Session } from '../session.ts';
 import { type StatusFields, statusFields } from '../status-fields.ts';
+import { allNamespacesOption, defineCommand, timeoutOption } from './define-command.ts';
 
 interface Options {
   readonly approve?: boolean;

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import { describeRef } from '#core/records';
 import { parseRefs } from '../arguments.ts';
-import { defineCommand, timeoutOption } from '../define-command.ts';
 import { forEachRecord, printConcerns, runRecord } from '../run-record.ts';
 import type { Session } from '../session.ts';
+import { defineCommand, timeoutOption } from './define-command.ts';
 
 export function addReconcile(program: Command, session: Session): void {
   defineCommand(program, {

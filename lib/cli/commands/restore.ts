@@ -14,14 +14,14 @@ import {
 import type { DocumentId } from '#core/paths';
 import { describeRef } from '#core/records';
 import { parseObjectName, parseRestorePoint, parseTarget } from '../arguments.ts';
-import { remoteCommand } from '../define-command.ts';
 import { openMirror } from '../open-mirrors.ts';
-import { shortCommit } from '../output/credit-text.ts';
+import { shortCommit } from '../output/cells.ts';
 import { yamlStream } from '../output/formats.ts';
 import { count } from '../output/terminal.ts';
 import { readAgeKeys } from '../read-files.ts';
 import { RecordAccess } from '../record-access.ts';
 import type { Session } from '../session.ts';
+import { remoteCommand } from './define-command.ts';
 
 interface Options {
   readonly at?: string;

@@ -1,11 +1,12 @@
 import type { Command } from 'commander';
 import { describeRef, type RecordRef } from '#core/records';
-import { allNamespacesOption, defineCommand, timeoutOption } from '../define-command.ts';
 import { toned } from '../output/terminal.ts';
-import { forEachRecord, runRecord, selectTargets } from '../run-record.ts';
+import { forEachRecord, runRecord } from '../run-record.ts';
+import { selectTargets } from '../select-records.ts';
 import type { Session } from '../session.ts';
 import { statusFields } from '../status-fields.ts';
 import { notFound } from '../wait.ts';
+import { allNamespacesOption, defineCommand, timeoutOption } from './define-command.ts';
 
 async function retry(session: Session, ref: RecordRef, timeout: number): Promise<void> {
   const { terminal } = session;

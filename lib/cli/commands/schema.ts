@@ -1,10 +1,10 @@
 import { type Command, Option } from 'commander';
 import { parseKind } from '../arguments.ts';
-import { offlineCommand } from '../define-command.ts';
 import { type Format, formatted } from '../output/formats.ts';
 import { recordFileSchema, specSchemaOf } from '../schema/json-schema.ts';
 import { kindReference, recordsReference } from '../schema/reference.ts';
 import type { Session } from '../session.ts';
+import { offlineCommand } from './define-command.ts';
 
 export function addSchema(program: Command, { terminal }: Session): void {
   offlineCommand(program, {

@@ -1,14 +1,13 @@
 import type { Command } from 'commander';
 import { describeRef, type Kind, shortName } from '#core/records';
-import { allNamespacesOption, defineCommand, outputOption } from '../define-command.ts';
 import { NO_STATE } from '../health/backlog.ts';
 import { type Overview, overviewsOf } from '../health/overview.ts';
-import { shortCommit } from '../output/credit-text.ts';
+import { readyCell, shortCommit } from '../output/cells.ts';
 import { type Format, formatted } from '../output/formats.ts';
-import { readyCell } from '../output/ready-cell.ts';
 import { age, ago, type Cell, type Terminal, toned } from '../output/terminal.ts';
 import { RecordAccess } from '../record-access.ts';
 import type { Session } from '../session.ts';
+import { allNamespacesOption, defineCommand, outputOption } from './define-command.ts';
 
 interface Section {
   readonly title: string;

@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
 import { label } from '../arguments.ts';
-import { addFileOptions, addNamespaceOption, offlineCommand, outputOption } from '../define-command.ts';
 import { type Format, formatted } from '../output/formats.ts';
 import { type FileOptions, readRecordFiles } from '../read-files.ts';
 import { recordDocument } from '../record-file.ts';
 import type { Session } from '../session.ts';
+import { addFileOptions, addNamespaceOption, offlineCommand, outputOption } from './define-command.ts';
 
 export function addValidate(program: Command, session: Session): void {
   const command = offlineCommand(program, {

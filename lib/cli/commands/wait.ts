@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
 import { describeRef } from '#core/records';
 import { parseRefs, usageError } from '../arguments.ts';
-import { defineCommand, timeoutOption } from '../define-command.ts';
 import { forEachRecord, printConcerns } from '../run-record.ts';
 import type { Session } from '../session.ts';
 import { waitUntilReady } from '../wait.ts';
+import { defineCommand, timeoutOption } from './define-command.ts';
 
 export function addWait(program: Command, session: Session): void {
   defineCommand(program, {

@@ -4,7 +4,7 @@ import { QUEUES } from '../../stack/layout.ts';
 import { isDenied } from '../aws-errors.ts';
 import type { Installation } from '../installation.ts';
 import { count } from '../output/terminal.ts';
-import type { Finding } from './finding.ts';
+import type { Finding } from './check-record.ts';
 
 const check = 'dead letters';
 

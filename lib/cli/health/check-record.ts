@@ -9,13 +9,27 @@ import { concernsOf } from '../run-record.ts';
 import { statusFields } from '../status-fields.ts';
 import { currentStatus, readyCondition } from '../wait.ts';
 import { backlogOf, NO_STATE } from './backlog.ts';
-import { type Finding, tried } from './finding.ts';
 import { unreadiness } from './overview.ts';
 
 /** Beyond the longest default grace, that of EKS logs. */
 const MAX_LAG = 15 * MINUTE;
 const MAX_SILENCE = HOUR;
 const OWN_IDENTITY = 'the installation signs in with its own identity, which this machine lacks';
+
+/** The outcome of one check. A failure's message holds its fix. */
+export interface Finding {
+  readonly check: string;
+  readonly result: 'ok' | 'warning' | 'failed' | 'skipped';
+  readonly message: string;
+}
+
+/** `probe` gives the message of a success, or throws a `Problem`. What the caller may not read is skipped. */
+async function tried(check: string, probe: () => Promise<string>): Promise<Finding> {
+  const { value = '', issue } = await attempt(probe);
+  if (!issue) return { check, result: 'ok', message: value };
+  const hint = issue.reason === 'AddressNotAllowed' ? '. If the stack allows it, pass --allow-local-remotes' : '';
+  return { check, result: issue.reason === 'AccessDenied' ? 'skipped' : 'failed', message: issue.message + hint };
+}
 
 function checkStatus(item: RecordItem): Finding[] {
   const status = currentStatus(item);

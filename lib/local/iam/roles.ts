@@ -1,10 +1,16 @@
 import * as z from 'zod';
-import { ACCOUNT } from '../account.ts';
+import { ACCOUNT } from '../template/account.ts';
 import type { Attributes, Provisioners, Resource } from '../template/deploy.ts';
 import { isAllowed, type Permission, policyDocumentSchema, type Statement } from './policy.ts';
 
 const roleSchema = z.object({ Policies: z.array(z.object({ PolicyDocument: policyDocumentSchema })).default([]) });
 const policySchema = z.object({ PolicyDocument: policyDocumentSchema, Roles: z.array(z.string()).default([]) });
+
+/** The function that makes a call, and its role. */
+export interface Caller {
+  readonly functionName: string;
+  readonly roleArn: string;
+}
 
 function roleArn(name: string): string {
   return `arn:aws:iam::${ACCOUNT}:role/${name}`;

@@ -1,5 +1,5 @@
-import { arnOf, REGION } from '../account.ts';
 import { attributesOf, type Delivery, type MessageQueue, md5 } from '../services/message-queue.ts';
+import { arnOf, REGION } from '../template/account.ts';
 import { type BatchSource, failedItems, type SourceSettings } from './batch-source.ts';
 import type { Invoke } from './function-pool.ts';
 

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
-import { ACCOUNT, arnOf, REGION } from '../account.ts';
+import { ACCOUNT, arnOf, REGION } from '../template/account.ts';
 import type { Provisioners } from '../template/deploy.ts';
 import type { Functions } from './functions.ts';
 

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { isJsonObject, type JsonObject, parseJson } from '#core/data';
-import { arnOf } from '../account.ts';
 import type { Permission } from '../iam/policy.ts';
+import { arnOf } from '../template/account.ts';
 import type { Provisioners } from '../template/deploy.ts';
 import { AwsError, runAction, type Service } from './service.ts';
 

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { messageOf } from '#core/data';
-import { arnOf } from '../account.ts';
 import type { Permission } from '../iam/policy.ts';
+import { arnOf } from '../template/account.ts';
 import { AwsError, Reply, runAction, type Service } from './service.ts';
 
 const FUNCTION_PATH = /^\/2015-03-31\/functions\/([^/?]+)\/(invocations|configuration)$/;

@@ -1,7 +1,7 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import * as z from 'zod';
-import { arnOf } from '../account.ts';
 import type { Permission } from '../iam/policy.ts';
+import { arnOf } from '../template/account.ts';
 import type { Provisioners } from '../template/deploy.ts';
 import { type Actions, AwsError, runAction, type Service } from './service.ts';
 

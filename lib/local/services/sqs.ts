@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import * as z from 'zod';
-import { ACCOUNT, arnOf } from '../account.ts';
 import type { Permission } from '../iam/policy.ts';
+import { ACCOUNT, arnOf } from '../template/account.ts';
 import type { Provisioners } from '../template/deploy.ts';
 import { attributesOf, MessageQueue, md5 } from './message-queue.ts';
 import { type Actions, AwsError, runAction, type Service } from './service.ts';

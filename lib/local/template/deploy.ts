@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { isJsonObject } from '#core/data';
-import { ACCOUNT, REGION } from '../account.ts';
+import { ACCOUNT, REGION } from './account.ts';
 
 const map = z.record(z.string(), z.unknown());
 

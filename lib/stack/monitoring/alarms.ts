@@ -5,9 +5,9 @@ import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Queue } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
 import { parseDuration, SECOND } from '#core/data';
-import { mapLayout } from '../layout.ts';
-import type { AlarmName } from '../props.ts';
 import { PERIOD, sweepMetric } from './metrics.ts';
+
+export type AlarmName = 'JournalAge' | 'DeadLetters' | 'SilentAudit' | 'StalledRecords' | 'FunctionErrors';
 
 /** What the sweep measures every five minutes can miss a period of that length. */
 const SWEEP_PERIOD = Duration.minutes(10);
@@ -40,62 +40,57 @@ function deadLetters({ queues }: Watched): MathExpression {
 
 /** The ingress answers 503 when it cannot store a delivery, which Lambda counts as a success. */
 function errors({ functions, httpApi }: Watched): MathExpression {
+  const byFunction = Object.entries(functions).map(([label, handler]) => [label, handler.metricErrors({ label })]);
   return sumOf('errors', {
-    ...mapLayout(functions, (label, handler) => handler.metricErrors({ label })),
+    ...Object.fromEntries(byFunction),
     api: httpApi.metricServerError({ label: 'API 5xx', statistic: 'Sum' }),
   });
 }
 
-function definitions(watched: Watched, limits: AlarmLimits): Record<AlarmName, AlarmProps> {
+/** Each alarm has an entry of its name in docs/operations.md. */
+export function createAlarms(scope: Construct, watched: Watched, limits: AlarmLimits): Record<AlarmName, Alarm> {
   const { installation } = watched;
   const seconds = (duration: string): number => (parseDuration(duration) ?? 0) / SECOND;
+  const alarm = (name: AlarmName, props: AlarmProps): Alarm =>
+    new Alarm(scope, name, {
+      treatMissingData: TreatMissingData.NOT_BREACHING,
+      ...props,
+      alarmName: `${installation}-${name}`,
+      alarmDescription: `${props.alarmDescription} Runbook: docs/operations.md#${name.toLowerCase()}`,
+    });
   return {
-    JournalAge: {
+    JournalAge: alarm('JournalAge', {
       alarmDescription: `A change has waited ${limits.journalAge} for Git, or the schedule has stopped.`,
       metric: sweepMetric(installation, 'journal_age', PERIOD),
       threshold: seconds(limits.journalAge),
       evaluationPeriods: 2,
       // It is measured every minute, even when it is zero, so this also watches the sweep that feeds the others.
       treatMissingData: TreatMissingData.BREACHING,
-    },
-    DeadLetters: {
+    }),
+    DeadLetters: alarm('DeadLetters', {
       alarmDescription: 'A dead-letter queue holds a message.',
       metric: deadLetters(watched),
       threshold: 1,
       evaluationPeriods: 1,
-    },
-    SilentAudit: {
+    }),
+    SilentAudit: alarm('SilentAudit', {
       alarmDescription: `A cluster has sent no audit event for ${limits.auditSilence}, so its changes have no authors.`,
       metric: sweepMetric(installation, 'audit_silence', SWEEP_PERIOD),
       threshold: seconds(limits.auditSilence),
       evaluationPeriods: 1,
-    },
-    StalledRecords: {
+    }),
+    StalledRecords: alarm('StalledRecords', {
       alarmDescription: 'A record is stalled, and needs a person.',
       metric: sweepMetric(installation, 'stalled_records', SWEEP_PERIOD),
       threshold: 1,
       evaluationPeriods: 3,
-    },
-    FunctionErrors: {
+    }),
+    FunctionErrors: alarm('FunctionErrors', {
       alarmDescription: 'Functions keep failing, or the API keeps answering 5xx.',
       metric: errors(watched),
       threshold: 1,
       evaluationPeriods: 3,
       datapointsToAlarm: 2,
-    },
+    }),
   };
-}
-
-/** Each alarm has an entry of its name in docs/operations.md. */
-export function createAlarms(scope: Construct, watched: Watched, limits: AlarmLimits): Record<AlarmName, Alarm> {
-  return mapLayout(
-    definitions(watched, limits),
-    (name, props) =>
-      new Alarm(scope, name, {
-        treatMissingData: TreatMissingData.NOT_BREACHING,
-        ...props,
-        alarmName: `${watched.installation}-${name}`,
-        alarmDescription: `${props.alarmDescription} Runbook: docs/operations.md#${name.toLowerCase()}`,
-      }),
-  );
 }

@@ -1,7 +1,7 @@
 import { type Alarm, AlarmStatusWidget, AlarmWidget, Dashboard, GraphWidget } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Construct } from 'constructs';
 import { METRICS, type MetricName } from '#core/telemetry';
-import type { AlarmName } from '../props.ts';
+import type { AlarmName } from './alarms.ts';
 import { everySeries, type Statistic } from './metrics.ts';
 
 const FULL_WIDTH = 24;

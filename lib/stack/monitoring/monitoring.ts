@@ -4,8 +4,7 @@ import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { Subscription, SubscriptionProtocol, Topic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
-import type { AlarmName } from '../props.ts';
-import { type AlarmLimits, createAlarms, type Watched } from './alarms.ts';
+import { type AlarmLimits, type AlarmName, createAlarms, type Watched } from './alarms.ts';
 import { createDashboard } from './dashboard.ts';
 
 export interface MonitoringProps extends Watched {

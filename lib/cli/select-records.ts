@@ -1,6 +1,14 @@
-import { attempt, isJsonObject, type JsonObject } from '#core/data';
-import { API_VERSION, KIND_NAMES, PLATFORM, type RecordItem, specMap, statusSchema } from '#core/records';
-import { parseKind, parseNames, parseRefs, usageError } from './arguments.ts';
+import { attempt, isJsonObject, type JsonObject, Problem } from '#core/data';
+import {
+  API_VERSION,
+  KIND_NAMES,
+  PLATFORM,
+  type RecordItem,
+  type RecordRef,
+  specMap,
+  statusSchema,
+} from '#core/records';
+import { parseKind, parseNames, parseRefs, parseTarget, usageError } from './arguments.ts';
 import type { Session } from './session.ts';
 import { currentStatus, notFound } from './wait.ts';
 
@@ -32,4 +40,13 @@ export async function selectRecords(session: Session, words: readonly string[]):
   return (
     await Promise.all(kinds.map((kind) => session.list(kind === 'Namespace' ? PLATFORM : namespace, kind)))
   ).flat();
+}
+
+/** The target that is named, or else all of the namespace's. */
+export async function selectTargets(session: Session, words: readonly string[]): Promise<RecordRef<'GitTarget'>[]> {
+  if (words.length > 0) return [parseTarget(words, session.namespace)];
+  const namespace = session.allNamespaces ? undefined : session.namespace;
+  const items = await session.list(namespace, 'GitTarget');
+  if (items.length > 0) return items.map(({ ref }) => ({ ...ref, kind: 'GitTarget' }));
+  throw new Problem('NotFound', `There is no GitTarget${namespace ? ` in the namespace ${namespace}; check -n` : ''}`);
 }

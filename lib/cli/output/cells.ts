@@ -1,5 +1,6 @@
 import { timestamp } from '#core/data';
 import type { Credit, ParsedCommit } from '#core/mirror';
+import type { Condition } from '#core/records';
 import { type Cell, toned } from './terminal.ts';
 
 export const CREDIT_COLUMNS = ['COMMIT', 'TIME', 'AUTHOR', 'EVIDENCE'];
@@ -21,4 +22,9 @@ export function creditCells(
 /** For `-o json` and `-o yaml`. */
 export function creditData({ oid, time, auditIds }: ParsedCommit, credit: Credit): object {
   return { commit: oid, time: timestamp(time), ...credit, auditIds };
+}
+
+export function readyCell(ready: Condition | undefined): Cell {
+  if (ready?.status === 'True') return toned('good', 'True');
+  return toned(!ready || ready.reason === 'Progressing' ? 'notice' : 'bad', ready?.status ?? 'Unknown');
 }
