@@ -1,10 +1,15 @@
-import { digest } from '#core/data';
+import { sameJson } from '#core/data';
 import { KIND_NAMES, type RecordRef, recordKey, specHash } from '#core/records';
 import { label } from './arguments.ts';
 import type { Installation } from './installation.ts';
 import type { RecordFile } from './record-file.ts';
 import { usersOf, writeSecret } from './secrets.ts';
 import { requestReconcile } from './wait.ts';
+
+/** Sorts each kind after the kinds that it refers to. */
+export function byKind(a: { readonly ref: RecordRef }, b: { readonly ref: RecordRef }): number {
+  return KIND_NAMES.indexOf(a.ref.kind) - KIND_NAMES.indexOf(b.ref.kind);
+}
 
 /** Stores secrets, then records, and reports each as kubectl does. */
 export async function applyFile(
@@ -13,24 +18,22 @@ export async function applyFile(
   report: (line: string) => void,
 ): Promise<void> {
   const { records } = installation;
-  const affected: RecordRef[] = [];
+  const usingChangedSecrets = new Map<string, RecordRef>();
   for (const secret of file.secrets) {
     const { namespace, name } = secret;
     const result = await writeSecret(installation, secret);
-    if (result !== 'unchanged') affected.push(...(await usersOf(installation, namespace, name)));
+    const users = result === 'unchanged' ? [] : await usersOf(installation, namespace, name);
+    for (const ref of users) usingChangedSecrets.set(recordKey(ref), ref);
     report(`secret/${name} ${result}`);
   }
-  for (const { ref, spec, metadata } of file.records.toSorted(
-    (a, b) => KIND_NAMES.indexOf(a.ref.kind) - KIND_NAMES.indexOf(b.ref.kind),
-  )) {
+  for (const { ref, spec, metadata } of file.records.toSorted(byKind)) {
     const before = await records.get(ref);
-    const same =
-      before !== undefined &&
-      specHash(before.spec) === specHash(spec) &&
-      digest(before.metadata ?? {}) === digest(metadata);
-    if (!same) await records.store(ref, spec, metadata);
-    report(`${label(ref)} ${same ? 'unchanged' : before ? 'configured' : 'created'}`);
+    if (before && specHash(before.spec) === specHash(spec) && sameJson(before.metadata ?? {}, metadata)) {
+      report(`${label(ref)} unchanged`);
+    } else {
+      await records.store(ref, spec, metadata);
+      report(`${label(ref)} ${before ? 'configured' : 'created'}`);
+    }
   }
-  for (const ref of new Map(affected.map((one) => [recordKey(one), one])).values())
-    await requestReconcile(installation, ref);
+  for (const ref of usingChangedSecrets.values()) await requestReconcile(installation, ref);
 }

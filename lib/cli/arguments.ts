@@ -60,11 +60,11 @@ export function parseRefs(words: readonly string[], namespace: string): RecordRe
 
 /** Reads `NAME`, `NAMESPACE/NAME`, `GitTarget NAME` or `gittarget/NAME`. */
 export function parseTarget(words: readonly string[], namespace: string): RecordRef<'GitTarget'> {
-  const [name = '', before, extra] = words.flatMap((word) => word.split('/')).reverse();
-  const isKind = before === undefined || spellsKind(before, 'GitTarget') || spellsKind(before, 'target');
+  const [name = '', qualifier, extra] = words.flatMap((word) => word.split('/')).reverse();
+  const isKind = qualifier === undefined || spellsKind(qualifier, 'GitTarget') || spellsKind(qualifier, 'target');
   if (extra !== undefined || (!isKind && words.length > 1))
     throw usageError('Name one target, as NAME or NAMESPACE/NAME');
-  return recordRef('GitTarget', name, isKind ? namespace : before);
+  return recordRef('GitTarget', name, isKind ? namespace : qualifier);
 }
 
 /** `gittarget/live`, as kubectl names what it has changed. */

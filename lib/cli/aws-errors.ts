@@ -7,17 +7,7 @@ export function isDenied(error: unknown): boolean {
   return errorName(error).startsWith('AccessDenied');
 }
 
-/** `undefined` if IAM refuses the call. */
-export async function unlessDenied<T>(call: () => Promise<T>): Promise<T | undefined> {
-  try {
-    return await call();
-  } catch (error) {
-    if (isDenied(error)) return undefined;
-    throw error;
-  }
-}
-
-/** What went wrong and what to do about it, for the failures that the AWS SDK words badly. */
+/** What went wrong and what to do about it, for the failures whose message from the AWS SDK does not say. */
 export function explainError(error: unknown, recordsTable: string = 'of records'): string {
   const [name, message] = [errorName(error), messageOf(error)];
   if (message === 'Region is missing') {

@@ -25,7 +25,7 @@ export interface Installation {
   readonly records: RecordsTable;
   readonly secrets: SecretStore;
   readonly secretsClient: SecretsManagerClient;
-  /** Closed to tenants, so nothing may depend on it. */
+  /** Tenants may not read it, so every command has to work without it. */
   readonly state: StateTable;
   readonly recordsTable: string;
   readonly clientOptions: ClientConfig & typeof AWS_CLIENT_OPTIONS;
@@ -56,7 +56,7 @@ async function readOutputs(StackName: string, config: ClientConfig): Promise<Rec
   return Object.fromEntries((Stacks?.[0]?.Outputs ?? []).map(({ OutputKey, OutputValue }) => [OutputKey, OutputValue]));
 }
 
-/** A stack that was asked for, else an installation that is named, else the stack `backflow`. */
+/** Tries `--stack`, `--installation`, `BACKFLOW_INSTALLATION`, and then the stack `backflow`. */
 export async function findInstallation(
   { stack, installation }: { readonly stack?: string; readonly installation?: string },
   env: NodeJS.ProcessEnv,

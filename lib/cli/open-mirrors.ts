@@ -21,6 +21,11 @@ export async function openMirror(access: RecordAccess, target: Target): Promise<
   return { name: shortName(target), view, repository, tip, types };
 }
 
+async function hasRuleFor(access: RecordAccess, ref: RecordRef<'GitTarget'>, namespace: string): Promise<boolean> {
+  const { value: rules = [] } = await attempt(async () => access.rulesOf(await access.load(ref)));
+  return rules.some((rule) => coversNamespace(rule, namespace));
+}
+
 /** The targets whose records are in the session's namespace, and those elsewhere whose rules cover it. */
 async function targetsFor(session: Session, access: RecordAccess): Promise<RecordRef<'GitTarget'>[]> {
   const { allNamespaces, namespace } = session;
@@ -28,9 +33,7 @@ async function targetsFor(session: Session, access: RecordAccess): Promise<Recor
   const refs: RecordRef<'GitTarget'>[] = [];
   for (const item of items) {
     const ref = { ...item.ref, kind: 'GitTarget' as const };
-    const isOwn = allNamespaces || ref.namespace === namespace;
-    const { value: rules = [] } = isOwn ? {} : await attempt(async () => access.rulesOf(await access.load(ref)));
-    if (isOwn || rules.some((rule) => coversNamespace(rule, namespace))) refs.push(ref);
+    if (allNamespaces || ref.namespace === namespace || (await hasRuleFor(access, ref, namespace))) refs.push(ref);
   }
   if (refs.length > 0) return refs;
   const where = allNamespaces ? '' : ` for the namespace ${namespace}; pass -n, -A or --target`;

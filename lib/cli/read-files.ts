@@ -21,11 +21,11 @@ function unreadable(path: string, error: unknown): Problem {
 }
 
 /** A file's bytes, or with `-` those of standard input. It stops reading at the limit. */
-async function readBytes({ surroundings }: Session, path: string): Promise<Buffer> {
+async function readBytes({ io }: Session, path: string): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
   try {
-    for await (const chunk of path === '-' ? surroundings.stdin : createReadStream(path)) {
+    for await (const chunk of path === '-' ? io.stdin : createReadStream(path)) {
       chunks.push(Buffer.from(chunk));
       size += Buffer.byteLength(chunk);
       if (size > YAML_LIMITS.bytes) throw new Error(`it is over the limit of ${YAML_LIMITS.bytes} bytes; split it`);
@@ -43,7 +43,7 @@ export async function readText(session: Session, path: string): Promise<string> 
 
 /** The private keys from `--age-key`, or from the variables that `sops` reads. */
 export async function readAgeKeys(session: Session, file: string | undefined): Promise<string[]> {
-  const { SOPS_AGE_KEY, SOPS_AGE_KEY_FILE } = session.surroundings.env;
+  const { SOPS_AGE_KEY, SOPS_AGE_KEY_FILE } = session.io.env;
   const path = file ?? SOPS_AGE_KEY_FILE;
   const fromFile = path ? await readText(session, path) : '';
   return [fromFile, SOPS_AGE_KEY ?? ''].filter(Boolean);
@@ -71,7 +71,7 @@ async function expand(path: string, recursive: boolean): Promise<string[]> {
   }
 }
 
-/** A schema that falls back instead of refusing leaves a `diagnostic`, which names the field, beside the value. */
+/** Some fields take a default in place of an invalid value, and explain that in a `diagnostic` beside it. */
 function diagnostics(value: unknown): string[] {
   if (Array.isArray(value)) return value.flatMap(diagnostics);
   if (!isJsonObject(value)) return [];
@@ -94,7 +94,8 @@ export async function readRecordFiles(session: Session, options: FileOptions): P
   if (!options.filename) throw usageError('Name the records with -f FILE, -f FOLDER or -f - for standard input');
   const { chosenNamespace, terminal } = session;
   const paths = await Promise.all(options.filename.map((path) => expand(path, options.recursive === true)));
-  const [files, faults]: [RecordFile[], string[]] = [[], []];
+  const files: RecordFile[] = [];
+  const faults: string[] = [];
   for (const path of new Set(paths.flat())) {
     const { value, issue } = await attempt(async () =>
       readRecordFile(path === '-' ? 'stdin' : path, await readBytes(session, path), chosenNamespace),

@@ -22,14 +22,15 @@ import {
 import { Remotes, servedTypesSlot } from '#core/remotes';
 import type { Rule } from '#core/rules';
 import { claimBindingSlot, partitions, type Slot, type TargetProgress, targetProgressSlot } from '#core/state';
-import { isDenied, unlessDenied } from './aws-errors.ts';
+import { isDenied } from './aws-errors.ts';
 import { type Installation, readSensitiveTypes } from './installation.ts';
 import type { Session } from './session.ts';
-import { notFound } from './wait.ts';
+import { getRecord } from './wait.ts';
 
 export type Target = Loaded<'GitTarget'>;
 
-function unknownState(ref: RecordRef): RecordState {
+/** In place of a record's state where there is none yet, or the caller may not read it. */
+function placeholderState(ref: RecordRef): RecordState {
   const lists = { watches: [], groups: [], conditions: [] };
   return { uid: recordKey(ref), createdAt: 0, generation: 0, specHash: '', failures: 0, ...lists };
 }
@@ -56,19 +57,22 @@ export class RecordAccess {
 
   async state<T>(slot: Slot<T>): Promise<T | undefined> {
     if (!this.hasState) return undefined;
-    const read = await unlessDenied(async () => ({ value: await this.installation.state.get(slot) }));
-    if (!read) this.hasState = false;
-    return read?.value;
+    try {
+      return await this.installation.state.get(slot);
+    } catch (error) {
+      if (!isDenied(error)) throw error;
+      this.hasState = false;
+      return undefined;
+    }
   }
 
   async load<K extends Kind>(ref: RecordRef<K>): Promise<Loaded<K>> {
-    const item = await this.installation.records.get(ref).catch((error: unknown) => {
+    const item = await getRecord(this.installation, ref).catch((error: unknown) => {
       if (!isDenied(error)) throw error;
       throw new Problem('AccessDenied', `Your AWS identity may not read ${describeRef(ref)}; ask for that namespace`);
     });
-    if (!item) throw notFound(ref);
     const stored = await this.state(recordStateSlot(ref));
-    const state = stored && !stored.removed ? stored : unknownState(ref);
+    const state = stored && !stored.removed ? stored : placeholderState(ref);
     const acceptance = acceptSpec(ref, item, state.accepted);
     const loaded = toLoaded(ref, state, acceptance, item.requests);
     if (loaded) return loaded;

@@ -101,7 +101,7 @@ function readSecret(value: Json, fallback: string | undefined): SecretDocument {
   return { namespace: namespaceOf(metadata.namespace, fallback), name: metadata.name, data };
 }
 
-/** A stored mode must be exact, so its letter case is mended here and anything else is refused. */
+/** A stored mode must be exact, so its letter case is corrected here and anything else is refused. */
 function withExactPruneMode(spec: JsonObject): JsonObject {
   const mode = valueAt(spec, ['prune', 'mode']) ?? '';
   if (mode === '' || !isJsonObject(spec.prune)) return spec;
@@ -129,7 +129,8 @@ function isSecret(document: Json): boolean {
   return matchChoice(['Secret'], valueAt(document, ['kind'])) !== undefined;
 }
 
-function meaningOf(document: Json): unknown {
+/** What a document parses to, for comparing two readings of it. Throws if it is invalid. */
+function parsedForm(document: Json): unknown {
   if (isSecret(document)) return readSecret(document, undefined);
   const { ref, spec, metadata } = readRecord(document, undefined);
   return [ref, parseSpec(ref, spec), metadata];
@@ -158,9 +159,11 @@ export function readRecordFile(source: string, content: Buffer | string, namespa
   }
   const typed = typedDocuments(decoded);
   for (const { value, line } of documents) {
-    const typedItems = itemsOf((value && typeof value === 'object' && typed.shift()) || null);
+    // `typed` has an entry only for each map or list.
+    const isCollection = Array.isArray(value) || isJsonObject(value);
+    const typedItems = isCollection ? itemsOf(typed.shift() ?? null) : [];
     for (const [index, written] of itemsOf(value).entries()) {
-      const item = withTypedText(written, typedItems[index], meaningOf);
+      const item = withTypedText(written, typedItems[index], parsedForm);
       const kind = textAt(item, ['kind']);
       try {
         if (!isJsonObject(item)) throw new Error('a document must be a map with apiVersion, kind, metadata and spec');
@@ -179,6 +182,11 @@ export function readRecordFile(source: string, content: Buffer | string, namespa
   if (faults.length > 0) throw new Problem('InvalidSpec', faults.join('\n'));
   if (file.records.length + file.secrets.length === 0) throw new Problem('InvalidSpec', `${source} holds no records`);
   return file;
+}
+
+/** The `List` in which kubectl prints several objects. */
+export function listDocument(items: JsonObject[]): JsonObject {
+  return { apiVersion: 'v1', kind: 'List', items };
 }
 
 /** A record as it is written in a file. */

@@ -4,23 +4,31 @@ import type { Session } from './session.ts';
 import { readyCondition, reconcileNow } from './wait.ts';
 
 /** Conditions that can be false on a record that is `Ready`, and mean that Git lacks something. */
-const SHORTFALLS = ['InventoryComplete', 'AllWritten'];
+const COMPLETENESS_CONDITIONS = ['InventoryComplete', 'AllWritten'];
 
-/** What is worth knowing about a record beside its `Ready` condition. */
-export function concernsOf(status: Status | undefined): string[] {
+/** A status's own warnings, and the conditions other than `Ready` that a person should know about. */
+export function warningsOf(status: Status | undefined): string[] {
   const ready = readyCondition(status);
-  const shortfalls = (status?.conditions ?? []).filter(
-    ({ type, status, message }) => SHORTFALLS.includes(type) && status === 'False' && message !== ready?.message,
+  const incomplete = (status?.conditions ?? []).filter(
+    ({ type, status, message }) =>
+      COMPLETENESS_CONDITIONS.includes(type) && status === 'False' && message !== ready?.message,
   );
   const suspended = ready?.status === 'True' && ready.reason === 'Suspended' ? [ready] : [];
   return [
-    ...[...suspended, ...shortfalls].map(({ reason, message }) => `${reason}: ${message}`),
+    ...[...suspended, ...incomplete].map(({ reason, message }) => `${reason}: ${message}`),
     ...(status?.warnings ?? []),
   ];
 }
 
-export function printConcerns({ terminal }: Session, ref: RecordRef, status: Status): void {
-  for (const concern of concernsOf(status)) terminal.warn(`${describeRef(ref)}: ${concern}`);
+export function printWarnings({ terminal }: Session, ref: RecordRef, status: Status): void {
+  for (const warning of warningsOf(status)) terminal.warn(`${describeRef(ref)}: ${warning}`);
+}
+
+export function suspendedProblem(ref: RecordRef): Problem {
+  return new Problem(
+    'Suspended',
+    `${describeRef(ref)} is suspended, so nothing was published; unset spec.suspend first`,
+  );
 }
 
 /** Runs a record now. Throws a `Problem` unless it ran, and is ready afterwards. */
@@ -29,15 +37,13 @@ export async function runRecord(session: Session, ref: RecordRef, timeout: numbe
   const name = describeRef(ref);
   const status = await session.terminal.during(`Reconciling ${name}`, () => reconcileNow(installation, ref, timeout));
   const ready = readyCondition(status);
-  if (ready?.reason === 'Suspended') {
-    throw new Problem('Suspended', `${name} is suspended, so nothing was published; unset spec.suspend first`);
-  }
+  if (ready?.reason === 'Suspended') throw suspendedProblem(ref);
   if (ready?.status === 'True') return status;
-  printConcerns(session, ref, status);
+  printWarnings(session, ref, status);
   throw new Problem('NotReady', `${name} is not ready: ${ready?.reason}: ${ready?.message}`);
 }
 
-/** Goes on after a record's own failure, and fails the command for it. */
+/** Prints a record's `Problem`, sets the exit code, and goes on to the next record. */
 export async function forEachRecord<Ref extends RecordRef>(
   session: Session,
   refs: readonly Ref[],

@@ -27,7 +27,7 @@ export async function usersOf({ records }: Installation, namespace: string, name
   return users;
 }
 
-/** Also takes the name back from a deleted secret, which holds it until its recovery window ends. */
+/** A deleted secret keeps its name until its recovery window ends, so it is restored and then overwritten. */
 export async function writeSecret(
   { secrets, secretsClient }: Installation,
   { namespace, name, data }: SecretDocument,

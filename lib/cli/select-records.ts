@@ -1,16 +1,9 @@
 import { attempt, isJsonObject, type JsonObject, Problem } from '#core/data';
-import {
-  API_VERSION,
-  KIND_NAMES,
-  PLATFORM,
-  type RecordItem,
-  type RecordRef,
-  specMap,
-  statusSchema,
-} from '#core/records';
+import { API_VERSION, PLATFORM, type RecordItem, type RecordRef, specMap, statusSchema } from '#core/records';
+import { byKind } from './apply.ts';
 import { parseKind, parseNames, parseRefs, parseTarget, usageError } from './arguments.ts';
 import type { Session } from './session.ts';
-import { currentStatus, notFound } from './wait.ts';
+import { currentStatus, getRecord } from './wait.ts';
 
 /** A record in the Kubernetes shape. `generation` is ahead of the status until the stored spec has been reconciled. */
 export async function toDocument(item: RecordItem): Promise<JsonObject> {
@@ -27,19 +20,15 @@ export async function selectRecords(session: Session, words: readonly string[]):
   if (parseNames(words).length > 0) {
     if (session.allNamespaces) throw usageError('A name belongs to one namespace; pass -n in place of -A');
     const refs = parseRefs(words, session.namespace);
-    const { records } = await session.installation();
-    return Promise.all(refs.map(async (ref) => (await records.get(ref)) ?? Promise.reject(notFound(ref))));
+    const installation = await session.installation();
+    return Promise.all(refs.map((ref) => getRecord(installation, ref)));
   }
   const [word = ''] = words;
   const namespace = session.allNamespaces ? undefined : session.namespace;
-  if (word.toLowerCase() === 'all') {
-    const rank = ({ ref }: RecordItem): number => KIND_NAMES.indexOf(ref.kind);
-    return (await session.list(namespace)).sort((a, b) => rank(a) - rank(b));
-  }
+  if (word.toLowerCase() === 'all') return (await session.list(namespace)).sort(byKind);
   const kinds = [...new Set(word.split(',').map(parseKind))];
-  return (
-    await Promise.all(kinds.map((kind) => session.list(kind === 'Namespace' ? PLATFORM : namespace, kind)))
-  ).flat();
+  const lists = await Promise.all(kinds.map((kind) => session.list(kind === 'Namespace' ? PLATFORM : namespace, kind)));
+  return lists.flat();
 }
 
 /** The target that is named, or else all of the namespace's. */

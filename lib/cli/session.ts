@@ -1,12 +1,12 @@
 import { collect } from '#core/data';
 import type { NetworkPolicy } from '#core/net';
 import { type Kind, namespaceName, PLATFORM, parseInput, type RecordItem, recordKey } from '#core/records';
-import { explainError, unlessDenied } from './aws-errors.ts';
+import { explainError, isDenied } from './aws-errors.ts';
 import { type ClientConfig, findInstallation, type Installation } from './installation.ts';
 import { type Stream, Terminal } from './output/terminal.ts';
 
 /** What the command line needs of its process. */
-export interface Surroundings {
+export interface ProcessIo {
   readonly stdin: AsyncIterable<Buffer | string>;
   readonly stdout: Stream;
   readonly stderr: Stream;
@@ -31,34 +31,34 @@ const LOCAL_ENDPOINT = /^https?:\/\/(127\.0\.0\.1|localhost|\[::1\])[:/]/;
 /** One run of one command. */
 export class Session {
   readonly terminal: Terminal;
-  readonly surroundings: Surroundings;
+  readonly io: ProcessIo;
   exitCode = 0;
   /** The exit code if the command throws. */
   failureCode = 1;
   #options: CommonOptions = {};
   #installation?: Installation;
 
-  constructor(surroundings: Surroundings) {
-    this.surroundings = surroundings;
-    this.terminal = new Terminal(surroundings.stdout, surroundings.stderr, surroundings.env);
+  constructor(io: ProcessIo) {
+    this.io = io;
+    this.terminal = new Terminal(io.stdout, io.stderr, io.env);
   }
 
   configure(options: CommonOptions): void {
     this.#options = options;
-    // Through the environment, they also reach the clients that sign in to EKS.
-    if (options.profile) this.surroundings.env.AWS_PROFILE = options.profile;
-    if (options.region) this.surroundings.env.AWS_REGION = options.region;
+    // Set in the environment, so that the SDK clients that sign in to EKS get them too.
+    if (options.profile) this.io.env.AWS_PROFILE = options.profile;
+    if (options.region) this.io.env.AWS_REGION = options.region;
   }
 
   async installation(): Promise<Installation> {
-    const { env, clientConfig } = this.surroundings;
+    const { env, clientConfig } = this.io;
     this.#installation ??= await findInstallation(this.#options, env, clientConfig);
     return this.#installation;
   }
 
   /** From `-n` or the environment. */
   get chosenNamespace(): string | undefined {
-    const chosen = this.#options.namespace ?? (this.surroundings.env.BACKFLOW_NAMESPACE || undefined);
+    const chosen = this.#options.namespace ?? (this.io.env.BACKFLOW_NAMESPACE || undefined);
     return chosen === undefined || chosen === PLATFORM ? chosen : parseInput(namespaceName, chosen, '--namespace');
   }
 
@@ -70,9 +70,9 @@ export class Session {
     return this.#options.allNamespaces === true;
   }
 
-  /** Records are other people's text, so they cannot point this machine at its own ports unless that is asked for. */
+  /** Other people write the URLs in records, so loopback and plain HTTP need a flag, except with the local cloud. */
   get network(): NetworkPolicy {
-    const { env, clientConfig } = this.surroundings;
+    const { env, clientConfig } = this.io;
     const isLocalCloud = LOCAL_ENDPOINT.test(clientConfig?.endpoint ?? env.AWS_ENDPOINT_URL ?? '');
     const allowed = isLocalCloud || this.#options.allowLocalRemotes === true;
     return { allowLoopback: allowed, allowPlainHttp: allowed };
@@ -95,7 +95,12 @@ export class Session {
 
   /** Every namespace's records if the caller may scan the table, and otherwise the chosen one's. */
   async listVisible(kind: Kind): Promise<RecordItem[]> {
-    return (await unlessDenied(() => this.list(undefined, kind))) ?? this.list(this.namespace, kind);
+    try {
+      return await this.list(undefined, kind);
+    } catch (error) {
+      if (!isDenied(error)) throw error;
+      return this.list(this.namespace, kind);
+    }
   }
 
   explain(error: unknown): string {

@@ -15,6 +15,13 @@ export function notFound(ref: RecordRef): Problem {
   return new Problem('NotFound', `${describeRef(ref)} does not exist; check the name and -n`);
 }
 
+/** Throws a `Problem` if the record does not exist. */
+export async function getRecord({ records }: Installation, ref: RecordRef): Promise<RecordItem> {
+  const item = await records.get(ref);
+  if (!item) throw notFound(ref);
+  return item;
+}
+
 /** The status, if it is about the spec that is stored now. */
 export function currentStatus(item: RecordItem): Status | undefined {
   const status = statusSchema.safeParse(item.status).data;
@@ -25,43 +32,42 @@ export function readyCondition(status: Status | undefined): Condition | undefine
   return status?.conditions.find(({ type }) => type === 'Ready');
 }
 
+function whyStillWaiting(ready: Condition | undefined): string {
+  if (!ready) return 'it has not been reconciled yet';
+  return ready.status === 'True' ? 'its run has not ended' : `${ready.reason}: ${ready.message}`;
+}
+
 async function poll(
-  { records }: Installation,
+  installation: Installation,
   ref: RecordRef,
   timeout: number,
   isDone: (status: Status, item: RecordItem) => boolean,
 ): Promise<Status> {
   const start = Date.now();
   for (;;) {
-    const item = await records.get(ref);
-    if (!item) throw notFound(ref);
+    const item = await getRecord(installation, ref);
     const status = currentStatus(item);
     if (status && isDone(status, item)) return status;
     const waited = Date.now() - start;
     if (waited >= timeout) {
-      const ready = readyCondition(status);
-      const state = !ready
-        ? 'it has not been reconciled yet'
-        : ready.status === 'True'
-          ? 'its run has not ended'
-          : `${ready.reason}: ${ready.message}`;
+      const state = whyStillWaiting(readyCondition(status));
       throw new Problem('Timeout', `Timed out after ${timeout / SECOND}s waiting for ${describeRef(ref)}: ${state}`);
     }
     await sleep(Math.min(Math.max(waited / 10, 50), SECOND));
   }
 }
 
-function isAnswered(status: Status, { requests }: RecordItem): boolean {
+function hasHandledRequest(status: Status, { requests }: RecordItem): boolean {
   return requests.reconcileRequestedAt === undefined || status.lastHandledReconcileAt === requests.reconcileRequestedAt;
 }
 
-/** Until `Ready` holds for the current spec, with no run still owed. */
+/** Waits until `Ready` is true for the stored spec, and any requested run has happened. */
 export function waitUntilReady(installation: Installation, ref: RecordRef, timeout: number): Promise<Status> {
   return poll(
     installation,
     ref,
     timeout,
-    (status, item) => readyCondition(status)?.status === 'True' && isAnswered(status, item),
+    (status, item) => readyCondition(status)?.status === 'True' && hasHandledRequest(status, item),
   );
 }
 
@@ -69,6 +75,7 @@ let lastRequest = 0;
 
 /** `false` if the record does not exist. */
 export function requestReconcile({ records }: Installation, ref: RecordRef): Promise<boolean> {
+  // Only a new value starts a run, so two requests in one millisecond must differ.
   lastRequest = Math.max(Date.now(), lastRequest + 1);
   return records.request(ref, { reconcileRequestedAt: new Date(lastRequest).toISOString() });
 }
@@ -80,6 +87,6 @@ export async function reconcileNow(installation: Installation, ref: RecordRef, t
     installation,
     ref,
     timeout,
-    (status, item) => isAnswered(status, item) && readyCondition(status)?.reason !== 'Progressing',
+    (status, item) => hasHandledRequest(status, item) && readyCondition(status)?.reason !== 'Progressing',
   );
 }

@@ -1,5 +1,5 @@
 import type { AuditWebhook } from '../local/api-server.ts';
-import type { Stage } from './stage.ts';
+import type { DemoRun } from './demo-run.ts';
 
 /** Of the records, and of the objects in the cluster. The recorded events name it too. */
 export const NAMESPACE = 'shop';
@@ -15,8 +15,8 @@ export interface DemoCluster {
   /** For Backflow's own reads. */
   readonly kubeconfig: string;
   readonly changes: readonly DemoChange[];
-  /** For the reader's own changes. A recorded cluster has none. */
+  /** For the changes that the person at the keyboard makes. A recorded cluster has none. */
   readonly guest?: { readonly user: string; readonly kubeconfigFile: string };
 }
 
-export type StartCluster = (stage: Stage, audit: AuditWebhook) => Promise<DemoCluster>;
+export type StartCluster = (demoRun: DemoRun, audit: AuditWebhook) => Promise<DemoCluster>;

@@ -9,11 +9,11 @@ import { runGit, startLocalGitServer } from '../local/git-server.ts';
 import { startLocalCloud } from '../local/index.ts';
 import { findOnPath } from '../local/on-path.ts';
 import { type DemoCluster, NAMESPACE } from './cluster.ts';
+import type { DemoRun } from './demo-run.ts';
 import { provideKubernetes } from './kubernetes-programs.ts';
 import { startLiveCluster } from './live-cluster.ts';
 import { startRecordedCluster } from './recorded-cluster.ts';
 import { AUDIT_ROUTE, demoRecords, TARGET } from './records.ts';
-import type { Stage } from './stage.ts';
 
 type Variables = Readonly<Record<string, string>>;
 
@@ -33,18 +33,18 @@ function section(title: string, text: string): void {
 }
 
 /** Applies the records with the command line, and waits until the target takes events. */
-async function applyRecords(stage: Stage, { cluster, env }: Demo, records: string): Promise<void> {
+async function applyRecords(demoRun: DemoRun, { cluster, env }: Demo, records: string): Promise<void> {
   const backflow = (...args: string[]): Promise<string> =>
-    stage.run(process.execPath, [builtPath('bin/backflow.js'), ...args, '-n', NAMESPACE], env);
-  const file = join(stage.dir, 'records.yaml');
+    demoRun.run(process.execPath, [builtPath('bin/backflow.js'), ...args, '-n', NAMESPACE], env);
+  const file = join(demoRun.dir, 'records.yaml');
   await writeFile(file, records, { mode: 0o600 });
   await backflow('apply', '-f', file);
   if (cluster.guest) {
     await backflow('wait', 'GitTarget', TARGET, '--timeout', '2m');
     return;
   }
-  // It cannot become Ready with no cluster to list, but it reports on the cluster only once it is routed.
-  await stage.until('the target to be routed', async () => {
+  // With no cluster the target never becomes Ready. It reports the cluster as unreachable once it takes events.
+  await demoRun.until('the target to be routed', async () => {
     const target = targetSchema.safeParse(JSON.parse(await backflow('get', 'GitTarget', TARGET, '-o', 'json'))).data;
     return (target?.status.conditions ?? []).some(
       ({ type, status }) => type === 'SourceClusterReachable' && status === 'False',
@@ -53,26 +53,26 @@ async function applyRecords(stage: Stage, { cluster, env }: Demo, records: strin
 }
 
 /** Starts the local cloud, a Git server and a cluster, and connects them. */
-export async function setUp(stage: Stage): Promise<Demo> {
-  const obstacle = await provideKubernetes(stage);
+export async function setUp(demoRun: DemoRun): Promise<Demo> {
+  const whyNoCluster = await provideKubernetes(demoRun);
   console.log(
-    obstacle
-      ? `${obstacle}\nRecorded audit events will go through the same pipeline instead.\n` +
+    whyNoCluster
+      ? `${whyNoCluster}\nRecorded audit events will go through the same pipeline instead.\n` +
           'Starting Backflow on a local cloud, with a Git server...'
       : 'Starting Backflow on a local cloud, with a Git server and a real kube-apiserver...',
   );
-  const git = stage.own(await startLocalGitServer({ root: stage.dir }));
+  const git = demoRun.stopAtEnd(await startLocalGitServer({ root: demoRun.dir }));
   const { url: repositoryUrl, directory: repository } = await git.createRepository('repository');
-  const { ingressUrl, caFile, env } = stage.own(await startLocalCloud({ dir: stage.dir }));
+  const { ingressUrl, caFile, env } = demoRun.stopAtEnd(await startLocalCloud({ dir: demoRun.dir }));
   const audit = { url: `${ingressUrl}/audit-webhook/${AUDIT_ROUTE}`, caFile, token: randomBytes(24).toString('hex') };
-  const cluster = await (obstacle ? startRecordedCluster : startLiveCluster)(stage, audit);
+  const cluster = await (whyNoCluster ? startRecordedCluster : startLiveCluster)(demoRun, audit);
   const demo = { cluster, repository, env };
-  await applyRecords(stage, demo, demoRecords({ ...cluster, auditToken: audit.token, repositoryUrl }));
+  await applyRecords(demoRun, demo, demoRecords({ ...cluster, auditToken: audit.token, repositoryUrl }));
   return demo;
 }
 
 /** Makes each change, and prints what reached Git. */
-export async function demonstrate(stage: Stage, { cluster, repository }: Demo): Promise<void> {
+export async function demonstrate(demoRun: DemoRun, { cluster, repository }: Demo): Promise<void> {
   const git = async (...args: string[]): Promise<string> => String(await runGit(args, { cwd: repository }));
   const tip = (): Promise<string> => git('for-each-ref', 'refs/heads/main');
   console.log(`\nTwo people change the namespace ${NAMESPACE}:`);
@@ -80,7 +80,7 @@ export async function demonstrate(stage: Stage, { cluster, repository }: Demo): 
     console.log(`  ${user.padEnd(5)}  ${description}`);
     const before = await tip();
     await make();
-    await stage.until(`${user}'s commit`, async () => (await tip()) !== before);
+    await demoRun.until(`${user}'s commit`, async () => (await tip()) !== before);
   }
   section('Each change is now a commit by that person:', await git('log', '--reverse', '--format=%h  %<(5)%an  %s'));
   const format = '%an <%ae>%n%(trailers:key=Backflow-Evidence,key=Backflow-Cluster,key=Backflow-Audit-Id)';
@@ -104,11 +104,11 @@ async function writeShellSetup(dir: string, variables: Variables): Promise<strin
   return shellLine('.', relative('.', file));
 }
 
-/** Prints the lines with which the reader goes on alone. */
-export async function invite(stage: Stage, { cluster: { guest }, repository, env }: Demo): Promise<void> {
+/** Prints commands for the user to try in another shell. */
+export async function printNextSteps(demoRun: DemoRun, { cluster: { guest }, repository, env }: Demo): Promise<void> {
   const variables = { ...env, REPO: repository, ...(guest && { KUBECONFIG: guest.kubeconfigFile }) };
   const lines = [
-    await writeShellSetup(stage.dir, variables),
+    await writeShellSetup(demoRun.dir, variables),
     ...(guest ? [`kubectl -n ${NAMESPACE} scale deployment web --replicas=5`] : []),
     `backflow get GitTarget -n ${NAMESPACE}`,
     'git -C "$REPO" show',
@@ -119,5 +119,5 @@ export async function invite(stage: Stage, { cluster: { guest }, repository, env
       : 'To look around, paste these into another shell in this folder. With no cluster, the target is not Ready.',
     lines.join('\n'),
   );
-  console.log(`\nThe records and logs are in ${relative('.', stage.dir)}. Ctrl-C stops everything and removes it.`);
+  console.log(`\nThe records and logs are in ${relative('.', demoRun.dir)}. Ctrl-C stops everything and removes it.`);
 }

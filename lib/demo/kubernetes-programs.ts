@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
 import { messageOf } from '#core/data';
 import { findOnPath } from '../local/on-path.ts';
-import type { Stage } from './stage.ts';
+import type { DemoRun } from './demo-run.ts';
 
 const PROGRAMS = ['kube-apiserver', 'etcd', 'kubectl'];
 const INSTALLERS = ['micromamba', 'mamba', 'conda'];
@@ -12,7 +12,7 @@ const PREFIX = '.tools';
 const missingPrograms = (): string[] => PROGRAMS.filter((program) => !findOnPath(program));
 
 /** Gets the API server, etcd and kubectl onto `PATH`, installing them if need be. Gives the reason if it cannot. */
-export async function provideKubernetes(stage: Stage): Promise<string | undefined> {
+export async function provideKubernetes(demoRun: DemoRun): Promise<string | undefined> {
   const prefix = resolve(PREFIX);
   if (missingPrograms().length > 0) process.env.PATH = join(prefix, 'bin') + delimiter + process.env.PATH;
   const missing = missingPrograms();
@@ -24,7 +24,7 @@ export async function provideKubernetes(stage: Stage): Promise<string | undefine
   const verb = existsSync(join(prefix, 'conda-meta')) ? 'install' : 'create';
   const source = ['--override-channels', '--channel', 'conda-forge'];
   try {
-    await stage.run(installer, [verb, '--yes', '--quiet', '--prefix', prefix, ...source, ...PACKAGES]);
+    await demoRun.run(installer, [verb, '--yes', '--quiet', '--prefix', prefix, ...source, ...PACKAGES]);
   } catch (error) {
     return `${installer} could not install the API server. ${messageOf(error).trim()}`;
   }

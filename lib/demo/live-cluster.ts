@@ -13,11 +13,17 @@ const COMMANDS = [
 const GUEST = 'carol';
 
 /** A real API server that posts its own audit events, changed with kubectl. */
-export const startLiveCluster: StartCluster = async (stage, audit) => {
-  const dir = join(stage.dir, 'cluster');
-  const api = stage.own(await startApiServer({ dir, audit }));
+export const startLiveCluster: StartCluster = async (demoRun, audit) => {
+  const dir = join(demoRun.dir, 'cluster');
+  const api = demoRun.stopAtEnd(await startApiServer({ dir, audit }));
   const kubectl = (user: string, args: readonly string[]): Promise<string> =>
-    stage.run('kubectl', [`--kubeconfig=${api.kubeconfigFile(user)}`, `--cache-dir=${dir}`, '-n', NAMESPACE, ...args]);
+    demoRun.run('kubectl', [
+      `--kubeconfig=${api.kubeconfigFile(user)}`,
+      `--cache-dir=${dir}`,
+      '-n',
+      NAMESPACE,
+      ...args,
+    ]);
   await kubectl('admin', ['create', 'namespace', NAMESPACE]);
   return {
     kubeconfig: api.kubeconfig('backflow'),

@@ -4,8 +4,8 @@ import { Command } from 'commander';
 import { messageOf } from '#core/data';
 import { untilSignalled } from '../cli/signals.ts';
 import { findOnPath } from '../local/on-path.ts';
-import { demonstrate, invite, setUp } from './demonstrate.ts';
-import { Stage } from './stage.ts';
+import { DemoRun } from './demo-run.ts';
+import { demonstrate, printNextSteps, setUp } from './demonstrate.ts';
 
 const RUNS = '.backflow';
 
@@ -19,24 +19,24 @@ if (!findOnPath('git')) program.error('error: git is not on PATH; install it, si
 
 const signalled = untilSignalled();
 
-async function play(stage: Stage): Promise<void> {
-  const demo = await setUp(stage);
-  await demonstrate(stage, demo);
+async function runDemo(demoRun: DemoRun): Promise<void> {
+  const demo = await setUp(demoRun);
+  await demonstrate(demoRun, demo);
   if (once) return console.log('\nRun "npm start" without --once to keep it all running and try it yourself.');
-  await invite(stage, demo);
+  await printNextSteps(demoRun, demo);
   await signalled;
 }
 
 await mkdir(RUNS, { recursive: true });
-const stage = new Stage(await mkdtemp(resolve(RUNS, 'demo-')));
+const demoRun = new DemoRun(await mkdtemp(resolve(RUNS, 'demo-')));
 try {
-  await Promise.race([play(stage), signalled]);
-  await stage.end();
-  await rm(stage.dir, { recursive: true, force: true, maxRetries: 3 });
+  await Promise.race([runDemo(demoRun), signalled]);
+  await demoRun.end();
+  await rm(demoRun.dir, { recursive: true, force: true, maxRetries: 3 });
 } catch (error) {
-  await stage.end();
-  console.error(`error: ${messageOf(error)}\nThe logs are in ${relative('.', stage.dir)}.`);
+  await demoRun.end();
+  console.error(`error: ${messageOf(error)}\nThe logs are in ${relative('.', demoRun.dir)}.`);
   process.exitCode = 1;
 }
-// A server that was still starting when a signal came is not the stage's yet, and ends with this process.
+// `end` does not know of a server that was still starting when a signal came, but that ends with this process.
 process.exit();

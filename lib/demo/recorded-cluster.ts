@@ -8,13 +8,13 @@ import { listenOnLoopback } from '../local/server-process.ts';
 import type { StartCluster } from './cluster.ts';
 
 /** Posts the batches that a real API server once sent. The cluster's address drops every connection. */
-export const startRecordedCluster: StartCluster = async (stage, { url, caFile, token }) => {
+export const startRecordedCluster: StartCluster = async (demoRun, { url, caFile, token }) => {
   const ca = await readFile(caFile, 'utf8');
   const http = new HttpClient({ allowLoopback: true, allowPlainHttp: false }, { ca });
   const absent = createServer((socket) => socket.destroy());
   const port = await listenOnLoopback(absent);
-  stage.own({ stop: () => http.close() });
-  stage.own({ stop: () => absent.close() });
+  demoRun.stopAtEnd({ stop: () => http.close() });
+  demoRun.stopAtEnd({ stop: () => absent.close() });
 
   async function post(batch: unknown): Promise<void> {
     const { status, body } = await http.send({

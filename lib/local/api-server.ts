@@ -131,6 +131,7 @@ async function launch({ dir, users = [], audit }: ApiServerOptions): Promise<Api
   const url = `https://127.0.0.1:${port}`;
   const http = new HttpClient({ allowLoopback: true, allowPlainHttp: true }, { ca: cert });
   const processes: ServerProcess[] = [];
+  const files = new Map<string, string>();
 
   async function run(program: string, flags: string[], probes: string[], headers = {}): Promise<ServerProcess> {
     const started = startServerProcess(program, flags, join(dir, `${program}.log`));
@@ -151,7 +152,13 @@ async function launch({ dir, users = [], audit }: ApiServerOptions): Promise<Api
       return token;
     },
     kubeconfig: (user) => tokenKubeconfig(url, cert, server.token(user)),
-    kubeconfigFile: (user) => files.get(user) ?? writeKubeconfig(user),
+    kubeconfigFile(user) {
+      const name = `${encodeURIComponent(user)}.kubeconfig`;
+      // Written once, because a kubectl may be reading it.
+      const file = files.get(user) ?? writePrivate(dir, name, server.kubeconfig(user));
+      files.set(user, file);
+      return file;
+    },
     async startControllers(names) {
       const healthPort = await freePort();
       const flags = [
@@ -170,14 +177,6 @@ async function launch({ dir, users = [], audit }: ApiServerOptions): Promise<Api
       await Promise.all(processes.map((started) => started.stop()));
     },
   };
-
-  // Written once, because a kubectl may be reading it.
-  const files = new Map<string, string>();
-  function writeKubeconfig(user: string): string {
-    const file = writePrivate(dir, `${encodeURIComponent(user)}.kubeconfig`, server.kubeconfig(user));
-    files.set(user, file);
-    return file;
-  }
 
   try {
     const etcdUrl = `http://127.0.0.1:${await freePort()}`;

@@ -16,7 +16,7 @@ export interface SdkCall {
 }
 
 /**
- * Stands around an allowed call; `proceed` makes it. Throw an `AwsError` to answer with that error, or anything else
+ * Wraps an allowed call; `proceed` makes it. Throw an `AwsError` to answer with that error, or anything else
  * for a 500, which the SDK retries. Throwing after `proceed` loses the reply.
  */
 export type Interceptor = (call: SdkCall, proceed: () => Promise<unknown>) => unknown;
@@ -34,7 +34,7 @@ function toAwsError(error: unknown): AwsError {
   return new AwsError('InternalServerError', messageOf(error), 500);
 }
 
-/** The one address of every stand-in service. It holds each function to its role; other callers may do anything. */
+/** The one address of every stand-in service. It checks each function's calls against its role; other callers may do anything. */
 export class AwsEndpoint {
   readonly violations: PolicyViolation[] = [];
   /** Counts by function, then by action. */
@@ -87,10 +87,11 @@ export class AwsEndpoint {
       this.#count(caller.functionName, call.action);
       this.#authorize(caller, service.permissions(action, input));
     }
-    return [...this.interceptors].reduceRight<() => Promise<unknown>>(
+    const intercepted = [...this.interceptors].reduceRight<() => Promise<unknown>>(
       (proceed, intercept) => async () => intercept(call, proceed),
       () => service.handle(action, input),
-    )();
+    );
+    return intercepted();
   }
 
   #count(functionName: string, action: string): void {

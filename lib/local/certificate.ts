@@ -1,6 +1,5 @@
 import { generate } from 'selfsigned';
-
-const DAY_MS = 86_400_000;
+import { DAY } from '#core/data';
 
 /** A fresh self-signed certificate for 127.0.0.1 and localhost, in PEM. Clients trust it by taking it as their CA. */
 export async function loopbackCertificate(): Promise<{ cert: string; key: string }> {
@@ -8,8 +7,8 @@ export async function loopbackCertificate(): Promise<{ cert: string; key: string
     keyType: 'ec',
     curve: 'P-256',
     algorithm: 'sha256',
-    notBeforeDate: new Date(Date.now() - DAY_MS),
-    notAfterDate: new Date(Date.now() + 365 * DAY_MS),
+    notBeforeDate: new Date(Date.now() - DAY),
+    notAfterDate: new Date(Date.now() + 365 * DAY),
     extensions: [
       { name: 'basicConstraints', cA: true, critical: true },
       { name: 'keyUsage', digitalSignature: true, keyCertSign: true, critical: true },

@@ -43,7 +43,7 @@ export class HttpApi {
 
   readonly provisioners: Provisioners = {
     'AWS::ApiGatewayV2::Api': () => ({ Ref: 'local', ApiEndpoint: this.#url }),
-    // An integration is known by its function, which a route's target then names.
+    // An integration's id is its function's ARN, so a route's target names the function.
     'AWS::ApiGatewayV2::Integration': ({ properties }) => ({ Ref: integrationSchema.parse(properties).IntegrationUri }),
     'AWS::ApiGatewayV2::Route': ({ properties }) => {
       const { RouteKey: key, Target } = routeSchema.parse(properties);

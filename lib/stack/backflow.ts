@@ -29,7 +29,7 @@ import { createTables } from './tables.ts';
 
 /** A crashed invocation blocks its group until the message is visible again, so the margin is short. */
 const VISIBILITY_MARGIN_SECONDS = 10;
-const BELL_RECEIVES = 5;
+const MAX_BELL_DELIVERIES = 5;
 
 const MANAGE_SECRETS = [
   'CreateSecret',
@@ -95,7 +95,7 @@ export class Backflow extends Construct {
         name: `${installation}-${name}`,
         fifo,
         visibilitySeconds: FUNCTIONS[consumer].timeoutSeconds + VISIBILITY_MARGIN_SECONDS,
-        maxReceiveCount: BELL_RECEIVES,
+        maxReceiveCount: MAX_BELL_DELIVERIES,
         encryptionKey,
       }),
     );
@@ -153,7 +153,7 @@ export class Backflow extends Construct {
     if (this.#encryptionKey) allowKeyThrough(this, principal, this.#encryptionKey, ['dynamodb', 'secretsmanager']);
   }
 
-  /** CloudFormation names it, with no slash, so it is under no namespace's prefix. */
+  /** CloudFormation gives it a name without a slash, so no tenant's grant on `<installation>/<namespace>/` covers it. */
   #createHashKey(): Secret {
     const secret = new Secret(this, 'HashKey', {
       description: `Keys the hashes that ${this.installation} keeps of sensitive objects`,
@@ -233,13 +233,13 @@ export class Backflow extends Construct {
         batchSize: 100,
         bisectBatchOnError: true,
         reportBatchItemFailures: true,
-        // The schedule rings every record anyway, so one that keeps failing need not block the stream for a day.
+        // The schedule queues every record anyway, so one that keeps failing need not block the stream for a day.
         maxRecordAge: Duration.hours(1),
       }),
     );
     mapLayout(FUNCTIONS, (name, { everyMinutes }) => {
       if (everyMinutes === undefined) return;
-      // The next run is the retry.
+      // No retries, since the schedule soon invokes it again.
       this.functions[name].configureAsyncInvoke({ retryAttempts: 0, maxEventAge: Duration.minutes(1) });
       new Rule(this, `${name}Schedule`, {
         schedule: Schedule.rate(Duration.minutes(everyMinutes)),

@@ -27,7 +27,7 @@ export interface EksLogFeedProps {
   readonly encryptionKey?: IKey;
 }
 
-/** Feeds the audit writes in EKS log groups to a function, and feeds it again whatever it failed on. */
+/** Subscribes a function to the audited writes in EKS log groups. Deliveries that it fails on are queued and replayed. */
 export class EksLogFeed extends Construct {
   readonly replayQueue: Queue;
 

@@ -11,8 +11,8 @@ const RETENTION_DAYS = [
 const LABEL = '[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?';
 export const NAMESPACE_PATTERN = new RegExp(`^${LABEL}$`);
 
-/** An object that answers a misspelt key with the nearest right one. */
-function closed<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
+/** Refuses unknown keys, and suggests the nearest known one. */
+function strictObject<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
   const explain = (key: string): string => `unknown key ${JSON.stringify(key)}; ${suggest(key, Object.keys(shape))}`;
   return z.strictObject(shape, {
     error: (issue) => (issue.code === 'unrecognized_keys' ? issue.keys.map(explain).join('; ') : undefined),
@@ -36,7 +36,7 @@ const providerName = z
   .string()
   .regex(new RegExp(`^${LABEL}/[a-z0-9][-a-z0-9.]{0,252}$`), 'expected an exact namespace/name, such as shop/prod');
 
-const subscription = closed({
+const subscription = strictObject({
   clusterName: text(/^[0-9A-Za-z][\w-]{0,99}$/, "an EKS cluster's name").optional(),
   logGroupName: text(/^[\w./#-]{1,512}$/, "a log group's name").optional(),
   kubeProvider: providerName,
@@ -77,19 +77,19 @@ const optionsShape = {
       { error: (issue) => (issue.code === 'invalid_key' ? "expected a function's exact name, not an ARN" : undefined) },
     )
     .default({}),
-  orphanRemoval: closed({
+  orphanRemoval: strictObject({
     enabled: z.boolean().default(false),
     gracePeriod: duration.default('1h'),
   }).prefault({}),
-  throttle: closed({ rateLimit: z.number().positive(), burstLimit: z.int().positive() }).default({
+  throttle: strictObject({ rateLimit: z.number().positive(), burstLimit: z.int().positive() }).default({
     rateLimit: 200,
     burstLimit: 400,
   }),
-  memoryMb: closed(
+  memoryMb: strictObject(
     Object.fromEntries(FUNCTION_NAMES.map((name) => [name, z.int().min(128).max(10_240).optional()])),
   ).default({}),
   logRetentionDays: z.literal(RETENTION_DAYS).default(30),
-  alarms: closed({
+  alarms: strictObject({
     email: text(/^[^@\s]+@[^@\s]+$/, 'one mail address').optional(),
     journalAge: duration.default('15m'),
     auditSilence: duration.default('6h'),
@@ -98,12 +98,12 @@ const optionsShape = {
   recordsTrail: z.boolean().default(false),
 };
 
-const optionsSchema = closed(optionsShape);
+const optionsSchema = strictObject(optionsShape);
 export type CheckedOptions = z.infer<typeof optionsSchema>;
 
-const stackSchema = closed({
+const stackSchema = strictObject({
   ...optionsShape,
-  vpc: closed({
+  vpc: strictObject({
     vpcId: text(/^vpc-\w+$/, 'an id that starts with vpc-'),
     subnetIds: z.array(text(/^subnet-\w+$/, 'an id that starts with subnet-')).min(1),
     securityGroupIds: z
@@ -112,10 +112,10 @@ const stackSchema = closed({
       .optional(),
   }).optional(),
   kmsKeyArn: text(/^arn:[a-z-]+:kms:[a-z0-9-]+:\d{12}:key\/[\w-]+$/, "a key's ARN, not an alias").optional(),
-  domain: closed({
+  domain: strictObject({
     name: text(/^[a-z0-9-]+(\.[a-z0-9-]+)+$/, 'a lower-case host name, such as backflow.example.com'),
     certificateArn: text(/^arn:[a-z-]+:acm:[a-z0-9-]+:\d{12}:certificate\/.+$/, "an ACM certificate's ARN"),
-    hostedZone: closed({ id: z.string().min(1), name: z.string().min(1) }).optional(),
+    hostedZone: strictObject({ id: z.string().min(1), name: z.string().min(1) }).optional(),
   }).optional(),
 });
 

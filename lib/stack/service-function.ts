@@ -94,7 +94,7 @@ export function serviceFunction(parent: Construct, props: ServiceFunctionProps):
     logGroup,
     timeout: Duration.seconds(props.timeoutSeconds),
     memorySize: props.memoryMb,
-    // Timers ring the function that set them, and Lambda would drop such a chain after about 16 hops.
+    // A timer's message invokes the function that sent it, and Lambda would stop that as a loop after about 16 hops.
     recursiveLoop: lambda.RecursiveLoop.ALLOW,
     environment: {
       ...props.environment,

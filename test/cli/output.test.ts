@@ -1,7 +1,7 @@
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { readManifestFile } from '#core/manifest/yaml';
 import { formatted } from '../../lib/cli/output/formats.ts';
-import { Terminal, toned } from '../../lib/cli/output/terminal.ts';
+import { styled, Terminal } from '../../lib/cli/output/terminal.ts';
 
 function terminalOf(isTTY: boolean, env = {}) {
   const seen = { out: '', err: '' };
@@ -20,7 +20,7 @@ describe('the terminal', () => {
     ['NO_COLOR', true, { NO_COLOR: '1' }, 'ok\n'],
   ])('colours for %s as it should', (_name, isTTY, env, expected) => {
     const { seen, terminal } = terminalOf(isTTY, env);
-    terminal.print(toned('good', 'ok'));
+    terminal.print(styled('good', 'ok'));
     expect(seen.out).toBe(expected);
   });
 

@@ -1,8 +1,8 @@
 import { Readable } from 'node:stream';
 import { runCommandLine } from '../../lib/cli/commands/program.ts';
-import type { Surroundings } from '../../lib/cli/session.ts';
+import type { ProcessIo } from '../../lib/cli/session.ts';
 
-export interface RunOptions extends Partial<Pick<Surroundings, 'env' | 'clientConfig'>> {
+export interface RunOptions extends Partial<Pick<ProcessIo, 'env' | 'clientConfig'>> {
   stdin?: string | Buffer;
   tty?: boolean;
 }

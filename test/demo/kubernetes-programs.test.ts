@@ -2,8 +2,8 @@ import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSy
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, it, vi } from 'vitest';
+import { DemoRun } from '../../lib/demo/demo-run.ts';
 import { provideKubernetes } from '../../lib/demo/kubernetes-programs.ts';
-import { Stage } from '../../lib/demo/stage.ts';
 import { findOnPath } from '../../lib/local/on-path.ts';
 
 const PROGRAMS = ['kube-apiserver', 'etcd', 'kubectl'];
@@ -17,7 +17,7 @@ function addProgram(folder, name, script = '') {
 }
 
 const INSTALL = `echo "$@" >arguments; mkdir -p .tools/bin; for p in ${PROGRAMS.join(' ')}; do cp "$0" .tools/bin/$p; done`;
-const provide = () => provideKubernetes(new Stage(dir));
+const provide = () => provideKubernetes(new DemoRun(dir));
 
 beforeEach(() => {
   dir = realpathSync(mkdtempSync(join(tmpdir(), 'backflow-programs-')));

@@ -4,6 +4,7 @@ import { attempt, type JsonObject, Problem } from '#core/data';
 import { describeRef, parseSpec, type RecordRef } from '#core/records';
 import { parseTarget, usageError } from '../arguments.ts';
 import { RecordAccess } from '../record-access.ts';
+import { suspendedProblem } from '../run-record.ts';
 import type { Session } from '../session.ts';
 import { statusFields } from '../status-fields.ts';
 import { waitUntilReady } from '../wait.ts';
@@ -24,12 +25,7 @@ async function commit(session: Session, words: readonly string[], { message, tim
   const spec: JsonObject = { targetRef: { name: target.name }, ...(text && { message: text }) };
   parseSpec(ref, spec);
   const access = await RecordAccess.of(session);
-  if ((await access.load(target)).spec.suspend) {
-    throw new Problem(
-      'Suspended',
-      `${describeRef(target)} is suspended, so nothing was published; unset spec.suspend first`,
-    );
-  }
+  if ((await access.load(target)).spec.suspend) throw suspendedProblem(target);
   const { installation } = access;
   await installation.records.store(ref, spec, {});
   const { value: status, issue } = await terminal.during(`Committing ${describeRef(target)}`, () =>

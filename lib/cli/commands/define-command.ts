@@ -23,7 +23,7 @@ export function addAwsOptions(command: Command): Command {
     .optionsGroup('Options:');
 }
 
-/** A command that calls nothing. */
+/** A command that needs no installation. */
 export function offlineCommand(program: Command, { usage, summary, examples }: CommandText): Command {
   const lines = examples.map((example) => `  backflow ${example}`);
   return program

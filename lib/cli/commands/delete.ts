@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
-import { describeRef, KIND_NAMES, parseInput, type RecordRef, recordName } from '#core/records';
+import { describeRef, parseInput, type RecordRef, recordName } from '#core/records';
+import { byKind } from '../apply.ts';
 import { label, parseKind, parseNames, recordRef, spellsKind, usageError } from '../arguments.ts';
 import { type FileOptions, readRecordFiles } from '../read-files.ts';
 import { deleteSecret, RECOVERY_DAYS, usersOf } from '../secrets.ts';
@@ -7,9 +8,9 @@ import type { Session } from '../session.ts';
 import { notFound, requestReconcile } from '../wait.ts';
 import { addFileOptions, defineCommand } from './define-command.ts';
 
-type Doomed = RecordRef | { readonly kind: 'Secret'; readonly namespace: string; readonly name: string };
+type RecordOrSecret = RecordRef | { readonly kind: 'Secret'; readonly namespace: string; readonly name: string };
 
-async function select(session: Session, words: readonly string[], options: FileOptions): Promise<Doomed[]> {
+async function select(session: Session, words: readonly string[], options: FileOptions): Promise<RecordOrSecret[]> {
   const { namespace } = session;
   const named = parseNames(words);
   if (options.filename ? words.length > 0 : named.length === 0) {
@@ -22,16 +23,16 @@ async function select(session: Session, words: readonly string[], options: FileO
         : recordRef(parseKind(kind), name, namespace),
     );
   }
-  // Records go before what they refer to.
   const { records, secrets } = await readRecordFiles(session, options);
-  const refs = records.map(({ ref }) => ref).sort((a, b) => KIND_NAMES.indexOf(b.kind) - KIND_NAMES.indexOf(a.kind));
+  // A record is deleted before those that it refers to.
+  const refs = records.toSorted((a, b) => byKind(b, a)).map(({ ref }) => ref);
   return [...refs, ...secrets.map(({ namespace, name }) => ({ kind: 'Secret' as const, namespace, name }))];
 }
 
-async function remove(session: Session, doomed: Doomed): Promise<boolean> {
+async function remove(session: Session, item: RecordOrSecret): Promise<boolean> {
   const installation = await session.installation();
-  if (doomed.kind !== 'Secret') return installation.records.delete(doomed);
-  const { namespace, name } = doomed;
+  if (item.kind !== 'Secret') return installation.records.delete(item);
+  const { namespace, name } = item;
   if (!(await deleteSecret(installation, namespace, name))) return false;
   for (const user of await usersOf(installation, namespace, name)) {
     await requestReconcile(installation, user);
@@ -51,11 +52,11 @@ export function addDelete(program: Command, session: Session): void {
   addFileOptions(command)
     .option('--ignore-not-found', 'succeed for what is already gone')
     .action(async (kind: string | undefined, names: string[], options: FileOptions & { ignoreNotFound?: boolean }) => {
-      for (const doomed of await select(session, kind === undefined ? [] : [kind, ...names], options)) {
-        if (await remove(session, doomed)) session.terminal.print(`${label(doomed)} deleted`);
+      for (const item of await select(session, kind === undefined ? [] : [kind, ...names], options)) {
+        if (await remove(session, item)) session.terminal.print(`${label(item)} deleted`);
         else if (!options.ignoreNotFound) {
-          const secret = `Secret ${doomed.namespace}/${doomed.name} does not exist; check the name and -n`;
-          session.terminal.error(doomed.kind === 'Secret' ? secret : notFound(doomed).message);
+          const secret = `Secret ${item.namespace}/${item.name} does not exist; check the name and -n`;
+          session.terminal.error(item.kind === 'Secret' ? secret : notFound(item).message);
           session.exitCode = 1;
         }
       }

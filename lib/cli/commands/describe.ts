@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { isJsonObject, type Json } from '#core/data';
 import { emitYaml } from '#core/manifest/yaml';
 import { type RecordItem, statusSchema } from '#core/records';
-import { ago, type Terminal, toned } from '../output/terminal.ts';
+import { ago, styled, type Terminal } from '../output/terminal.ts';
 import { selectRecords, toDocument } from '../select-records.ts';
 import type { Session } from '../session.ts';
 import { currentStatus } from '../wait.ts';
@@ -10,14 +10,14 @@ import { allNamespacesOption, defineCommand } from './define-command.ts';
 
 function printSection(terminal: Terminal, title: string, value: Json | undefined): void {
   if (value === undefined || (isJsonObject(value) && Object.keys(value).length === 0)) return;
-  terminal.print(toned('strong', `${title}:`));
+  terminal.print(styled('strong', `${title}:`));
   for (const line of emitYaml(value).trimEnd().split('\n')) terminal.print(`  ${line}`);
 }
 
 async function describe(terminal: Terminal, item: RecordItem): Promise<void> {
   const { kind, namespace, name } = item.ref;
   for (const [title, value] of Object.entries({ Name: name, Namespace: namespace, Kind: kind })) {
-    terminal.print(toned('strong', `${title}:`.padEnd(12)), value);
+    terminal.print(styled('strong', `${title}:`.padEnd(12)), value);
   }
   printSection(terminal, 'Metadata', item.metadata);
   printSection(terminal, 'Spec', (await toDocument(item)).spec);
@@ -28,7 +28,7 @@ async function describe(terminal: Terminal, item: RecordItem): Promise<void> {
   const status = statusSchema.safeParse(item.status).data;
   printSection(terminal, 'Warnings', status?.warnings);
   terminal.print();
-  if (!currentStatus(item)) terminal.print(toned('notice', 'This spec has not been reconciled yet.'));
+  if (!currentStatus(item)) terminal.print(styled('notice', 'This spec has not been reconciled yet.'));
   if (!status) return;
   terminal.table(
     ['CONDITION', 'STATUS', 'SINCE', 'REASON', 'MESSAGE'],

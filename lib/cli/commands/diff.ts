@@ -6,15 +6,15 @@ import { parseTarget } from '../arguments.ts';
 import { NO_STATE } from '../health/backlog.ts';
 import { openMirror } from '../open-mirrors.ts';
 import { type Format, formatted, inlineJson } from '../output/formats.ts';
-import { count, type Terminal, toned } from '../output/terminal.ts';
+import { count, styled, type Terminal } from '../output/terminal.ts';
 import { readAgeKeys } from '../read-files.ts';
 import { RecordAccess, type Target } from '../record-access.ts';
 import type { Session } from '../session.ts';
 import { outputOption, remoteCommand } from './define-command.ts';
 
 // The exit codes of diff(1).
-const DIFFERENT = 1;
-const TROUBLE = 2;
+const EXIT_DRIFT = 1;
+const EXIT_TROUBLE = 2;
 
 interface Options {
   readonly ageKey?: string;
@@ -22,13 +22,13 @@ interface Options {
 }
 
 function printDrift(terminal: Terminal, { object, state, path, fields = [] }: Drift): void {
-  if (state === 'only-in-cluster') terminal.print(toned('good', `+ ${object}`), ' is only in the cluster');
-  else if (state === 'only-in-git') terminal.print(toned('bad', `- ${object}`), ` is only in Git (${path})`);
-  else terminal.print(toned('notice', `~ ${object}`), ` differs (${path})`);
+  if (state === 'only-in-cluster') terminal.print(styled('good', `+ ${object}`), ' is only in the cluster');
+  else if (state === 'only-in-git') terminal.print(styled('bad', `- ${object}`), ` is only in Git (${path})`);
+  else terminal.print(styled('notice', `~ ${object}`), ` differs (${path})`);
   for (const { field, git, cluster } of fields) {
     terminal.print(`    ${field}`);
-    if (git !== undefined) terminal.print(toned('bad', `      - git:     ${inlineJson(git)}`));
-    if (cluster !== undefined) terminal.print(toned('good', `      + cluster: ${inlineJson(cluster)}`));
+    if (git !== undefined) terminal.print(styled('bad', `      - git:     ${inlineJson(git)}`));
+    if (cluster !== undefined) terminal.print(styled('good', `      + cluster: ${inlineJson(cluster)}`));
   }
 }
 
@@ -78,8 +78,8 @@ async function diff(session: Session, words: readonly string[], { ageKey, output
   if (encrypted.length > 0) terminal.warn(`Not compared without --age-key: ${listSome(encrypted, 10)}`);
   for (const fault of faults) terminal.error(`Not compared: ${fault}`);
   terminal.note(`${describeRef(ref)}: ${summary(report)}`);
-  if (faults.length > 0) session.exitCode = TROUBLE;
-  else if (drift.length > 0) session.exitCode = DIFFERENT;
+  if (faults.length > 0) session.exitCode = EXIT_TROUBLE;
+  else if (drift.length > 0) session.exitCode = EXIT_DRIFT;
 }
 
 export function addDiff(program: Command, session: Session): void {
@@ -92,7 +92,7 @@ export function addDiff(program: Command, session: Session): void {
     .option('--age-key <file>', 'a private key, to compare encrypted objects (or set SOPS_AGE_KEY_FILE)')
     .addOption(outputOption())
     .action((words: string[], options: Options) => {
-      session.failureCode = TROUBLE;
+      session.failureCode = EXIT_TROUBLE;
       return diff(session, words, options);
     });
 }

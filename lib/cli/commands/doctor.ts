@@ -5,14 +5,14 @@ import { describeRef, explainStray, type StrayKey } from '#core/records';
 import { checkRecord, type Finding } from '../health/check-record.ts';
 import { PARALLEL_RECORDS } from '../health/overview.ts';
 import { type Format, formatted } from '../output/formats.ts';
-import { count, type Tone, toned } from '../output/terminal.ts';
+import { count, type Style, styled } from '../output/terminal.ts';
 import { RecordAccess } from '../record-access.ts';
 import type { Session } from '../session.ts';
 import { allNamespacesOption, outputOption, remoteCommand } from './define-command.ts';
 
 type Row = Finding & { readonly subject: string };
 
-const TONES: Readonly<Record<Finding['result'], Tone>> = {
+const STYLES: Readonly<Record<Finding['result'], Style>> = {
   ok: 'good',
   warning: 'notice',
   failed: 'bad',
@@ -28,13 +28,16 @@ function strayRow(key: StrayKey): Row {
   };
 }
 
-async function examine(session: Session): Promise<Row[]> {
+async function runChecks(session: Session): Promise<Row[]> {
   const access = await RecordAccess.of(session);
   const { installation } = access;
   const items = await session.listInScope();
   const message = `${installation.recordsTable} has ${count(items.length, 'record')} to check`;
   const { checkDeadLetters } = await import('../health/check-installation.ts');
-  const own: Finding[] = [{ check: 'records table', result: 'ok', message }, ...(await checkDeadLetters(installation))];
+  const ofInstallation: Finding[] = [
+    { check: 'records table', result: 'ok', message },
+    ...(await checkDeadLetters(installation)),
+  ];
   const records = await pLimit(PARALLEL_RECORDS).map(items, async (item) => {
     const subject = describeRef(item.ref);
     session.terminal.progress(`Checking ${subject}`);
@@ -42,7 +45,7 @@ async function examine(session: Session): Promise<Row[]> {
   });
   const strays = await collect(installation.records.strays(session.scope));
   return [
-    ...own.map((finding) => ({ subject: `Installation ${installation.name}`, ...finding })),
+    ...ofInstallation.map((finding) => ({ subject: `Installation ${installation.name}`, ...finding })),
     ...strays.map(strayRow),
     ...records.flat(),
   ];
@@ -58,13 +61,13 @@ export function addDoctor(program: Command, session: Session): void {
     .addOption(outputOption())
     .action(async ({ output }: { output?: Format }) => {
       const { terminal } = session;
-      const rows = await terminal.during('Checking the installation', () => examine(session));
+      const rows = await terminal.during('Checking the installation', () => runChecks(session));
       const total = (wanted: Finding['result']): number => rows.filter(({ result }) => result === wanted).length;
       if (total('failed') > 0) session.exitCode = 1;
       if (output) return terminal.data(formatted(rows, output));
       terminal.table(
         ['RESULT', 'SUBJECT', 'CHECK', 'DETAIL'],
-        rows.map(({ result, subject, check, message }) => [toned(TONES[result], result), subject, check, message]),
+        rows.map(({ result, subject, check, message }) => [styled(STYLES[result], result), subject, check, message]),
       );
       terminal.print();
       terminal.print(

@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
 import { attempt, isJsonObject, type JsonObject, listSome, stringifyJson } from '#core/data';
-import { describeRef, KIND_NAMES, type RecordItem } from '#core/records';
+import { describeRef, type RecordItem } from '#core/records';
+import { byKind } from '../apply.ts';
 import { type Format, formatted, yamlStream } from '../output/formats.ts';
-import { readRecordFile, recordDocument } from '../record-file.ts';
+import { listDocument, readRecordFile, recordDocument } from '../record-file.ts';
 import { secretsOf } from '../secrets.ts';
 import { toDocument } from '../select-records.ts';
 import type { Session } from '../session.ts';
@@ -32,13 +33,9 @@ export function addExport(program: Command, session: Session): void {
     .addOption(outputOption())
     .action(async ({ output }: { output?: Format }) => {
       const { terminal } = session;
-      const records = (await session.listInScope())
-        .filter(({ ref }) => !ONE_OFF_KINDS.includes(ref.kind))
-        .sort((a, b) => KIND_NAMES.indexOf(a.ref.kind) - KIND_NAMES.indexOf(b.ref.kind));
+      const records = (await session.listInScope()).filter(({ ref }) => !ONE_OFF_KINDS.includes(ref.kind)).sort(byKind);
       const items = await Promise.all(records.map((item) => exported(session, item)));
-      terminal.data(
-        output === 'json' ? formatted({ apiVersion: 'v1', kind: 'List', items }, output) : yamlStream(items),
-      );
+      terminal.data(output === 'json' ? formatted(listDocument(items), output) : yamlStream(items));
       if (items.length === 0) terminal.note('No records found');
       const secrets = new Set<string>();
       for (const item of records)

@@ -3,6 +3,7 @@ import type { RecordItem } from '#core/records';
 import { label, parseNames } from '../arguments.ts';
 import { readyCell } from '../output/cells.ts';
 import { type Format, formatted } from '../output/formats.ts';
+import { listDocument } from '../record-file.ts';
 import { selectRecords, toDocument } from '../select-records.ts';
 import type { Session } from '../session.ts';
 import { currentStatus, readyCondition } from '../wait.ts';
@@ -42,7 +43,7 @@ export function addGet(program: Command, session: Session): void {
       if (output === 'json' || output === 'yaml') {
         const documents = await Promise.all(items.map(toDocument));
         const isOne = parseNames([kind, ...names]).length === 1;
-        terminal.data(formatted(isOne ? documents[0] : { apiVersion: 'v1', kind: 'List', items: documents }, output));
+        terminal.data(formatted(isOne ? documents[0] : listDocument(documents), output));
       } else if (items.length === 0) {
         terminal.note(`No records found${session.allNamespaces ? '' : ` in the namespace ${session.namespace}`}`);
       } else if (output === 'name') for (const { ref } of items) terminal.print(label(ref));

@@ -9,12 +9,12 @@ import {
   isEncrypted,
   type MirrorReader,
   type ObjectChange,
-  type ObjectName,
   objectHistory,
   objectLabel,
   type ParsedCommit,
   resolveObject,
 } from '#core/mirror';
+import type { DocumentId } from '#core/paths';
 import { parseObjectName, parseTime, usageError } from '../arguments.ts';
 import { forEachMirror } from '../open-mirrors.ts';
 import { CREDIT_COLUMNS, creditCells, creditData } from '../output/cells.ts';
@@ -52,10 +52,13 @@ function actionOf({ before, after, unreadable }: ObjectChange): { action: string
   return { action: 'Update', fields: isEncrypted(before) || isEncrypted(after) ? [] : changedFields(before, after) };
 }
 
-/** One more than the limit, to tell whether there are more. */
+/** Takes one more than the limit, so that the caller can tell whether any were left out. */
 async function take(entries: AsyncIterable<Entry>, limit: number): Promise<Entry[]> {
   const taken: Entry[] = [];
-  for await (const entry of entries) if (taken.push(entry) > limit) break;
+  for await (const entry of entries) {
+    taken.push(entry);
+    if (taken.length > limit) break;
+  }
   return taken;
 }
 
@@ -65,32 +68,26 @@ async function* commitsIn(mirror: MirrorReader, query: Query): AsyncGenerator<En
   }
 }
 
-async function changesTo(session: Session, mirror: MirrorReader, name: ObjectName, query: Query): Promise<Entry[]> {
-  const entries: Entry[] = [];
-  for (const id of await resolveObject(mirror, name, session.allNamespaces ? undefined : session.namespace)) {
-    let left = query.limit;
-    for await (const found of objectHistory(mirror, id, query)) {
-      const { commit, credit } = found;
-      if (!query.isWanted(commit, credit)) continue;
-      const change = { object: objectLabel(id), ...actionOf(found) };
-      entries.push({ commit, credit, target: mirror.name, change });
-      if (left-- === 0) break;
-    }
+async function* changesTo(mirror: MirrorReader, id: DocumentId, query: Query): AsyncGenerator<Entry> {
+  for await (const found of objectHistory(mirror, id, query)) {
+    const { commit, credit } = found;
+    const change = { object: objectLabel(id), ...actionOf(found) };
+    if (query.isWanted(commit, credit)) yield { commit, credit, target: mirror.name, change };
   }
-  return entries;
 }
 
 function print({ terminal }: Session, entries: readonly Entry[]): void {
   const several = (part: (entry: Entry) => unknown): boolean => new Set(entries.map(part)).size > 1;
-  const [targets, objects] = [several(({ target }) => target), several(({ change }) => change?.object)];
+  const showTarget = several(({ target }) => target);
+  const showObject = several(({ change }) => change?.object);
   const textOf = ({ commit, change }: Entry): string => {
     if (!change) return commit.subject;
     const fields = listSome(change.fields, MOST_FIELDS);
-    return [change.action, objects && change.object, fields].filter(Boolean).join(' ');
+    return [change.action, showObject && change.object, fields].filter(Boolean).join(' ');
   };
   terminal.table(
-    [...CREDIT_COLUMNS, ...(targets ? ['TARGET'] : []), 'CHANGE'],
-    entries.map((one) => [...creditCells(one.commit, one.credit), ...(targets ? [one.target] : []), textOf(one)]),
+    [...CREDIT_COLUMNS, ...(showTarget ? ['TARGET'] : []), 'CHANGE'],
+    entries.map((one) => [...creditCells(one.commit, one.credit), ...(showTarget ? [one.target] : []), textOf(one)]),
   );
 }
 
@@ -108,10 +105,14 @@ async function log(session: Session, words: readonly string[], options: Options)
   };
   const found: Entry[][] = [];
   await forEachMirror(session, options.target, async (mirror) => {
-    found.push(await (name ? changesTo(session, mirror, name, query) : take(commitsIn(mirror, query), query.limit)));
+    if (!name) found.push(await take(commitsIn(mirror, query), query.limit));
+    else {
+      const ids = await resolveObject(mirror, name, session.allNamespaces ? undefined : session.namespace);
+      for (const id of ids) found.push(await take(changesTo(mirror, id, query), query.limit));
+    }
   });
-  // Within one history the order of the commits is the truth, whatever the clocks said.
   const all = found.flat();
+  // One history stays in commit order, since authors' clocks can be wrong. Several are merged by time.
   if (new Set(all.map(({ target, change }) => `${target} ${change?.object}`)).size > 1) {
     all.sort((a, b) => b.commit.time - a.commit.time);
   }

@@ -1,6 +1,6 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../../../package.json' with { type: 'json' };
-import { Session, type Surroundings } from '../session.ts';
+import { type ProcessIo, Session } from '../session.ts';
 import { addApply } from './apply.ts';
 import { addBlame } from './blame.ts';
 import { addCommit } from './commit.ts';
@@ -31,7 +31,7 @@ const GROUPS = {
 };
 
 export function createProgram(session: Session): Command {
-  const { stdout, stderr } = session.surroundings;
+  const { stdout, stderr } = session.io;
   const program = new Command('backflow')
     .description('Every Kubernetes API change as a Git commit by the person who made it.')
     .version(manifest.version, '-V, --version', "print this command's version")
@@ -50,8 +50,8 @@ export function createProgram(session: Session): Command {
 }
 
 /** Runs the arguments that follow `backflow`, and gives the exit code. */
-export async function runCommandLine(args: readonly string[], surroundings: Surroundings): Promise<number> {
-  const session = new Session(surroundings);
+export async function runCommandLine(args: readonly string[], io: ProcessIo): Promise<number> {
+  const session = new Session(io);
   try {
     await createProgram(session).parseAsync(args, { from: 'user' });
     return session.exitCode;

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { describeRef, type RecordRef } from '#core/records';
-import { age, ago, type Cell, count, type Terminal, toned } from '../output/terminal.ts';
-import { forEachRecord, printConcerns, runRecord } from '../run-record.ts';
+import { age, ago, type Cell, count, styled, type Terminal } from '../output/terminal.ts';
+import { forEachRecord, printWarnings, runRecord } from '../run-record.ts';
 import { selectTargets } from '../select-records.ts';
 import type { Session } from '../session.ts';
 import { type StatusFields, statusFields } from '../status-fields.ts';
@@ -12,22 +12,30 @@ interface Options {
   readonly timeout: number;
 }
 
-function fate(removeAfter: string | undefined, held: boolean): Cell {
+function removalCell(removeAfter: string | undefined, held: boolean): Cell {
   if (!removeAfter) return 'kept';
   const left = Date.parse(removeAfter) - Date.now();
-  if (left > 0) return toned('notice', `goes in ${age(left)}`);
-  return toned('bad', held ? 'goes when approved' : 'goes at the next inventory');
+  if (left > 0) return styled('notice', `goes in ${age(left)}`);
+  return styled('bad', held ? 'goes when approved' : 'goes at the next inventory');
 }
 
 function printKept(terminal: Terminal, name: string, { prune, retention }: StatusFields): void {
-  if (!prune?.kept.length) return void terminal.print(`${name}: nothing is kept, and nothing would go`);
+  if (!prune?.kept.length) {
+    terminal.print(`${name}: nothing is kept, and nothing would go`);
+    return;
+  }
   const total = retention?.retainedDocuments ?? prune.kept.length;
   terminal.print(
     `${name} keeps ${count(total, 'document')} with no object in the cluster (prune.mode: ${retention?.mode})`,
   );
   terminal.table(
     ['OBJECT', 'FILE', 'MISSED', 'FATE'],
-    prune.kept.map((one) => [one.object, one.path, ago(one.missingSince), fate(one.removeAfter, !!prune.held)]),
+    prune.kept.map((one) => [
+      one.object,
+      one.path,
+      ago(one.missingSince),
+      removalCell(one.removeAfter, prune.held !== undefined),
+    ]),
   );
   if (total > prune.kept.length) terminal.print(`and ${total - prune.kept.length} more`);
 }
@@ -50,7 +58,7 @@ async function prune(session: Session, ref: RecordRef, { approve, timeout }: Opt
       terminal.print(`${name}: approved the sweep of ${count(held.documents, 'document')}; ${left} still kept`);
     }
   } else if (approve) terminal.print(`${name}: no sweep is held, so there is nothing to approve`);
-  printConcerns(session, ref, status);
+  printWarnings(session, ref, status);
 }
 
 export function addPrune(program: Command, session: Session): void {

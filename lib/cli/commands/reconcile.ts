@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { describeRef } from '#core/records';
 import { parseRefs } from '../arguments.ts';
-import { forEachRecord, printConcerns, runRecord } from '../run-record.ts';
+import { forEachRecord, printWarnings, runRecord } from '../run-record.ts';
 import type { Session } from '../session.ts';
 import { defineCommand, timeoutOption } from './define-command.ts';
 
@@ -14,7 +14,7 @@ export function addReconcile(program: Command, session: Session): void {
     .addOption(timeoutOption('5m'))
     .action((kind: string, names: string[], { timeout }: { timeout: number }) =>
       forEachRecord(session, parseRefs([kind, ...names], session.namespace), async (ref) => {
-        printConcerns(session, ref, await runRecord(session, ref, timeout));
+        printWarnings(session, ref, await runRecord(session, ref, timeout));
         session.terminal.print(`${describeRef(ref)} is reconciled`);
       }),
     );

@@ -4,7 +4,7 @@ import { NO_STATE } from '../health/backlog.ts';
 import { type Overview, overviewsOf } from '../health/overview.ts';
 import { readyCell, shortCommit } from '../output/cells.ts';
 import { type Format, formatted } from '../output/formats.ts';
-import { age, ago, type Cell, type Terminal, toned } from '../output/terminal.ts';
+import { age, ago, type Cell, styled, type Terminal } from '../output/terminal.ts';
 import { RecordAccess } from '../record-access.ts';
 import type { Session } from '../session.ts';
 import { allNamespacesOption, defineCommand, outputOption } from './define-command.ts';
@@ -13,6 +13,11 @@ interface Section {
   readonly title: string;
   readonly kinds: readonly Kind[];
   readonly columns: Readonly<Record<string, (record: Overview) => Cell>>;
+}
+
+function backlogCell({ backlog }: Overview): Cell {
+  if (!backlog) return '?';
+  return backlog.truncated ? `${backlog.changes}+` : String(backlog.changes);
 }
 
 function conditionOf(type: string): (record: Overview) => Cell {
@@ -34,7 +39,7 @@ const SECTIONS: readonly Section[] = [
     kinds: ['GitTarget'],
     columns: {
       LISTED: ({ lastCompleteCycle }) => String(lastCompleteCycle?.objects ?? '-'),
-      BACKLOG: ({ backlog }) => (backlog ? `${backlog.changes}${backlog.truncated ? '+' : ''}` : '?'),
+      BACKLOG: backlogCell,
       LAG: ({ backlog }) => (backlog ? age(backlog.lagMs) : '?'),
       KEPT: ({ retention }) => String(retention?.retainedDocuments ?? '-'),
       'LAST COMMIT': ({ lastCommit, lastCommitTime }) =>
@@ -52,15 +57,19 @@ function print(terminal: Terminal, records: readonly Overview[]): void {
   for (const { title, kinds, columns } of SECTIONS) {
     const rows = records
       .filter(({ kind }) => kinds.includes(kind))
-      .map((record) => [shortName(record), readyCell(record.ready), ...Object.values(columns).map((of) => of(record))]);
+      .map((record) => [
+        shortName(record),
+        readyCell(record.ready),
+        ...Object.values(columns).map((cell) => cell(record)),
+      ]);
     if (rows.length === 0) continue;
     terminal.table([title, 'READY', ...Object.keys(columns)], rows);
     terminal.print();
   }
-  const troubled = records.filter(({ problems }) => problems.length > 0);
-  terminal.print(troubled.length > 0 ? toned('strong', 'PROBLEMS') : toned('good', 'No problems'));
-  for (const record of troubled) {
-    for (const problem of record.problems) terminal.print(toned('notice', describeRef(record)), `: ${problem}`);
+  const withProblems = records.filter(({ problems }) => problems.length > 0);
+  terminal.print(withProblems.length > 0 ? styled('strong', 'PROBLEMS') : styled('good', 'No problems'));
+  for (const record of withProblems) {
+    for (const problem of record.problems) terminal.print(styled('notice', describeRef(record)), `: ${problem}`);
   }
 }
 

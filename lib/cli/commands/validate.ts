@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { label } from '../arguments.ts';
 import { type Format, formatted } from '../output/formats.ts';
 import { type FileOptions, readRecordFiles } from '../read-files.ts';
-import { recordDocument } from '../record-file.ts';
+import { listDocument, recordDocument } from '../record-file.ts';
 import type { Session } from '../session.ts';
 import { addFileOptions, addNamespaceOption, offlineCommand, outputOption } from './define-command.ts';
 
@@ -18,8 +18,7 @@ export function addValidate(program: Command, session: Session): void {
       const { terminal } = session;
       const { secrets, records } = await readRecordFiles(session, options);
       if (options.output) {
-        const items = records.map(recordDocument);
-        return terminal.data(formatted({ apiVersion: 'v1', kind: 'List', items }, options.output));
+        return terminal.data(formatted(listDocument(records.map(recordDocument)), options.output));
       }
       for (const { name } of secrets) terminal.print(`secret/${name} valid`);
       for (const { ref } of records) terminal.print(`${label(ref)} valid`);

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { describeRef } from '#core/records';
 import { parseRefs, usageError } from '../arguments.ts';
-import { forEachRecord, printConcerns } from '../run-record.ts';
+import { forEachRecord, printWarnings } from '../run-record.ts';
 import type { Session } from '../session.ts';
 import { waitUntilReady } from '../wait.ts';
 import { defineCommand, timeoutOption } from './define-command.ts';
@@ -24,7 +24,7 @@ export function addWait(program: Command, session: Session): void {
         const status = await session.terminal.during(`Waiting for ${describeRef(ref)}`, () =>
           waitUntilReady(installation, ref, options.timeout),
         );
-        printConcerns(session, ref, status);
+        printWarnings(session, ref, status);
         session.terminal.print(`${describeRef(ref)} is ready`);
       });
     });

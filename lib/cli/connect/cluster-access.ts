@@ -6,7 +6,7 @@ import type { Kubectl } from './kubectl.ts';
 import type { Plan } from './plan.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
-const HOME = 'kube-system';
+const ACCOUNT_NAMESPACE = 'kube-system';
 const READ = ['get', 'list'];
 const MANAGE = [...READ, 'create', 'patch', 'delete'];
 const TOKEN_WAIT = 5 * SECOND;
@@ -38,10 +38,10 @@ function accountName({ namespace, name }: Plan): string {
   return `backflow-${namespace}.${name}`;
 }
 
-/** A service account with a lasting token, and the rights that the plan needs. */
+/** A service account with a token that does not expire, and the rights that the plan needs. */
 export function accessManifests(plan: Plan): JsonObject[] {
   const name = accountName(plan);
-  const subjects = [{ kind: 'ServiceAccount', namespace: HOME, name }];
+  const subjects = [{ kind: 'ServiceAccount', namespace: ACCOUNT_NAMESPACE, name }];
   const grant = (kind: string, metadata: JsonObject, rules: JsonObject[]): JsonObject[] => [
     { apiVersion: `${RBAC}/v1`, kind, metadata, rules },
     { apiVersion: `${RBAC}/v1`, kind: `${kind}Binding`, metadata, roleRef: { apiGroup: RBAC, kind, name }, subjects },
@@ -55,11 +55,11 @@ export function accessManifests(plan: Plan): JsonObject[] {
   ];
   const annotations = { 'kubernetes.io/service-account.name': name };
   return [
-    { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { namespace: HOME, name } },
+    { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { namespace: ACCOUNT_NAMESPACE, name } },
     {
       apiVersion: 'v1',
       kind: 'Secret',
-      metadata: { namespace: HOME, name, annotations },
+      metadata: { namespace: ACCOUNT_NAMESPACE, name, annotations },
       type: 'kubernetes.io/service-account-token',
     },
     ...grant('ClusterRole', { name }, clusterRules),
@@ -88,14 +88,16 @@ export interface Grant {
   readonly expires: boolean;
 }
 
-/** Applies the manifests and gives the account's token: the lasting one, unless no controller fills it in. */
+/** Applies the manifests and gives the token from the account's Secret. If no controller fills that in, requests one. */
 export async function grantAccess(kubectl: Kubectl, plan: Plan): Promise<Grant> {
   const name = accountName(plan);
   const applied = (await kubectl(['apply', '-f', '-'], yamlStream(accessManifests(plan)))).trim().split('\n');
-  for (const end = Date.now() + TOKEN_WAIT; Date.now() < end; await sleep(SECOND / 2)) {
-    const encoded = await kubectl(['get', 'secret', name, '-n', HOME, '-o', 'jsonpath={.data.token}']);
+  const deadline = Date.now() + TOKEN_WAIT;
+  while (Date.now() < deadline) {
+    const encoded = await kubectl(['get', 'secret', name, '-n', ACCOUNT_NAMESPACE, '-o', 'jsonpath={.data.token}']);
     if (encoded) return { applied, token: Buffer.from(encoded, 'base64').toString(), expires: false };
+    await sleep(SECOND / 2);
   }
-  const token = await kubectl(['create', 'token', name, '-n', HOME, '--duration=8760h']);
+  const token = await kubectl(['create', 'token', name, '-n', ACCOUNT_NAMESPACE, '--duration=8760h']);
   return { applied, token: token.trim(), expires: true };
 }

@@ -13,7 +13,7 @@ import { yamlStream } from '../output/formats.ts';
 import { readText } from '../read-files.ts';
 import { RecordAccess } from '../record-access.ts';
 import { readRecordFile } from '../record-file.ts';
-import { printConcerns, runRecord } from '../run-record.ts';
+import { printWarnings, runRecord } from '../run-record.ts';
 import type { Session } from '../session.ts';
 import { statusFields } from '../status-fields.ts';
 import { waitUntilReady } from '../wait.ts';
@@ -25,9 +25,9 @@ import { type Plan, type PlanOptions, planConnection } from './plan.ts';
 import {
   checkExisting,
   chooseNames,
-  findReused,
+  type ExistingGitRecords,
+  findGitRecords,
   type Names,
-  type Reused,
   recordDocuments,
   secretDocument,
 } from './records.ts';
@@ -67,8 +67,8 @@ function documentsOf(
   ];
 }
 
-/** The documents with no secret in them. Throws what `apply` would, while nothing has been changed. */
-function rehearse(connection: Connection, names: Names): JsonObject[] {
+/** Checks the documents as `apply` would, before anything is changed. Returns them with placeholders for secrets. */
+function validateRedacted(connection: Connection, names: Names): JsonObject[] {
   const keys = Object.keys(connection.credential ?? {});
   const credential = connection.credential && Object.fromEntries(keys.map((key) => [key, PLACEHOLDER]));
   const documents = documentsOf({ ...connection, credential }, names, { cluster: PLACEHOLDER, audit: PLACEHOLDER });
@@ -86,9 +86,9 @@ function auditFiles({ plan, ingressCa }: Connection, server: string, token: stri
   return { [POLICY_FILE]: emitYaml(AUDIT_POLICY), [WEBHOOK_FILE]: webhook };
 }
 
-function printOnly({ terminal }: Session, connection: Connection): void {
+function printDryRun({ terminal }: Session, connection: Connection): void {
   const { plan, folder } = connection;
-  const documents = rehearse(connection, chooseNames(plan, [], {}));
+  const documents = validateRedacted(connection, chooseNames(plan, [], {}));
   terminal.data(`# For kubectl apply\n${yamlStream(accessManifests(plan))}`);
   terminal.data(`# For backflow apply\n${yamlStream(documents)}`);
   const url = `https://INGRESS/audit-webhook/${plan.namespace}.${plan.name}`;
@@ -101,7 +101,7 @@ async function checkPush(
   session: Session,
   access: RecordAccess,
   { plan, credential }: Connection,
-  { provider }: Reused,
+  { provider }: ExistingGitRecords,
 ): Promise<void> {
   if (provider && credential && !provider.spec.secretRef) {
     throw usageError(
@@ -124,7 +124,7 @@ async function checkPush(
   }
 }
 
-/** Stores what is missing, renews the credentials, and gives the audit token. One that API servers may hold is kept. */
+/** Stores missing records and new credentials. Gives the audit token, which is kept, since API servers may hold it. */
 async function store(
   session: Session,
   access: RecordAccess,
@@ -134,8 +134,10 @@ async function store(
 ): Promise<string> {
   const { terminal } = session;
   const { plan, kubectl } = connection;
-  const held = await attempt(() => access.installation.secrets.readKey(plan.namespace, names.auditSecret, 'token'));
-  const audit = held.value ?? randomBytes(32).toString('base64url');
+  const storedToken = await attempt(() =>
+    access.installation.secrets.readKey(plan.namespace, names.auditSecret, 'token'),
+  );
+  const audit = storedToken.value ?? randomBytes(32).toString('base64url');
   const grant = await terminal.during('Making the service account', () => grantAccess(kubectl, plan));
   for (const line of grant.applied) terminal.print(line);
   if (grant.expires) {
@@ -144,7 +146,7 @@ async function store(
   const file = readRecordFile('connect', yamlStream(documentsOf(connection, names, { cluster: grant.token, audit })));
   const existing = new Set(items.map(({ ref }) => recordKey(ref)));
   const records = file.records.filter(({ ref }) => !existing.has(recordKey(ref)));
-  const secrets = file.secrets.filter(({ name }) => !held.value || name !== names.auditSecret);
+  const secrets = file.secrets.filter(({ name }) => !storedToken.value || name !== names.auditSecret);
   await applyFile(access.installation, { records, secrets }, (line) => terminal.print(line));
   for (const { ref } of file.records)
     if (existing.has(recordKey(ref))) terminal.print(`${label(ref)} exists, and is left as it is`);
@@ -161,17 +163,17 @@ async function writeFiles({ terminal }: Session, folder: string, files: Record<s
   }
 }
 
-async function carryOut(session: Session, connection: Connection, timeout: number): Promise<void> {
+async function applyConnection(session: Session, connection: Connection, timeout: number): Promise<void> {
   const { terminal } = session;
   const { plan, folder } = connection;
   const { namespace, name } = plan;
   const access = await RecordAccess.of(session);
   const items = await session.list(namespace);
-  const reused = await findReused(access, plan, items);
-  const names = chooseNames(plan, items, reused);
+  const existingGit = await findGitRecords(access, plan, items);
+  const names = chooseNames(plan, items, existingGit);
   await checkExisting(access, plan, items, names);
-  rehearse(connection, names);
-  await terminal.during('Checking push access', () => checkPush(session, access, connection, reused));
+  validateRedacted(connection, names);
+  await terminal.during('Checking push access', () => checkPush(session, access, connection, existingGit));
   const token = await store(session, access, connection, names, items);
 
   const { auditUrl } = statusFields(await runRecord(session, { kind: 'KubeProvider', namespace, name }, timeout));
@@ -186,7 +188,7 @@ async function carryOut(session: Session, connection: Connection, timeout: numbe
     attempt(() => waitUntilReady(access.installation, target, timeout)),
   );
   if (status) {
-    printConcerns(session, target, status);
+    printWarnings(session, target, status);
     terminal.print(`${describeRef(target)} is ready, with its snapshot on ${plan.branch}`);
   }
   terminal.print();
@@ -202,10 +204,10 @@ export async function connect(
   options: ConnectOptions,
 ): Promise<void> {
   const credential = await readGitCredential(session, url, options);
-  const kubectl = kubectlFor(session.surroundings.env, context, options.kubeconfig);
+  const kubectl = kubectlFor(session.io.env, context, options.kubeconfig);
   const plan = planConnection(session.namespace, await readContext(kubectl), url, options);
   const ingressCa = options.ingressCa && Buffer.from(await readText(session, options.ingressCa)).toString('base64');
   const connection = { plan, kubectl, credential, ingressCa, folder: options.outputDir ?? `backflow-${plan.name}` };
-  if (options.dryRun) printOnly(session, connection);
-  else await carryOut(session, connection, options.timeout);
+  if (options.dryRun) printDryRun(session, connection);
+  else await applyConnection(session, connection, options.timeout);
 }

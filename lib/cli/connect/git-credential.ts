@@ -12,7 +12,7 @@ export interface GitOptions {
   readonly knownHosts?: string;
 }
 
-/** The keys of the Git secret, if the options give a credential. None is ever taken from an argument. */
+/** The keys of the Git secret, if the options give a credential. Secrets come from files or the environment only. */
 export async function readGitCredential(
   session: Session,
   url: string,
@@ -28,7 +28,7 @@ export async function readGitCredential(
     throw usageError(`--ssh-key needs --known-hosts; check and save the output of "ssh-keyscan -p ${port} ${host}"`);
   }
   if (sshKey) throw usageError('--ssh-key needs an SSH URL, such as git@host:org/repo.git');
-  const password = (gitTokenFile ? await read(gitTokenFile) : session.surroundings.env.BACKFLOW_GIT_TOKEN)?.trim();
+  const password = (gitTokenFile ? await read(gitTokenFile) : session.io.env.BACKFLOW_GIT_TOKEN)?.trim();
   if (gitTokenFile && !password) throw usageError(`${gitTokenFile} is empty; put the access token in it`);
   const data = {
     ...(password && { username: gitUsername ?? user ?? 'git', password }),

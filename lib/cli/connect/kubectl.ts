@@ -2,7 +2,10 @@ import { execFile } from 'node:child_process';
 import * as z from 'zod';
 import { MINUTE, Problem, parseJson } from '#core/data';
 
-/** Runs kubectl on one context. Its kubeconfig may use any plug-in, which Backflow's own client never does. */
+/**
+ * Runs kubectl on one context of the caller's own kubeconfig. @kubernetes/client-node cannot take this job: it fails on
+ * `tokenFile`, `as-groups`, some exec plug-ins, and a KUBECONFIG list with a missing file or a repeated name.
+ */
 export type Kubectl = (args: readonly string[], stdin?: string) => Promise<string>;
 
 export function kubectlFor(
@@ -10,9 +13,9 @@ export function kubectlFor(
   context: string | undefined,
   kubeconfig: string | undefined,
 ): Kubectl {
-  const flags = [context && `--context=${context}`, kubeconfig && `--kubeconfig=${kubeconfig}`].flatMap(
-    (flag) => flag || [],
-  );
+  const flags: string[] = [];
+  if (context) flags.push(`--context=${context}`);
+  if (kubeconfig) flags.push(`--kubeconfig=${kubeconfig}`);
   return (args, stdin) =>
     new Promise((resolve, reject) => {
       const child = execFile('kubectl', [...flags, ...args], { env, timeout: 2 * MINUTE }, (error, stdout, stderr) => {
@@ -22,7 +25,7 @@ export function kubectlFor(
           error.code === 'ENOENT' ? 'kubectl is not on the PATH; install it' : `kubectl ${args[0]} failed: ${cause}`;
         reject(new Problem('KubectlFailed', message));
       });
-      // It may end without reading its input.
+      // kubectl may exit without reading its input, and its exit code then tells why.
       child.stdin?.on('error', () => {}).end(stdin);
     });
 }

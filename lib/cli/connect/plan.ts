@@ -52,7 +52,8 @@ function split(values: readonly string[] = []): string[] {
 export function planConnection(namespace: string, context: KubeContext, url: string, options: PlanOptions): Plan {
   const name = options.name ?? slug(context.eks?.clusterName ?? context.name);
   if (name === '' || name.length > MAX_NAME) throw usageError(`--name: give one of 1 to ${MAX_NAME} characters`);
-  const [sourceNamespaces, resources] = [split(options.sourceNamespace), split(options.resources)];
+  const sourceNamespaces = split(options.sourceNamespace);
+  const resources = split(options.resources);
   const isNarrowed = sourceNamespaces.length + resources.length > 0;
   return {
     namespace,

@@ -8,20 +8,24 @@ import { type Plan, slug } from './plan.ts';
 
 const SYSTEM_NAMESPACES = ['kube-system', 'kube-public', 'kube-node-lease'];
 
-/** The Git records that the namespace already has for this repository. A branch can have only one. */
-export interface Reused {
+/** The Git records that the namespace already has for this repository. Two GitBranches may not name one branch. */
+export interface ExistingGitRecords {
   readonly provider?: Loaded<'GitProvider'>;
   readonly branch?: Loaded<'GitBranch'>;
 }
 
-export async function findReused(access: RecordAccess, plan: Plan, items: readonly RecordItem[]): Promise<Reused> {
+export async function findGitRecords(
+  access: RecordAccess,
+  plan: Plan,
+  items: readonly RecordItem[],
+): Promise<ExistingGitRecords> {
   async function all<K extends Kind>(kind: K): Promise<Loaded<K>[]> {
     const refs = items.filter(({ ref }) => ref.kind === kind).map(({ ref }) => ({ ...ref, kind }));
     const loaded = await Promise.all(refs.map((ref) => attempt(() => access.load(ref))));
     return loaded.flatMap(({ value }) => (value ? [value] : []));
   }
   const providers = (await all('GitProvider')).filter(({ spec }) => repositoryId(spec.url) === repositoryId(plan.url));
-  const providerOf = ({ spec }: Loaded<'GitBranch'>): Reused['provider'] =>
+  const providerOf = ({ spec }: Loaded<'GitBranch'>): ExistingGitRecords['provider'] =>
     providers.find(({ name }) => name === spec.gitProviderRef.name);
   const branch = (await all('GitBranch')).find((one) => one.spec.branch === plan.branch && providerOf(one));
   const provider = branch ? providerOf(branch) : providers[0];
@@ -44,14 +48,14 @@ export interface Names {
   readonly gitSecret: string;
 }
 
-export function chooseNames(plan: Plan, items: readonly RecordItem[], reused: Reused): Names {
-  const provider = reused.provider?.name ?? freeName(items, 'GitProvider', plan.repositoryName);
+export function chooseNames(plan: Plan, items: readonly RecordItem[], existingGit: ExistingGitRecords): Names {
+  const provider = existingGit.provider?.name ?? freeName(items, 'GitProvider', plan.repositoryName);
   return {
     provider,
-    branch: reused.branch?.name ?? freeName(items, 'GitBranch', slug(`${provider}-${plan.branch}`)),
+    branch: existingGit.branch?.name ?? freeName(items, 'GitBranch', slug(`${provider}-${plan.branch}`)),
     kubeconfigSecret: `${plan.name}-kubeconfig`,
     auditSecret: `${plan.name}-audit`,
-    gitSecret: reused.provider?.spec.secretRef?.name ?? `${provider}-git`,
+    gitSecret: existingGit.provider?.spec.secretRef?.name ?? `${provider}-git`,
   };
 }
 
@@ -96,7 +100,8 @@ export function recordDocuments(plan: Plan, names: Names, hasGitSecret: boolean)
     eks: { audit: {} },
     none: {},
   };
-  const [resources, targetRef] = [[...plan.resources], { name }];
+  const resources = [...plan.resources];
+  const targetRef = { name };
   const rules: JsonObject[] =
     sourceNamespaces.length > 0
       ? sourceNamespaces.map((sourceNamespace) => ({ resources, sourceNamespace }))

@@ -14,10 +14,10 @@ export interface Backlog {
   readonly lagMs: number;
 }
 
-/** An inventory finds again what an event or an earlier inventory has reported, so findings count once at most. */
+/** Counts each request. Inventories report a change again, so an object with only their findings counts as one. */
 function countChanges(waiting: readonly JournaledChange[]): number {
   const byObject = groupBy(waiting, ({ change }) => objectKey(change.object));
-  const requests = [...byObject.values()].map((alike) => alike.filter(({ change }) => 'request' in change).length);
+  const requests = [...byObject.values()].map((changes) => changes.filter(({ change }) => 'request' in change).length);
   return requests.reduce((sum, count) => sum + Math.max(count, 1), 0);
 }
 
@@ -29,7 +29,8 @@ export async function backlogOf(access: RecordAccess, target: Target): Promise<B
   const waiting: JournaledChange[] = [];
   let entries = 0;
   for await (const { value } of access.installation.state.query(journalEntrySchema, range)) {
-    if (++entries > MAX_ENTRIES) break;
+    entries++;
+    if (entries > MAX_ENTRIES) break;
     if (value.type === 'changes') waiting.push(...value.changes);
   }
   const oldest = waiting.reduce((time, { receivedAt }) => Math.min(time, receivedAt), Date.now());

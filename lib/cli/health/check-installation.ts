@@ -11,14 +11,17 @@ const check = 'dead letters';
 /** Exists only beside an EKS log subscription. */
 const REPLAY = 'replay';
 
-async function messagesIn(sqs: SQSClient, QueueName: string): Promise<number | 'missing' | 'denied'> {
+type QueueState = { readonly state: 'read'; readonly messages: number } | { readonly state: 'missing' | 'denied' };
+
+async function readQueue(sqs: SQSClient, QueueName: string): Promise<QueueState> {
   try {
     const { QueueUrl } = await sqs.send(new GetQueueUrlCommand({ QueueName }));
     const command = new GetQueueAttributesCommand({ QueueUrl, AttributeNames: ['ApproximateNumberOfMessages'] });
-    return Number((await sqs.send(command)).Attributes?.ApproximateNumberOfMessages ?? 0);
+    const { Attributes } = await sqs.send(command);
+    return { state: 'read', messages: Number(Attributes?.ApproximateNumberOfMessages ?? 0) };
   } catch (error) {
-    if (isDenied(error)) return 'denied';
-    if (errorName(error) === 'QueueDoesNotExist') return 'missing';
+    if (isDenied(error)) return { state: 'denied' };
+    if (errorName(error) === 'QueueDoesNotExist') return { state: 'missing' };
     throw error;
   }
 }
@@ -34,25 +37,16 @@ export async function checkDeadLetters({ name, clientOptions }: Installation): P
   const queues = await Promise.all(
     Object.entries({ ...QUEUES, [REPLAY]: { fifo: false } }).map(async ([queue, { fifo }]) => {
       const queueName = `${name}-${queue}-dead${fifo ? '.fifo' : ''}`;
-      return { queue, queueName, messages: await messagesIn(sqs, queueName) };
+      return { queue, queueName, ...(await readQueue(sqs, queueName)) };
     }),
   );
-  const findings = queues.flatMap(({ queue, queueName, messages }): Finding[] =>
-    typeof messages === 'number' && messages > 0
-      ? [
-          {
-            check,
-            result: 'failed',
-            message: `${queueName} holds ${count(messages, 'message')}: ${advice(queue, name)}`,
-          },
-        ]
-      : [],
-  );
+  const findings = queues.flatMap((one): Finding[] => {
+    if (one.state !== 'read' || one.messages === 0) return [];
+    const message = `${one.queueName} holds ${count(one.messages, 'message')}: ${advice(one.queue, name)}`;
+    return [{ check, result: 'failed', message }];
+  });
   // SQS tells a caller who may not use a queue that it does not exist.
-  const unseen = queues.filter(
-    ({ queue, messages }) => messages === 'denied' || (messages === 'missing' && queue !== REPLAY),
-  );
-  if (unseen.length > 0) {
+  if (queues.some(({ queue, state }) => state === 'denied' || (state === 'missing' && queue !== REPLAY))) {
     const message = 'your AWS identity cannot see the queues; this needs sqs:GetQueueUrl and sqs:GetQueueAttributes';
     findings.push({ check, result: 'skipped', message });
   }

@@ -5,13 +5,13 @@ import { checkBranchAllowed, type Loaded, type RecordItem } from '#core/records'
 import { lastDeliverySlot } from '#core/state';
 import { age, ago, count } from '../output/terminal.ts';
 import type { RecordAccess, Target } from '../record-access.ts';
-import { concernsOf } from '../run-record.ts';
+import { warningsOf } from '../run-record.ts';
 import { statusFields } from '../status-fields.ts';
 import { currentStatus, readyCondition } from '../wait.ts';
 import { backlogOf, NO_STATE } from './backlog.ts';
-import { unreadiness } from './overview.ts';
+import { whyNotReady } from './overview.ts';
 
-/** Beyond the longest default grace, that of EKS logs. */
+/** Longer than a change waits by default for its audit event, even from EKS logs. */
 const MAX_LAG = 15 * MINUTE;
 const MAX_SILENCE = HOUR;
 const OWN_IDENTITY = 'the installation signs in with its own identity, which this machine lacks';
@@ -24,7 +24,7 @@ export interface Finding {
 }
 
 /** `probe` gives the message of a success, or throws a `Problem`. What the caller may not read is skipped. */
-async function tried(check: string, probe: () => Promise<string>): Promise<Finding> {
+async function runCheck(check: string, probe: () => Promise<string>): Promise<Finding> {
   const { value = '', issue } = await attempt(probe);
   if (!issue) return { check, result: 'ok', message: value };
   const hint = issue.reason === 'AddressNotAllowed' ? '. If the stack allows it, pass --allow-local-remotes' : '';
@@ -34,13 +34,12 @@ async function tried(check: string, probe: () => Promise<string>): Promise<Findi
 function checkStatus(item: RecordItem): Finding[] {
   const status = currentStatus(item);
   const ready = readyCondition(status);
-  const why = unreadiness(item);
+  const why = whyNotReady(item);
   const waiting = !ready || ready.reason === 'Progressing';
   const hint = ready ? '' : "; if this lasts, read the reconcile function's log";
-  const verdict: Finding = why
-    ? { check: 'status', result: waiting ? 'warning' : 'failed', message: why + hint }
-    : { check: 'status', result: 'ok', message: ready?.message ?? '' };
-  return [verdict, ...concernsOf(status).map((message): Finding => ({ check: 'status', result: 'warning', message }))];
+  const warnings = warningsOf(status).map((message): Finding => ({ check: 'status', result: 'warning', message }));
+  if (!why) return [{ check: 'status', result: 'ok', message: ready?.message ?? '' }, ...warnings];
+  return [{ check: 'status', result: waiting ? 'warning' : 'failed', message: why + hint }, ...warnings];
 }
 
 async function checkAudit(access: RecordAccess, provider: Loaded<'KubeProvider'>, item: RecordItem): Promise<Finding> {
@@ -72,7 +71,7 @@ async function checkCluster(
   const reachable = currentStatus(item)?.conditions.find(({ type }) => type === 'Reachable');
   const credentials: Finding = provider.spec.inCluster
     ? { check: 'credentials', result: 'skipped', message: OWN_IDENTITY }
-    : await tried('credentials', async () => {
+    : await runCheck('credentials', async () => {
         const { version } = await (await access.cluster(provider)).check();
         return `accepted by Kubernetes ${version}`;
       });
@@ -96,7 +95,7 @@ async function checkRbac(access: RecordAccess, target: Target): Promise<Finding>
   const check = 'cluster RBAC';
   const { value: known } = await attempt(() => access.clusterOf(target));
   if (known?.spec.inCluster) return { check, result: 'skipped', message: OWN_IDENTITY };
-  return tried(check, async () => {
+  return runCheck(check, async () => {
     const cluster = await access.cluster(await access.clusterOf(target));
     const listings = listingsOf(await access.viewOf(target), (await cluster.discover()).types);
     const refusals: string[] = [];
@@ -122,7 +121,7 @@ async function checkJournal(access: RecordAccess, target: Target): Promise<Findi
   return { check, result: 'failed', message: `${message}; ${fix}` };
 }
 
-async function checkLinks(access: RecordAccess, item: RecordItem): Promise<Finding[]> {
+async function checkConnections(access: RecordAccess, item: RecordItem): Promise<Finding[]> {
   const { kind, ...name } = item.ref;
   if (kind === 'KubeProvider') return checkCluster(access, await access.load({ kind, ...name }), item);
   if (kind === 'GitTarget') {
@@ -131,7 +130,7 @@ async function checkLinks(access: RecordAccess, item: RecordItem): Promise<Findi
   }
   if (kind !== 'GitBranch') return [];
   const branch = await access.load({ kind, ...name });
-  const push = await tried('push access', async () => {
+  const push = await runCheck('push access', async () => {
     const provider = await access.providerOf(branch);
     checkBranchAllowed(provider, branch.spec.branch);
     await (await access.repository(provider)).checkPush();
@@ -143,7 +142,8 @@ async function checkLinks(access: RecordAccess, item: RecordItem): Promise<Findi
 /** What a record's status says, and what its connections give when they are tried from this machine. */
 export async function checkRecord(access: RecordAccess, item: RecordItem): Promise<Finding[]> {
   const status = checkStatus(item);
-  const { value: links = [], issue } = await attempt(() => checkLinks(access, item));
-  const unexplained = issue && status[0]?.result !== 'failed';
-  return [...status, ...(unexplained ? [{ check: 'spec', result: 'failed' as const, message: issue.message }] : links)];
+  const { value: connections = [], issue } = await attempt(() => checkConnections(access, item));
+  // A failed status already says why the record cannot be loaded.
+  if (!issue || status[0]?.result === 'failed') return [...status, ...connections];
+  return [...status, { check: 'spec', result: 'failed', message: issue.message }];
 }

@@ -3,7 +3,7 @@ import { attempt, timestamp } from '#core/data';
 import type { Condition, Kind, RecordItem, RecordRef } from '#core/records';
 import { lastDeliverySlot } from '#core/state';
 import type { RecordAccess } from '../record-access.ts';
-import { concernsOf } from '../run-record.ts';
+import { warningsOf } from '../run-record.ts';
 import { type StatusFields, statusFields } from '../status-fields.ts';
 import { currentStatus, readyCondition } from '../wait.ts';
 import { type Backlog, backlogOf } from './backlog.ts';
@@ -21,15 +21,14 @@ export interface Overview extends StatusFields {
   readonly problems: readonly string[];
 }
 
-/** Why a record is not ready, if it is not. */
-export function unreadiness(item: RecordItem): string | undefined {
+export function whyNotReady(item: RecordItem): string | undefined {
   const ready = readyCondition(currentStatus(item));
   if (!ready) return 'Pending: its spec has not been reconciled yet';
   return ready.status === 'True' ? undefined : `${ready.reason}: ${ready.message}`;
 }
 
-/** What the state table knows. A status is rewritten only every few minutes for these. */
-async function newsOf(access: RecordAccess, { kind, ...name }: RecordRef): Promise<Partial<Overview>> {
+/** Fields from the state table, whose copies in a record's status can be minutes old. */
+async function currentFields(access: RecordAccess, { kind, ...name }: RecordRef): Promise<Partial<Overview>> {
   if (kind === 'KubeProvider') {
     const at = await access.state(lastDeliverySlot((await access.load({ kind, ...name })).uid));
     return at ? { lastAuditTime: timestamp(at) } : {};
@@ -48,16 +47,16 @@ async function overviewOf(access: RecordAccess, item: RecordItem): Promise<Overv
   const status = currentStatus(item);
   const conditions = status?.conditions ?? [];
   const unreachable = conditions.filter(({ type, status }) => type === 'Reachable' && status === 'False');
-  const { value: news } = await attempt(() => newsOf(access, ref));
+  const { value: current } = await attempt(() => currentFields(access, ref));
   const problems = [
-    unreadiness(item) ?? [],
+    whyNotReady(item) ?? [],
     unreachable.map(({ reason, message }) => `${reason}: ${message}`),
-    concernsOf(status),
+    warningsOf(status),
   ].flat();
   return {
     ...ref,
     ...statusFields(item.status),
-    ...news,
+    ...current,
     ready: readyCondition(status),
     conditions,
     problems: [...new Set(problems)],

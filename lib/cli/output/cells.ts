@@ -1,7 +1,7 @@
 import { timestamp } from '#core/data';
 import type { Credit, ParsedCommit } from '#core/mirror';
 import type { Condition } from '#core/records';
-import { type Cell, toned } from './terminal.ts';
+import { type Cell, styled } from './terminal.ts';
 
 export const CREDIT_COLUMNS = ['COMMIT', 'TIME', 'AUTHOR', 'EVIDENCE'];
 
@@ -16,7 +16,7 @@ export function creditCells(
   const others = coAuthors.map((one) => one.replace(/ <[^<]*>$/, ''));
   const names = [impersonator ? `${author} (by ${impersonator})` : author, ...others].join(', ');
   const isSure = ['audit', 'late', 'git'].includes(evidence);
-  return [toned('faint', shortCommit(oid)), timestamp(time), names, isSure ? evidence : toned('notice', evidence)];
+  return [styled('faint', shortCommit(oid)), timestamp(time), names, isSure ? evidence : styled('notice', evidence)];
 }
 
 /** For `-o json` and `-o yaml`. */
@@ -25,6 +25,6 @@ export function creditData({ oid, time, auditIds }: ParsedCommit, credit: Credit
 }
 
 export function readyCell(ready: Condition | undefined): Cell {
-  if (ready?.status === 'True') return toned('good', 'True');
-  return toned(!ready || ready.reason === 'Progressing' ? 'notice' : 'bad', ready?.status ?? 'Unknown');
+  if (ready?.status === 'True') return styled('good', 'True');
+  return styled(!ready || ready.reason === 'Progressing' ? 'notice' : 'bad', ready?.status ?? 'Unknown');
 }

@@ -6,14 +6,14 @@ export interface Stream {
   write(text: string): unknown;
 }
 
-const TONES = { strong: 1, faint: 2, bad: 31, good: 32, notice: 33 } as const;
-export type Tone = keyof typeof TONES;
+const STYLES = { strong: 1, faint: 2, bad: 31, good: 32, notice: 33 } as const;
+export type Style = keyof typeof STYLES;
 
-/** A piece of a line. Colour travels beside the text, so that all text can be escaped. */
-export type Cell = string | { readonly text: string; readonly tone: Tone };
+/** A piece of a line. Its style is kept apart from its text, so that every control character can be escaped. */
+export type Cell = string | { readonly text: string; readonly style: Style };
 
-export function toned(tone: Tone, text: string): Cell {
-  return { text, tone };
+export function styled(style: Style, text: string): Cell {
+  return { text, style };
 }
 
 /** What could move the cursor, reorder text or start a new line. */
@@ -36,9 +36,9 @@ export function age(milliseconds: number): string {
 }
 
 /** `5m ago` for an RFC 3339 time. */
-export function ago(time: string | undefined, otherwise: string = 'never'): string {
+export function ago(time: string | undefined): string {
   const parsed = Date.parse(time ?? '');
-  return Number.isNaN(parsed) ? otherwise : `${age(Date.now() - parsed)} ago`;
+  return Number.isNaN(parsed) ? 'never' : `${age(Date.now() - parsed)} ago`;
 }
 
 export function count(amount: number, noun: string): string {
@@ -65,14 +65,14 @@ export class Terminal {
     this.#line(this.#out, cells);
   }
 
-  /** YAML or JSON. A file or a pipe gets it exactly. */
+  /** YAML or JSON. Control characters are escaped for a terminal, and kept for a file or a pipe. */
   data(text: string): void {
     this.#erase();
     this.#out.write(this.#out.isTTY ? text.replace(/[^\n\t]+/g, textOf) : text);
   }
 
   table(header: readonly string[], rows: readonly (readonly Cell[])[]): void {
-    const all = [header.map((title) => toned('strong', title)), ...rows];
+    const all = [header.map((title) => styled('strong', title)), ...rows];
     const widths = header.map((_, at) => all.reduce((most, row) => Math.max(most, textOf(row[at] ?? '').length), 0));
     for (const row of all) {
       const last = row.findLastIndex((cell) => textOf(cell) !== '');
@@ -86,11 +86,11 @@ export class Terminal {
   }
 
   warn(text: string): void {
-    this.#line(this.#err, [toned('notice', 'warning: '), text]);
+    this.#line(this.#err, [styled('notice', 'warning: '), text]);
   }
 
   error(text: string): void {
-    for (const line of text.split('\n')) this.#line(this.#err, [toned('bad', 'error: '), line]);
+    for (const line of text.split('\n')) this.#line(this.#err, [styled('bad', 'error: '), line]);
   }
 
   /** Shows what is going on, once a second, while `work` runs. Only a terminal gets that. */
@@ -128,7 +128,7 @@ export class Terminal {
   #line(stream: Stream, cells: readonly Cell[]): void {
     const coloured = this.#isTerminal(stream) && !this.#env.NO_COLOR;
     const paint = (cell: Cell): string =>
-      coloured && typeof cell !== 'string' ? `\u001b[${TONES[cell.tone]}m${textOf(cell)}\u001b[0m` : textOf(cell);
+      coloured && typeof cell !== 'string' ? `\u001b[${STYLES[cell.style]}m${textOf(cell)}\u001b[0m` : textOf(cell);
     this.#erase();
     stream.write(`${cells.map(paint).join('')}\n`);
   }

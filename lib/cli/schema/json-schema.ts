@@ -1,26 +1,26 @@
 import * as z from 'zod';
-import { digest, isJsonObject } from '#core/data';
+import { isJsonObject, sameJson } from '#core/data';
 import { API_VERSION, KIND_NAMES, KINDS, type Kind } from '#core/records';
 import { PRUNE_MODES } from '#core/state';
 import { metadataSchema, secretSchema } from '../record-file.ts';
 
 export type JsonSchema = z.core.JSONSchema.JSONSchema;
 
-/** Zod cannot write `prefault(undefined)`, which marks text that its field reads by itself, forgiving anything. */
-function describeSelfReadFields(value: unknown, seen: Set<unknown>): void {
+/** A field with `prefault(undefined)` accepts anything and parses it itself. Zod cannot convert it, so it is a string. */
+function describeLenientFields(value: unknown, seen: Set<unknown>): void {
   if (typeof value !== 'object' || value === null || seen.has(value)) return;
   seen.add(value);
   if (value instanceof z.ZodPrefault && value.def.defaultValue === undefined) {
     value._zod.processJSONSchema = (_context, json) => Object.assign(json, { type: 'string' });
     // `describe` makes a copy, and the original is converted too.
-    describeSelfReadFields(value._zod.parent, seen);
+    describeLenientFields(value._zod.parent, seen);
   }
-  for (const part of Object.values(value instanceof z.ZodType ? value.def : value)) describeSelfReadFields(part, seen);
+  for (const part of Object.values(value instanceof z.ZodType ? value.def : value)) describeLenientFields(part, seen);
 }
 
-/** The clean spelling of each value. The schemas also take others, such as a number written as text. */
+/** Describes each value's usual form. The zod schemas also accept others, such as a number written as text. */
 function convert(schema: z.ZodType): JsonSchema {
-  describeSelfReadFields(schema, new Set());
+  describeLenientFields(schema, new Set());
   const { $schema: _dialect, ...converted } = z.toJSONSchema(schema, {
     io: 'input',
     target: 'draft-7',
@@ -29,7 +29,7 @@ function convert(schema: z.ZodType): JsonSchema {
       // Zod drops the default of anything that is preprocessed, as it might not be valid input.
       if (zodSchema instanceof z.ZodDefault) {
         const { defaultValue } = zodSchema.def;
-        if (digest(zodSchema.safeParse(defaultValue).data) === digest(defaultValue)) jsonSchema.default = defaultValue;
+        if (sameJson(zodSchema.safeParse(defaultValue).data, defaultValue)) jsonSchema.default = defaultValue;
       }
       // It also takes some preprocessed fields for optional.
       if (zodSchema instanceof z.ZodObject) {

@@ -9,6 +9,7 @@ const TYPE_NAMES: Readonly<Record<string, string>> = {
   object: 'map',
 };
 
+/** The schema itself, or an empty one in place of a boolean or a list of schemas. */
 function single(schema: unknown): JsonSchema {
   return typeof schema === 'object' && schema !== null && !Array.isArray(schema) ? { ...schema } : {};
 }
@@ -47,7 +48,8 @@ function rowsOf(schema: JsonSchema, prefix: string, immutable: readonly string[]
     const field = single(value);
     const path = prefix ? `${prefix}.${name}` : name;
     const hasDefault = field.default !== undefined && JSON.stringify(field.default) !== '[]';
-    const fallback = schema.required?.includes(name) ? 'required' : hasDefault ? code(field.default) : '';
+    const defaultText = hasDefault ? code(field.default) : '';
+    const fallback = schema.required?.includes(name) ? 'required' : defaultText;
     const meaning = [field.description, immutable.includes(name) && 'Immutable.'].filter(Boolean).join(' ');
     const below = rowsOf(field, path, []);
     // A map that only groups its fields needs no row.

@@ -3,11 +3,11 @@ import { type FunctionDefinition, FunctionProcess, type Outcome } from './functi
 
 const MAX_PROCESSES = 32;
 /**
- * Processes share this machine's cores, so another one is started only when the present ones are not getting on. The
- * wait grows with their number, since on a busy machine each start slows the others further.
+ * Processes share this machine's cores, so another one is started only after none has become free for this long. The
+ * wait grows with the square of their number, since on a busy machine each start slows the others further.
  */
 const STALL_MS = 100;
-/** With no core to spare, another process helps only if the present ones are stuck, so it comes this much later. */
+/** While the cores are busy, the wait is repeated up to this often: a new process then helps only if the others hang. */
 const BUSY_STALLS = 8;
 const SPARE_PROCESS_MS = 30_000;
 
@@ -93,10 +93,10 @@ export class FunctionPool {
     this.#stopped = true;
     clearInterval(this.#shrink);
     clearTimeout(this.#stall);
-    // Whatever waits does so behind a process, and gets that process's end as its outcome.
-    const [any] = this.#all;
+    // Callers that still wait are handed a killed process, so their invocations end as `died`.
+    const [anyProcess] = this.#all;
     const killed = this.kill('the local cloud has stopped');
-    if (any) for (const resolve of this.#waiting.splice(0)) resolve(any);
+    if (anyProcess) for (const resolve of this.#waiting.splice(0)) resolve(anyProcess);
     await killed;
   }
 
@@ -115,7 +115,8 @@ export class FunctionPool {
   }
 
   #growIfStalled(stalls: number): NodeJS.Timeout {
-    const [wait, idleBefore] = [STALL_MS * this.#all.size ** 2, idleTime()];
+    const wait = STALL_MS * this.#all.size ** 2;
+    const idleBefore = idleTime();
     return setTimeout(() => {
       const busy = stalls > 1 && idleTime() - idleBefore < wait / 2;
       this.#stall = busy ? this.#growIfStalled(stalls - 1) : undefined;

@@ -22,7 +22,7 @@ export class FunctionProcess {
   readonly ended: Promise<Outcome>;
   readonly #definition: FunctionDefinition;
   readonly #child: ChildProcess;
-  #death: string | undefined;
+  #causeOfEnd: string | undefined;
   #settle: ((outcome: Outcome) => void) | undefined;
 
   constructor(definition: FunctionDefinition) {
@@ -37,8 +37,8 @@ export class FunctionProcess {
     closeSync(log);
     this.ended = new Promise((resolve) => {
       const end = (cause: unknown): void => {
-        this.#death ??= `the process ended (${cause}); see ${logFile}`;
-        const outcome = { kind: 'died', message: this.#death } as const;
+        this.#causeOfEnd ??= `the process ended (${cause}); see ${logFile}`;
+        const outcome = { kind: 'died', message: this.#causeOfEnd } as const;
         this.#settle?.(outcome);
         resolve(outcome);
       };
@@ -55,7 +55,7 @@ export class FunctionProcess {
   }
 
   get alive(): boolean {
-    return this.#death === undefined;
+    return this.#causeOfEnd === undefined;
   }
 
   async invoke(payload: string): Promise<Outcome> {
@@ -76,7 +76,7 @@ export class FunctionProcess {
   }
 
   kill(cause: string): Promise<unknown> {
-    this.#death ??= cause;
+    this.#causeOfEnd ??= cause;
     this.#child.kill('SIGKILL');
     return this.ended;
   }

@@ -7,7 +7,6 @@ import type { Sqs } from '../services/sqs.ts';
 import { arnOf, clientEnv } from '../template/account.ts';
 import type { Attributes, Provisioners, Resource } from '../template/deploy.ts';
 import { FunctionPool } from './function-pool.ts';
-import type { Outcome } from './function-process.ts';
 
 const MAX_PAYLOAD_BYTES = 6 * 1024 * 1024;
 const MAX_ASYNC_PAYLOAD_BYTES = 1024 * 1024;
@@ -103,10 +102,10 @@ export class Functions {
     const { pool, arn, asyncConfig } = this.get(name);
     const payload = payloadOf(event, MAX_ASYNC_PAYLOAD_BYTES);
     const attempts = 1 + (asyncConfig?.MaximumRetryAttempts ?? 2);
-    let outcome: Outcome;
-    let attempt = 0;
-    do outcome = await pool.reserve((invoke) => invoke(payload));
-    while (outcome.kind !== 'returned' && ++attempt < attempts);
+    let outcome = await pool.reserve((invoke) => invoke(payload));
+    for (let attempt = 2; attempt <= attempts && outcome.kind !== 'returned'; attempt++) {
+      outcome = await pool.reserve((invoke) => invoke(payload));
+    }
 
     const destination = asyncConfig?.DestinationConfig?.OnFailure.Destination;
     if (outcome.kind === 'returned' || !destination) return;

@@ -1,8 +1,11 @@
 import * as z from 'zod';
 
 /** What the local cloud sends to a function's process. Payloads stay text, as they do on Lambda. */
-export const invocationSchema = z.object({ requestId: z.string(), deadline: z.number(), payload: z.string() });
-export type Invocation = z.infer<typeof invocationSchema>;
+export interface Invocation {
+  readonly requestId: string;
+  readonly deadline: number;
+  readonly payload: string;
+}
 
 export const replySchema = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('ready') }),

@@ -25,10 +25,10 @@ interface Validations {
   checkValidations(input: unknown, types: unknown, custom: unknown, store: Store): void;
 }
 
-const ACTIONS = [
-  ...['GetItem', 'BatchGetItem', 'Query', 'Scan', 'PutItem', 'UpdateItem', 'DeleteItem', 'BatchWriteItem'],
-  ...['CreateTable', 'DeleteTable', 'DescribeTable', 'DescribeTimeToLive', 'ListTables'],
-];
+const READS = ['GetItem', 'BatchGetItem', 'Query', 'Scan'];
+const WRITES = ['PutItem', 'UpdateItem', 'DeleteItem', 'BatchWriteItem'];
+const TABLE_ACTIONS = ['CreateTable', 'DeleteTable', 'DescribeTable', 'DescribeTimeToLive', 'ListTables'];
+const ACTIONS = [...READS, ...WRITES, ...TABLE_ACTIONS];
 
 const load = createRequire(import.meta.url);
 

@@ -39,6 +39,11 @@ function batchValues(requests: JsonObject[string], attribute: string): (string |
   });
 }
 
+function eventName(before: JsonObject | undefined, after: JsonObject | undefined): string {
+  if (!after) return 'REMOVE';
+  return before ? 'MODIFY' : 'INSERT';
+}
+
 /** Tables, and their streams. */
 export class DynamoDb implements Service {
   readonly name = 'dynamodb';
@@ -56,14 +61,10 @@ export class DynamoDb implements Service {
     const request = jsonObjectSchema.parse(input);
     const permission = (table: string, valuesOf: (attribute: string) => (string | undefined)[]): Permission => {
       const values = valuesOf(this.#partitionKeys.get(table) ?? '');
-      return {
-        action: `dynamodb:${action}`,
-        resource: arnOf('dynamodb', `table/${table}`),
-        // A key that cannot be found in the request must not pass as no key at all.
-        context: {
-          'dynamodb:LeadingKeys': action === 'Scan' ? [] : (values.length ? values : ['']).map((v) => v ?? ''),
-        },
-      };
+      // `ForAllValues` allows an empty list, so a key that cannot be found in the request counts as the key ''.
+      const keys = values.length > 0 ? values.map((value) => value ?? '') : [''];
+      const context = { 'dynamodb:LeadingKeys': action === 'Scan' ? [] : keys };
+      return { action: `dynamodb:${action}`, resource: arnOf('dynamodb', `table/${table}`), context };
     };
     const { RequestItems: batch, Key: key, Item: item } = request;
     if (isJsonObject(batch)) {
@@ -96,12 +97,13 @@ export class DynamoDb implements Service {
   }
 
   #publish(streamArn: string, keys: string[], before: JsonObject | undefined, after: JsonObject | undefined): void {
-    const [oldText, newText] = [canonicalJson(before), canonicalJson(after)];
+    const oldText = canonicalJson(before);
+    const newText = canonicalJson(after);
     // DynamoDB streams no write that changes nothing.
     if (oldText === newText) return;
     const record = {
       eventID: randomUUID(),
-      eventName: before && after ? 'MODIFY' : after ? 'INSERT' : 'REMOVE',
+      eventName: eventName(before, after),
       eventVersion: '1.1',
       eventSource: 'aws:dynamodb',
       eventSourceARN: streamArn,

@@ -26,7 +26,7 @@ export interface Delivery extends Message {
 
 interface Entry {
   readonly message: Message;
-  readonly lane: string;
+  readonly group: string;
   receiveCount: number;
   receipt?: string;
   /** Set while the message is delayed or in flight. */
@@ -50,8 +50,8 @@ export function attributesOf(delivery: Delivery): Record<string, string | undefi
 /** One SQS queue. It emits `visible` when there may be something to receive, so nobody polls. */
 export class MessageQueue extends EventEmitter<{ visible: [] }> {
   readonly settings: QueueSettings;
-  /** A lane is a FIFO group, or a single message of a standard queue. */
-  readonly #lanes = new Map<string, Entry[]>();
+  /** In a standard queue, each message is a group of its own. */
+  readonly #groups = new Map<string, Entry[]>();
   readonly #byReceipt = new Map<string, Entry>();
   readonly #seen = new LRUCache<string, string>({ max: 100_000, ttl: DEDUPLICATION_MS });
 
@@ -67,26 +67,28 @@ export class MessageQueue extends EventEmitter<{ visible: [] }> {
     if (earlier) return earlier;
     const message = { ...content, id: randomUUID(), sentAt: Date.now() };
     if (deduplicationId) this.#seen.set(deduplicationId, message.id);
-    for (let copy = 0; copy < copies; copy++) this.#add(copy ? { ...message, id: randomUUID() } : message, delayMs);
+    for (let copy = 0; copy < copies; copy++) {
+      this.#add(copy === 0 ? message : { ...message, id: randomUUID() }, delayMs);
+    }
     return message.id;
   }
 
   hasVisible(): boolean {
-    for (const lane of this.#lanes.values()) if (isOpen(lane)) return true;
+    for (const group of this.#groups.values()) if (isReceivable(group)) return true;
     return false;
   }
 
   /** From a FIFO queue, the oldest messages of one group that has none in flight. */
   receive(max: number, visibilityMs: number = this.settings.visibilityMs): Delivery[] {
     const batch: Delivery[] = [];
-    for (const [key, lane] of [...this.#lanes]) {
-      if (!isOpen(lane)) continue;
-      for (const entry of [...lane]) {
+    for (const [key, group] of [...this.#groups]) {
+      if (!isReceivable(group)) continue;
+      for (const entry of [...group]) {
         if (batch.length === max) break;
         if (!this.#deadLetter(entry)) batch.push(this.#deliver(entry, visibilityMs));
       }
       // To the back, so that a busy group cannot starve the others.
-      if (this.#lanes.delete(key)) this.#lanes.set(key, lane);
+      if (this.#groups.delete(key)) this.#groups.set(key, group);
       if (batch.length === max || (this.settings.fifo && batch.length > 0)) break;
     }
     return batch;
@@ -105,26 +107,27 @@ export class MessageQueue extends EventEmitter<{ visible: [] }> {
   }
 
   counts(): { visible: number; inFlight: number; delayed: number } {
-    const entries = [...this.#lanes.values()].flat();
+    const entries = [...this.#groups.values()].flat();
     const hidden = entries.filter((entry) => entry.hidden);
     const inFlight = hidden.filter((entry) => entry.receipt).length;
     return { visible: entries.length - hidden.length, inFlight, delayed: hidden.length - inFlight };
   }
 
   purge(): void {
-    for (const entry of [...this.#lanes.values()].flat()) clearTimeout(entry.hidden);
-    this.#lanes.clear();
+    for (const entry of [...this.#groups.values()].flat()) clearTimeout(entry.hidden);
+    this.#groups.clear();
     this.#byReceipt.clear();
   }
 
   #add(message: Message, delayMs: number): void {
-    const entry = { message, lane: (this.settings.fifo && message.groupId) || message.id, receiveCount: 0 };
-    const lane = this.#lanes.get(entry.lane);
-    if (lane) lane.push(entry);
-    else this.#lanes.set(entry.lane, [entry]);
+    const entry = { message, group: (this.settings.fifo && message.groupId) || message.id, receiveCount: 0 };
+    const group = this.#groups.get(entry.group);
+    if (group) group.push(entry);
+    else this.#groups.set(entry.group, [entry]);
     this.#hide(entry, delayMs);
   }
 
+  /** Moves a message that has used up its deliveries to the dead-letter queue, and says whether it did. */
   #deadLetter(entry: Entry): boolean {
     const { redrive } = this.settings;
     if (!redrive || entry.receiveCount < redrive.maxReceiveCount) return false;
@@ -138,7 +141,8 @@ export class MessageQueue extends EventEmitter<{ visible: [] }> {
     entry.receipt = randomUUID();
     this.#byReceipt.set(entry.receipt, entry);
     this.#hide(entry, Math.max(visibilityMs, 1));
-    return { ...entry.message, receipt: entry.receipt, receiveCount: ++entry.receiveCount };
+    entry.receiveCount++;
+    return { ...entry.message, receipt: entry.receipt, receiveCount: entry.receiveCount };
   }
 
   #hide(entry: Entry, ms: number): void {
@@ -150,12 +154,12 @@ export class MessageQueue extends EventEmitter<{ visible: [] }> {
   #remove(entry: Entry): void {
     clearTimeout(entry.hidden);
     this.#byReceipt.delete(entry.receipt ?? '');
-    const lane = this.#lanes.get(entry.lane) ?? [];
-    lane.splice(lane.indexOf(entry), 1);
-    if (lane.length === 0) this.#lanes.delete(entry.lane);
+    const group = this.#groups.get(entry.group) ?? [];
+    group.splice(group.indexOf(entry), 1);
+    if (group.length === 0) this.#groups.delete(entry.group);
   }
 }
 
-function isOpen(lane: readonly Entry[]): boolean {
-  return lane.every((entry) => !entry.hidden);
+function isReceivable(group: readonly Entry[]): boolean {
+  return group.every((entry) => !entry.hidden);
 }

@@ -23,7 +23,7 @@ const valueSchema = z.object({
   Description: z.string().optional(),
 });
 const createSchema = z.object({ Name: z.string().regex(/^[\w/+=.@-]{1,512}$/) });
-const identified = z.object({ SecretId: z.string() });
+const secretIdSchema = z.object({ SecretId: z.string() });
 const readSchema = z.object({ VersionId: z.string().optional(), VersionStage: z.string().default('AWSCURRENT') });
 const deleteSchema = z.object({
   ForceDeleteWithoutRecovery: z.boolean().default(false),
@@ -71,9 +71,9 @@ export class SecretsManager implements Service {
 
   readonly #actions: Actions = {
     CreateSecret: (input) => this.#create(input),
-    PutSecretValue: (input) => write(this.#live(input), input),
-    UpdateSecret: (input) => write(this.#live(input), input),
-    GetSecretValue: (input) => read(this.#live(input), input),
+    PutSecretValue: (input) => write(this.#undeleted(input), input),
+    UpdateSecret: (input) => write(this.#undeleted(input), input),
+    GetSecretValue: (input) => read(this.#undeleted(input), input),
     DescribeSecret: (input) => describe(this.#existing(input)),
     ListSecrets: (input) => this.#list(input),
     DeleteSecret: (input) => this.#delete(input),
@@ -85,13 +85,17 @@ export class SecretsManager implements Service {
   };
 
   permissions(action: string, input: unknown): Permission[] {
-    const id = identified.safeParse(input).data?.SecretId ?? createSchema.safeParse(input).data?.Name;
-    const resource = id === undefined ? '*' : id.startsWith('arn:') ? id : (this.#find(id)?.ARN ?? newArn(id));
-    return [{ action: `secretsmanager:${action}`, resource }];
+    const id = secretIdSchema.safeParse(input).data?.SecretId ?? createSchema.safeParse(input).data?.Name;
+    return [{ action: `secretsmanager:${action}`, resource: id === undefined ? '*' : this.#arnOf(id) }];
   }
 
   handle(action: string, input: unknown): Promise<unknown> {
     return runAction(this.#actions, action, input);
+  }
+
+  #arnOf(id: string): string {
+    if (id.startsWith('arn:')) return id;
+    return this.#find(id)?.ARN ?? newArn(id);
   }
 
   #find(id: string): Secret | undefined {
@@ -99,12 +103,12 @@ export class SecretsManager implements Service {
   }
 
   #existing(input: unknown): Secret {
-    const secret = this.#find(identified.parse(input).SecretId);
+    const secret = this.#find(secretIdSchema.parse(input).SecretId);
     if (!secret) throw new AwsError('ResourceNotFoundException', 'There is no secret of that name');
     return secret;
   }
 
-  #live(input: unknown): Secret {
+  #undeleted(input: unknown): Secret {
     const secret = this.#existing(input);
     if (secret.DeletedDate) throw new AwsError('InvalidRequestException', 'The secret is marked for deletion');
     return secret;
@@ -113,7 +117,8 @@ export class SecretsManager implements Service {
   #create(input: unknown): { ARN: string } {
     const { Name } = createSchema.parse(input);
     if (this.#secrets.has(Name)) {
-      this.#live({ SecretId: Name });
+      // A secret that is marked for deletion gives another error.
+      this.#undeleted({ SecretId: Name });
       throw new AwsError('ResourceExistsException', `The secret ${Name} already exists`);
     }
     const secret = { ARN: newArn(Name), Name, CreatedDate: now(), versions: [] };
@@ -125,7 +130,7 @@ export class SecretsManager implements Service {
   #delete(input: unknown): object {
     const { ForceDeleteWithoutRecovery: force, RecoveryWindowInDays: days } = deleteSchema.parse(input);
     // A forced delete succeeds even if there is no such secret.
-    const secret = force ? this.#find(identified.parse(input).SecretId) : this.#existing(input);
+    const secret = force ? this.#find(secretIdSchema.parse(input).SecretId) : this.#existing(input);
     if (!secret) return {};
     if (force) this.#secrets.delete(secret.Name);
     secret.DeletedDate = now();

@@ -28,9 +28,9 @@ const receiveSchema = z.object({
   WaitTimeSeconds: z.int().min(0).max(20).default(0),
   VisibilityTimeout: z.int().min(0).optional(),
 });
-const addressed = z.object({ QueueUrl: z.string() });
-const named = z.object({ QueueName: z.string() });
-const receipted = z.object({ ReceiptHandle: z.string() });
+const queueUrlSchema = z.object({ QueueUrl: z.string() });
+const queueNameSchema = z.object({ QueueName: z.string() });
+const receiptSchema = z.object({ ReceiptHandle: z.string() });
 const batchSchema = z.object({
   Entries: z
     .array(z.looseObject({ Id: z.string().regex(/^[\w-]{1,80}$/) }))
@@ -66,12 +66,8 @@ export class Sqs implements Service {
 
   readonly provisioners: Provisioners = {
     'AWS::SQS::Queue': ({ logicalId, properties }) => {
-      const {
-        QueueName: name = logicalId,
-        FifoQueue,
-        VisibilityTimeout,
-        RedrivePolicy,
-      } = queueSchema.parse(properties);
+      const { QueueName, FifoQueue, VisibilityTimeout, RedrivePolicy } = queueSchema.parse(properties);
+      const name = QueueName ?? logicalId;
       const redrive = RedrivePolicy && { ...RedrivePolicy, to: this.queue(RedrivePolicy.deadLetterTargetArn) };
       const settings = { name, fifo: FifoQueue, visibilityMs: VisibilityTimeout * 1000, redrive };
       this.#queues.set(name, new MessageQueue(settings));
@@ -80,22 +76,24 @@ export class Sqs implements Service {
   };
 
   readonly #actions: Actions = {
-    SendMessage: (input) => this.#send(this.#addressed(input), input),
+    SendMessage: (input) => this.#send(this.#queueFor(input), input),
     SendMessageBatch: (input) => this.#batch(input, (queue, entry) => this.#send(queue, entry)),
-    ReceiveMessage: (input) => this.#receive(this.#addressed(input), input),
-    DeleteMessage: (input) => this.#addressed(input).delete(receipted.parse(input).ReceiptHandle),
+    ReceiveMessage: (input) => this.#receive(this.#queueFor(input), input),
+    DeleteMessage: (input) => this.#queueFor(input).delete(receiptSchema.parse(input).ReceiptHandle),
     DeleteMessageBatch: (input) =>
       this.#batch(input, (queue, entry) => {
-        queue.delete(receipted.parse(entry).ReceiptHandle);
+        queue.delete(receiptSchema.parse(entry).ReceiptHandle);
         return {};
       }),
     ChangeMessageVisibility: (input) => {
-      const { ReceiptHandle, VisibilityTimeout } = receipted.extend({ VisibilityTimeout: z.int() }).parse(input);
-      this.#addressed(input).changeVisibility(ReceiptHandle, VisibilityTimeout * 1000);
+      const { ReceiptHandle, VisibilityTimeout } = receiptSchema.extend({ VisibilityTimeout: z.int() }).parse(input);
+      this.#queueFor(input).changeVisibility(ReceiptHandle, VisibilityTimeout * 1000);
     },
-    PurgeQueue: (input) => this.#addressed(input).purge(),
-    GetQueueUrl: (input) => ({ QueueUrl: this.#urlOf(this.queue(named.parse(input).QueueName).settings.name) }),
-    GetQueueAttributes: (input) => ({ Attributes: describe(this.#addressed(input)) }),
+    PurgeQueue: (input) => this.#queueFor(input).purge(),
+    GetQueueUrl: (input) => ({
+      QueueUrl: this.#urlOf(this.queue(queueNameSchema.parse(input).QueueName).settings.name),
+    }),
+    GetQueueAttributes: (input) => ({ Attributes: describe(this.#queueFor(input)) }),
     ListQueues: (input) => {
       const { QueueNamePrefix: prefix } = z.object({ QueueNamePrefix: z.string().default('') }).parse(input);
       const names = [...this.#queues.keys()].filter((name) => name.startsWith(prefix));
@@ -104,7 +102,9 @@ export class Sqs implements Service {
   };
 
   permissions(action: string, input: unknown): Permission[] {
-    const name = nameIn(addressed.safeParse(input).data?.QueueUrl ?? named.safeParse(input).data?.QueueName ?? '*');
+    const name = nameIn(
+      queueUrlSchema.safeParse(input).data?.QueueUrl ?? queueNameSchema.safeParse(input).data?.QueueName ?? '*',
+    );
     return [{ action: `sqs:${action.replace(/Batch$/, '')}`, resource: arnOf('sqs', name) }];
   }
 
@@ -127,8 +127,8 @@ export class Sqs implements Service {
     return `${this.#endpoint}/${ACCOUNT}/${name}`;
   }
 
-  #addressed(input: unknown): MessageQueue {
-    return this.queue(addressed.parse(input).QueueUrl);
+  #queueFor(input: unknown): MessageQueue {
+    return this.queue(queueUrlSchema.parse(input).QueueUrl);
   }
 
   #send(queue: MessageQueue, input: unknown): object {
@@ -146,7 +146,7 @@ export class Sqs implements Service {
   }
 
   #batch(input: unknown, run: (queue: MessageQueue, entry: unknown) => object): object {
-    const queue = this.#addressed(input);
+    const queue = this.#queueFor(input);
     const { Entries } = batchSchema.parse(input);
     if (new Set(Entries.map(({ Id }) => Id)).size < Entries.length) {
       throw new AwsError('BatchEntryIdsNotDistinct', 'Two entries have the same Id');

@@ -9,27 +9,27 @@ import { CONTEXT_KEY } from '../../stack/options.ts';
 import type { StackOptions } from '../../stack/props.ts';
 import { type Template, templateSchema } from './deploy.ts';
 
-/** The template that `cdk synth` gives for these options. It is kept in `dist`, so a new build discards it. */
+/** The template that `cdk synth` gives for these options. It is cached in `dist`, so a new build discards it. */
 export async function synthesize(options: StackOptions): Promise<Template> {
   const app = builtPath('bin/app.js');
-  const kept = join(dirname(app), '..', 'templates', `${digest({ app, options })}.json`);
-  let text = await readFile(kept, 'utf8').catch(() => undefined);
+  const cacheFile = join(dirname(app), '..', 'templates', `${digest({ app, options })}.json`);
+  let text = await readFile(cacheFile, 'utf8').catch(() => undefined);
   if (text === undefined) {
     text = await runApp(app, options);
     // A read-only installation just synthesizes each time.
-    await keep(kept, text).catch(() => undefined);
+    await writeAtomically(cacheFile, text).catch(() => undefined);
   }
   return templateSchema.parse(JSON.parse(text));
 }
 
-async function keep(file: string, text: string): Promise<void> {
+async function writeAtomically(file: string, text: string): Promise<void> {
   const partial = `${file}.${randomUUID()}`;
   await mkdir(dirname(file), { recursive: true });
   await writeFile(partial, text);
   await rename(partial, file);
 }
 
-/** In a process of its own, which takes the CDK's memory with it when it ends. */
+/** Runs in a child process, so that the CDK's memory is freed afterwards. */
 async function runApp(app: string, options: StackOptions): Promise<string> {
   const out = await mkdtemp(join(tmpdir(), 'backflow-synth-'));
   const context = {

@@ -5,15 +5,15 @@ import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Queue } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
 import { parseDuration, SECOND } from '#core/data';
-import { PERIOD, sweepMetric } from './metrics.ts';
+import { PERIOD, scheduledMetric } from './metrics.ts';
 
 export type AlarmName = 'JournalAge' | 'DeadLetters' | 'SilentAudit' | 'StalledRecords' | 'FunctionErrors';
 
-/** What the sweep measures every five minutes can miss a period of that length. */
-const SWEEP_PERIOD = Duration.minutes(10);
+/** For metrics that are reported every five minutes, which can leave a five-minute period empty. */
+const SPARSE_PERIOD = Duration.minutes(10);
 
 /** The parts of an installation that the alarms watch. */
-export interface Watched {
+export interface MonitoredResources {
   readonly installation: string;
   readonly httpApi: HttpApi;
   readonly functions: Readonly<Record<string, IFunction>>;
@@ -30,7 +30,7 @@ function sumOf(label: string, usingMetrics: Record<string, IMetric>): MathExpres
   return new MathExpression({ label, expression, usingMetrics, period: PERIOD });
 }
 
-function deadLetters({ queues }: Watched): MathExpression {
+function deadLetters({ queues }: MonitoredResources): MathExpression {
   const depths = Object.entries(queues).flatMap(([label, queue]): [string, IMetric][] => {
     const dead = queue?.deadLetterQueue?.queue;
     return dead ? [[label, dead.metricApproximateNumberOfMessagesVisible({ label })]] : [];
@@ -39,7 +39,7 @@ function deadLetters({ queues }: Watched): MathExpression {
 }
 
 /** The ingress answers 503 when it cannot store a delivery, which Lambda counts as a success. */
-function errors({ functions, httpApi }: Watched): MathExpression {
+function errors({ functions, httpApi }: MonitoredResources): MathExpression {
   const byFunction = Object.entries(functions).map(([label, handler]) => [label, handler.metricErrors({ label })]);
   return sumOf('errors', {
     ...Object.fromEntries(byFunction),
@@ -48,8 +48,12 @@ function errors({ functions, httpApi }: Watched): MathExpression {
 }
 
 /** Each alarm has an entry of its name in docs/operations.md. */
-export function createAlarms(scope: Construct, watched: Watched, limits: AlarmLimits): Record<AlarmName, Alarm> {
-  const { installation } = watched;
+export function createAlarms(
+  scope: Construct,
+  resources: MonitoredResources,
+  limits: AlarmLimits,
+): Record<AlarmName, Alarm> {
+  const { installation } = resources;
   const seconds = (duration: string): number => (parseDuration(duration) ?? 0) / SECOND;
   const alarm = (name: AlarmName, props: AlarmProps): Alarm =>
     new Alarm(scope, name, {
@@ -61,33 +65,33 @@ export function createAlarms(scope: Construct, watched: Watched, limits: AlarmLi
   return {
     JournalAge: alarm('JournalAge', {
       alarmDescription: `A change has waited ${limits.journalAge} for Git, or the schedule has stopped.`,
-      metric: sweepMetric(installation, 'journal_age', PERIOD),
+      metric: scheduledMetric(installation, 'journal_age', PERIOD),
       threshold: seconds(limits.journalAge),
       evaluationPeriods: 2,
-      // It is measured every minute, even when it is zero, so this also watches the sweep that feeds the others.
+      // It is reported every minute, even as zero, so missing data means that the inventory's schedule has stopped.
       treatMissingData: TreatMissingData.BREACHING,
     }),
     DeadLetters: alarm('DeadLetters', {
       alarmDescription: 'A dead-letter queue holds a message.',
-      metric: deadLetters(watched),
+      metric: deadLetters(resources),
       threshold: 1,
       evaluationPeriods: 1,
     }),
     SilentAudit: alarm('SilentAudit', {
       alarmDescription: `A cluster has sent no audit event for ${limits.auditSilence}, so its changes have no authors.`,
-      metric: sweepMetric(installation, 'audit_silence', SWEEP_PERIOD),
+      metric: scheduledMetric(installation, 'audit_silence', SPARSE_PERIOD),
       threshold: seconds(limits.auditSilence),
       evaluationPeriods: 1,
     }),
     StalledRecords: alarm('StalledRecords', {
       alarmDescription: 'A record is stalled, and needs a person.',
-      metric: sweepMetric(installation, 'stalled_records', SWEEP_PERIOD),
+      metric: scheduledMetric(installation, 'stalled_records', SPARSE_PERIOD),
       threshold: 1,
       evaluationPeriods: 3,
     }),
     FunctionErrors: alarm('FunctionErrors', {
       alarmDescription: 'Functions keep failing, or the API keeps answering 5xx.',
-      metric: errors(watched),
+      metric: errors(resources),
       threshold: 1,
       evaluationPeriods: 3,
       datapointsToAlarm: 2,

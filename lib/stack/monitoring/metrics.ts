@@ -6,13 +6,13 @@ export const PERIOD = Duration.minutes(5);
 
 export type Statistic = 'Sum' | 'Maximum';
 
-/** A namespace each keeps two installations in one account apart. */
+/** Each installation has its own, so that two in one account do not mix their metrics. */
 export function metricNamespace(installation: string): string {
   return `Backflow/${installation}`;
 }
 
-/** The highest value of something that the inventory's sweep measures. Powertools adds its one dimension. */
-export function sweepMetric(installation: string, metricName: MetricName, period: Duration): Metric {
+/** The highest value of something that the inventory reports on its schedule. Powertools adds its one dimension. */
+export function scheduledMetric(installation: string, metricName: MetricName, period: Duration): Metric {
   const dimensionsMap = { service: 'inventory' };
   return new Metric({
     namespace: metricNamespace(installation),

@@ -4,10 +4,10 @@ import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { Subscription, SubscriptionProtocol, Topic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
-import { type AlarmLimits, type AlarmName, createAlarms, type Watched } from './alarms.ts';
+import { type AlarmLimits, type AlarmName, createAlarms, type MonitoredResources } from './alarms.ts';
 import { createDashboard } from './dashboard.ts';
 
-export interface MonitoringProps extends Watched {
+export interface MonitoringProps extends MonitoredResources {
   readonly alarms: AlarmLimits & { readonly email?: string };
   readonly dashboard: boolean;
 }

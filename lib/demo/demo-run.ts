@@ -2,10 +2,10 @@ import { execFile } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MINUTE } from '#core/data';
 
-const PATIENCE_MS = 2 * MINUTE;
+const TIMEOUT_MS = 2 * MINUTE;
 
 /** One run's folder, and everything that it has started. */
-export class Stage {
+export class DemoRun {
   readonly dir: string;
   readonly #ending = new AbortController();
   readonly #stops: (() => unknown)[] = [];
@@ -14,8 +14,7 @@ export class Stage {
     this.dir = dir;
   }
 
-  /** Has `end` stop a server. */
-  own<Server extends { stop(): unknown }>(server: Server): Server {
+  stopAtEnd<Server extends { stop(): unknown }>(server: Server): Server {
     this.#stops.push(() => server.stop());
     return server;
   }
@@ -30,9 +29,9 @@ export class Stage {
   }
 
   async until(what: string, holds: () => Promise<boolean>): Promise<void> {
-    const deadline = Date.now() + PATIENCE_MS;
+    const deadline = Date.now() + TIMEOUT_MS;
     while (!(await holds())) {
-      if (Date.now() > deadline) throw new Error(`Waited ${PATIENCE_MS / MINUTE} minutes for ${what}`);
+      if (Date.now() > deadline) throw new Error(`Waited ${TIMEOUT_MS / MINUTE} minutes for ${what}`);
       await sleep(50, undefined, { signal: this.#ending.signal });
     }
   }
