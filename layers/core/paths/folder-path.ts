@@ -33,6 +33,11 @@ export function parentOf(path: string): string {
   return path.slice(0, Math.max(path.lastIndexOf('/'), 0));
 }
 
+/** The last segment of a path. */
+export function baseName(path: string): string {
+  return path.slice(path.lastIndexOf('/') + 1);
+}
+
 /** Whether `path` is the directory or lies below it. */
 export function isWithin(directory: string, path: string): boolean {
   return directory === '' || path === directory || path.startsWith(`${directory}/`);

@@ -2,28 +2,24 @@ import type { FileTree } from '#core/git';
 import { isWithin, normalizeFolder, type Placement } from '#core/paths';
 import type { FolderOptions } from './contract.ts';
 import { Exclusions } from './exclusions.ts';
-import type { Facts } from './facts.ts';
 import { type Changes, Files } from './files.ts';
+import type { Findings } from './findings.ts';
 import { type Graph, loadGraph } from './graph.ts';
 import { Locations } from './locations.ts';
+import { PathCases } from './path-cases.ts';
 import { layerReader, type Scan, scanFolder } from './scan.ts';
-import { Spellings } from './spellings.ts';
-import { decodeSummary, encodeSummary, stateOf } from './summary.ts';
+import { decodeSummary, encodeSummary, inputsDigest } from './summary.ts';
 
+/** What comes from either a scan or a summary. */
 interface Known {
-  readonly facts: Facts;
+  readonly findings: Findings;
   readonly locations: Locations;
   readonly graph?: Graph;
   /** At least the paths that are not in lower case. */
   readonly paths: string[];
 }
 
-interface Setting {
-  readonly files: Files;
-  readonly folder: string;
-  readonly mayRead: (path: string) => boolean;
-  readonly claims: Map<string, string>;
-}
+type Basics = Pick<Catalog, 'files' | 'folder' | 'mayRead' | 'assumedNamespaces'>;
 
 /** What is known about an open folder, from a scan or from a summary, kept up to date through edits. */
 export class Catalog {
@@ -31,25 +27,25 @@ export class Catalog {
   readonly folder: string;
   readonly mayRead: (path: string) => boolean;
   /** The namespace that each document without one was written for, by `group/kind/name`. */
-  readonly claims: Map<string, string>;
+  readonly assumedNamespaces: Map<string, string>;
   readonly placement: Placement;
   readonly namespaces: readonly string[] | undefined;
-  readonly facts: Facts;
+  readonly findings: Findings;
   readonly exclusions: Exclusions;
-  readonly spellings: Spellings;
+  readonly pathCases: PathCases;
   locations: Locations;
   #graph: Graph | undefined;
 
-  private constructor({ files, folder, mayRead, claims }: Setting, options: FolderOptions, known: Known) {
+  private constructor({ files, folder, mayRead, assumedNamespaces }: Basics, options: FolderOptions, known: Known) {
     this.files = files;
     this.folder = folder;
     this.mayRead = mayRead;
-    this.claims = claims;
+    this.assumedNamespaces = assumedNamespaces;
     this.placement = options.placement ?? {};
     this.namespaces = options.namespaces;
-    this.facts = known.facts;
-    this.exclusions = new Exclusions(known.facts);
-    this.spellings = new Spellings(known.paths);
+    this.findings = known.findings;
+    this.exclusions = new Exclusions(known.findings);
+    this.pathCases = new PathCases(known.paths);
     this.locations = known.locations;
     this.#graph = known.graph;
   }
@@ -59,16 +55,16 @@ export class Catalog {
     const mayRead = (path: string): boolean => isWithin(folder, path) || options.mayRead(path);
     const decoded = decodeSummary(options.summary);
     const summary = decoded?.folder === folder ? decoded : undefined;
-    const setting = { files: new Files(tree), folder, mayRead, claims: new Map(summary?.claims) };
-    if (!summary || summary.state !== (await stateOf(tree, folder, summary.facts.outside, mayRead))) {
-      return new Catalog(setting, options, await scanFolder(setting.files, folder, mayRead));
+    const basics = { files: new Files(tree), folder, mayRead, assumedNamespaces: new Map(summary?.claims) };
+    if (!summary || summary.state !== (await inputsDigest(tree, folder, summary.facts.outside, mayRead))) {
+      return new Catalog(basics, options, await scanFolder(basics.files, folder, mayRead));
     }
-    const { facts, locations, spellings } = summary;
-    return new Catalog(setting, options, { facts, locations: new Locations(locations), paths: spellings });
+    const locations = new Locations(summary.locations);
+    return new Catalog(basics, options, { findings: summary.facts, locations, paths: summary.spellings });
   }
 
   async graph(): Promise<Graph> {
-    this.#graph ??= await loadGraph(layerReader(this.files, this.mayRead), this.folder, this.facts.kustomizations);
+    this.#graph ??= await loadGraph(layerReader(this.files, this.mayRead), this.folder, this.findings.kustomizations);
     return this.#graph;
   }
 
@@ -82,19 +78,19 @@ export class Catalog {
   async apply(changes: Changes, graph: Graph): Promise<void> {
     await this.files.apply(changes);
     this.#graph = graph;
-    for (const [path, file] of changes) if (file) this.spellings.add(path);
+    for (const [path, file] of changes) if (file) this.pathCases.add(path);
   }
 
   async summary(): Promise<string | undefined> {
-    const explained = new Set<string>();
-    const locations = this.locations.pack(explained);
+    const implied = new Set<string>();
+    const locations = this.locations.pack(implied);
     return encodeSummary({
       folder: this.folder,
-      state: await stateOf(this.files.tree, this.folder, this.facts.outside, this.mayRead),
-      claims: [...this.claims],
-      facts: this.facts,
+      state: await inputsDigest(this.files.tree, this.folder, this.findings.outside, this.mayRead),
+      claims: [...this.assumedNamespaces],
+      facts: this.findings,
       locations,
-      spellings: this.spellings.paths.filter((path) => !explained.has(path)),
+      spellings: this.pathCases.paths.filter((path) => !implied.has(path)),
     });
   }
 }

@@ -9,7 +9,7 @@ export interface FolderOptions {
   readonly mayRead: (repositoryPath: string) => boolean;
   /** What `Folder.summary` last gave. A stale or damaged one does no harm. */
   readonly summary?: string | undefined;
-  /** The namespaces that the target mirrors, if known. They tell whose a document without a namespace is. */
+  /** The namespaces that the target mirrors, if known. They decide which one a document without a namespace is for. */
   readonly namespaces?: readonly string[] | undefined;
 }
 

@@ -1,16 +1,16 @@
 import ignore, { type Ignore } from 'ignore';
 import { isWithin, joinPath } from '#core/paths';
-import type { Facts } from './facts.ts';
+import type { Findings } from './findings.ts';
 import { FileProblem } from './refusal.ts';
 
 export const IGNORE_FILE = '.backflowignore';
 const CHART_DIRECTORIES = ['templates', 'charts', 'crds'];
 
-// Patterns become regular expressions, which fail to compile when long and backtrack over each `**`.
+// `ignore` makes JavaScript regular expressions, which fail to compile when long and backtrack over each `**`.
 const MAX_PATTERN_LENGTH = 1000;
 const MAX_GLOBSTARS = 3;
 
-/** Throws for a pattern past the limits: to pass over it would edit files that someone meant to protect. */
+/** Throws for a pattern past the limits: skipping it would let Backflow edit files that someone meant to protect. */
 function rulesOf(directory: string, text: string): Ignore {
   const isCostly = (line: string): boolean =>
     !/^\ufeff?#/.test(line) && (line.length > MAX_PATTERN_LENGTH || line.split(/\*{2,}/).length - 1 > MAX_GLOBSTARS);
@@ -25,7 +25,7 @@ export class Exclusions {
   readonly #rules: [directory: string, rules: Ignore][];
   readonly #chartDirectories: string[];
 
-  constructor({ ignoreFiles, charts }: Pick<Facts, 'ignoreFiles' | 'charts'>) {
+  constructor({ ignoreFiles, charts }: Pick<Findings, 'ignoreFiles' | 'charts'>) {
     this.#rules = ignoreFiles
       .toSorted(([a], [b]) => b.length - a.length)
       .map(([directory, text]) => [directory, rulesOf(directory, text)]);

@@ -42,7 +42,7 @@ export class Files {
     return files;
   }
 
-  /** Reads past the cache. */
+  /** Reads without using or filling the cache. */
   async read(entries: readonly TreeFile[]): Promise<[TreeFile, SourceFile][]> {
     if (entries.length === 0) return [];
     const contents = await this.tree.read(entries);
@@ -56,9 +56,10 @@ export class Files {
   /** Makes all of the changes or none. Removals come last, since putting a file back would lose its mode. */
   async apply(changes: Changes): Promise<void> {
     const originals = changes.size > 1 ? await this.getAll(changes.keys()) : new Map<string, SourceFile>();
+    const entries = [...changes];
     const done: string[] = [];
     try {
-      for (const [path, file] of [...changes].sort(([, a], [, b]) => Number(!a) - Number(!b))) {
+      for (const [path, file] of [...entries.filter(([, file]) => file), ...entries.filter(([, file]) => !file)]) {
         await this.#put(path, file);
         done.unshift(path);
       }

@@ -1,22 +1,23 @@
 import { listSome } from '#core/data';
 import { type DocumentId, joinPath, placeObject } from '#core/paths';
-import type { Draft } from './draft.ts';
-import { nameHash } from './facts.ts';
+import { nameHash } from './findings.ts';
+import type { FolderEdit } from './folder-edit.ts';
 import type { Key } from './locations.ts';
 import { FileProblem, refusal } from './refusal.ts';
-import { type Found, nameOf, namesakesOf, resolve } from './resolve.ts';
+import { type Found, keysInAllNamespaces, nameOf, resolve } from './resolve.ts';
 
 const HASH_SUFFIX = /-[2456789bcdfghkmt]{10}$/;
 
-export const claimKey = ({ group, kind, name }: Key): string => `${group}/${kind}/${name}`;
-const placeOf = ({ source }: Found): string => `${source.file.path}:${source.line}`;
+/** The key of `Catalog.assumedNamespaces`. */
+export const keyWithoutNamespace = ({ group, kind, name }: Key): string => `${group}/${kind}/${name}`;
 
-function checkBrokenFiles({ catalog, graph }: Draft, id: DocumentId): void {
-  if (catalog.facts.broken.length === 0) return;
+/** Refuses an object that a file which does not parse may hold. */
+function checkBrokenFiles({ catalog, graph }: FolderEdit, id: DocumentId): void {
+  if (catalog.findings.broken.length === 0) return;
   const placed = [false, true].map((encrypted) =>
     joinPath(catalog.folder, placeObject(id, catalog.placement, { encrypted })),
   );
-  for (const { path, line, message, kinds, names, namespaces } of catalog.facts.broken) {
+  for (const { path, line, message, kinds, names, namespaces } of catalog.findings.broken) {
     const moved = graph.routesOf(path).some(({ steps }) => steps.some(({ settings }) => settings.namespace));
     const inNamespace = moved || !id.namespace || namespaces.length === 0 || namespaces.includes(id.namespace);
     if (placed.includes(path) || (kinds.includes(id.kind) && names.includes(nameHash(id.name)) && inNamespace)) {
@@ -25,8 +26,8 @@ function checkBrokenFiles({ catalog, graph }: Draft, id: DocumentId): void {
   }
 }
 
-function checkGenerators({ catalog }: Draft, id: DocumentId): void {
-  const generator = catalog.facts.generated.find(
+function checkGenerators({ catalog }: FolderEdit, id: DocumentId): void {
+  const generator = catalog.findings.generated.find(
     ({ kind, namespace, name }) =>
       id.group === '' &&
       kind === id.kind &&
@@ -37,53 +38,54 @@ function checkGenerators({ catalog }: Draft, id: DocumentId): void {
 }
 
 /** Whether a document without a namespace is this object's. Refuses if it could as well be another namespace's. */
-async function isMeant(draft: Draft, id: DocumentId, found: Found): Promise<boolean> {
-  const { claims, locations, namespaces, folder } = draft.catalog;
-  const claimed = claims.get(claimKey(id));
-  if (claimed !== undefined) return claimed === id.namespace;
+async function belongsTo(edit: FolderEdit, id: DocumentId, found: Found): Promise<boolean> {
+  const { assumedNamespaces, locations, namespaces, folder } = edit.catalog;
+  const assumed = assumedNamespaces.get(keyWithoutNamespace(id));
+  if (assumed !== undefined) return assumed === id.namespace;
   const possible: string[] = [];
   for (const namespace of new Set([id.namespace, ...(namespaces ?? locations.namespaces())])) {
-    if (namespace && (await resolve(draft, { ...found.key, namespace })).length === 0) possible.push(namespace);
+    if (namespace && (await resolve(edit, { ...found.key, namespace })).length === 0) possible.push(namespace);
   }
   const { path } = found.source.file;
   const directories = path.slice(folder.length).split('/').slice(0, -1);
   const hinted = possible.filter((namespace) => directories.includes(namespace));
   const meant = hinted.length > 0 ? hinted : possible;
-  if (meant.length === 1 || !meant.includes(id.namespace)) return meant.includes(id.namespace);
+  if (!meant.includes(id.namespace)) return false;
+  if (meant.length === 1) return true;
   const choices = meant.slice(0, 5).join(' or ');
   const message = `${nameOf(found.key)} names no namespace and could be meant for ${choices}; set metadata.namespace`;
   throw new FileProblem('AmbiguousNamespace', { path, line: found.source.line, message });
 }
 
-async function candidatesFor(draft: Draft, id: DocumentId): Promise<Found[]> {
+async function candidatesFor(edit: FolderEdit, id: DocumentId): Promise<Found[]> {
   const { group, kind, namespace, name } = id;
-  const exact = await resolve(draft, { group, kind, namespace, name });
+  const exact = await resolve(edit, { group, kind, namespace, name });
   if (exact.length > 0) return exact;
   if (namespace === '') {
     // The API server ignores a namespace on a cluster-scoped object, and kustomize gives one to types it does not know.
-    for (const key of namesakesOf(draft, id)) exact.push(...(await resolve(draft, key)));
+    for (const key of keysInAllNamespaces(edit, id)) exact.push(...(await resolve(edit, key)));
     return exact;
   }
-  for (const found of await resolve(draft, { group, kind, namespace: '', name })) {
-    if (await isMeant(draft, id, found)) exact.push(found);
+  for (const found of await resolve(edit, { group, kind, namespace: '', name })) {
+    if (await belongsTo(edit, id, found)) exact.push(found);
   }
   return exact;
 }
 
 /** The one document of an object, which a patch may have deleted. Refuses where that cannot be told for certain. */
-export async function findObject(draft: Draft, id: DocumentId): Promise<Found | undefined> {
-  checkBrokenFiles(draft, id);
-  checkGenerators(draft, id);
-  const candidates = await candidatesFor(draft, id);
+export async function findObject(edit: FolderEdit, id: DocumentId): Promise<Found | undefined> {
+  checkBrokenFiles(edit, id);
+  checkGenerators(edit, id);
+  const candidates = await candidatesFor(edit, id);
   const alive = candidates.filter(({ built }) => built.dropped !== 'deleted');
-  const [found = candidates[0], twin] = alive;
-  if (found && twin) {
-    const places = alive.map(
-      (one) => `${placeOf(one)}${one.route.layers.map(({ file }) => ` through ${file}`).join('')}`,
+  if (alive.length > 1) {
+    const origins = alive.map(({ source, route }) =>
+      [`${source.file.path}:${source.line}`, ...route.layers.map(({ file }) => file)].join(' through '),
     );
-    throw refusal('DuplicateIdentity', `${listSome(places, 5, ' and ')} each give ${nameOf(id)}; keep only one`);
+    throw refusal('DuplicateIdentity', `${listSome(origins, 5, ' and ')} each give ${nameOf(id)}; keep only one`);
   }
-  const { opaque } = draft.catalog.facts;
+  const found = alive[0] ?? candidates[0];
+  const { opaque } = edit.catalog.findings;
   const unknown = found
     ? found.built.unmodelled
     : opaque.find(({ namespace }) => !namespace || !id.namespace || namespace === id.namespace)?.message;
@@ -99,8 +101,8 @@ function couldBecome(template: string, text: string): boolean {
 }
 
 /** Refuses to copy an object that an applier may have made from a template: its values may be secrets. */
-export function checkTemplates({ catalog }: Draft, id: DocumentId): void {
-  const template = catalog.facts.templated.find(
+export function checkTemplates({ catalog }: FolderEdit, id: DocumentId): void {
+  const template = catalog.findings.templated.find(
     ({ group, kind, namespace, name }) =>
       group === id.group &&
       kind === id.kind &&
@@ -113,7 +115,7 @@ export function checkTemplates({ catalog }: Draft, id: DocumentId): void {
 }
 
 /** The files that `findObject` is likely to read. */
-export function likelyPaths({ catalog }: Draft, id: DocumentId): string[] {
+export function likelyPaths({ catalog }: FolderEdit, id: DocumentId): string[] {
   const placed = joinPath(catalog.folder, placeObject(id, catalog.placement));
   const paths = [...catalog.locations.paths(id), ...catalog.locations.paths({ ...id, namespace: '' })];
   return [...paths, placed].filter((path) => catalog.mayRead(path));

@@ -6,20 +6,21 @@ import { FileProblem } from './refusal.ts';
 /** Bases that include each other in a diamond multiply their routes. */
 const MAX_ROUTES = 1000;
 
+/** The route of a file that passes through no kustomization. */
 export const PLAIN_ROUTE: Route = { layers: [], steps: [] };
 
-/** What edits never change: which kustomizations there are, and who includes whom. */
-interface Shape {
+/** What edits never change: which kustomizations there are, and which includes which. */
+interface Structure {
   readonly folder: string;
   /** Every directory of the folder that has a kustomization, whether or not it is built. */
-  readonly governed: ReadonlySet<string>;
+  readonly kustomized: ReadonlySet<string>;
   /** The directories that include each built directory; none for a root. */
   readonly parents: ReadonlyMap<string, string[]>;
   /** The layers that refer to files outside their own directory. */
-  readonly reaching: readonly string[];
+  readonly referringOutside: readonly string[];
 }
 
-/** The directories above a path, innermost first, down to the repository's root. */
+/** The directories above a path, innermost first, up to the repository's root. */
 function ancestorsOf(path: string): string[] {
   const directories: string[] = [];
   for (let at = path; at !== ''; at = parentOf(at)) directories.push(parentOf(at));
@@ -29,16 +30,16 @@ function ancestorsOf(path: string): string[] {
 /** The kustomizations that a folder builds, by directory. It never changes; `with` gives a new one. */
 export class Graph {
   readonly layers: ReadonlyMap<string, Layer>;
-  readonly #shape: Shape;
+  readonly #structure: Structure;
   readonly #routes = new Map<string, Route[]>();
 
-  constructor(layers: ReadonlyMap<string, Layer>, shape: Shape) {
+  constructor(layers: ReadonlyMap<string, Layer>, structure: Structure) {
     this.layers = layers;
-    this.#shape = shape;
+    this.#structure = structure;
   }
 
   with(layer: Layer): Graph {
-    return new Graph(new Map(this.layers).set(layer.directory, layer), this.#shape);
+    return new Graph(new Map(this.layers).set(layer.directory, layer), this.#structure);
   }
 
   /** The ways in which a layer's own resources get into a build. */
@@ -46,7 +47,7 @@ export class Graph {
     const known = this.#routes.get(layer.directory);
     if (known) return known;
     const own = this.#stepsOf(layer);
-    const parents = this.#layersAt(this.#shape.parents.get(layer.directory) ?? []);
+    const parents = this.#layersAt(this.#structure.parents.get(layer.directory) ?? []);
     const routes = parents.flatMap((parent) =>
       this.routesFrom(parent).map(({ layers, steps }) => ({
         layers: [layer, ...layers],
@@ -64,15 +65,14 @@ export class Graph {
 
   /** The ways in which a file's documents get into a build; none if they do not. */
   routesOf(path: string): Route[] {
-    if (this.#shape.governed.size === 0) return [PLAIN_ROUTE];
-    const near = this.#layersAt([...ancestorsOf(path), ...this.#shape.reaching]);
-    const owners = near.filter(({ members }) => members.has(path));
+    if (this.#structure.kustomized.size === 0) return [PLAIN_ROUTE];
+    const owners = this.#mayName(path).filter(({ members }) => members.has(path));
     if (owners.length > 0) return owners.flatMap((layer) => this.routesFrom(layer));
     if (this.patchUses(path) > 0) return [];
     // What an unreadable kustomization lists is unknown, so it is taken to list the files below it.
     const [nearest] = this.above(path);
     if (nearest?.broken && nearest.members.size === 0) return this.routesFrom(nearest);
-    return isWithin(this.#shape.folder, path) && this.governor(path) === undefined ? [PLAIN_ROUTE] : [];
+    return isWithin(this.#structure.folder, path) && this.nearestKustomization(path) === undefined ? [PLAIN_ROUTE] : [];
   }
 
   /** The built layers whose directory holds a path, innermost first. */
@@ -81,14 +81,19 @@ export class Graph {
   }
 
   /** The nearest directory above a path that has a kustomization. */
-  governor(path: string): string | undefined {
-    return ancestorsOf(path).find((directory) => this.#shape.governed.has(directory));
+  nearestKustomization(path: string): string | undefined {
+    return ancestorsOf(path).find((directory) => this.#structure.kustomized.has(directory));
   }
 
   /** The number of patch entries that name a file. */
   patchUses(path: string): number {
-    const near = this.#layersAt([...ancestorsOf(path), ...this.#shape.reaching]);
-    return near.flatMap(({ patches }) => patches.filter((patch) => patch.path === path && patch.index === 0)).length;
+    const patches = this.#mayName(path).flatMap((layer) => layer.patches);
+    return patches.filter((patch) => patch.path === path && patch.index === 0).length;
+  }
+
+  /** The layers whose entries may name a file. */
+  #mayName(path: string): Layer[] {
+    return this.#layersAt([...ancestorsOf(path), ...this.#structure.referringOutside]);
   }
 
   #layersAt(directories: readonly string[]): Layer[] {
@@ -97,7 +102,7 @@ export class Graph {
 
   #stepsOf(layer: Layer): Layer[] {
     const components = this.#layersAt(layer.components).filter(({ directory }) =>
-      this.#shape.parents.get(directory)?.includes(layer.directory),
+      this.#structure.parents.get(directory)?.includes(layer.directory),
     );
     return [...new Set(components.flatMap((component) => this.#stepsOf(component))), layer];
   }
@@ -110,8 +115,8 @@ async function loadLayers(reader: LayerReader, start: string[]): Promise<Map<str
     const next = new Set<string>();
     for (const file of (await reader.getAll(paths.filter((path) => reader.mayRead(path)))).values()) {
       const layer = await loadLayer(reader, file);
-      const twin = layers.get(layer.directory);
-      const broken = twin && { path: layer.file, message: `kustomize refuses it beside ${twin.file}; remove one` };
+      const other = layers.get(layer.directory);
+      const broken = other && { path: layer.file, message: `kustomize refuses it beside ${other.file}; remove one` };
       layers.set(layer.directory, broken ? { ...layer, broken } : layer);
       for (const directory of [...layer.bases, ...layer.components]) next.add(directory);
     }
@@ -129,8 +134,8 @@ export async function loadGraph(
   folder: string,
   kustomizations: readonly string[],
 ): Promise<Graph> {
-  const governed = new Set(kustomizations.map(parentOf));
-  const topmost = [...governed].filter((directory) => !ancestorsOf(directory).some((above) => governed.has(above)));
+  const kustomized = new Set(kustomizations.map(parentOf));
+  const topmost = [...kustomized].filter((directory) => !ancestorsOf(directory).some((above) => kustomized.has(above)));
   const loaded = await loadLayers(reader, topmost);
   const layers = new Map<string, Layer>();
   const parents = new Map<string, string[]>();
@@ -140,10 +145,8 @@ export async function loadGraph(
       const child = loaded.get(directory);
       if (trail.includes(directory)) {
         const message = `it includes ${directory || '.'}, which includes it; remove one of the two entries`;
-        layers.set(layer.directory, {
-          ...layer,
-          broken: { path: layer.file, line: layer.lines.get('resources'), message },
-        });
+        const broken = { path: layer.file, line: layer.lines.get('resources'), message };
+        layers.set(layer.directory, { ...layer, broken });
       } else if (child) {
         parents.set(directory, [...(parents.get(directory) ?? []), layer.directory]);
         if (!layers.has(directory)) visit(child, [...trail, directory]);
@@ -157,10 +160,10 @@ export async function loadGraph(
     const isRoot = layer && !layers.has(directory) && (layer.settings.kind !== 'Component' || directory === folder);
     if (isRoot) visit(layer, [directory]);
   }
-  const reaching = [...layers.values()]
+  const referringOutside = [...layers.values()]
     .filter(({ directory, members, patches }) =>
       [...members, ...patches.flatMap(({ path }) => path ?? [])].some((path) => !isWithin(directory, path)),
     )
     .map(({ directory }) => directory);
-  return new Graph(layers, { folder, governed, parents, reaching });
+  return new Graph(layers, { folder, kustomized, parents, referringOutside });
 }

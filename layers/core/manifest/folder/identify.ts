@@ -1,9 +1,10 @@
 import { LRUCache } from 'lru-cache';
+import { chunk } from '#core/data';
 import type { TreeFile } from '#core/git';
 import type { Identity } from '#core/manifest/kustomize';
 import { YAML_LIMITS } from '#core/manifest/yaml';
-import { type BrokenFile, nameHash } from './facts.ts';
 import type { Files } from './files.ts';
+import { type BrokenFile, nameHash } from './findings.ts';
 import { quickScan } from './quick-scan.ts';
 import { FileProblem } from './refusal.ts';
 import type { SourceFile } from './source-file.ts';
@@ -27,7 +28,8 @@ function mentions(text: string, field: string): string[] {
 
 /** Only kinds, names and namespaces are taken from a file that does not parse, to tell which objects it may hold. */
 function brokenContents(text: string, line: number | undefined, message: string): Contents {
-  const [kinds, namespaces] = [mentions(text, 'kind'), mentions(text, 'namespace')];
+  const kinds = mentions(text, 'kind');
+  const namespaces = mentions(text, 'namespace');
   const broken = {
     line,
     message,
@@ -45,8 +47,8 @@ function contentsOf(file: SourceFile): Contents {
   const text = content.toString('utf8', 0, YAML_LIMITS.bytes).replaceAll('\0', '');
   if (!/\b(apiVersion|kind)["']?\s*:/.test(text)) return { identities: [] };
   try {
-    const sealed = file.sources.find(({ identity }) => `${identity.kind}${identity.name}`.includes('ENC['));
-    if (sealed) return brokenContents('', sealed.line, ENCRYPTED_IDENTITY);
+    const encrypted = file.sources.find(({ identity }) => `${identity.kind}${identity.name}`.includes('ENC['));
+    if (encrypted) return brokenContents('', encrypted.line, ENCRYPTED_IDENTITY);
     return { identities: file.sources.map(({ identity }) => identity) };
   } catch (error) {
     if (!(error instanceof FileProblem)) throw error;
@@ -69,9 +71,8 @@ export async function* identify(files: Files, entries: readonly TreeFile[]): Asy
     else unknown.push(entry);
   }
   yield known;
-  for (let start = 0; start < unknown.length; start += BATCH_FILES) {
-    const batch = await files.read(unknown.slice(start, start + BATCH_FILES));
-    yield batch.map(([entry, file]) => {
+  for (const batch of chunk(unknown, BATCH_FILES)) {
+    yield (await files.read(batch)).map(([entry, file]) => {
       // A string cut from a file's text would keep the whole text alive; a copy does not.
       const contents = structuredClone(contentsOf(file));
       cache?.set(keyOf(entry), contents);

@@ -10,6 +10,7 @@ import {
   type Patch,
   replacementSelectors,
 } from '#core/manifest/kustomize';
+import { countLines } from '#core/manifest/yaml';
 import { joinPath, parentOf, unsafePathReason } from '#core/paths';
 import { FileProblem } from './refusal.ts';
 import { SourceFile } from './source-file.ts';
@@ -39,27 +40,25 @@ async function findResource(reader: LayerReader, directory: string, entry: strin
   if (REMOTE.test(entry)) return unreadable('is remote, so its objects are unknown; copy it into the repository');
   const path = resolveEntry(directory, entry);
   if (path === undefined) return unreadable('is outside the repository; correct the path');
-  let denied = 0;
+  let denied = false;
   const candidates = [path, ...KUSTOMIZATION_FILES.map((name) => joinPath(path, name))];
   for (const candidate of candidates.filter(Boolean)) {
     if (!reader.mayRead(candidate)) {
-      denied++;
+      denied = true;
       continue;
     }
     const type = reader.isNew(candidate) ? 'file' : (await reader.tree.stat(candidate))?.type;
     if (type === 'file') return { type: candidate === path ? 'member' : 'base', path };
     if (type) return unreadable(`is a ${type}, which is never followed; commit the files themselves`);
   }
-  if (denied > 0)
+  if (denied)
     return unreadable("is outside the paths that this target may read; add it to the provider's allowedPaths");
   for (let above = parentOf(path); above; above = parentOf(above)) {
     const type = (await reader.tree.stat(above))?.type;
     if (type) return unreadable(`lies behind a ${type}, which is never followed; commit the files themselves`);
   }
-  return {
-    type: 'missing',
-    message: `${JSON.stringify(entry)} is no file and has no kustomization; correct the entry`,
-  };
+  const message = `${JSON.stringify(entry)} is no file and has no kustomization; correct the entry`;
+  return { type: 'missing', message };
 }
 
 function settingsOf(file: SourceFile): Kustomization {
@@ -67,20 +66,19 @@ function settingsOf(file: SourceFile): Kustomization {
   if (parsed.success) return parsed.data;
   const [issue] = parsed.error.issues;
   const message = `${issue?.path.join('.') || 'the file'} is not what kustomize expects (${issue?.message}); correct it`;
-  throw new FileProblem('UnreadableFile', {
-    path: file.path,
-    line: linesOf(file).get(String(issue?.path[0])),
-    message,
-  });
+  const line = linesOf(file).get(String(issue?.path[0]));
+  throw new FileProblem('UnreadableFile', { path: file.path, line, message });
 }
 
 /** The line of each top-level field. */
 export function linesOf(file: SourceFile): Map<string, number> {
   const text = file.content.toString();
   const lines = new Map<string, number>();
-  let [line, lineEnd] = [1, text.indexOf('\n')];
+  let line = 1;
+  let counted = 0;
   for (const { 1: field = '', index } of text.matchAll(/^\ufeff?["']?(\w+)["']? *:/gm)) {
-    for (; lineEnd !== -1 && lineEnd < index; lineEnd = text.indexOf('\n', lineEnd + 1)) line++;
+    line += countLines(text, counted, index);
+    counted = index;
     lines.set(field, line);
   }
   return lines;
@@ -119,23 +117,15 @@ async function loadEdits(
           throw new FileProblem('UnreadableFile', { path: source.path, line, message });
         }
         const renames = Boolean(options?.allowNameChange || options?.allowKindChange) || renamesByPointer(body);
-        return {
-          field,
-          entry,
-          path: path ? source.path : undefined,
-          index,
-          siblings,
-          body,
-          target: target ?? undefined,
-          renames,
-        };
+        const patchFile = path ? source.path : undefined;
+        return { field, entry, path: patchFile, index, siblings, body, target: target ?? undefined, renames };
       });
     }),
   );
-  const replaced = settings.replacements.flatMap(({ path, source, targets }) =>
-    path
-      ? open('replacements', path).documents.flatMap(({ value }) => replacementSelectors(value))
-      : [...(source ? [source] : []), ...targets.map(({ select }) => select ?? {})],
+  const replaced = settings.replacements.flatMap((replacement) =>
+    replacement.path
+      ? open('replacements', replacement.path).documents.flatMap(({ value }) => replacementSelectors(value))
+      : replacementSelectors(replacement),
   );
   return { patches, replaced };
 }
@@ -143,13 +133,10 @@ async function loadEdits(
 /** Reads a kustomization and finds what it refers to. What cannot be read is noted in the layer, not thrown. */
 export async function loadLayer(reader: LayerReader, file: SourceFile): Promise<Layer> {
   const directory = parentOf(file.path);
-  const found: Record<Resource['type'] | 'component', string[]> = {
-    member: [],
-    base: [],
-    component: [],
-    missing: [],
-    unreadable: [],
-  };
+  const members = new Set<string>();
+  const bases: string[] = [];
+  const components: string[] = [];
+  const faults: Record<'missing' | 'unreadable', string[]> = { missing: [], unreadable: [] };
   let settings = kustomizationSchema.parse({});
   let rest: Pick<Layer, 'patches' | 'replaced' | 'broken'>;
   try {
@@ -157,27 +144,15 @@ export async function loadLayer(reader: LayerReader, file: SourceFile): Promise<
     const resources = [...settings.resources, ...settings.bases];
     for (const [index, entry] of [...resources, ...settings.components].entries()) {
       const resource = await findResource(reader, directory, entry);
-      if ('message' in resource) found[resource.type].push(resource.message);
-      else
-        found[resource.type === 'base' && index >= resources.length ? 'component' : resource.type].push(resource.path);
+      if ('message' in resource) faults[resource.type].push(resource.message);
+      else if (resource.type === 'member') members.add(resource.path);
+      else if (index < resources.length) bases.push(resource.path);
+      else components.push(resource.path);
     }
     rest = await loadEdits(reader, file, settings);
   } catch (error) {
     if (!(error instanceof FileProblem)) throw error;
     rest = { patches: [], replaced: [], broken: error.problem };
   }
-  const { member, base: bases, component: components, missing, unreadable } = found;
-  const members = new Set(member);
-  return {
-    file: file.path,
-    directory,
-    settings,
-    lines: linesOf(file),
-    members,
-    bases,
-    components,
-    missing,
-    unreadable,
-    ...rest,
-  };
+  return { file: file.path, directory, settings, lines: linesOf(file), members, bases, components, ...faults, ...rest };
 }

@@ -1,11 +1,12 @@
 import * as z from 'zod';
+import { groupBy } from '#core/data';
 import type { Identity } from '#core/manifest/kustomize';
 import { fileStem } from '#core/paths';
 
 /** An object's identity in the build, without its version. */
 export type Key = Omit<Identity, 'version'>;
 
-// Control characters, which no path that Backflow writes has.
+// Stand for the name and the namespace in a convention. No path that Backflow writes has a control character.
 const NAME = '\0';
 const NAMESPACE = '\u0001';
 const MAX_CONVENTIONS = 8;
@@ -19,38 +20,38 @@ type PackedLocations = z.infer<typeof packedLocationsSchema>;
 
 interface TypeLocations {
   namespaces: Set<string>;
-  /** Paths with the name and namespace left open. Files that follow one need not be in `paths`. */
+  /** Path patterns with `NAME` and `NAMESPACE` in them. A file that follows one need not be in `paths`. */
   conventions: string[];
   /** By `namespace/name`. */
   paths: Map<string, string[]>;
 }
 
 const typeOf = ({ group, kind }: Pick<Key, 'group' | 'kind'>): string => `${group}/${kind}`;
-const slotOf = ({ namespace, name }: Key): string => `${namespace}/${name}`;
+const fullNameOf = ({ namespace, name }: Key): string => `${namespace}/${name}`;
 
 function split(text: string): [string, string] {
   const slash = text.indexOf('/');
   return [text.slice(0, slash), text.slice(slash + 1)];
 }
 
-function conventionOf(path: string, slot: string): string {
-  const [namespace, name] = split(slot);
+function conventionOf(path: string, fullName: string): string {
+  const [namespace, name] = split(fullName);
   const stem = fileStem(name);
   const at = path.lastIndexOf(stem, path.replace(/(\.sops)?\.\w+$/, '').length - stem.length);
-  const open = at === -1 ? path : `${path.slice(0, at)}${NAME}${path.slice(at + stem.length)}`;
-  const segments = open.split('/');
+  const pattern = at === -1 ? path : `${path.slice(0, at)}${NAME}${path.slice(at + stem.length)}`;
+  const segments = pattern.split('/');
   const level = namespace ? segments.lastIndexOf(namespace) : -1;
   return (level === -1 ? segments : segments.with(level, NAMESPACE)).join('/');
 }
 
-function follow(convention: string, slot: string): string {
-  const [namespace, name] = split(slot);
+function pathFrom(convention: string, fullName: string): string {
+  const [namespace, name] = split(fullName);
   return convention.replace(NAMESPACE, fileStem(namespace)).replace(NAME, () => fileStem(name));
 }
 
-/** The files in which to look for each object. A file may be named in vain, but none is missed. */
+/** The files in which to look for each object. It may name a file that lacks the object, but misses none. */
 export class Locations {
-  /** Whether every object is listed. After `unpack`, those that follow a convention are not. */
+  /** Whether every object is listed. When made from a summary, those that follow a convention are not. */
   readonly complete: boolean;
   readonly #types = new Map<string, TypeLocations>();
 
@@ -69,22 +70,25 @@ export class Locations {
     };
     this.#types.set(typeOf(key), type);
     type.namespaces.add(key.namespace);
-    const paths = type.paths.get(slotOf(key)) ?? [];
-    if (!paths.includes(path)) type.paths.set(slotOf(key), [...paths, path]);
+    const paths = type.paths.get(fullNameOf(key)) ?? [];
+    if (!paths.includes(path)) type.paths.set(fullNameOf(key), [...paths, path]);
   }
 
   delete(key: Key, path: string): void {
     const all = this.#types.get(typeOf(key))?.paths;
-    const rest = all?.get(slotOf(key))?.filter((other) => other !== path) ?? [];
-    if (rest.length > 0) all?.set(slotOf(key), rest);
-    else all?.delete(slotOf(key));
+    const rest = all?.get(fullNameOf(key))?.filter((other) => other !== path) ?? [];
+    if (rest.length > 0) all?.set(fullNameOf(key), rest);
+    else all?.delete(fullNameOf(key));
   }
 
   paths(key: Key): string[] {
     const type = this.#types.get(typeOf(key));
     if (!type?.namespaces.has(key.namespace)) return [];
-    const slot = slotOf(key);
-    return [...(type.paths.get(slot) ?? []), ...type.conventions.map((convention) => follow(convention, slot))];
+    const fullName = fullNameOf(key);
+    return [
+      ...(type.paths.get(fullName) ?? []),
+      ...type.conventions.map((convention) => pathFrom(convention, fullName)),
+    ];
   }
 
   /** The namespaces that one type's documents name, or all documents; `''` is among them if some name none. */
@@ -96,30 +100,28 @@ export class Locations {
   *entries(): Generator<[Key, string[]]> {
     for (const [type, { paths }] of this.#types) {
       const [group, kind] = split(type);
-      for (const [slot, files] of paths) {
-        const [namespace, name] = split(slot);
+      for (const [fullName, files] of paths) {
+        const [namespace, name] = split(fullName);
         yield [{ group, kind, namespace, name }, files];
       }
     }
   }
 
-  /** Each type's most followed conventions and its other files. `explained` collects the paths left out. */
-  pack(explained: Set<string>): PackedLocations {
+  /** Each type's commonest conventions, and the files that follow none. `implied` collects the paths of the rest. */
+  pack(implied: Set<string>): PackedLocations {
     return Array.from(this.#types, ([type, known]) => {
-      const files = [...known.paths].flatMap(([slot, paths]) =>
-        paths.map((path) => ({ slot, path, convention: conventionOf(path, slot) })),
+      const files = [...known.paths].flatMap(([fullName, paths]) =>
+        paths.map((path) => ({ fullName, path, convention: conventionOf(path, fullName) })),
       );
-      const followers = new Map<string, number>();
-      for (const { convention } of files) followers.set(convention, (followers.get(convention) ?? 0) + 1);
-      const popular = [...followers].filter(([, count]) => count >= MIN_FOLLOWERS).sort(([, a], [, b]) => b - a);
-      const conventions = [...new Set([...known.conventions, ...popular.map(([text]) => text)])].slice(
-        0,
-        MAX_CONVENTIONS,
-      );
+      const common = [...groupBy(files, ({ convention }) => convention)]
+        .filter(([, followers]) => followers.length >= MIN_FOLLOWERS)
+        .sort(([, a], [, b]) => b.length - a.length)
+        .map(([convention]) => convention);
+      const conventions = [...new Set([...known.conventions, ...common])].slice(0, MAX_CONVENTIONS);
       const others = new Map<string, string[]>();
-      for (const { slot, path, convention } of files) {
-        if (conventions.includes(convention) && follow(convention, slot) === path) explained.add(path);
-        else others.set(slot, [...(others.get(slot) ?? []), path]);
+      for (const { fullName, path, convention } of files) {
+        if (conventions.includes(convention) && pathFrom(convention, fullName) === path) implied.add(path);
+        else others.set(fullName, [...(others.get(fullName) ?? []), path]);
       }
       return { type, namespaces: [...known.namespaces], conventions, others: [...others] };
     });

@@ -9,7 +9,7 @@ const BLOCK_HEADER = /^[|>][+-]?$/;
 const CERTAINLY_TEXT = /^(?!(?:y|n|yes|no|on|off|true|false|null)$)[a-z][\w./:-]*$/i;
 const UNUSUAL_CHARACTER = /[^\n\x20-\x7e]/;
 
-/** In steps, since one pattern for a plain value would backtrack over its spaces and run out of stack on a long one. */
+/** Several tests, because a single pattern for a plain value would backtrack over its spaces and run out of stack on a long one. */
 function isOneLineValue(value: string): boolean {
   const [plain = ''] = value.split(' #', 1);
   return CLOSED_VALUE.test(value) || (PLAIN_START.test(plain) && !NOT_PLAIN.test(plain));
@@ -21,7 +21,7 @@ interface Level {
   keys: Set<string> | undefined;
 }
 
-/** Moves to the map or list that an entry belongs to, and says whether it fits there. */
+/** Moves to the map or list that an entry belongs to, and says whether it is valid there. A list's item has no `key`. */
 function enter(levels: Level[], column: number, key: string | undefined, mayOpen: boolean): boolean {
   const top = levels.at(-1);
   if (mayOpen && (!top || column > top.column || (column === top.column && top.keys && key === undefined))) {
@@ -29,7 +29,10 @@ function enter(levels: Level[], column: number, key: string | undefined, mayOpen
   }
   for (let level = levels.at(-1); level && level.column >= column; level = levels.at(-1)) {
     if (level.column === column && (key === undefined) === (level.keys === undefined)) {
-      return key === undefined || (!level.keys?.has(key) && Boolean(level.keys?.add(key)));
+      if (key === undefined) return true;
+      if (level.keys?.has(key)) return false;
+      level.keys?.add(key);
+      return true;
     }
     levels.pop();
   }
@@ -41,7 +44,8 @@ function scanDocument(lines: string[]): JsonObject | undefined {
   const metadata: JsonObject = {};
   const fields: JsonObject = { metadata };
   const levels: Level[] = [];
-  let [mayOpen, section] = [true, ''];
+  let mayOpen = true;
+  let section = '';
   let block: { parent: number; column?: number } | undefined;
   for (const line of lines) {
     const [, indent = '', dash, key, value = ''] = LINE.exec(line) ?? [];
@@ -64,7 +68,8 @@ function scanDocument(lines: string[]): JsonObject | undefined {
     const atTop = column === 0 && (key === 'apiVersion' || key === 'kind');
     const inMetadata = section === 'metadata' && levels.length === 2 && (key === 'name' || key === 'namespace');
     if (section === 'items' || ((atTop || inMetadata) && !CERTAINLY_TEXT.test(value))) return undefined;
-    if (atTop || inMetadata) (atTop ? fields : metadata)[key] = value;
+    if (atTop) fields[key] = value;
+    if (inMetadata) metadata[key] = value;
   }
   return fields;
 }

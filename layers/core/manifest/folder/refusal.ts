@@ -16,18 +16,15 @@ export type RefusalReason =
   | 'UneditableFile'
   | 'UnreadableFile';
 
-/** A refusal that lies with one file. */
+/** A refusal that one file causes. */
 export class FileProblem extends Problem<RefusalReason> {
   readonly problem: FolderProblem;
 
   constructor(reason: RefusalReason, problem: FolderProblem) {
-    super(reason, describe(problem));
+    const { path, line, message } = problem;
+    super(reason, line === undefined ? `${path}: ${message}` : `${path}:${line}: ${message}`);
     this.problem = problem;
   }
-}
-
-function describe({ path, line, message }: FolderProblem): string {
-  return `${path}${line === undefined ? '' : `:${line}`}: ${message}`;
 }
 
 export function refusal(reason: RefusalReason, message: string): Problem<RefusalReason> {

@@ -9,7 +9,7 @@ import {
   type Route,
   refersTo,
 } from '#core/manifest/kustomize';
-import type { Draft } from './draft.ts';
+import type { FolderEdit } from './folder-edit.ts';
 import type { Key } from './locations.ts';
 import type { Source } from './source-file.ts';
 
@@ -30,16 +30,17 @@ export function nameOf({ kind, namespace, name }: Key): string {
 }
 
 /** The identities that an object can have in each of the namespaces that its type is found in. */
-export function namesakesOf(draft: Draft, { group, kind, name }: Omit<Key, 'namespace'>): Key[] {
-  return draft.catalog.locations.namespaces({ group, kind }).map((namespace) => ({ group, kind, namespace, name }));
+export function keysInAllNamespaces(edit: FolderEdit, { group, kind, name }: Omit<Key, 'namespace'>): Key[] {
+  return edit.catalog.locations.namespaces({ group, kind }).map((namespace) => ({ group, kind, namespace, name }));
 }
 
-async function historiesIn(draft: Draft, route: Route, kind: string, name: string): Promise<Identity[][]> {
+/** The identities that each core object of this kind and name has had, in the same build as `route`. */
+async function historiesIn(edit: FolderEdit, route: Route, kind: string, name: string): Promise<Identity[][]> {
   const histories: Identity[][] = [];
-  const keys = namesakesOf(draft, { group: '', kind, name });
-  if (draft.pending?.kind === kind && draft.pending.name === name) keys.push(draft.pending);
+  const keys = keysInAllNamespaces(edit, { group: '', kind, name });
+  if (edit.newObject?.kind === kind && edit.newObject.name === name) keys.push(edit.newObject);
   for (const key of keys) {
-    for (const { built, route: other } of await resolve(draft, key)) {
+    for (const { built, route: other } of await resolve(edit, key)) {
       if (!built.dropped && other.layers.at(-1) === route.layers.at(-1)) histories.push(built.history);
     }
   }
@@ -47,17 +48,17 @@ async function historiesIn(draft: Draft, route: Route, kind: string, name: strin
 }
 
 /** What the build makes of a document on a route, with its references to other objects. */
-export async function build(draft: Draft, value: JsonObject, identity: Identity, route: Route): Promise<Built> {
+export async function build(edit: FolderEdit, value: JsonObject, identity: Identity, route: Route): Promise<Built> {
   const built = buildObject(value, identity, route);
   const root = route.layers.at(-1);
   if (!root || built.dropped) return built;
   const current = built.history.at(-1) ?? identity;
   const followed = await followNamespaces(built.document, current, (kind, name) =>
-    historiesIn(draft, route, kind, name),
+    historiesIn(edit, route, kind, name),
   );
   if (followed) built.document = followed;
   else built.unmodelled ??= notModelledAt(root, 'resources', 'a reference that could mean several objects');
-  built.unmodelled ??= draft.catalog.facts.renamed.find(
+  built.unmodelled ??= edit.catalog.findings.renamed.find(
     ({ root: file, kind, namespace, name }) =>
       file === root.file &&
       (!namespace || !current.namespace || namespace === current.namespace || kind === 'ServiceAccount') &&
@@ -67,18 +68,19 @@ export async function build(draft: Draft, value: JsonObject, identity: Identity,
 }
 
 /** Every document that has exactly this identity in a build, including those that a patch deletes. */
-export async function resolve(draft: Draft, key: Key): Promise<Found[]> {
-  const { locations, facts, exclusions } = draft.catalog;
+export async function resolve(edit: FolderEdit, key: Key): Promise<Found[]> {
+  const { locations, findings, exclusions } = edit.catalog;
   const paths = locations.paths(key);
-  if (draft.pending && sameKey(draft.pending, key)) paths.push(draft.pending.path);
+  if (edit.newObject && sameKey(edit.newObject, key)) paths.push(edit.newObject.path);
   const found: Found[] = [];
   for (const path of new Set(paths)) {
-    const routes = draft.graph.routesOf(path).filter((route) => route.layers.length > 0 || !exclusions.reason(path));
-    if (routes.length === 0 || facts.broken.some((broken) => broken.path === path)) continue;
-    for (const source of (await draft.get(path))?.sources ?? []) {
-      for (const route of source.identity.kind === key.kind ? routes : []) {
+    const routes = edit.graph.routesOf(path).filter((route) => route.layers.length > 0 || !exclusions.reason(path));
+    if (routes.length === 0 || findings.broken.some((broken) => broken.path === path)) continue;
+    for (const source of (await edit.get(path))?.sources ?? []) {
+      if (source.identity.kind !== key.kind) continue;
+      for (const route of routes) {
         if (!sameKey(identityAfter(source.identity, route), key)) continue;
-        found.push({ key, source, route, built: await build(draft, source.value, source.identity, route) });
+        found.push({ key, source, route, built: await build(edit, source.value, source.identity, route) });
       }
     }
   }

@@ -1,6 +1,6 @@
 import type { Layer } from '#core/manifest/kustomize';
-import type { Draft } from './draft.ts';
 import { entryFor } from './edit-patches.ts';
+import type { FolderEdit } from './folder-edit.ts';
 import { resolveEntry } from './load-layer.ts';
 import { SourceFile } from './source-file.ts';
 
@@ -9,7 +9,7 @@ const PLAIN_ENTRY = /^\w[\w./%~-]*\.(yaml|yml|json)$/;
 /** Well inside what the parser takes in one document. Longer lists go through it, so that its limits apply. */
 const MAX_REPEATED_ENTRIES = 50_000;
 
-/** The line that the splicer last added to `resources`, around its entry, and the offset after that line. */
+/** The line that was last added to `resources`: the text before and after its entry, and the offset after it. */
 interface AddedLine {
   readonly prefix: string;
   readonly ending: string;
@@ -27,8 +27,8 @@ function addedLine(before: SourceFile, after: SourceFile, entry: string): AddedL
   return prefix && ending && written === entry && rest.equals(before.content) ? { prefix, ending, end } : undefined;
 }
 
-/** Repeats the splicer's last line with another entry, so that a run of new objects does not parse the list each time. */
-function repeatLine(draft: Draft, layer: Layer, file: SourceFile, path: string): boolean {
+/** Adds an entry by copying the line added last, so that a run of new objects does not parse the list each time. */
+function repeatLine(edit: FolderEdit, layer: Layer, file: SourceFile, path: string): boolean {
   const entry = entryFor(layer, path);
   const last = addedLines.get(file);
   const { resources } = layer.settings;
@@ -37,27 +37,27 @@ function repeatLine(draft: Draft, layer: Layer, file: SourceFile, path: string):
   const content = Buffer.concat([file.content.subarray(0, last.end), line, file.content.subarray(last.end)]);
   const next = new SourceFile(layer.file, content);
   addedLines.set(next, { ...last, end: last.end + line.length });
-  draft.put(layer.file, next);
+  edit.put(layer.file, next);
   const settings = { ...layer.settings, resources: [...resources, entry] };
-  draft.graph = draft.graph.with({ ...layer, settings, members: new Set(layer.members).add(path) });
+  edit.graph = edit.graph.with({ ...layer, settings, members: new Set(layer.members).add(path) });
   return true;
 }
 
-export async function addResource(draft: Draft, layer: Layer, path: string): Promise<void> {
-  const names = (entry: string): boolean => resolveEntry(layer.directory, entry) === path;
+export async function addResource(edit: FolderEdit, layer: Layer, path: string): Promise<void> {
+  const isPath = (entry: string): boolean => resolveEntry(layer.directory, entry) === path;
   // An entry may be there already, left behind when its file was removed.
-  if (layer.missing.length > 0 && layer.settings.resources.some(names)) return draft.reload(layer);
-  const before = await draft.get(layer.file);
-  if (before && repeatLine(draft, layer, before, path)) return;
+  if (layer.missing.length > 0 && layer.settings.resources.some(isPath)) return edit.reload(layer);
+  const before = await edit.get(layer.file);
+  if (before && repeatLine(edit, layer, before, path)) return;
   const entry = entryFor(layer, path);
-  await draft.editList(layer, 'resources', (entries) => [...entries, entry]);
-  const after = await draft.get(layer.file);
+  await edit.changeList(layer, 'resources', (entries) => [...entries, entry]);
+  const after = await edit.get(layer.file);
   const line = before && after && addedLine(before, after, entry);
   if (line) addedLines.set(after, line);
 }
 
-export async function removeResource(draft: Draft, layer: Layer, path: string): Promise<void> {
+export async function removeResource(edit: FolderEdit, layer: Layer, path: string): Promise<void> {
   const other = (entry: unknown): boolean => typeof entry !== 'string' || resolveEntry(layer.directory, entry) !== path;
   const field = layer.settings.resources.every(other) ? 'bases' : 'resources';
-  await draft.editList(layer, field, (entries) => entries.filter(other));
+  await edit.changeList(layer, field, (entries) => entries.filter(other));
 }

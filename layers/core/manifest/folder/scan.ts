@@ -4,14 +4,14 @@ import {
   KUSTOMIZATION_FILES,
   type Layer,
   notModelledAt,
-  opaqueSource,
   type Route,
+  unknownObjectsReason,
 } from '#core/manifest/kustomize';
-import { isWithin, parentOf } from '#core/paths';
+import { baseName, isWithin, parentOf } from '#core/paths';
 import type { FolderDocument } from './contract.ts';
 import { Exclusions, IGNORE_FILE } from './exclusions.ts';
-import type { Facts } from './facts.ts';
 import type { Files } from './files.ts';
+import type { Findings } from './findings.ts';
 import { type Graph, loadGraph } from './graph.ts';
 import { identify } from './identify.ts';
 import type { LayerReader } from './load-layer.ts';
@@ -20,7 +20,7 @@ import { Locations } from './locations.ts';
 const MANIFEST_FILE = /\.(yaml|yml|json)$/;
 
 export interface Scan {
-  readonly facts: Facts;
+  readonly findings: Findings;
   readonly graph: Graph;
   readonly locations: Locations;
   /** Every file of the folder. */
@@ -29,14 +29,13 @@ export interface Scan {
   readonly plain: FolderDocument[];
 }
 
-const nameOf = (path: string): string => path.slice(path.lastIndexOf('/') + 1);
 const rootOf = (route: Route): string => route.layers.at(-1)?.file ?? '';
 
 export function layerReader(files: Files, mayRead: (path: string) => boolean): LayerReader {
   return { tree: files.tree, mayRead, getAll: (paths) => files.getAll(paths), isNew: () => false };
 }
 
-function noteGenerators(facts: Facts, layer: Layer, route: Route): void {
+function noteGenerators(findings: Findings, layer: Layer, route: Route): void {
   const { settings } = layer;
   for (const [field, kind] of [
     ['configMapGenerator', 'ConfigMap'],
@@ -44,26 +43,26 @@ function noteGenerators(facts: Facts, layer: Layer, route: Route): void {
   ] as const) {
     for (const { name, namespace, options } of settings[field]) {
       const built = identityAfter({ group: '', version: 'v1', kind, namespace: namespace ?? '', name }, route);
-      const mark = { root: rootOf(route), kind, namespace: built.namespace, message: notModelledAt(layer, field) };
-      facts.generated.push({ ...mark, name: built.name });
+      const object = { root: rootOf(route), kind, namespace: built.namespace, message: notModelledAt(layer, field) };
+      findings.generated.push({ ...object, name: built.name });
       const hashed = !options?.disableNameSuffixHash && !settings.generatorOptions?.disableNameSuffixHash;
-      if (hashed || built.name !== name) facts.renamed.push({ ...mark, name });
+      if (hashed || built.name !== name) findings.renamed.push({ ...object, name });
     }
   }
 }
 
-function noteLayer(facts: Facts, graph: Graph, layer: Layer): void {
-  if (layer.broken) facts.problems.push(layer.broken);
+function noteLayer(findings: Findings, graph: Graph, layer: Layer): void {
+  if (layer.broken) findings.problems.push(layer.broken);
   for (const message of [...layer.missing, ...layer.unreadable]) {
-    facts.problems.push({ path: layer.file, line: layer.lines.get('resources'), message });
+    findings.problems.push({ path: layer.file, line: layer.lines.get('resources'), message });
   }
-  const message = opaqueSource(layer);
+  const message = unknownObjectsReason(layer);
   for (const route of graph.routesFrom(layer)) {
-    noteGenerators(facts, layer, route);
+    noteGenerators(findings, layer, route);
     // Kustomize leaves the namespaces of a chart's objects as the chart gave them.
     const namespaced = layer.settings.helmCharts.length > 0 ? [] : route.steps;
     const namespace = namespaced.findLast(({ settings }) => settings.namespace)?.settings.namespace ?? '';
-    if (message) facts.opaque.push({ namespace, layers: route.steps.map(({ file }) => file), message });
+    if (message) findings.opaque.push({ namespace, layers: route.steps.map(({ file }) => file), message });
   }
 }
 
@@ -71,8 +70,8 @@ function noteLayer(facts: Facts, graph: Graph, layer: Layer): void {
 export async function scanFolder(files: Files, folder: string, mayRead: (path: string) => boolean): Promise<Scan> {
   const listed = await files.tree.list(folder);
   const regular = listed.filter(({ type }) => type === 'file');
-  const named = (names: readonly string[]): TreeFile[] => regular.filter(({ path }) => names.includes(nameOf(path)));
-  const facts: Facts = {
+  const named = (names: readonly string[]): TreeFile[] => regular.filter(({ path }) => names.includes(baseName(path)));
+  const findings: Findings = {
     ignoreFiles: (await files.read(named([IGNORE_FILE]))).map(([{ path }, { content }]) => [
       parentOf(path),
       content.toString(),
@@ -87,9 +86,9 @@ export async function scanFolder(files: Files, folder: string, mayRead: (path: s
     generated: [],
     renamed: [],
   };
-  const exclusions = new Exclusions(facts);
+  const exclusions = new Exclusions(findings);
   // A kustomization that is ignored by name still decides what its directory builds.
-  facts.kustomizations = named(KUSTOMIZATION_FILES)
+  findings.kustomizations = named(KUSTOMIZATION_FILES)
     .map(({ path }) => path)
     .filter((path) => parentOf(path) === folder || !exclusions.reason(`${parentOf(path)}/`));
 
@@ -98,11 +97,11 @@ export async function scanFolder(files: Files, folder: string, mayRead: (path: s
     if (!isWithin(folder, path)) outside.add(path);
     return mayRead(path);
   });
-  const graph = await loadGraph(reader, folder, facts.kustomizations);
-  facts.outside = [...outside];
+  const graph = await loadGraph(reader, folder, findings.kustomizations);
+  findings.outside = [...outside];
   const wanted = new Map<string, TreeFile>();
   for (const layer of graph.layers.values()) {
-    noteLayer(facts, graph, layer);
+    noteLayer(findings, graph, layer);
     for (const path of layer.members) {
       const entry = await files.tree.stat(path);
       if (entry) wanted.set(path, entry);
@@ -110,7 +109,7 @@ export async function scanFolder(files: Files, folder: string, mayRead: (path: s
   }
   for (const entry of regular) {
     const { path } = entry;
-    if (!MANIFEST_FILE.test(path) || KUSTOMIZATION_FILES.includes(nameOf(path)) || exclusions.reason(path)) continue;
+    if (!MANIFEST_FILE.test(path) || KUSTOMIZATION_FILES.includes(baseName(path)) || exclusions.reason(path)) continue;
     if (graph.routesOf(path).length > 0) wanted.set(path, entry);
   }
 
@@ -123,17 +122,17 @@ export async function scanFolder(files: Files, folder: string, mayRead: (path: s
         for (const identity of identities) {
           const built = identityAfter(identity, route);
           locations.add(built, path);
-          if (`${built.namespace}/${built.name}`.includes('${')) facts.templated.push({ ...built, path });
+          if (`${built.namespace}/${built.name}`.includes('${')) findings.templated.push({ ...built, path });
           if (route.layers.length === 0) plain.push({ ...identity, path });
           if (!renamer) continue;
           const message = notModelledAt(renamer, renamer.settings.namePrefix ? 'namePrefix' : 'nameSuffix');
           const { kind, name } = identity;
-          facts.renamed.push({ root: rootOf(route), kind, namespace: built.namespace, name, message });
+          findings.renamed.push({ root: rootOf(route), kind, namespace: built.namespace, name, message });
         }
       }
-      if (broken) facts.broken.push({ ...broken, path });
+      if (broken) findings.broken.push({ ...broken, path });
     }
   }
-  facts.broken.sort((a, b) => (a.path < b.path ? -1 : 1));
-  return { facts, graph, locations, plain, paths: listed.map(({ path }) => path) };
+  findings.broken.sort((a, b) => (a.path < b.path ? -1 : 1));
+  return { findings, graph, locations, plain, paths: listed.map(({ path }) => path) };
 }

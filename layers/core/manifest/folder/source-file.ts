@@ -14,7 +14,7 @@ export interface Source {
   readonly identity: Identity;
 }
 
-function itemsOf(value: Json | undefined): Json[] | undefined {
+function listItemsOf(value: Json | undefined): Json[] | undefined {
   const isList = isJsonObject(value) && typeof value.kind === 'string' && value.kind.endsWith('List');
   return isList && Array.isArray(value.items) ? value.items : undefined;
 }
@@ -41,10 +41,8 @@ export class SourceFile {
   /** A new file with one document. */
   static of(path: string, value: JsonObject): SourceFile {
     if (path.endsWith('.json')) return new SourceFile(path, '').append(value);
-    return new SourceFile(
-      path,
-      inFile(path, 'UneditableFile', () => emitYaml(value)),
-    );
+    const text = inFile(path, 'UneditableFile', () => emitYaml(value));
+    return new SourceFile(path, text);
   }
 
   get documents(): ManifestDocument[] {
@@ -53,11 +51,11 @@ export class SourceFile {
 
   get sources(): Source[] {
     this.#sources ??= this.documents.flatMap(({ value: document, line }, index) => {
-      const items = itemsOf(document);
+      const items = listItemsOf(document);
       return (items ?? [document]).flatMap((value, item) => {
         const identity = identityOf(value);
         if (!identity || !isJsonObject(value) || identity.group === 'kustomize.config.k8s.io') return [];
-        return [{ file: this, index, item: items && item, line, value, identity }];
+        return [{ file: this, index, item: items ? item : undefined, line, value, identity }];
       });
     });
     return this.#sources;
@@ -81,13 +79,14 @@ export class SourceFile {
   }
 
   remove({ index, item }: Source): SourceFile | undefined {
-    if (item === undefined || itemsOf(this.documents[index]?.value)?.length === 1) return this.removeDocument(index);
+    if (item === undefined || listItemsOf(this.documents[index]?.value)?.length === 1)
+      return this.removeDocument(index);
     return this.#withItems(index, (items) => items.toSpliced(item, 1));
   }
 
   #withItems(index: number, change: (items: Json[]) => Json[]): SourceFile {
     const list = this.documents[index]?.value;
-    const wanted = { ...(isJsonObject(list) ? list : {}), items: change(itemsOf(list) ?? []) };
+    const wanted = { ...(isJsonObject(list) ? list : {}), items: change(listItemsOf(list) ?? []) };
     const listKey = (path: FieldPath, items: Json[]): string[] | undefined =>
       path.length > 1
         ? labelItems(path.slice(2), items)

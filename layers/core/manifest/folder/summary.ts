@@ -2,26 +2,29 @@ import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import * as z from 'zod';
 import { digest } from '#core/data';
 import type { FileTree } from '#core/git';
-import { factsSchema } from './facts.ts';
+import { findingsSchema } from './findings.ts';
 import { packedLocationsSchema } from './locations.ts';
 
 const PREFIX = 'v1.';
 const MAX_LENGTH = 100_000;
 const MAX_INFLATED_BYTES = 32 * 1024 * 1024;
 
+/** What is stored of a `Catalog`. */
 const summarySchema = z.object({
   folder: z.string(),
-  /** From `stateOf`. The claims hold beyond it; the rest does not. */
+  /** From `inputsDigest`. Once that changes, only `claims` is still used. */
   state: z.string(),
+  /** `Catalog.assumedNamespaces`. */
   claims: z.array(z.tuple([z.string(), z.string()])),
-  facts: factsSchema,
+  facts: findingsSchema,
   locations: packedLocationsSchema,
+  /** The paths that are not in lower case, unless `locations` implies them. */
   spellings: z.array(z.string()),
 });
 export type Summary = z.infer<typeof summarySchema>;
 
 /** A digest of everything that a scan depends on: the folder, the files outside it, and the right to read those. */
-export async function stateOf(
+export async function inputsDigest(
   tree: FileTree,
   folder: string,
   outside: readonly string[],

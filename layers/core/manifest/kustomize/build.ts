@@ -1,7 +1,7 @@
 import { isJsonObject, type JsonObject, sameJson, textAt, valueAt } from '#core/data';
 import { type Identity, identityOf, isClusterScoped, withNamespace } from './identity.ts';
 import { setImages } from './images.ts';
-import { type Layer, type Patch, placeOf, type Route } from './layer.ts';
+import { fileAndLine, type Layer, type Patch, type Route } from './layer.ts';
 import { NotModelled } from './pattern.ts';
 import { names, selects } from './selector.ts';
 import { applyPatch } from './strategic-merge.ts';
@@ -114,7 +114,7 @@ function finish(built: Built, outermost: Layer): void {
   if (built.dropped || local === undefined || local === 'false') return;
   built.dropped = 'local';
   const fix = 'remove its config.kubernetes.io/local-config annotation';
-  built.unmodelled ??= `${placeOf(outermost, 'resources')}: kustomize leaves the object out of the build; ${fix}`;
+  built.unmodelled ??= `${fileAndLine(outermost, 'resources')}: kustomize leaves the object out of the build; ${fix}`;
 }
 
 /** Takes one document through the kustomizations on its route. References between objects are left as they are. */

@@ -51,6 +51,6 @@ export interface Route {
 }
 
 /** `file:line` of a field, for messages. */
-export function placeOf(layer: Layer, field: string): string {
+export function fileAndLine(layer: Layer, field: string): string {
   return `${layer.file}:${layer.lines.get(field) ?? 1}`;
 }

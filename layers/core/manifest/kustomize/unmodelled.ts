@@ -1,14 +1,14 @@
-import { isJsonObject, type Json, type JsonObject, stringifyJson } from '#core/data';
+import { type JsonObject, stringifyJson } from '#core/data';
 import type { Identity } from './identity.ts';
 import { kustomizationSchema, replacementSchema, type Selector } from './kustomization.ts';
-import { type Layer, placeOf } from './layer.ts';
+import { fileAndLine, type Layer } from './layer.ts';
 import { selects } from './selector.ts';
 
 const GENERATING_FIELDS = ['helmCharts', 'helmChartInflationGenerator', 'generators'] as const;
 
 /** Says that a field affects an object in a way that Backflow does not model. */
 export function notModelledAt(layer: Layer, field: string, what: string = `\`${field}\``): string {
-  return `${placeOf(layer, field)}: Backflow does not model ${what}; change the object in Git, or move it out of its reach`;
+  return `${fileAndLine(layer, field)}: Backflow does not model ${what}; change the object in Git, or move it out of its reach`;
 }
 
 function isEmpty(value: unknown): boolean {
@@ -36,20 +36,20 @@ export function unmodelledReason(layer: Layer, document: JsonObject, history: re
 }
 
 /** Why the layer may give objects that Backflow cannot see, if it may. */
-export function opaqueSource(layer: Layer): string | undefined {
+export function unknownObjectsReason(layer: Layer): string | undefined {
   const [unreadable] = layer.unreadable;
-  if (unreadable) return `${placeOf(layer, 'resources')}: ${unreadable}`;
+  if (unreadable) return `${fileAndLine(layer, 'resources')}: ${unreadable}`;
   const field =
     GENERATING_FIELDS.find((name) => layer.settings[name].length > 0) ??
     layer.patches.find((patch) => patch.renames)?.field;
   if (!field) return undefined;
   const fix = 'commit the objects themselves, or add this one in Git';
-  return `${placeOf(layer, field)}: Backflow cannot tell which objects \`${field}\` gives; ${fix}`;
+  return `${fileAndLine(layer, field)}: Backflow cannot tell which objects \`${field}\` gives; ${fix}`;
 }
 
 /** What replacements read or write. One that cannot be understood selects everything. */
-export function replacementSelectors(replacements: Json): Selector[] {
-  return (isJsonObject(replacements) ? [replacements] : [replacements].flat()).flatMap((replacement) => {
+export function replacementSelectors(replacements: unknown): Selector[] {
+  return [replacements].flat().flatMap((replacement) => {
     const { data } = replacementSchema.safeParse(replacement);
     return data ? [...(data.source ? [data.source] : []), ...data.targets.map(({ select }) => select ?? {})] : [{}];
   });

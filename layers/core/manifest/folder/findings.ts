@@ -4,17 +4,17 @@ import { digest } from '#core/data';
 const texts = z.array(z.string());
 const problemSchema = z.object({ path: z.string(), line: z.number().optional(), message: z.string() });
 
-/** A file that does not parse, with what it mentions. No namespaces means that they cannot be told. */
+/** A file that does not parse, with the kinds, names and namespaces in its text. Empty `namespaces` means any. */
 const brokenFileSchema = problemSchema.extend({ kinds: texts, names: texts, namespaces: texts });
 export type BrokenFile = z.infer<typeof brokenFileSchema>;
 
-/** What a broken file's `names` hold. Any value under a key `name` is taken, and it may be a secret. */
+/** A broken file's `names` are hashed, because they are the values of every key `name`, and one may be a secret. */
 export function nameHash(name: string): string {
   return digest(name).slice(0, 6);
 }
 
-/** An object as one build has it, and why Backflow cannot edit it. An empty namespace stands for any. */
-const markSchema = z.object({
+/** An object in the build of the kustomization `root`, and why Backflow cannot edit it. An empty namespace stands for any. */
+const uneditableSchema = z.object({
   root: z.string(),
   kind: z.string(),
   namespace: z.string(),
@@ -22,8 +22,8 @@ const markSchema = z.object({
   message: z.string(),
 });
 
-/** What a scan learns about a folder, apart from where each object is. Backflow's own edits do not change it. */
-export const factsSchema = z.object({
+/** What a scan learns, apart from where each object is. Backflow's edits do not change it. Its keys are stored. */
+export const findingsSchema = z.object({
   kustomizations: texts,
   /** The directory and the text of each `.backflowignore`. */
   ignoreFiles: z.array(z.tuple([z.string(), z.string()])),
@@ -32,15 +32,15 @@ export const factsSchema = z.object({
   problems: z.array(problemSchema),
   /** Paths outside the folder that the kustomizations depend on, whether they exist or not. */
   outside: texts,
-  /** Sources of unknown objects, with the kustomizations that those pass through. */
+  /** Sources whose objects Backflow cannot see, such as charts, with the kustomizations that those pass through. */
   opaque: z.array(z.object({ namespace: z.string(), layers: texts, message: z.string() })),
   /** Documents with a `${…}` placeholder in their name or namespace. */
   templated: z.array(
     z.object({ path: z.string(), group: z.string(), kind: z.string(), namespace: z.string(), name: z.string() }),
   ),
   /** Generated objects, by their name before the hash. */
-  generated: z.array(markSchema),
+  generated: z.array(uneditableSchema),
   /** Objects by the name that references to them are written with, which kustomize changes. */
-  renamed: z.array(markSchema),
+  renamed: z.array(uneditableSchema),
 });
-export type Facts = z.infer<typeof factsSchema>;
+export type Findings = z.infer<typeof findingsSchema>;

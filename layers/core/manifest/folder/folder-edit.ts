@@ -8,22 +8,24 @@ import type { Key } from './locations.ts';
 import { FileProblem } from './refusal.ts';
 import type { SourceFile } from './source-file.ts';
 
-/** The folder as it would be after some edits. Nothing reaches the tree before `commit`. */
-export class Draft {
+/** The folder as it would be after some edits. Nothing reaches the tree before `apply`. */
+export class FolderEdit {
   readonly catalog: Catalog;
   graph: Graph;
   readonly changes: Map<string, SourceFile | undefined>;
-  /** The object that the draft adds, which the catalog does not know yet. */
-  pending: (Key & { path: string }) | undefined;
+  /** The object that this edit adds, which the catalog does not know yet. */
+  newObject: (Key & { path: string }) | undefined;
 
-  constructor(catalog: Catalog, graph: Graph, changes?: Draft['changes']) {
+  constructor(catalog: Catalog, graph: Graph, changes?: FolderEdit['changes']) {
     this.catalog = catalog;
     this.graph = graph;
     this.changes = new Map(changes);
   }
 
-  fork(): Draft {
-    return Object.assign(new Draft(this.catalog, this.graph, this.changes), { pending: this.pending });
+  fork(): FolderEdit {
+    const copy = new FolderEdit(this.catalog, this.graph, this.changes);
+    copy.newObject = this.newObject;
+    return copy;
   }
 
   async get(path: string): Promise<SourceFile | undefined> {
@@ -56,13 +58,13 @@ export class Draft {
   }
 
   /** Whether a layer is in the folder and built once, so that an edit to it has one effect. */
-  owns(layer: Layer): boolean {
+  mayEdit(layer: Layer): boolean {
     const inside = isWithin(this.catalog.folder, layer.file);
     return inside && layer.settings.kind !== 'Component' && this.graph.routesFrom(layer).length === 1;
   }
 
   /** Changes one list of a kustomization. An emptied list goes, except `resources`: kustomize refuses an empty file. */
-  async editList(layer: Layer, field: string, change: (entries: Json[]) => Json[]): Promise<void> {
+  async changeList(layer: Layer, field: string, change: (entries: Json[]) => Json[]): Promise<void> {
     const file = await this.#kustomization(layer);
     const value = file.documents[0]?.value;
     const { [field]: old, ...rest }: JsonObject = isJsonObject(value) ? value : {};
@@ -82,17 +84,17 @@ export class Draft {
     };
     const loaded = await loadLayer(reader, await this.#kustomization(layer));
     if (loaded.broken) throw new FileProblem('UnreadableFile', loaded.broken);
-    // Until the draft is committed, a refusal must cite the lines that are in Git.
+    // Until the edit is applied, a refusal must cite the lines that are in Git.
     this.graph = this.graph.with({ ...loaded, lines: layer.lines });
   }
 
-  async commit(): Promise<void> {
+  async apply(): Promise<void> {
     for (const [path, file] of this.changes) {
       const layer = this.graph.layers.get(parentOf(path));
       if (file && layer?.file === path) this.graph = this.graph.with({ ...layer, lines: linesOf(file) });
     }
     await this.catalog.apply(this.changes, this.graph);
-    if (this.pending) this.catalog.locations.add(this.pending, this.pending.path);
+    if (this.newObject) this.catalog.locations.add(this.newObject, this.newObject.path);
   }
 
   async #kustomization(layer: Layer): Promise<SourceFile> {
