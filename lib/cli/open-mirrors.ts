@@ -4,6 +4,7 @@ import type { MirrorReader } from '#core/mirror';
 import { describeRef, type RecordRef, shortName } from '#core/records';
 import { coversNamespace } from '#core/rules';
 import { parseTarget } from './arguments.ts';
+import { isDenied } from './aws-errors.ts';
 import { RecordAccess, type Target } from './record-access.ts';
 import { forEachRecord } from './run-record.ts';
 import type { Session } from './session.ts';
@@ -29,7 +30,11 @@ async function hasRuleFor(access: RecordAccess, ref: RecordRef<'GitTarget'>, nam
 /** The targets whose records are in the session's namespace, and those elsewhere whose rules cover it. */
 async function targetsFor(session: Session, access: RecordAccess): Promise<RecordRef<'GitTarget'>[]> {
   const { allNamespaces, namespace } = session;
-  const items = allNamespaces ? await session.list(undefined, 'GitTarget') : await session.listVisible('GitTarget');
+  const items = await session.list(undefined, 'GitTarget').catch((error: unknown) => {
+    // A tenant may not scan the table, and still gets the targets of its own namespace.
+    if (allNamespaces || !isDenied(error)) throw error;
+    return session.list(namespace, 'GitTarget');
+  });
   const refs: RecordRef<'GitTarget'>[] = [];
   for (const item of items) {
     const ref = { ...item.ref, kind: 'GitTarget' as const };

@@ -1,7 +1,7 @@
 import { collect } from '#core/data';
 import type { NetworkPolicy } from '#core/net';
 import { type Kind, namespaceName, PLATFORM, parseInput, type RecordItem, recordKey } from '#core/records';
-import { explainError, isDenied } from './aws-errors.ts';
+import { explainError } from './aws-errors.ts';
 import { type ClientConfig, findInstallation, type Installation } from './installation.ts';
 import { type Stream, Terminal } from './output/terminal.ts';
 
@@ -91,16 +91,6 @@ export class Session {
 
   listInScope(kind?: Kind): Promise<RecordItem[]> {
     return this.list(this.scope, kind);
-  }
-
-  /** Every namespace's records if the caller may scan the table, and otherwise the chosen one's. */
-  async listVisible(kind: Kind): Promise<RecordItem[]> {
-    try {
-      return await this.list(undefined, kind);
-    } catch (error) {
-      if (!isDenied(error)) throw error;
-      return this.list(this.namespace, kind);
-    }
   }
 
   explain(error: unknown): string {

@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
 import { MINUTE } from '#core/data';
 
 const TIMEOUT_MS = 2 * MINUTE;
@@ -20,12 +21,13 @@ export class DemoRun {
   }
 
   /** Runs a program to its end, and gives its output. */
-  run(program: string, args: readonly string[], env: NodeJS.ProcessEnv = process.env): Promise<string> {
-    return new Promise((resolve, reject) => {
-      execFile(program, args, { env, signal: this.#ending.signal, maxBuffer: 2 ** 26 }, (error, stdout) =>
-        error ? reject(error) : resolve(stdout),
-      );
+  async run(program: string, args: readonly string[], env: NodeJS.ProcessEnv = process.env): Promise<string> {
+    const { stdout } = await promisify(execFile)(program, args, {
+      env,
+      signal: this.#ending.signal,
+      maxBuffer: 2 ** 26,
     });
+    return stdout;
   }
 
   async until(what: string, holds: () => Promise<boolean>): Promise<void> {

@@ -5,7 +5,7 @@ import * as z from 'zod';
 import { messageOf } from '#core/data';
 import type { Permission } from './iam/policy.ts';
 import type { Caller, Roles } from './iam/roles.ts';
-import { AwsError, Reply, type Service } from './services/service.ts';
+import { AwsError, Reply, runAction, type Service } from './services/service.ts';
 
 export interface SdkCall {
   /** Undefined for a caller outside the cloud, such as the command line. */
@@ -89,7 +89,7 @@ export class AwsEndpoint {
     }
     const intercepted = [...this.interceptors].reduceRight<() => Promise<unknown>>(
       (proceed, intercept) => async () => intercept(call, proceed),
-      () => service.handle(action, input),
+      () => runAction(service, action, input),
     );
     return intercepted();
   }

@@ -1,6 +1,5 @@
 export type { Interceptor, PolicyViolation, SdkCall } from './aws-endpoint.ts';
-export type { LocalCloud, LocalCloudOptions } from './local-cloud.ts';
 export type { BusEvent } from './services/event-bridge.ts';
 export { AwsError } from './services/service.ts';
 export type { MessageInterceptor, SentMessage } from './services/sqs.ts';
-export { startLocalCloud } from './start.ts';
+export { type LocalCloud, type LocalCloudOptions, startLocalCloud } from './start.ts';

@@ -4,26 +4,77 @@ import https from 'node:https';
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseStackOptions } from '../stack/options.ts';
-import { AwsEndpoint } from './aws-endpoint.ts';
+import type { StackOptions } from '../stack/props.ts';
+import { AwsEndpoint, type Interceptor, type PolicyViolation } from './aws-endpoint.ts';
 import { loopbackCertificate } from './certificate.ts';
 import { HttpApi } from './http-api.ts';
 import { Roles } from './iam/roles.ts';
-import { EventSources } from './lambda/event-sources.ts';
-import { Functions } from './lambda/functions.ts';
+import type { BatchSource } from './lambda/batch-source.ts';
+import { startEventSource } from './lambda/event-sources.ts';
+import { type FunctionOverride, Functions } from './lambda/functions.ts';
 import { Schedules } from './lambda/schedules.ts';
-import type { LocalCloud, LocalCloudOptions } from './local-cloud.ts';
 import { listenOnLoopback } from './server-process.ts';
 import { DynamoDb } from './services/dynamodb.ts';
-import { EventBridge } from './services/event-bridge.ts';
-import { LambdaApi } from './services/lambda-api.ts';
+import { type BusEvent, EventBridge } from './services/event-bridge.ts';
+import { type HookHandler, LambdaApi } from './services/lambda-api.ts';
 import { SecretsManager } from './services/secrets-manager.ts';
 import type { Service } from './services/service.ts';
-import { Sqs } from './services/sqs.ts';
+import { type MessageInterceptor, Sqs } from './services/sqs.ts';
 import { clientEnv } from './template/account.ts';
 import { deploy } from './template/deploy.ts';
 import { synthesize } from './template/synthesize.ts';
 
 const IDLE_CHECK_MS = 5;
+
+export interface LocalCloudOptions {
+  /** Gets the CA certificate, and each function's log under `logs`. */
+  readonly dir: string;
+  /** Loopback and plain-HTTP remotes are allowed unless these say otherwise. `vpc` and `domain` are left out. */
+  readonly props?: StackOptions;
+  /** False leaves the schedules to `runSchedule`. */
+  readonly schedule?: boolean;
+  /** How long what a handler failed on waits for its next delivery, in place of the visibility timeout. @default 1000 */
+  readonly retryDelayMs?: number;
+  /** By function name. */
+  readonly overrides?: Readonly<Record<string, FunctionOverride>>;
+  /** For every function's process. */
+  readonly nodeFlags?: readonly string[];
+  /** Stand-ins for the functions in `props.applicationHooks`, by name. */
+  readonly hooks?: Readonly<Record<string, HookHandler>>;
+}
+
+export interface LocalCloud {
+  readonly ingressUrl: string;
+  /** The certificate to trust for `ingressUrl`. */
+  readonly caFile: string;
+  /** Points the command line, an SDK or the `aws` CLI at this cloud. */
+  readonly env: Readonly<Record<string, string>>;
+  /** SDK calls so far, as in `calls.ingress['dynamodb:GetItem']`. */
+  readonly calls: Readonly<Record<string, Readonly<Record<string, number>>>>;
+  /** What has been put on the event bus so far, oldest first. */
+  readonly events: readonly BusEvent[];
+  /** The calls that a function's role refused. */
+  policyViolations(): PolicyViolation[];
+  /** How many invocations of a function have begun. */
+  invocations(functionName: string): number;
+  /** The milliseconds that a function's invocations have taken. */
+  runTime(functionName: string): number;
+  /** Returns the handler's result, and rejects if it fails. */
+  invoke(functionName: string, event: unknown): Promise<unknown>;
+  /** As a log subscription invokes: with retries, then the failure destination. Resolves after those. */
+  invokeAsync(functionName: string, event: unknown): Promise<void>;
+  /** Fires a function's schedule now, by default `inventory`'s. Resolves when it returns, and rejects if it fails. */
+  runSchedule(functionName?: string): Promise<void>;
+  /** Resolves when no invocation runs and no message or stream record is ready. Delayed messages do not count. */
+  idle(): Promise<void>;
+  /** Kills every process of a function. Their messages are delivered again at once. */
+  killFunction(functionName: string): Promise<void>;
+  /** Returns a function that removes the interceptor. */
+  intercept(interceptor: Interceptor): () => void;
+  /** Returns a function that removes the interceptor. */
+  interceptMessages(interceptor: MessageInterceptor): () => void;
+  stop(): Promise<void>;
+}
 
 function register<Item>(set: Set<Item>, item: Item): () => void {
   set.add(item);
@@ -56,7 +107,7 @@ export async function startLocalCloud(options: LocalCloudOptions): Promise<Local
   const functions = new Functions({ endpoint: endpointUrl, logDir, overrides, nodeFlags, sqs });
   const lambda = new LambdaApi(hooks, (name) => functions.all.find((one) => one.deployedName === name)?.variables);
   const services: Service[] = [dynamoDb, sqs, new SecretsManager(), eventBridge, lambda];
-  const sources = new EventSources({ functions, sqs, dynamoDb, retryDelayMs });
+  const sources: BatchSource[] = [];
   const schedules = new Schedules(functions);
   const api = new HttpApi(ingressUrl, functions);
   const endpoint = new AwsEndpoint(services, roles, (key) => functions.all.find((one) => one.accessKey === key));
@@ -64,17 +115,21 @@ export async function startLocalCloud(options: LocalCloudOptions): Promise<Local
   apiServer.on('request', (request, response) => api.serve(request, response));
 
   let stopped = false;
-  const isBusy = (): boolean => functions.all.some(({ pool }) => pool.busy) || sources.all.some(({ busy }) => busy);
+  const isBusy = (): boolean => functions.all.some(({ pool }) => pool.busy) || sources.some(({ busy }) => busy);
 
   async function stop(): Promise<void> {
     stopped = true;
-    for (const part of [schedules, ...sources.all, ...services]) part.stop?.();
+    for (const part of [schedules, ...sources, ...services]) part.stop?.();
     for (const server of [awsServer, apiServer]) server.close().closeAllConnections();
     await Promise.all(functions.all.map(({ pool }) => pool.stop()));
   }
 
-  const parts = [roles, ...services, functions, sources, schedules, api];
+  const parts = [roles, ...services, functions, schedules, api];
   const provisioners = Object.fromEntries(parts.flatMap((part) => Object.entries(part.provisioners)));
+  provisioners['AWS::Lambda::EventSourceMapping'] = ({ properties }) => {
+    sources.push(startEventSource(properties, { functions, sqs, dynamoDb, retryDelayMs }));
+    return {};
+  };
   const outputs = await deploy(template, provisioners).catch(async (error: unknown) => {
     await stop();
     throw error;

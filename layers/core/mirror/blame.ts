@@ -1,6 +1,8 @@
-import { type Json, type JsonObject, sameJson } from '#core/data';
+import { type Json, sameJson } from '#core/data';
+import type { DocumentId } from '#core/paths';
 import { fieldValues } from './fields.ts';
-import type { ObjectChange } from './history.ts';
+import { type HistoryOptions, type ObjectChange, objectHistory } from './history.ts';
+import { folderAt, type MirrorReader } from './mirror-reader.ts';
 
 export interface BlamedField {
   readonly field: string;
@@ -8,11 +10,14 @@ export interface BlamedField {
   readonly change?: ObjectChange;
 }
 
-/** For each field, the newest change that gave it its present value. It stops reading `changes` once all are found. */
-export async function blame(document: JsonObject, changes: AsyncIterable<ObjectChange>): Promise<BlamedField[]> {
-  const current = fieldValues(document);
+/** For each field at the tip, the newest change that gave it that value. Gives none if the object is not there. */
+export async function blame(mirror: MirrorReader, id: DocumentId, options: HistoryOptions): Promise<BlamedField[]> {
+  const folder = await folderAt(mirror, mirror.tip);
+  const stored = await folder.read(id);
+  if (!stored) return [];
+  const current = fieldValues(stored.document);
   const found = new Map<string, ObjectChange>();
-  for await (const change of changes) {
+  for await (const change of objectHistory(mirror, id, options)) {
     const before = fieldValues(change.before);
     const after = fieldValues(change.after);
     for (const [field, value] of current) {

@@ -2,7 +2,7 @@ import { isJsonObject, type Json, type JsonObject, sameJson, valueAt } from '#co
 import type { StoredObject } from '#core/manifest/folder';
 import { decryptDocument } from '#core/manifest/sops';
 import { readManifestFile } from '#core/manifest/yaml';
-import { fieldValues } from './fields.ts';
+import { fieldValues, isCiphertext } from './fields.ts';
 import type { MirrorReader } from './mirror-reader.ts';
 
 function substitute(value: Json, plain: ReadonlyMap<Json, Json | undefined>): Json {
@@ -28,7 +28,7 @@ export async function decryptStored(
   const source = readManifestFile(content, 'yaml').documents.find(({ value }) => macOf(value) === macOf(document));
   if (!isJsonObject(source?.value) || sameJson(source.value, document)) return decryptDocument(document, keys);
   const decrypted = fieldValues(await decryptDocument(source.value, keys));
-  const ciphertexts = [...fieldValues(source.value)].filter(([, value]) => String(value).startsWith('ENC['));
+  const ciphertexts = [...fieldValues(source.value)].filter(([, value]) => isCiphertext(value));
   const plain = new Map(ciphertexts.map(([field, value]) => [value, decrypted.get(field)]));
   const members = Object.entries(document).filter(([key]) => key !== 'sops');
   return Object.fromEntries(members.map(([key, value]) => [key, substitute(value, plain)]));

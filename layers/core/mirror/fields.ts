@@ -6,6 +6,10 @@ export function isEncrypted(document: JsonObject | undefined): boolean {
   return document !== undefined && encryptedRecipients(document) !== undefined;
 }
 
+export function isCiphertext(value: Json): boolean {
+  return typeof value === 'string' && value.startsWith('ENC[AES256_GCM,');
+}
+
 function memberPath(parent: string, key: string): string {
   if (!/^[\w-]+$/.test(key)) return `${parent}[${JSON.stringify(key)}]`;
   return parent ? `${parent}.${key}` : key;

@@ -1,7 +1,9 @@
 import { LRUCache } from 'lru-cache';
 import { type JsonObject, Problem, sameJson } from '#core/data';
 import { GitError } from '#core/git';
+import { changedFields } from '#core/manifest/object';
 import type { DocumentId } from '#core/paths';
+import { isEncrypted } from './fields.ts';
 import { folderAt, type MirrorReader } from './mirror-reader.ts';
 import { objectLabel } from './object-ids.ts';
 import { type Credit, mayTouch, type ParsedCommit, parseCommit } from './parse-commit.ts';
@@ -19,8 +21,10 @@ export interface ObjectChange {
   readonly credit: Credit;
   readonly before?: JsonObject;
   readonly after?: JsonObject;
-  /** Why the folder does not give the object at this commit. */
-  readonly unreadable?: string;
+  /** `Break` if the folder cannot give the object at this commit. */
+  readonly action: 'Create' | 'Update' | 'Delete' | 'Break';
+  /** The fields that an update changed. */
+  readonly fields: readonly string[];
 }
 
 async function* commitsOf(
@@ -61,7 +65,7 @@ export async function* folderHistory(
 
 interface Version {
   readonly document?: JsonObject;
-  readonly unreadable?: string;
+  readonly unreadable?: boolean;
 }
 
 function versionsOf(mirror: MirrorReader, id: DocumentId): (oid: string) => Promise<Version> {
@@ -71,7 +75,7 @@ function versionsOf(mirror: MirrorReader, id: DocumentId): (oid: string) => Prom
       return { document: (await folder.read(id))?.document };
     } catch (error) {
       if (!(error instanceof Problem) || error instanceof GitError) throw error;
-      return { unreadable: error.message };
+      return { unreadable: true };
     }
   }
   const recent = new LRUCache<string, Promise<Version>>({ max: 64, memoMethod: read });
@@ -116,6 +120,16 @@ async function* candidates(
   yield* bisect(run, stateAt);
 }
 
+function actionOf(
+  before: JsonObject | undefined,
+  { document: after, unreadable }: Version,
+): Pick<ObjectChange, 'action' | 'fields'> {
+  if (unreadable) return { action: 'Break', fields: [] };
+  if (!before || !after) return { action: after ? 'Create' : 'Delete', fields: [] };
+  // Encrypting again changes every ciphertext, so the fields that really changed cannot be told.
+  return { action: 'Update', fields: isEncrypted(before) || isEncrypted(after) ? [] : changedFields(before, after) };
+}
+
 /** Every change to one object, newest first. It follows the object through moved files, bundles and overlays. */
 export async function* objectHistory(
   mirror: MirrorReader,
@@ -125,14 +139,15 @@ export async function* objectHistory(
   const versionAt = versionsOf(mirror, id);
   const stateAt: StateAt = async (oid) => {
     const { document, unreadable } = await versionAt(oid);
-    return document ?? (unreadable && 'unreadable');
+    return unreadable ? 'unreadable' : document;
   };
   const late = new Map<string, Credit[]>();
   for await (const commit of candidates(commitsOf(mirror, options), objectLabel(id), stateAt)) {
     for (const oid of commit.committedIn) late.set(oid, [...(late.get(oid) ?? []), commit.credit]);
     if (!(await differs(commit, stateAt))) continue;
-    const { document: after, unreadable } = await versionAt(commit.oid);
+    const version = await versionAt(commit.oid);
     const before = commit.parents[0] === undefined ? undefined : (await versionAt(commit.parents[0])).document;
-    yield { commit, credit: withLateCredit(commit.credit, late.get(commit.oid) ?? []), before, after, unreadable };
+    const credit = withLateCredit(commit.credit, late.get(commit.oid) ?? []);
+    yield { commit, credit, before, after: version.document, ...actionOf(before, version) };
   }
 }

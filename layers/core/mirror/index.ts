@@ -1,6 +1,6 @@
 export * from './blame.ts';
 export * from './drift.ts';
-export { isEncrypted } from './fields.ts';
+export { isCiphertext } from './fields.ts';
 export * from './history.ts';
 export * from './listings.ts';
 export * from './mirror-reader.ts';

@@ -4,7 +4,7 @@ import type { DocumentId } from '#core/paths';
 import { decryptStored } from './decrypt.ts';
 import { isEncrypted } from './fields.ts';
 import { folderAt, type MirrorReader } from './mirror-reader.ts';
-import { objectLabel } from './object-ids.ts';
+import { folderIds, type ObjectName, objectLabel, resolveObject } from './object-ids.ts';
 
 export type RestorePoint = { readonly commit: string } | { readonly time: number };
 
@@ -60,15 +60,26 @@ export interface Restored {
   readonly faults: string[];
 }
 
+export interface RestoreOptions {
+  /** Only the objects of this type and name. */
+  readonly name?: ObjectName;
+  readonly namespace?: string;
+  readonly ageKeys: string[];
+}
+
 /** The objects that exist at a commit, in dependency order. */
-export async function restore(
-  mirror: MirrorReader,
-  commit: string,
-  ids: DocumentId[],
-  ageKeys: string[],
-): Promise<Restored> {
-  const restored: Restored = { documents: [], encrypted: [], faults: [] };
+export async function restore(mirror: MirrorReader, commit: string, options: RestoreOptions): Promise<Restored> {
+  const { name, namespace, ageKeys } = options;
   const folder = await folderAt(mirror, commit);
+  const ids = name
+    ? await resolveObject(mirror, name, namespace, commit)
+    : (await folderIds(mirror.view, folder, await mirror.types())).filter(
+        (id) => namespace === undefined || id.namespace === namespace,
+      );
+  // A file that cannot be read may hold any object, so it counts against a restore of the whole folder.
+  const problems = name ? [] : folder.problems();
+  const faults = problems.map(({ path, line, message }) => `${path}${line ? `:${line}` : ''}: ${message}`);
+  const restored: Restored = { documents: [], encrypted: [], faults };
   // If this fails, each read below fails again and names its object.
   await attempt(() => folder.prefetch(ids));
   for (const id of inDependencyOrder(ids)) {

@@ -1,14 +1,6 @@
 import type { Command } from 'commander';
 import { type Json, Problem } from '#core/data';
-import {
-  type BlamedField,
-  blame,
-  folderAt,
-  isEncrypted,
-  objectHistory,
-  objectLabel,
-  resolveObject,
-} from '#core/mirror';
+import { type BlamedField, blame, isCiphertext, objectLabel, resolveObject } from '#core/mirror';
 import { parseObjectName } from '../arguments.ts';
 import { forEachMirror } from '../open-mirrors.ts';
 import { CREDIT_COLUMNS, creditCells, creditData } from '../output/cells.ts';
@@ -31,7 +23,7 @@ const MAX_SHOWN = 80;
 
 /** A value on one short line. */
 function shownValue(value: Json): string {
-  if (typeof value === 'string' && value.startsWith('ENC[AES256_GCM,')) return '(encrypted)';
+  if (isCiphertext(value)) return '(encrypted)';
   const text = inlineJson(value);
   return text.length > MAX_SHOWN ? `${text.slice(0, MAX_SHOWN - 1)}…` : text;
 }
@@ -54,13 +46,11 @@ async function run(session: Session, words: readonly string[], { target, output 
   const results: Blamed[] = [];
   await forEachMirror(session, target, async (mirror) => {
     for (const id of await resolveObject(mirror, name, namespace)) {
-      const folder = await folderAt(mirror, mirror.tip);
-      const stored = await folder.read(id);
-      if (!stored) continue;
-      if (isEncrypted(stored.document))
+      const fields = await blame(mirror, id, terminal);
+      if (fields.some(({ value }) => isCiphertext(value))) {
         terminal.note('An encrypted value is shown with whoever last changed the object');
-      const fields = await blame(stored.document, objectHistory(mirror, id, terminal));
-      results.push({ target: mirror.name, object: objectLabel(id), fields });
+      }
+      if (fields.length > 0) results.push({ target: mirror.name, object: objectLabel(id), fields });
     }
   });
   if (results.length === 0 && session.exitCode === 0) {

@@ -1,14 +1,11 @@
 import type { Command } from 'commander';
 import { listSome } from '#core/data';
-import { changedFields } from '#core/manifest/object';
 import {
   type Credit,
   creditsUser,
   folderHistory,
   type HistoryOptions,
-  isEncrypted,
   type MirrorReader,
-  type ObjectChange,
   objectHistory,
   objectLabel,
   type ParsedCommit,
@@ -45,13 +42,6 @@ interface Query extends HistoryOptions {
 
 const MOST_FIELDS = 6;
 
-function actionOf({ before, after, unreadable }: ObjectChange): { action: string; fields: string[] } {
-  if (unreadable) return { action: 'Break', fields: [] };
-  if (!before || !after) return { action: after ? 'Create' : 'Delete', fields: [] };
-  // Encrypting again changes every ciphertext, so the fields that really changed cannot be told.
-  return { action: 'Update', fields: isEncrypted(before) || isEncrypted(after) ? [] : changedFields(before, after) };
-}
-
 /** Takes one more than the limit, so that the caller can tell whether any were left out. */
 async function take(entries: AsyncIterable<Entry>, limit: number): Promise<Entry[]> {
   const taken: Entry[] = [];
@@ -69,9 +59,8 @@ async function* commitsIn(mirror: MirrorReader, query: Query): AsyncGenerator<En
 }
 
 async function* changesTo(mirror: MirrorReader, id: DocumentId, query: Query): AsyncGenerator<Entry> {
-  for await (const found of objectHistory(mirror, id, query)) {
-    const { commit, credit } = found;
-    const change = { object: objectLabel(id), ...actionOf(found) };
+  for await (const { commit, credit, action, fields } of objectHistory(mirror, id, query)) {
+    const change = { object: objectLabel(id), action, fields };
     if (query.isWanted(commit, credit)) yield { commit, credit, target: mirror.name, change };
   }
 }

@@ -1,17 +1,7 @@
 import type { Command } from 'commander';
 import { listSome, Problem, timestamp } from '#core/data';
 import type { HistoryCommit } from '#core/git';
-import {
-  commitAt,
-  folderAt,
-  folderIds,
-  type MirrorReader,
-  type ObjectName,
-  type RestorePoint,
-  resolveObject,
-  restore,
-} from '#core/mirror';
-import type { DocumentId } from '#core/paths';
+import { commitAt, type MirrorReader, type RestorePoint, restore } from '#core/mirror';
 import { describeRef } from '#core/records';
 import { parseObjectName, parseRestorePoint, parseTarget } from '../arguments.ts';
 import { openMirror } from '../open-mirrors.ts';
@@ -29,22 +19,6 @@ interface Options {
   readonly objectNamespace?: string;
 }
 
-interface Selection {
-  readonly ids: DocumentId[];
-  /** Files that may hold objects, and cannot be read. */
-  readonly unreadable: string[];
-}
-
-async function select(mirror: MirrorReader, commit: string, name?: ObjectName, namespace?: string): Promise<Selection> {
-  if (name) return { ids: await resolveObject(mirror, name, namespace, commit), unreadable: [] };
-  const folder = await folderAt(mirror, commit);
-  const ids = await folderIds(mirror.view, folder, await mirror.types());
-  return {
-    ids: ids.filter((id) => namespace === undefined || id.namespace === namespace),
-    unreadable: folder.problems().map(({ path, line, message }) => `${path}${line ? `:${line}` : ''}: ${message}`),
-  };
-}
-
 async function findCommit(mirror: MirrorReader, point: RestorePoint): Promise<HistoryCommit> {
   try {
     return await commitAt(mirror, point);
@@ -60,14 +34,12 @@ async function run(session: Session, target: string, words: readonly string[], o
   const ref = parseTarget([target], session.namespace);
   const name = words.length > 0 ? parseObjectName(words) : undefined;
   const point = parseRestorePoint(options.at, Date.now());
-  const keys = await readAgeKeys(session, options.ageKey);
+  const ageKeys = await readAgeKeys(session, options.ageKey);
   const access = await RecordAccess.of(session);
   const { commit, documents, encrypted, faults } = await terminal.during(`Reading ${describeRef(ref)}`, async () => {
     const mirror = await openMirror(access, await access.load(ref));
     const commit = await findCommit(mirror, point);
-    const { ids, unreadable } = await select(mirror, commit.oid, name, options.objectNamespace);
-    const restored = await restore(mirror, commit.oid, ids, keys);
-    return { commit, ...restored, faults: [...unreadable, ...restored.faults] };
+    return { commit, ...(await restore(mirror, commit.oid, { name, namespace: options.objectNamespace, ageKeys })) };
   });
   const when = `${shortCommit(commit.oid)} (${timestamp(commit.committer.time)})`;
   const found = documents.length + encrypted.length + faults.length;

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { attempt, timestamp } from '#core/data';
-import type { Condition, Kind, RecordItem, RecordRef } from '#core/records';
+import type { Condition, RecordItem, RecordRef } from '#core/records';
 import { lastDeliverySlot } from '#core/state';
 import type { RecordAccess } from '../record-access.ts';
 import { warningsOf } from '../run-record.ts';
@@ -11,10 +11,7 @@ import { type Backlog, backlogOf } from './backlog.ts';
 export const PARALLEL_RECORDS = 8;
 
 /** One record at a glance. */
-export interface Overview extends StatusFields {
-  readonly kind: Kind;
-  readonly namespace: string;
-  readonly name: string;
+export interface Overview extends RecordRef, StatusFields {
   readonly ready?: Condition;
   readonly conditions: readonly Condition[];
   readonly backlog?: Backlog;

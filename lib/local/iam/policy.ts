@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { matchesGlob } from '#core/data';
 
 /** One thing that a call must be allowed to do. */
 export interface Permission {
@@ -23,20 +24,13 @@ export type Statement = z.infer<typeof statementSchema>;
 
 export const policyDocumentSchema = z.object({ Statement: z.array(statementSchema) });
 
-function like(pattern: string, value: string): boolean {
-  if (!/[*?]/.test(pattern)) return pattern === value;
-  const literal = pattern.replace(/[.+^${}()|[\]\\]/g, '\\$&');
-  return new RegExp(`^${literal.replaceAll('*', '.*').replaceAll('?', '.')}$`, 's').test(value);
-}
-
 const COMPARISONS: Readonly<Record<string, (expected: string, value: string) => boolean>> = {
   StringEquals: (expected, value) => expected === value,
-  StringLike: like,
-  ArnLike: like,
+  StringLike: matchesGlob,
 };
 
 function holds(operator: string, expected: readonly string[], values: readonly string[]): boolean {
-  const compare = COMPARISONS[operator.replace(/^For(AllValues|AnyValue):/, '')];
+  const compare = COMPARISONS[operator.replace('ForAllValues:', '')];
   if (!compare) throw new Error(`The local cloud cannot evaluate ${operator}; add it to lib/local/iam/policy.ts`);
   const matches = (value: string): boolean => expected.some((one) => compare(one, value));
   return operator.startsWith('ForAllValues:') ? values.every(matches) : values.some(matches);
@@ -44,8 +38,8 @@ function holds(operator: string, expected: readonly string[], values: readonly s
 
 function applies(statement: Statement, { action, resource, context = {} }: Permission): boolean {
   return (
-    statement.Action.some((pattern) => like(pattern.toLowerCase(), action.toLowerCase())) &&
-    statement.Resource.some((pattern) => like(pattern, resource)) &&
+    statement.Action.some((pattern) => matchesGlob(pattern.toLowerCase(), action.toLowerCase())) &&
+    statement.Resource.some((pattern) => matchesGlob(pattern, resource)) &&
     Object.entries(statement.Condition).every(([operator, keys]) =>
       Object.entries(keys).every(([key, expected]) => holds(operator, expected, context[key] ?? [])),
     )

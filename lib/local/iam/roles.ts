@@ -3,7 +3,6 @@ import { ACCOUNT } from '../template/account.ts';
 import type { Attributes, Provisioners, Resource } from '../template/deploy.ts';
 import { isAllowed, type Permission, policyDocumentSchema, type Statement } from './policy.ts';
 
-const roleSchema = z.object({ Policies: z.array(z.object({ PolicyDocument: policyDocumentSchema })).default([]) });
 const policySchema = z.object({ PolicyDocument: policyDocumentSchema, Roles: z.array(z.string()).default([]) });
 
 /** The function that makes a call, and its role. */
@@ -21,10 +20,7 @@ export class Roles {
   readonly #statements = new Map<string, Statement[]>();
 
   readonly provisioners: Provisioners = {
-    'AWS::IAM::Role': ({ logicalId, properties }) => {
-      for (const policy of roleSchema.parse(properties).Policies) this.#add(logicalId, policy.PolicyDocument.Statement);
-      return { Ref: logicalId, Arn: roleArn(logicalId) };
-    },
+    'AWS::IAM::Role': ({ logicalId }) => ({ Ref: logicalId, Arn: roleArn(logicalId) }),
     'AWS::IAM::Policy': (resource) => this.#attach(resource),
     'AWS::IAM::ManagedPolicy': (resource) => this.#attach(resource),
   };
@@ -35,12 +31,9 @@ export class Roles {
 
   #attach({ properties }: Resource): Attributes {
     const { PolicyDocument, Roles: names } = policySchema.parse(properties);
-    for (const name of names) this.#add(name, PolicyDocument.Statement);
+    for (const arn of names.map(roleArn)) {
+      this.#statements.set(arn, [...(this.#statements.get(arn) ?? []), ...PolicyDocument.Statement]);
+    }
     return {};
-  }
-
-  #add(name: string, statements: readonly Statement[]): void {
-    const arn = roleArn(name);
-    this.#statements.set(arn, [...(this.#statements.get(arn) ?? []), ...statements]);
   }
 }

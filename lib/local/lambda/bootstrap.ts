@@ -1,7 +1,7 @@
 // The program of a function's process: loads the handler and runs one invocation for each message.
 import { pathToFileURL } from 'node:url';
 import { messageOf } from '#core/data';
-import type { Invocation, Reply } from './protocol.ts';
+import type { Invocation, Reply } from './function-process.ts';
 
 // The channel closes however the local cloud ends, so no process outlives it.
 process.on('disconnect', () => process.exit());

@@ -1,7 +1,6 @@
 import * as z from 'zod';
 import type { DynamoDb } from '../services/dynamodb.ts';
 import type { Sqs } from '../services/sqs.ts';
-import type { Provisioners } from '../template/deploy.ts';
 import type { BatchSource } from './batch-source.ts';
 import type { Functions } from './functions.ts';
 import { QueueSource } from './queue-source.ts';
@@ -22,22 +21,9 @@ export interface EventSourceOptions {
   readonly retryDelayMs: number;
 }
 
-/** The template's event source mappings. */
-export class EventSources {
-  readonly all: BatchSource[] = [];
-  readonly provisioners: Provisioners;
-
-  constructor(options: EventSourceOptions) {
-    this.provisioners = {
-      'AWS::Lambda::EventSourceMapping': ({ properties }) => {
-        this.all.push(connect(mappingSchema.parse(properties), options));
-        return {};
-      },
-    };
-  }
-}
-
-function connect(mapping: z.infer<typeof mappingSchema>, options: EventSourceOptions): BatchSource {
+/** Starts what an `AWS::Lambda::EventSourceMapping` with these properties describes. */
+export function startEventSource(properties: unknown, options: EventSourceOptions): BatchSource {
+  const mapping = mappingSchema.parse(properties);
   const { EventSourceArn: arn } = mapping;
   const settings = {
     pool: options.functions.get(mapping.FunctionName).pool,

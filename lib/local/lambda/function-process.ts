@@ -1,8 +1,22 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { appendFileSync, closeSync, openSync } from 'node:fs';
+import * as z from 'zod';
 import { builtPath } from '../../built-files.ts';
-import { type Invocation, type Reply, replySchema } from './protocol.ts';
+
+/** What the local cloud sends to a function's process. Payloads stay text, as they do on Lambda. */
+export interface Invocation {
+  readonly requestId: string;
+  readonly deadline: number;
+  readonly payload: string;
+}
+
+const replySchema = z.discriminatedUnion('kind', [
+  z.object({ kind: z.literal('ready') }),
+  z.object({ kind: z.literal('returned'), payload: z.string() }),
+  z.object({ kind: z.literal('threw'), message: z.string() }),
+]);
+export type Reply = z.infer<typeof replySchema>;
 
 export interface FunctionDefinition {
   readonly file: string;

@@ -3,6 +3,7 @@ import { devNull } from 'node:os';
 import { basename, join } from 'node:path';
 import * as z from 'zod';
 import type { Caller } from '../iam/roles.ts';
+import { runAction } from '../services/service.ts';
 import type { Sqs } from '../services/sqs.ts';
 import { arnOf, clientEnv } from '../template/account.ts';
 import type { Attributes, Provisioners, Resource } from '../template/deploy.ts';
@@ -122,7 +123,7 @@ export class Functions {
       responseContext: { statusCode: 200, executedVersion: '$LATEST', functionError: 'Unhandled' },
       responsePayload: { errorMessage: outcome.message },
     };
-    await this.#options.sqs.handle('SendMessage', { QueueUrl: destination, MessageBody: JSON.stringify(record) });
+    await runAction(this.#options.sqs, 'SendMessage', { QueueUrl: destination, MessageBody: JSON.stringify(record) });
   }
 
   #deploy({ properties, metadata }: Resource): Attributes {

@@ -50,6 +50,7 @@ export class DynamoDb implements Service {
   /** Emits each record under its stream's ARN. */
   readonly streams = new EventEmitter<Record<string, [StreamRecord]>>();
   readonly #dynalite = new Dynalite();
+  readonly actions = this.#dynalite.actions;
   readonly #partitionKeys = new Map<string, string>();
   #sequence = 10n ** 20n;
 
@@ -75,15 +76,11 @@ export class DynamoDb implements Service {
     return [permission(table, (name) => [textAt(key ?? item, [name, 'S'])])];
   }
 
-  handle(action: string, input: unknown): Promise<unknown> {
-    return runAction(this.#dynalite.actions, action, input);
-  }
-
   async #createTable(logicalId: string, properties: unknown): Promise<Attributes> {
     const { StreamSpecification, TableName = logicalId, ...definition } = tableSchema.parse(properties);
-    await this.handle('CreateTable', { ...definition, TableName });
+    await runAction(this, 'CreateTable', { ...definition, TableName });
     const active = z.object({ Table: z.object({ TableStatus: z.literal('ACTIVE') }) });
-    while (!active.safeParse(await this.handle('DescribeTable', { TableName })).success) await sleep(1);
+    while (!active.safeParse(await runAction(this, 'DescribeTable', { TableName })).success) await sleep(1);
 
     const keys = definition.KeySchema.map(({ AttributeName }) => AttributeName);
     const Arn = arnOf('dynamodb', `table/${TableName}`);

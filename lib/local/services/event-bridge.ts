@@ -4,7 +4,7 @@ import { isJsonObject, type JsonObject, parseJson } from '#core/data';
 import type { Permission } from '../iam/policy.ts';
 import { arnOf } from '../template/account.ts';
 import type { Provisioners } from '../template/deploy.ts';
-import { AwsError, runAction, type Service } from './service.ts';
+import { type Actions, AwsError, type Service } from './service.ts';
 
 const MAX_ENTRIES = 10;
 const MAX_REQUEST_BYTES = 256 * 1024;
@@ -44,6 +44,7 @@ function readDetail(text: string): JsonObject | undefined {
 /** Keeps the newest events that were put on the template's buses. It runs no rules. */
 export class EventBridge implements Service {
   readonly name = 'events';
+  readonly actions: Actions = { PutEvents: (input) => this.#putAll(input) };
   readonly events: BusEvent[] = [];
   readonly #buses = new Set<string>();
 
@@ -58,10 +59,6 @@ export class EventBridge implements Service {
   permissions(action: string, input: unknown): Permission[] {
     const buses = putSchema.safeParse(input).data?.Entries.map((entry) => busArn(entry.EventBusName)) ?? [];
     return buses.map((resource) => ({ action: `events:${action}`, resource }));
-  }
-
-  handle(action: string, input: unknown): Promise<unknown> {
-    return runAction({ PutEvents: (request) => this.#putAll(request) }, action, input);
   }
 
   #putAll(input: unknown): unknown {

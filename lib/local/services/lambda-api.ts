@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { messageOf } from '#core/data';
 import type { Permission } from '../iam/policy.ts';
 import { arnOf } from '../template/account.ts';
-import { AwsError, Reply, runAction, type Service } from './service.ts';
+import { type Actions, AwsError, Reply, type Service } from './service.ts';
 
 const FUNCTION_PATH = /^\/2015-03-31\/functions\/([^/?]+)\/(invocations|configuration)$/;
 const requestSchema = z.object({ FunctionName: z.string(), Payload: z.unknown() });
@@ -17,6 +17,10 @@ type VariablesOf = (functionName: string) => Readonly<Record<string, string>> | 
 export class LambdaApi implements Service {
   readonly name = 'lambda';
   readonly provisioners = {};
+  readonly actions: Actions = {
+    Invoke: (input) => this.#invoke(input),
+    GetFunctionConfiguration: (input) => this.#configuration(input),
+  };
   readonly #hooks: Readonly<Record<string, HookHandler>>;
   readonly #variablesOf: VariablesOf;
 
@@ -36,11 +40,6 @@ export class LambdaApi implements Service {
   permissions(action: string, input: unknown): Permission[] {
     const resource = arnOf('lambda', `function:${requestSchema.parse(input).FunctionName}`);
     return [{ action: action === 'Invoke' ? 'lambda:InvokeFunction' : `lambda:${action}`, resource }];
-  }
-
-  handle(action: string, input: unknown): Promise<unknown> {
-    const actions = { Invoke: () => this.#invoke(input), GetFunctionConfiguration: () => this.#configuration(input) };
-    return runAction(actions, action, input);
   }
 
   #configuration(input: unknown): object {

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import type { Permission } from '../iam/policy.ts';
 import { arnOf } from '../template/account.ts';
 import type { Provisioners } from '../template/deploy.ts';
-import { type Actions, AwsError, runAction, type Service } from './service.ts';
+import { type Actions, AwsError, type Service } from './service.ts';
 
 const MAX_SECRET_BYTES = 65_536;
 const DAY_SECONDS = 86_400;
@@ -69,7 +69,7 @@ export class SecretsManager implements Service {
     },
   };
 
-  readonly #actions: Actions = {
+  readonly actions: Actions = {
     CreateSecret: (input) => this.#create(input),
     PutSecretValue: (input) => write(this.#undeleted(input), input),
     UpdateSecret: (input) => write(this.#undeleted(input), input),
@@ -87,10 +87,6 @@ export class SecretsManager implements Service {
   permissions(action: string, input: unknown): Permission[] {
     const id = secretIdSchema.safeParse(input).data?.SecretId ?? createSchema.safeParse(input).data?.Name;
     return [{ action: `secretsmanager:${action}`, resource: id === undefined ? '*' : this.#arnOf(id) }];
-  }
-
-  handle(action: string, input: unknown): Promise<unknown> {
-    return runAction(this.#actions, action, input);
   }
 
   #arnOf(id: string): string {

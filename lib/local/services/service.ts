@@ -10,12 +10,12 @@ export interface Service {
   route?(method: string, path: string, body: unknown): { action: string; input: unknown };
   /** What a function's role must allow for this call. */
   permissions(action: string, input: unknown): Permission[];
-  /** Throws `AwsError`, or a `ZodError` for malformed input. */
-  handle(action: string, input: unknown): Promise<unknown>;
+  /** Each throws `AwsError`, or a `ZodError` for malformed input. */
+  readonly actions: Actions;
   stop?(): void;
 }
 
-/** What `handle` returns when the answer needs headers. */
+/** What an action returns when the answer needs headers. */
 export class Reply {
   readonly body: unknown;
   readonly headers: Readonly<Record<string, string>>;
@@ -40,7 +40,7 @@ export class AwsError extends Error {
 
 export type Actions = Readonly<Record<string, (input: unknown) => unknown>>;
 
-export async function runAction(actions: Actions, action: string, input: unknown): Promise<unknown> {
+export async function runAction({ actions }: Service, action: string, input: unknown): Promise<unknown> {
   const run = Object.hasOwn(actions, action) ? actions[action] : undefined;
   if (run) return run(input);
   const served = Object.keys(actions).join(', ');

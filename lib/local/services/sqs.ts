@@ -4,7 +4,7 @@ import type { Permission } from '../iam/policy.ts';
 import { ACCOUNT, arnOf } from '../template/account.ts';
 import type { Provisioners } from '../template/deploy.ts';
 import { attributesOf, MessageQueue, md5 } from './message-queue.ts';
-import { type Actions, AwsError, runAction, type Service } from './service.ts';
+import { type Actions, AwsError, type Service } from './service.ts';
 
 const MAX_MESSAGE_BYTES = 1_048_576;
 
@@ -75,7 +75,7 @@ export class Sqs implements Service {
     },
   };
 
-  readonly #actions: Actions = {
+  readonly actions: Actions = {
     SendMessage: (input) => this.#send(this.#queueFor(input), input),
     SendMessageBatch: (input) => this.#batch(input, (queue, entry) => this.#send(queue, entry)),
     ReceiveMessage: (input) => this.#receive(this.#queueFor(input), input),
@@ -106,10 +106,6 @@ export class Sqs implements Service {
       queueUrlSchema.safeParse(input).data?.QueueUrl ?? queueNameSchema.safeParse(input).data?.QueueName ?? '*',
     );
     return [{ action: `sqs:${action.replace(/Batch$/, '')}`, resource: arnOf('sqs', name) }];
-  }
-
-  handle(action: string, input: unknown): Promise<unknown> {
-    return runAction(this.#actions, action, input);
   }
 
   /** By name, URL or ARN. */

@@ -36,7 +36,6 @@ const PSEUDO_PARAMETERS: Readonly<Record<string, string>> = {
 
 const pair = z.tuple([z.string(), z.string()]);
 const joinArguments = z.tuple([z.string(), z.array(z.string())]);
-const selectArguments = z.tuple([z.coerce.number(), z.array(z.unknown())]);
 
 /**
  * Creates a template's resources, each after those it refers to, and returns its outputs. A type with no provisioner
@@ -70,14 +69,6 @@ export async function deploy(template: Template, provisioners: Provisioners): Pr
       case 'Fn::Join': {
         const [separator, parts] = joinArguments.parse(argument);
         return parts.join(separator);
-      }
-      case 'Fn::Split': {
-        const [separator, text] = pair.parse(argument);
-        return text.split(separator);
-      }
-      case 'Fn::Select': {
-        const [index, items] = selectArguments.parse(argument);
-        return items[index];
       }
       case 'Fn::Sub':
         return z

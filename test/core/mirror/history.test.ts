@@ -7,8 +7,6 @@ import {
   blame,
   commitAt,
   creditsUser,
-  folderAt,
-  folderIds,
   inDependencyOrder,
   type MirrorReader,
   objectHistory,
@@ -67,8 +65,7 @@ describe('an object’s history', () => {
 
     expect(await resolveObject(mirror, { type: 'configmaps', name: 'a' }, undefined)).toEqual([ID]);
     expect(await authorsOf(mirror)).toEqual(['patcher', 'reviewed', 'creator']);
-    const { document = {} } = (await (await folderAt(mirror, mirror.tip)).read(ID)) ?? {};
-    const fields = await blame(document, objectHistory(mirror, ID, {}));
+    const fields = await blame(mirror, ID, {});
     expect(Object.fromEntries(fields.map(({ field, change }) => [field, change?.credit.author]))).toMatchObject({
       'data.x': 'creator',
       'data.y': 'reviewed',
@@ -118,8 +115,7 @@ describe('restoring', () => {
       'live/db.sops.yaml': await encryptDocument(secret, [await identityToRecipient(key)]),
     });
     const mirror = await mirrorOf(repo);
-    const ids = await folderIds(mirror.view, await folderAt(mirror, mirror.tip), []);
-    expect(await restore(mirror, mirror.tip, ids, [key])).toEqual({
+    expect(await restore(mirror, mirror.tip, { ageKeys: [key] })).toEqual({
       documents: [{ ...secret, metadata: { name: 'db', namespace: 'shop' } }],
       encrypted: [],
       faults: [],
