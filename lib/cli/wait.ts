@@ -37,17 +37,22 @@ function whyStillWaiting(ready: Condition | undefined): string {
   return ready.status === 'True' ? 'its run has not ended' : `${ready.reason}: ${ready.message}`;
 }
 
+function hasHandledRequest(status: Status, { requests }: RecordItem): boolean {
+  return requests.reconcileRequestedAt === undefined || status.lastHandledReconcileAt === requests.reconcileRequestedAt;
+}
+
+/** Waits until the status is about the stored spec, any requested run has happened, and `isDone` holds. */
 async function poll(
   installation: Installation,
   ref: RecordRef,
   timeout: number,
-  isDone: (status: Status, item: RecordItem) => boolean,
+  isDone: (ready: Condition | undefined) => boolean,
 ): Promise<Status> {
   const start = Date.now();
   for (;;) {
     const item = await getRecord(installation, ref);
     const status = currentStatus(item);
-    if (status && isDone(status, item)) return status;
+    if (status && hasHandledRequest(status, item) && isDone(readyCondition(status))) return status;
     const waited = Date.now() - start;
     if (waited >= timeout) {
       const state = whyStillWaiting(readyCondition(status));
@@ -57,18 +62,8 @@ async function poll(
   }
 }
 
-function hasHandledRequest(status: Status, { requests }: RecordItem): boolean {
-  return requests.reconcileRequestedAt === undefined || status.lastHandledReconcileAt === requests.reconcileRequestedAt;
-}
-
-/** Waits until `Ready` is true for the stored spec, and any requested run has happened. */
 export function waitUntilReady(installation: Installation, ref: RecordRef, timeout: number): Promise<Status> {
-  return poll(
-    installation,
-    ref,
-    timeout,
-    (status, item) => readyCondition(status)?.status === 'True' && hasHandledRequest(status, item),
-  );
+  return poll(installation, ref, timeout, (ready) => ready?.status === 'True');
 }
 
 let lastRequest = 0;
@@ -83,10 +78,5 @@ export function requestReconcile({ records }: Installation, ref: RecordRef): Pro
 /** Runs a record now, and gives its status once that run, or a later one, has a result. */
 export async function reconcileNow(installation: Installation, ref: RecordRef, timeout: number): Promise<Status> {
   if (!(await requestReconcile(installation, ref))) throw notFound(ref);
-  return poll(
-    installation,
-    ref,
-    timeout,
-    (status, item) => hasHandledRequest(status, item) && readyCondition(status)?.reason !== 'Progressing',
-  );
+  return poll(installation, ref, timeout, (ready) => ready?.reason !== 'Progressing');
 }

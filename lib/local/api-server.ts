@@ -1,9 +1,9 @@
 import { generateKeyPairSync, randomBytes } from 'node:crypto';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { stringify } from 'yaml';
 import { type JsonObject, messageOf } from '#core/data';
 import { HttpClient } from '#core/net';
+import { kubeconfigFor } from '../token-kubeconfig.ts';
 import { loopbackCertificate } from './certificate.ts';
 import { freePort, type ServerProcess, startServerProcess } from './server-process.ts';
 
@@ -50,19 +50,7 @@ export interface ApiServer {
 
 /** A kubeconfig for one server and one bearer token. `ca` is PEM. */
 export function tokenKubeconfig(server: string, ca: string, token: string): string {
-  return kubeconfigOf({ server, 'certificate-authority-data': Buffer.from(ca).toString('base64') }, token);
-}
-
-function kubeconfigOf(cluster: JsonObject, token: string): string {
-  const config = {
-    apiVersion: 'v1',
-    kind: 'Config',
-    clusters: [{ name: 'local', cluster }],
-    users: [{ name: 'local', user: { token } }],
-    contexts: [{ name: 'local', context: { cluster: 'local', user: 'local' } }],
-    'current-context': 'local',
-  };
-  return stringify(config, { lineWidth: 0 });
+  return kubeconfigFor('local', { server, 'certificate-authority-data': Buffer.from(ca).toString('base64') }, token);
 }
 
 function writePrivate(dir: string, name: string, text: string): string {
@@ -72,7 +60,7 @@ function writePrivate(dir: string, name: string, text: string): string {
 }
 
 function auditFlags(dir: string, { url, caFile, token, policy = DEFAULT_AUDIT_POLICY }: AuditWebhook): string[] {
-  const webhook = kubeconfigOf({ server: url, 'certificate-authority': resolve(caFile) }, token);
+  const webhook = kubeconfigFor('local', { server: url, 'certificate-authority': resolve(caFile) }, token);
   const policyText = typeof policy === 'string' ? policy : JSON.stringify(policy);
   return [
     `--audit-policy-file=${writePrivate(dir, 'audit-policy.yaml', policyText)}`,

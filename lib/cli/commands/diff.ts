@@ -1,14 +1,14 @@
 import type { Command } from 'commander';
 import { listSome, Problem } from '#core/data';
 import { type Drift, type DriftReport, findDrift } from '#core/mirror';
-import { describeRef } from '#core/records';
+import { describeRef, type RecordRef } from '#core/records';
 import { parseTarget } from '../arguments.ts';
 import { NO_STATE } from '../health/backlog.ts';
 import { openMirror } from '../open-mirrors.ts';
 import { type Format, formatted, inlineJson } from '../output/formats.ts';
 import { count, styled, type Terminal } from '../output/terminal.ts';
 import { readAgeKeys } from '../read-files.ts';
-import { RecordAccess, type Target } from '../record-access.ts';
+import { RecordAccess } from '../record-access.ts';
 import type { Session } from '../session.ts';
 import { outputOption, remoteCommand } from './define-command.ts';
 
@@ -43,16 +43,13 @@ function withoutValues(report: DriftReport): DriftReport {
   return { ...report, drift };
 }
 
-async function compare(
-  { terminal }: Session,
-  access: RecordAccess,
-  target: Target,
-  ageKeys: string[],
-): Promise<DriftReport> {
+async function compare(session: Session, ref: RecordRef<'GitTarget'>, ageKeys: string[]): Promise<DriftReport> {
+  const { terminal } = session;
+  const access = await RecordAccess.of(session);
+  const target = await access.load(ref);
   const mirror = await openMirror(access, target);
-  if (mirror.view.rules.length === 0) {
-    throw new Problem('NoRules', `${describeRef(target)} has no rule, so it mirrors nothing`);
-  }
+  if (mirror.view.rules.length === 0)
+    throw new Problem('NoRules', `${describeRef(ref)} has no rule, so it mirrors nothing`);
   if (target.spec.applierClaimRef && !access.hasState) {
     terminal.warn(`Fields that the applier sets may show as drift: ${NO_STATE}`);
   }
@@ -66,12 +63,10 @@ async function compare(
 
 async function diff(session: Session, words: readonly string[], { ageKey, output }: Options): Promise<void> {
   const { terminal } = session;
+  session.failureCode = EXIT_TROUBLE;
   const ref = parseTarget(words, session.namespace);
   const ageKeys = await readAgeKeys(session, ageKey);
-  const access = await RecordAccess.of(session);
-  const report = await terminal.during(`Reading ${describeRef(ref)}`, async () =>
-    compare(session, access, await access.load(ref), ageKeys),
-  );
+  const report = await terminal.during(`Reading ${describeRef(ref)}`, () => compare(session, ref, ageKeys));
   const { drift, encrypted, faults } = report;
   if (output) terminal.data(formatted(report, output));
   else for (const one of drift) printDrift(terminal, one);
@@ -91,8 +86,5 @@ export function addDiff(program: Command, session: Session): void {
     .usage('[options] TARGET')
     .option('--age-key <file>', 'a private key, to compare encrypted objects (or set SOPS_AGE_KEY_FILE)')
     .addOption(outputOption())
-    .action((words: string[], options: Options) => {
-      session.failureCode = EXIT_TROUBLE;
-      return diff(session, words, options);
-    });
+    .action((words: string[], options: Options) => diff(session, words, options));
 }

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type JsonObject, SECOND } from '#core/data';
-import { emitYaml } from '#core/manifest/yaml';
 import { yamlStream } from '../output/formats.ts';
 import type { Kubectl } from './kubectl.ts';
 import type { Plan } from './plan.ts';
@@ -65,20 +64,6 @@ export function accessManifests(plan: Plan): JsonObject[] {
     ...grant('ClusterRole', { name }, clusterRules),
     ...plan.sourceNamespaces.flatMap((namespace) => grant('Role', { namespace, name }, plan.resources.map(readRule))),
   ];
-}
-
-/** A kubeconfig for one server and one token. */
-export function kubeconfigFor(cluster: Readonly<Record<string, string | undefined>>, token: string): string {
-  const entry = Object.fromEntries(Object.entries(cluster).flatMap(([key, value]) => (value ? [[key, value]] : [])));
-  const name = 'backflow';
-  return emitYaml({
-    apiVersion: 'v1',
-    kind: 'Config',
-    clusters: [{ name, cluster: entry }],
-    users: [{ name, user: { token } }],
-    contexts: [{ name, context: { cluster: name, user: name } }],
-    'current-context': name,
-  });
 }
 
 export interface Grant {

@@ -7,6 +7,7 @@ import { checkKubeconfig } from '#core/kube';
 import { emitYaml } from '#core/manifest/yaml';
 import { describeRef, type RecordItem, type RecordRef, recordKey } from '#core/records';
 import type { SecretData } from '#core/remotes';
+import { kubeconfigFor } from '../../token-kubeconfig.ts';
 import { applyFile } from '../apply.ts';
 import { label, usageError } from '../arguments.ts';
 import { yamlStream } from '../output/formats.ts';
@@ -18,7 +19,7 @@ import type { Session } from '../session.ts';
 import { statusFields } from '../status-fields.ts';
 import { waitUntilReady } from '../wait.ts';
 import { AUDIT_POLICY, auditSteps, POLICY_FILE, WEBHOOK_FILE } from './audit-setup.ts';
-import { accessManifests, grantAccess, kubeconfigFor } from './cluster-access.ts';
+import { accessManifests, grantAccess } from './cluster-access.ts';
 import { type GitOptions, readGitCredential } from './git-credential.ts';
 import { type Kubectl, kubectlFor, readContext } from './kubectl.ts';
 import { type Plan, type PlanOptions, planConnection } from './plan.ts';
@@ -57,7 +58,7 @@ function documentsOf(
   tokens: { cluster: string; audit: string },
 ): JsonObject[] {
   const { 'insecure-skip-tls-verify': _insecure, ...cluster } = plan.context.cluster;
-  const kubeconfig = kubeconfigFor(cluster, tokens.cluster);
+  const kubeconfig = kubeconfigFor('backflow', cluster, tokens.cluster);
   checkKubeconfig(kubeconfig);
   return [
     secretDocument(plan, names.kubeconfigSecret, { kubeconfig }),
@@ -82,7 +83,11 @@ function validateRedacted(connection: Connection, names: Names): JsonObject[] {
 
 function auditFiles({ plan, ingressCa }: Connection, server: string, token: string): Record<string, string> {
   if (plan.audit !== 'webhook') return {};
-  const webhook = kubeconfigFor({ server, 'certificate-authority-data': ingressCa }, token);
+  const webhook = kubeconfigFor(
+    'backflow',
+    { server, ...(ingressCa && { 'certificate-authority-data': ingressCa }) },
+    token,
+  );
   return { [POLICY_FILE]: emitYaml(AUDIT_POLICY), [WEBHOOK_FILE]: webhook };
 }
 

@@ -1,9 +1,10 @@
 import { attempt, type JsonObject } from '#core/data';
 import { repositoryId } from '#core/git/url';
-import { API_VERSION, checkBranchAllowed, describeRef, type Kind, type Loaded, type RecordItem } from '#core/records';
+import { checkBranchAllowed, describeRef, type Kind, type Loaded, type RecordItem } from '#core/records';
 import type { SecretData } from '#core/remotes';
 import { usageError } from '../arguments.ts';
 import type { RecordAccess } from '../record-access.ts';
+import { recordDocument } from '../record-file.ts';
 import { type Plan, slug } from './plan.ts';
 
 const SYSTEM_NAMESPACES = ['kube-system', 'kube-public', 'kube-node-lease'];
@@ -89,12 +90,8 @@ export function secretDocument({ namespace }: Plan, name: string, data: SecretDa
 
 export function recordDocuments(plan: Plan, names: Names, hasGitSecret: boolean): JsonObject[] {
   const { namespace, name, sourceNamespaces } = plan;
-  const record = (kind: Kind, name: string, spec: JsonObject): JsonObject => ({
-    apiVersion: API_VERSION,
-    kind,
-    metadata: { namespace, name },
-    spec,
-  });
+  const record = (kind: Kind, name: string, spec: JsonObject): JsonObject =>
+    recordDocument({ ref: { kind, namespace, name }, spec, metadata: {} });
   const audit: Record<Plan['audit'], JsonObject> = {
     webhook: { audit: { secretRef: { name: names.auditSecret } } },
     eks: { audit: {} },
