@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { withAppliedFields } from '../../functions/commit/plan/applier.ts';
+import { withAppliedFields } from '../../functions/commit/mirror/claims/applier.ts';
 
 describe("an applier's fields", () => {
   const container = (image: string, more = {}) => ({ spec: { containers: [{ name: 'web', image, ...more }] } });

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { identityOf } from '../../functions/commit/message/author.ts';
+import { identityOf } from '../../functions/commit/mirror/write/author.ts';
 
 const STS = 'arn:aws:sts::123456789012';
 const SSO = `${STS}:assumed-role/AWSReservedSSO_Admin_0123456789abcdef`;

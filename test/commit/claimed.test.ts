@@ -14,10 +14,12 @@ function applied() {
     apply,
     edit: () => model.write('alice', 'green', 'colour'),
     reported: () =>
-      model.steps.slice(since).flatMap(({ action, atRisk = [] }) => (action ? [] : atRisk.map(({ user }) => user))),
+      model.steps
+        .slice(since)
+        .flatMap(({ action, claim }) => (action ? [] : (claim?.atRisk ?? []).map(({ user }) => user))),
     rescued: () =>
-      model.steps.flatMap(({ action, credit }) =>
-        action?.type === 'write' && action.rescued ? [[credit.author?.user, action.seen.content.document.data]] : [],
+      model.steps.flatMap(({ action, credit, claim }) =>
+        action?.type === 'write' && claim?.rescued ? [[credit.author?.user, action.seen.content.document.data]] : [],
       ),
   };
 }
@@ -131,7 +133,7 @@ describe('an edit that a claimed applier overwrote', () => {
     model.deliver(bodiless(model.write('alice', 'blue', 'colour')));
     model.settle();
     expect(model.entry.live?.applied).toBeDefined();
-    expect(model.steps.flatMap(({ atRisk }) => atRisk ?? [])).toEqual([]);
+    expect(model.steps.flatMap(({ claim }) => claim?.atRisk ?? [])).toEqual([]);
     expect(reported()).toEqual([]);
   });
 });

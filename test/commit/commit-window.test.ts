@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import type { JournaledChange } from '#core/state';
-import { openBursts } from '../../functions/commit/plan/commit-window.ts';
+import { openBursts } from '../../functions/commit/mirror/steps/commit-window.ts';
 import { OBJECT } from './model.ts';
 
 function edit(user: string, name: string, second: number): JournaledChange {

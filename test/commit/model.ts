@@ -1,10 +1,12 @@
 import type { JsonObject } from '#core/data';
 import { readMetadata } from '#core/kube/metadata';
+import { TargetView } from '#core/mirror';
 import { KINDS } from '#core/records';
 import { type ApiRequest, type Change, type ClaimBinding, emptyLedgerEntry, type JournaledChange } from '#core/state';
-import { planContext } from '../../functions/commit/lane/plan-context.ts';
-import { planObject } from '../../functions/commit/plan/plan-object.ts';
-import type { Step } from '../../functions/commit/plan/step.ts';
+import { planContext } from '../../functions/commit/mirror/lane/plan-context.ts';
+import { planObject } from '../../functions/commit/mirror/plan/plan-object.ts';
+import { nextEntry } from '../../functions/commit/mirror/steps/next-entry.ts';
+import type { Step } from '../../functions/commit/mirror/steps/step.ts';
 import { rule } from '../core/rules/rule.ts';
 
 export const OBJECT = { group: '', resource: 'configmaps', namespace: 'shop', name: 'a' };
@@ -97,8 +99,14 @@ export class Model {
   deliver(...changes: Change[]) {
     this.now += 1000;
     const references = { gitBranchRef: { name: 'main' }, kubeProviderRef: { name: 'prod' }, path: 'live' };
-    const target = { spec: KINDS.GitTarget.spec.parse({ ...references, ...this.#spec }) };
-    const policy = { rules: [RULE], grace: GRACE, target, routed: { revisedAt: 0 }, binding: this.#binding };
+    const spec = KINDS.GitTarget.spec.parse({ ...references, ...this.#spec });
+    const view = new TargetView({
+      spec,
+      rules: [RULE],
+      sensitiveTypes: [],
+      isGranted: () => true,
+      binding: this.#binding,
+    });
     const type = {
       ...OBJECT,
       version: 'v1',
@@ -110,15 +118,15 @@ export class Model {
       verbs: [],
     };
     const cluster = { knownType: () => type, namespaceLabels: () => ({}) };
-    const context = planContext({ policy, cluster, sensitiveTypes: [], now: this.now, urgent: false });
+    const context = planContext({ view, cluster, now: this.now, grace: GRACE, revisedAt: 0 });
     const items = [...this.#waiting, ...changes.map((change) => ({ change, receivedAt: this.now }))];
-    const { steps, waiting } = planObject(this.entry, items, context, {
+    const decision = planObject(this.entry, items, context, {
       readAt: this.now,
       endedAt: this.now + 1,
       body: this.live,
     });
-    this.#waiting = [...(waiting?.changes ?? [])];
-    for (const step of steps) this.#apply(step);
+    this.#waiting = decision.type === 'complete' ? [] : [...decision.changes];
+    for (const step of decision.steps) this.#apply(step);
   }
 
   /** Lets every wait run out. */
@@ -128,20 +136,14 @@ export class Model {
     if (this.#waiting.length > 0) throw new Error('changes still wait after the grace');
   }
 
+  /** Stands in for the folder: every write and removal makes a commit. */
   #apply(step: Step) {
-    const { action, entry, credit } = step;
-    let { document, history } = this.entry;
+    const { action } = step;
     if (action?.type === 'write' || action?.type === 'remove') {
       this.published = action.type === 'write' ? action.seen.content.document : undefined;
-      document = this.published && { path: 'a.yaml', fingerprint: 'f' };
-      const users = [credit.author ?? [], credit.others].flat().map(({ user }) => user);
-      const { uid = action.type === 'remove' ? action.uid : undefined, resourceVersion, hash } = entry.live ?? {};
-      history = [
-        ...history,
-        { commit: `c${this.steps.length}`, uid, resourceVersion, hash, at: Math.max(step.at, entry.seenAt), users },
-      ];
-    } else if (action) history = entry.history.length === history.length ? entry.history : history;
-    this.entry = { ...entry, document, history };
+      const document = this.published && { path: 'a.yaml', fingerprint: 'f' };
+      this.entry = nextEntry(this.entry, step, { document, commit: `c${this.steps.length}` });
+    } else this.entry = nextEntry(this.entry, step);
     this.steps.push(step);
   }
 

@@ -1,24 +1,33 @@
 import { describe, expect, it } from 'vitest';
 import { Problem } from '#core/data';
 import { GitError } from '#core/git';
+import { TargetView } from '#core/mirror';
 import { emptyLedgerEntry } from '#core/state';
-import { planPrune } from '../../functions/commit/review/prune.ts';
-import { survey } from '../../functions/commit/review/survey.ts';
+import { planPrune } from '../../functions/commit/mirror/review/prune.ts';
+import { survey } from '../../functions/commit/mirror/review/survey.ts';
 import { rule } from '../core/rules/rule.ts';
 
 const type = { group: '', resource: 'configmaps', kind: 'ConfigMap', version: 'v1', namespaced: true };
 const report = { complete: [type], pruneMode: 'Always', revision: 'one', startedAt: 1 };
 const idOf = (name: string) => ({ ...type, namespace: 'shop', name });
 
-function roundAt(now: number) {
-  const target = { spec: { prune: { mode: { effective: 'Always' }, gracePeriod: 100 } }, requests: {} };
+const ledger = { async *scan() {} };
+
+function laneAt(now: number) {
+  const spec = { prune: { mode: { effective: 'Always' }, gracePeriod: 100 }, encryption: { age: { recipients: [] } } };
+  const view = new TargetView({ spec, rules: [rule()], sensitiveTypes: [] });
   return {
-    policy: { rules: [rule()], routed: { revision: 'one' }, target },
-    services: { settings: { sensitiveTypes: [], inferredRemoval: true }, now: () => now },
-    context: { now },
-    mirror: {},
-    ledger: { set() {}, async *scan() {} },
-    cluster: { types: [type], namespaceLabels() {}, read: async () => ({}), existing: async () => new Map() },
+    policy: { view, routed: { revision: 'one' }, target: { spec, requests: {} } },
+    services: { settings: { inferredRemoval: true }, now: () => now },
+    planning: { now },
+    progress: {},
+    cluster: {
+      types: [type],
+      loadNamespaceLabels() {},
+      namespaceLabels() {},
+      read: async () => ({}),
+      existing: async () => new Map(),
+    },
   };
 }
 
@@ -30,8 +39,10 @@ describe("a folder's survey", () => {
   });
 
   it('fails when the remote does, and passes over a document that the folder refuses', async () => {
-    await expect(survey(roundAt(0), failing(new GitError('Unreachable', 'down')), report)).rejects.toThrow('down');
-    expect(await survey(roundAt(0), failing(new Problem('DuplicateIdentity', 'twice')), report)).toMatchObject({
+    await expect(survey(laneAt(0), ledger, failing(new GitError('Unreachable', 'down')), report)).rejects.toThrow(
+      'down',
+    );
+    expect(await survey(laneAt(0), ledger, failing(new Problem('DuplicateIdentity', 'twice')), report)).toMatchObject({
       documents: 1,
       orphans: [],
     });
@@ -44,7 +55,7 @@ describe("a folder's survey", () => {
       prefetch: async (ids) => batches.push(ids.length),
       read: async () => ({ document: { metadata: {} }, path: 'a.yaml' }),
     };
-    expect((await survey(roundAt(0), folder, report)).orphans).toHaveLength(600);
+    expect((await survey(laneAt(0), ledger, folder, report)).orphans).toHaveLength(600);
     expect(batches).toEqual([500, 100]);
   });
 });
@@ -56,7 +67,7 @@ describe('a sweep', () => {
       const id = idOf(`c${index}`);
       return { id, path: `${index}.yaml`, entry: { ...emptyLedgerEntry(id), missedSince } };
     });
-    const { steps, held } = await planPrune(roundAt(100), cycle, { orphans, unserved: [], documents });
+    const { steps, held } = await planPrune(laneAt(100), cycle, { orphans, unserved: [], documents });
     return { removed: steps.length, held: held?.documents };
   }
   const due = (count: number) => Array(count).fill(0);

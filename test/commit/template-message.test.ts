@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { describe, expect, it } from 'vitest';
-import { type TemplatedCommit, templateDescription } from '../../functions/commit/message/template-message.ts';
+import { type TemplatedCommit, templateDescription } from '../../functions/commit/mirror/write/template-message.ts';
 
 const DEFAULT = 'Update ConfigMap shop/a\n\n- Update ConfigMap shop/a: data.x';
 

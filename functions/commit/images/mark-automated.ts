@@ -1,14 +1,13 @@
 import { attempt, collect, type ObjectRef, Problem, typeName } from '#core/data';
 import { type FileTree, GitError } from '#core/git';
-import { type Folder, type FolderDocument, openFolder } from '#core/manifest/folder';
-import { cleanObject } from '#core/manifest/object';
+import type { FolderDocument } from '#core/manifest/folder';
 import { type DocumentId, isWithin } from '#core/paths';
-import { type AdmittedTarget, admitTarget, pathGrant, refOfKey } from '#core/records';
-import { servedTypesSlot } from '#core/remotes';
-import { isSensitive } from '#core/rules';
+import { type AdmittedTarget, admitTarget, type RecordReader, refOfKey } from '#core/records';
+import { type RecordServices, servedTypesSlot } from '#core/remotes';
 import { groupNames, membersOf, partitions } from '#core/state';
-import type { BranchRound } from '../branch/round.ts';
-import { LedgerView } from '../lane/ledger-view.ts';
+import { readTargetView } from '../mirror/lane/lane-policy.ts';
+import { Ledger } from '../mirror/lane/ledger.ts';
+import type { Publisher } from '../publish/publisher.ts';
 
 const KUSTOMIZATION = /(?:^|\/)(?:kustomization\.ya?ml|Kustomization)$/;
 
@@ -19,7 +18,7 @@ export interface TreeChange {
   readonly paths: readonly string[];
 }
 
-/** The mirror cannot write what a folder refuses either, so it cannot undo it. A remote's failure is thrown on. */
+/** What a folder refuses needs no mark, since the mirror cannot write it either. A remote's failure is thrown on. */
 async function unlessRefused<T>(read: () => Promise<T>): Promise<T | undefined> {
   try {
     return await read();
@@ -31,9 +30,9 @@ async function unlessRefused<T>(read: () => Promise<T>): Promise<T | undefined> 
 
 /** The live objects that documents may stand for. One without a namespace is any of that name in the ledger. */
 async function identify(
-  { services }: BranchRound,
+  services: RecordServices,
   { cluster, target }: AdmittedTarget,
-  ledger: LedgerView,
+  ledger: Ledger,
   documents: readonly FolderDocument[],
 ): Promise<DocumentId[]> {
   const served =
@@ -58,53 +57,49 @@ async function identify(
   return ids;
 }
 
-async function markTarget(round: BranchRound, admitted: AdmittedTarget, change: TreeChange): Promise<void> {
-  const { state, settings, now } = round.services;
-  const { target, cluster, destination } = admitted;
-  const { path, placement, ignore } = target.spec;
+async function markTarget(publisher: Publisher, admitted: AdmittedTarget, change: TreeChange): Promise<void> {
+  const { services, lease } = publisher;
+  const { target, cluster } = admitted;
+  const { path } = target.spec;
   // Through kustomize, any file may change any of the folder's objects.
   const built = (await change.before.list(path)).some((file) => KUSTOMIZATION.test(file.path));
   if (!built && !change.paths.some((file) => isWithin(path, file))) return;
-  const mayRead = pathGrant(destination.provider, target.namespace);
-  const open = (tree: FileTree): Promise<Folder> => openFolder(tree, { path, placement, mayRead });
-  const [before, after] = [await open(change.before), await open(change.after)];
+  const { view } = await readTargetView(services, admitted);
+  const before = await view.openFolder(change.before);
+  const after = await view.openFolder(change.after);
   const edited = new Set(change.paths);
   const documents = (await before.documents()).filter((document) => built || edited.has(document.path));
-  const ledger = new LedgerView(state, partitions.ledger(target.uid, cluster.uid));
+  const ledger = Ledger.open(services.state, partitions.ledger(target.uid, cluster.uid));
   const changed = [];
-  for (const id of await identify(round, admitted, ledger, documents)) {
-    const [was, is] = [await unlessRefused(() => before.read(id)), await unlessRefused(() => after.read(id))];
+  for (const id of await identify(services, admitted, ledger, documents)) {
+    const old = await unlessRefused(() => before.read(id));
+    const updated = await unlessRefused(() => after.read(id));
     const { kind, version, ...object } = id;
-    if (was && was.fingerprint !== is?.fingerprint) changed.push({ object, type: { kind, version }, was });
+    if (old && old.fingerprint !== updated?.fingerprint) changed.push({ object, type: { kind, version }, old });
   }
 
   await ledger.load(changed.map(({ object }) => object));
-  for (const { object, type, was } of changed) {
+  const marked = changed.flatMap(({ object, type, old }) => {
     const entry = ledger.get(object);
     const { live } = entry;
-    const needsBase = live && !live.base && !isSensitive(object, settings.sensitiveTypes);
-    if (entry.automated && !needsBase) continue;
-    const options = {
-      ignoreFields: ignore.fields,
-      ignoreAnnotations: ignore.annotations,
-      autoscaled: live?.autoscaled,
-    };
-    const based = needsBase ? { ...live, base: cleanObject(was.document, options) } : live;
-    ledger.set({ type, ...entry, automated: true, live: based });
-  }
-  await round.turn.check();
-  await state.putMany(ledger.puts(now()));
+    const needsBase = live && !live.base && !view.isSensitive(object);
+    if (entry.automated && !needsBase) return [];
+    const withBase = needsBase ? { ...live, base: view.clean(old.document, { autoscaled: live.autoscaled }) } : live;
+    return { type, ...entry, automated: true, live: withBase };
+  });
+  await lease.check();
+  await services.state.putMany(ledger.with(marked).puts(services.now()));
 }
 
 /**
  * Tells the ledgers of the branch's targets which objects an update changes, so that the mirror does not take the
  * update for drift. It comes before the push: a mark without its commit only makes the mirror merge by field.
  */
-export async function markAutomated(round: BranchRound, change: TreeChange): Promise<void> {
-  const { services, reader, destination } = round;
+export async function markAutomated(publisher: Publisher, reader: RecordReader, change: TreeChange): Promise<void> {
+  const { services, destination, lease } = publisher;
   for (const { key } of await membersOf(services.state, groupNames.folders(destination.branch.key))) {
     const target = await reader.load(refOfKey('GitTarget', key));
-    if (target) await unlessRefused(async () => markTarget(round, await admitTarget(reader, target), change));
-    await round.turn.check();
+    if (target) await unlessRefused(async () => markTarget(publisher, await admitTarget(reader, target), change));
+    await lease.check();
   }
 }

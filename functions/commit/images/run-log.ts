@@ -1,27 +1,26 @@
-import { HOUR } from '#core/data';
 import { type ImagePushRecord, imageRunsSlot, type RunState } from '#core/images';
 import { notify } from '#core/notify';
 import type { Loaded } from '#core/records';
-import type { BranchRound } from '../branch/round.ts';
+import type { Intent } from '../publish/producer.ts';
+import type { Publisher } from '../publish/publisher.ts';
 
 const MAX_UNSETTLED = 5;
-const LANDS_WITHIN_MS = HOUR;
 
-/** An automation's stored state during one run. A push is noted before it is sent, so no lost reply hides it. */
+/** An automation's stored state during one run, which holds the intents of its pushes. */
 export class RunLog {
-  readonly #round: BranchRound;
+  readonly #publisher: Publisher;
   readonly #automation: Loaded<'ImageUpdateAutomation'>;
   #state: RunState;
 
-  private constructor(round: BranchRound, automation: Loaded<'ImageUpdateAutomation'>, state: RunState) {
-    this.#round = round;
+  private constructor(publisher: Publisher, automation: Loaded<'ImageUpdateAutomation'>, state: RunState) {
+    this.#publisher = publisher;
     this.#automation = automation;
     this.#state = state;
   }
 
-  static async open(round: BranchRound, automation: Loaded<'ImageUpdateAutomation'>): Promise<RunLog> {
-    const stored = await round.services.state.get(imageRunsSlot(automation.uid));
-    return new RunLog(round, automation, stored ?? { unsettled: [] });
+  static async open(publisher: Publisher, automation: Loaded<'ImageUpdateAutomation'>): Promise<RunLog> {
+    const stored = await publisher.services.state.get(imageRunsSlot(automation.uid));
+    return new RunLog(publisher, automation, stored ?? { unsettled: [] });
   }
 
   get state(): RunState {
@@ -29,21 +28,38 @@ export class RunLog {
   }
 
   async save(change: Partial<RunState>): Promise<void> {
-    await this.#round.turn.check();
+    await this.#publisher.lease.check();
     this.#state = { ...this.#state, ...change };
-    await this.#round.services.state.put(imageRunsSlot(this.#automation.uid), this.#state);
+    await this.#publisher.services.state.put(imageRunsSlot(this.#automation.uid), this.#state);
   }
 
-  sending(push: ImagePushRecord): Promise<void> {
-    return this.save({ unsettled: [...this.#without(push), push].slice(-MAX_UNSETTLED) });
+  openIntents(): Intent[] {
+    return this.#state.unsettled.map((push) => this.#intentOf(push));
   }
 
-  refused(push: ImagePushRecord): Promise<void> {
-    return this.save({ unsettled: this.#without(push) });
+  async storeIntent(push: ImagePushRecord): Promise<Intent> {
+    await this.save({ unsettled: [...this.#unsettledBut(push), push].slice(-MAX_UNSETTLED) });
+    return this.#intentOf(push);
   }
 
-  async landed(push: ImagePushRecord): Promise<void> {
-    const { services } = this.#round;
+  #intentOf(push: ImagePushRecord): Intent {
+    const { parent, commit, branch, at } = push;
+    return {
+      base: parent,
+      firstCommit: commit,
+      head: commit,
+      branch,
+      createdAt: at,
+      complete: () => this.#complete(push),
+      forget: async () => {
+        const unsettled = this.#unsettledBut(push);
+        if (unsettled.length < this.#state.unsettled.length) await this.save({ unsettled });
+      },
+    };
+  }
+
+  async #complete(push: ImagePushRecord): Promise<void> {
+    const { services } = this.#publisher;
     const { commit, refs, message } = push;
     await this.save({ lastPush: push, unsettled: [] });
     services.telemetry.info('Pushed an image update', { record: this.#automation.key, commit, refs });
@@ -55,20 +71,7 @@ export class RunLog {
     });
   }
 
-  /** Finds out whether a push without a reply has landed. A side branch may have been merged and deleted since. */
-  async settle(sourceTip: string): Promise<void> {
-    const { repository, services } = this.#round;
-    for (const push of this.#state.unsettled) {
-      const tips = new Set([push.branch && (await repository.tip(push.branch)), sourceTip]);
-      for (const tip of tips) {
-        if (tip && (await repository.contains({ tip, commit: push.commit, base: push.parent })))
-          return this.landed(push);
-      }
-      if (push.branch && services.now() > push.at + LANDS_WITHIN_MS) await this.refused(push);
-    }
-  }
-
-  #without({ commit }: ImagePushRecord): ImagePushRecord[] {
+  #unsettledBut({ commit }: ImagePushRecord): ImagePushRecord[] {
     return this.#state.unsettled.filter((push) => push.commit !== commit);
   }
 }

@@ -83,7 +83,8 @@ function withValues(document: Json, edits: readonly Edit[]): Json {
   const root = [structuredClone(document)];
   for (const { scalar, change } of edits) {
     const path = [0, ...scalar.path];
-    const [parent, last] = [valueAt(root, path.slice(0, -1)), path.at(-1)];
+    const parent = valueAt(root, path.slice(0, -1));
+    const last = path.at(-1);
     if (Array.isArray(parent)) parent[Number(last)] = change.value;
     else if (isJsonObject(parent)) setKey(parent, String(last), change.value);
   }
@@ -127,7 +128,8 @@ function applyEdits(text: string, file: ManifestFile, edits: readonly Edit[]): s
     while (from > 0 && !DOCUMENT_EDGE.test(lines[from] ?? '')) from--;
     while (to < lines.length && !DOCUMENT_EDGE.test(lines[to] ?? '')) to++;
     try {
-      edited.fill('', from, to)[from] = editDocument(lines.slice(from, to), from, own, file);
+      edited.fill('', from, to);
+      edited[from] = editDocument(lines.slice(from, to), from, own, file);
     } catch (error) {
       if (!(error instanceof YamlError)) throw error;
       throw new YamlError(error.reason, error.line + from, error.message.replace(/^line \d+: /, ''));

@@ -2,6 +2,7 @@ import { chunk, Problem } from '#core/data';
 import type { FileTree, TreeFile } from '#core/git';
 import type { Findings, Policies } from '#core/images';
 import { YamlError } from '#core/manifest/yaml';
+import { parentOf } from '#core/paths';
 import { MARKER_KEY } from './marker.ts';
 import { updateFile, type ValueChange } from './update-file.ts';
 
@@ -38,13 +39,16 @@ function shorten(findings: readonly string[]): string[] {
 /** Sets every marked value in a folder, or in one file. A file that cannot be read or edited is named and left alone. */
 export async function updateFolder(tree: FileTree, root: string, policies: Policies): Promise<FolderUpdate> {
   const single = root ? await tree.stat(root) : undefined;
-  if (single ? single.type !== 'file' : root && !(await tree.directoryId(root))) {
+  const isUsable = single ? single.type === 'file' : root === '' || (await tree.directoryId(root)) !== undefined;
+  if (!isUsable) {
     const what = single ? `is a ${single.type}, which is not followed` : 'is not in the branch';
     throw new Problem('PathNotFound', `"${root}" ${what}; correct spec.update.path`);
   }
-  const prefix = single ? root.lastIndexOf('/') + 1 : root.length + Number(root !== '');
+  const folder = single ? parentOf(root) : root;
+  const prefix = folder === '' ? 0 : folder.length + 1;
   const files: FileUpdate[] = [];
-  const [unresolved, skipped]: [string[], string[]] = [[], []];
+  const unresolved: string[] = [];
+  const skipped: string[] = [];
   for (const batch of chunk((single ? [single] : await tree.list(root)).filter(isScanned), FILES_PER_READ)) {
     const contents = await tree.read(batch);
     for (const { path, oid } of batch) {

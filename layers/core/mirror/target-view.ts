@@ -73,6 +73,23 @@ export class TargetView {
     return rulesSelecting(this.covering(object), { labels: readMetadata(body).labels, namespaceLabels, generated });
   }
 
+  /**
+   * Whether a rule that mirrors deletes selects a document, going by the labels that it has in Git. `published` says
+   * that the mirror wrote it. `namespaceLabels` is missing for a namespace that is gone.
+   */
+  mayRemove(object: ObjectRef, document: JsonObject, published: boolean, namespaceLabels: Labels | undefined): boolean {
+    // A namespace that is gone has no labels, but it was selected when the document was published.
+    const rules = this.covering(object).map((rule) =>
+      published && !namespaceLabels ? { ...rule, namespaceSelector: [] } : rule,
+    );
+    const traits = {
+      labels: readMetadata(document).labels,
+      namespaceLabels: namespaceLabels ?? {},
+      generated: !published && skipReason(object, document) !== undefined,
+    };
+    return rulesSelecting(rules, traits).some((rule) => rule.operations.includes('DELETE'));
+  }
+
   /** Leaves out what the server adds, what the target ignores, and what its applier or claim sets in the cluster. */
   clean(body: JsonObject, { autoscaled }: { autoscaled?: boolean } = {}): CleanedObject {
     const { fields, annotations } = this.spec.ignore;

@@ -1,5 +1,6 @@
+import { createHash } from 'node:crypto';
 import * as z from 'zod';
-import { jsonObjectSchema, objectRefSchema } from '#core/data';
+import { type JsonObject, jsonObjectSchema, objectRefSchema, textAt } from '#core/data';
 
 /** The API request behind a change. Times are milliseconds since the epoch by the API server's clock, with fractions. */
 export const requestSchema = z.object({
@@ -84,3 +85,33 @@ export type ChangeOf<Op extends Change['op']> = Extract<Change, { op: Op }>;
 
 /** A change that an audit event reported. */
 export type AuditChange = ChangeOf<'write' | 'scale' | 'delete' | 'collection'>;
+
+export function requestOf(change: Change): ApiRequest | undefined {
+  return 'request' in change ? change.request : undefined;
+}
+
+/** When its request or its list began. */
+export function timeOf(change: Change): number {
+  return 'request' in change ? change.request.startedAt : change.readAt;
+}
+
+export function bodyOf(change: Change): JsonObject | undefined {
+  return 'body' in change ? change.body : undefined;
+}
+
+/** The uid of the object that was written, deleted or found, if the change tells. */
+export function uidOf(change: Change): string | undefined {
+  if (change.op === 'missed' || change.op === 'collection') return undefined;
+  return change.uid || textAt(bodyOf(change), ['metadata', 'uid']);
+}
+
+/** The version that was written or found, if the change tells. */
+export function versionOf(change: Change): string | undefined {
+  if (change.op === 'missed' || change.op === 'collection' || change.op === 'delete') return undefined;
+  return change.resourceVersion || textAt(bodyOf(change), ['metadata', 'resourceVersion']);
+}
+
+/** Recognizes a repeated delivery. A client may choose its own audit id, so the id alone would not do. */
+export function requestId({ auditId, startedAt }: ApiRequest): string {
+  return createHash('sha256').update(`${auditId} ${startedAt}`).digest('base64url').slice(0, 8);
+}

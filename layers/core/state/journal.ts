@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { jsonObjectSchema, objectRefSchema } from '#core/data';
-import { changeSchema } from './change.ts';
+import { type ChangeOf, changeSchema } from './change.ts';
 import { MAX_PAYLOAD_BYTES, type Put, pack, type Slot } from './item-codec.ts';
 import { itemKeys, journalKey } from './keys.ts';
 
@@ -19,6 +19,13 @@ export const journaledChangeSchema = z.object({
   listed: z.boolean().optional(),
 });
 export type JournaledChange = z.infer<typeof journaledChangeSchema>;
+
+/** A request that names no object. */
+export type JournaledCollection = JournaledChange & { change: ChangeOf<'collection'> };
+
+export function isCollection(item: JournaledChange): item is JournaledCollection {
+  return item.change.op === 'collection';
+}
 
 const typeRefSchema = objectRefSchema.pick({ group: true, resource: true });
 

@@ -1,0 +1,109 @@
+import { SECOND } from '#core/data';
+import type { ApiRequest, LedgerEntry, LiveState } from '#core/state';
+import { managerOf, type Observation, type PlanContext } from '../steps/observation.ts';
+import type { ClaimFacts, Credit, WriteAction } from '../steps/step.ts';
+import { isApplierManager, isByApplier, withApplierShare } from './applier.ts';
+
+// Takes the applier's share out of the steps of a claimed folder. Each function leaves any other folder's step as it is.
+
+const RECENT_APPLIES = 3;
+
+/** The field managers that have written since, each with the whole second in which it last did. */
+function advancedManagers(before: LiveState | undefined, after: LiveState): { manager: string; at: number }[] {
+  return Object.entries(after.managers)
+    .filter(([key, at]) => at > (before?.managers[key] ?? 0))
+    .map(([key, at]) => ({ manager: managerOf(key), at }));
+}
+
+/** What an apply replaced. It is remembered until the content changes again. */
+function replacedByApply(
+  { live: before, seenAt }: LedgerEntry,
+  live: LiveState,
+  applierWrote: boolean,
+): LiveState['applied'] {
+  if (!before) return undefined;
+  const recreated = before.uid !== live.uid || undefined;
+  if (applierWrote) return { after: before.resourceVersion, at: seenAt, base: before.base?.document, recreated };
+  return !recreated && before.hash === live.hash ? before.applied : undefined;
+}
+
+/** The entry's past applies once its state gives way to one with this `applied`. */
+function pastAppliesAfter(
+  { live, seenAt, pastApplies }: LedgerEntry,
+  applied: LiveState['applied'],
+): LedgerEntry['pastApplies'] {
+  if (!live?.applied || live.applied === applied) return pastApplies;
+  const { after, at, recreated } = live.applied;
+  const newest = { after, at, recreated, through: live.resourceVersion, until: seenAt };
+  return [...(pastApplies ?? []), newest].slice(-RECENT_APPLIES);
+}
+
+/** Who is credited with a newer state of an object, and what of it is written. */
+export interface Share {
+  readonly credit: Credit;
+  readonly action?: WriteAction;
+  readonly claim?: ClaimFacts;
+}
+
+function peoplesShare(
+  entry: LedgerEntry,
+  seen: Observation,
+  { credit, action }: Share,
+): Share & Pick<LiveState, 'applied'> {
+  const { live: before } = entry;
+  const requests = credit.author ? [...credit.others, credit.author] : credit.others;
+  const people = requests.filter((request) => !isByApplier(request));
+  const lastApply = requests.findLast(isByApplier);
+  const advanced = advancedManagers(before, seen.live);
+  const stamps = advanced.filter(({ manager }) => isApplierManager(manager));
+  const applierWrote = lastApply !== undefined || (credit.evidence !== 'audit' && stamps.length > 0);
+  const applied = replacedByApply(entry, seen.live, applierWrote);
+  const from = before?.base?.document;
+  // Fields can be told apart only against a base. Without one, a finding that nobody else has stamped is the applier's.
+  const onlyApplierStamped = !from && applierWrote && stamps.length === advanced.length;
+  if (people.length === 0 && (credit.author !== undefined || onlyApplierStamped)) {
+    // Nothing is written. The document is only looked up, and compared with what was applied.
+    const lookUp = action && { ...action, unlessPresent: true, onlyIfPresent: true };
+    const claim = {
+      revived: !before && entry.tombstones.length > 0,
+      applied: from && { from, to: seen.content.document },
+    };
+    return { credit, applied, action: lookUp, claim };
+  }
+  const base = from && withApplierShare(from, seen);
+  const author = credit.author && people.at(-1);
+  // A read can show an apply whose event is still on its way.
+  const stampedBy = credit.evidence === 'read-back' ? Math.max(0, ...stamps.map(({ at }) => at + SECOND)) : 0;
+  const appliedAt = lastApply?.startedAt ?? stampedBy;
+  return {
+    applied,
+    credit: { evidence: credit.evidence, author, others: people.filter((request) => request !== author) },
+    claim: {
+      atRisk: people.filter((request) => request.startedAt < appliedAt),
+      applied: applierWrote && from && base ? { from, to: base } : undefined,
+    },
+    action: action && {
+      ...action,
+      base,
+      // On first sight Git's document stands, and an applied object that has none is about to be pruned.
+      unlessPresent: !credit.author && (!before || (!from && !seen.sensitive)),
+      onlyIfPresent: !credit.author && seen.hasTrackingMark && !entry.document,
+    },
+  };
+}
+
+/** Leaves people's part of a newer state, and gives what the ledger has to remember of the applier's. */
+export function withoutApplier(
+  context: PlanContext,
+  entry: LedgerEntry,
+  seen: Observation,
+  whole: Share,
+): { share: Share; applied: LiveState['applied']; pastApplies: LedgerEntry['pastApplies'] } {
+  const { applied, ...share } = context.claimed ? peoplesShare(entry, seen, whole) : { ...whole, applied: undefined };
+  return { share, applied, pastApplies: pastAppliesAfter(entry, applied) };
+}
+
+/** Such a request came from Git. It is never credited, and what it deletes stays in Git. */
+export function isByClaimedApplier(context: PlanContext, request: ApiRequest | undefined): boolean {
+  return context.claimed && request !== undefined && isByApplier(request);
+}

@@ -1,0 +1,79 @@
+import { isJsonObject, type Json, type JsonObject, parseJson, sameJson, setKey, valueAt } from '#core/data';
+import type { ApiRequest } from '#core/state';
+import type { Observation } from '../steps/observation.ts';
+
+// In a claimed folder, what Flux or Argo CD writes to the cluster came from Git, and must not go back there.
+
+const MANAGERS = ['kustomize-controller', 'argocd-controller', 'argocd-application-controller'];
+
+export function isApplierManager(manager: string | undefined): boolean {
+  return manager !== undefined && MANAGERS.includes(manager);
+}
+
+/** Flux impersonates the account that a `Kustomization` names, and Argo CD has one of its own on each remote cluster. */
+export function isByApplier({ manager, user, impersonator = '' }: ApiRequest): boolean {
+  const accounts = [user, impersonator].filter((name) => name.startsWith('system:serviceaccount:'));
+  return isApplierManager(manager) || accounts.some((name) => isApplierManager(name.split(':').at(-1)));
+}
+
+/** Whether a list item is the one that a `k:{…}` key of `managedFields` names. A key field may be an omitted default. */
+function isItem(item: Json, key: Json): boolean {
+  if (!isJsonObject(item) || !isJsonObject(key)) return false;
+  const present = Object.entries(key).filter(([name]) => item[name] !== undefined);
+  return present.length > 0 && present.every(([name, value]) => sameJson(item[name], value));
+}
+
+function takeOwnedItems(base: Json[], live: Json[], owned: JsonObject): Json[] {
+  const items = [...base];
+  for (const [step, below] of Object.entries(owned)) {
+    if (!step.startsWith('k:') || !isJsonObject(below)) continue;
+    const key = parseJson(step.slice(2));
+    const index = items.findIndex((item) => isItem(item, key));
+    const liveIndex = live.findIndex((item) => isItem(item, key));
+    const value = liveIndex < 0 ? undefined : takeOwned(items[index], live[liveIndex], below);
+    if (value === undefined) continue;
+    if (index < 0) items.splice(liveIndex, 0, value);
+    else items[index] = value;
+  }
+  return items;
+}
+
+/** `base` with the live values of the fields in `owned`, which is a part of a `fieldsV1` set. */
+function takeOwned(base: Json | undefined, live: Json | undefined, owned: JsonObject): Json | undefined {
+  const steps = Object.keys(owned).filter((step) => step !== '.');
+  if (steps.length === 0) return Object.hasOwn(owned, '.') && base !== undefined ? base : live;
+  if (Array.isArray(live))
+    return steps.some((step) => step.startsWith('k:'))
+      ? takeOwnedItems(Array.isArray(base) ? base : [], live, owned)
+      : live;
+  if (live === undefined && !isJsonObject(base)) return undefined;
+  const result = isJsonObject(base) ? { ...base } : {};
+  for (const step of steps.filter((one) => one.startsWith('f:'))) {
+    const name = step.slice(2);
+    const below = owned[step];
+    const value = takeOwned(valueAt(result, [name]), valueAt(live, [name]), isJsonObject(below) ? below : {});
+    if (value === undefined) delete result[name];
+    else setKey(result, name, value);
+  }
+  const emptied = Object.keys(result).length === 0 && (live === undefined || base === undefined);
+  return emptied ? undefined : result;
+}
+
+/**
+ * `base` with the live value of every field that the applier owns. A person's edit takes a field over, so what still
+ * differs from the live document afterwards is people's doing.
+ */
+export function withAppliedFields(base: JsonObject, live: JsonObject, owned: readonly JsonObject[]): JsonObject {
+  return owned.reduce((document, fields) => {
+    const next = Object.keys(fields).length > 0 ? takeOwned(document, live, fields) : document;
+    return isJsonObject(next) ? next : document;
+  }, base);
+}
+
+/** `withAppliedFields`, for what Flux or Argo CD owns in an observed object. */
+export function withApplierShare(base: JsonObject, { content, metadata }: Observation): JsonObject {
+  const owned = metadata.managedFields.flatMap(({ manager, subresource, fieldsV1 }) =>
+    isApplierManager(manager) && !subresource && fieldsV1 ? [fieldsV1] : [],
+  );
+  return withAppliedFields(base, content.document, owned);
+}

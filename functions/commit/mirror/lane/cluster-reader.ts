@@ -1,0 +1,158 @@
+import {
+  type Issue,
+  type JsonObject,
+  type ObjectRef,
+  objectKey,
+  Problem,
+  SECOND,
+  type TypeRef,
+  typeName,
+} from '#core/data';
+import { type ApiType, type Cluster, type Discovery, KubeError } from '#core/kube';
+import { type ObjectMetadata, readMetadata } from '#core/kube/metadata';
+import { type RecordServices, servedTypesSlot } from '#core/remotes';
+import { type Labels, mirroredVersion } from '#core/rules';
+import type { Failure } from '#core/state';
+import type { Reading } from '../steps/observation.ts';
+import type { LanePolicy } from './lane-policy.ts';
+
+const CALL_TIMEOUT_MS = 10 * SECOND;
+const DEFINITIONS = { group: 'apiextensions.k8s.io', version: 'v1', resource: 'customresourcedefinitions' };
+const NAMESPACES = { group: '', version: 'v1', resource: 'namespaces' };
+/** Failures that concern one type or object. Any other is the cluster's, and no more calls are made in this round. */
+const OBJECT_FAILURES = ['Forbidden', 'TypeNotFound', 'NotFound', 'Invalid', 'BadResponse', 'ServerError', 'Expired'];
+
+/** The round's time for reading is used up. What is left is read in the next round. */
+export const OUT_OF_TIME = 'OutOfTime';
+
+/** One round's reads of a target's cluster. Methods that call it throw a `Problem`. */
+export class ClusterReader {
+  /** The first failure of a call in this round. */
+  issue?: Issue;
+  /** Whether the cluster was called at all. */
+  called = false;
+  readonly #services: RecordServices;
+  readonly #policy: LanePolicy;
+  readonly #deadline: number;
+  readonly #types = new Map<string, ApiType>();
+  readonly #namespaces = new Map<string, Labels | undefined>();
+  #down?: Problem;
+  #cluster?: Promise<Cluster>;
+  #discovery?: Promise<Discovery>;
+
+  private constructor(services: RecordServices, policy: LanePolicy, deadline: number) {
+    this.#services = services;
+    this.#policy = policy;
+    this.#deadline = deadline;
+  }
+
+  /** While `failure` is being waited out the cluster is not called, so that a dead one holds up nothing else. */
+  static async open(
+    services: RecordServices,
+    policy: LanePolicy,
+    deadline: number,
+    failure?: Failure,
+  ): Promise<ClusterReader> {
+    const reader = new ClusterReader(services, policy, deadline);
+    for (const type of (await services.state.get(servedTypesSlot(policy.cluster.uid))) ?? [])
+      reader.#types.set(typeName(type), type);
+    if (failure && !OBJECT_FAILURES.includes(failure.reason) && failure.retryAt > services.now())
+      reader.#down = new Problem(failure.reason, failure.message);
+    return reader;
+  }
+
+  get types(): ApiType[] {
+    return [...this.#types.values()];
+  }
+
+  knownType(type: TypeRef): ApiType | undefined {
+    return this.#types.get(typeName(type));
+  }
+
+  /** Asks the cluster which types it serves now, at most once a round. */
+  async discover(): Promise<Discovery> {
+    this.#discovery ??= this.#call((cluster) => cluster.discover());
+    const discovery = await this.#discovery;
+    for (const type of discovery.types) this.#types.set(typeName(type), type);
+    return discovery;
+  }
+
+  /** A consistent read at the mirrored version. */
+  async read(object: ObjectRef): Promise<Reading> {
+    const readAt = this.#services.now();
+    const body = await this.#withType(object, (cluster, type) => cluster.get(type, object.namespace, object.name));
+    return { readAt, endedAt: this.#services.now(), body };
+  }
+
+  /** The objects of a type, in one namespace or all, that exist and are not being deleted; by `objectKey`. */
+  async existing(type: TypeRef, namespace: string): Promise<Map<string, ObjectMetadata>> {
+    const found = await this.#withType(type, async (cluster, served) => {
+      const all = new Map<string, ObjectMetadata>();
+      for await (const page of cluster.list(served, { namespace, metadataOnly: true })) {
+        for (const metadata of page.items.map(readMetadata)) {
+          if (metadata.deletedAt === undefined)
+            all.set(objectKey({ ...type, namespace: metadata.namespace, name: metadata.name }), metadata);
+        }
+      }
+      return all;
+    });
+    return found ?? new Map();
+  }
+
+  namespace(name: string): Promise<JsonObject | undefined> {
+    return this.#call((cluster) => cluster.get(NAMESPACES, '', name));
+  }
+
+  definition(name: string): Promise<JsonObject | undefined> {
+    return this.#call((cluster) => cluster.get(DEFINITIONS, '', name));
+  }
+
+  /** Reads the labels of the object's namespace, if a rule selects by them. */
+  async loadNamespaceLabels(object: ObjectRef): Promise<void> {
+    const name = object.namespace;
+    if (name === '' || this.#namespaces.has(name) || !this.#policy.view.needsNamespaceLabels(object)) return;
+    const namespace = await this.namespace(name);
+    this.#namespaces.set(name, namespace && readMetadata(namespace).labels);
+  }
+
+  /** Of a namespace that was loaded and exists. */
+  namespaceLabels(name: string): Labels | undefined {
+    return this.#namespaces.get(name);
+  }
+
+  /** `undefined` only if discovery confirms that the type is no longer served. */
+  async #withType<T>(ref: TypeRef, use: (cluster: Cluster, type: ApiType) => Promise<T>): Promise<T | undefined> {
+    const mirrored = (type: ApiType): ApiType => ({
+      ...type,
+      version: mirroredVersion(this.#policy.view.rules, type) ?? type.version,
+    });
+    const known = this.knownType(ref);
+    try {
+      if (known) return await this.#call((cluster) => use(cluster, mirrored(known)));
+    } catch (error) {
+      if (!(error instanceof KubeError && error.reason === 'TypeNotFound')) throw error;
+    }
+    const { types, failedGroups } = await this.discover();
+    const served = types.find((type) => typeName(type) === typeName(ref));
+    if (served) return this.#call((cluster) => use(cluster, mirrored(served)));
+    const failed = failedGroups.find(({ group }) => group === ref.group);
+    if (failed) throw new Problem('ServerError', failed.message);
+    return undefined;
+  }
+
+  async #call<T>(use: (cluster: Cluster) => Promise<T>): Promise<T> {
+    if (this.#down) throw this.#down;
+    if (this.#services.now() > this.#deadline) throw new Problem(OUT_OF_TIME, 'the round has no time left for reading');
+    this.called = true;
+    try {
+      this.#cluster ??= this.#services.remotes.cluster(this.#policy.cluster, CALL_TIMEOUT_MS);
+      return await use(await this.#cluster);
+    } catch (error) {
+      if (error instanceof Problem && error.reason !== 'TypeNotFound') {
+        this.issue ??= { reason: error.reason, message: error.message };
+        if (!OBJECT_FAILURES.includes(error.reason)) this.#down = error;
+      }
+      throw error;
+    }
+  }
+}

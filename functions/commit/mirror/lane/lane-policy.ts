@@ -1,0 +1,121 @@
+import { attempt, sameJson } from '#core/data';
+import { TargetView } from '#core/mirror';
+import {
+  type AdmittedTarget,
+  admitTarget,
+  auditGrace,
+  checkReadable,
+  folderConflicts,
+  grantedRules,
+  type Loaded,
+  pathGrant,
+  RecordReader,
+  refOfKey,
+} from '#core/records';
+import type { RecordServices } from '#core/remotes';
+import {
+  type ClaimBinding,
+  claimBindingSlot,
+  groupNames,
+  type Lane,
+  type Member,
+  membersOf,
+  partitions,
+  type RoutedTarget,
+  routedTargetSlot,
+} from '#core/state';
+
+/** What governs a lane right now, which may not be what governed it when its changes were journaled. */
+export interface LanePolicy extends AdmittedTarget {
+  readonly lane: Lane;
+  /** The partition of the target's ledger. */
+  readonly ledger: string;
+  readonly routed: RoutedTarget;
+  readonly view: TargetView;
+  readonly grace: number;
+  readonly binding?: ClaimBinding;
+}
+
+/** A target that is not routed yet has no rules. */
+export async function readTargetView(
+  { state, settings }: RecordServices,
+  { target, cluster, destination }: AdmittedTarget,
+): Promise<{ view: TargetView; routed?: RoutedTarget; binding?: ClaimBinding }> {
+  const [routed, binding] = await Promise.all([
+    state.get(routedTargetSlot(cluster.uid, target.uid)),
+    target.spec.applierClaimRef && state.get(claimBindingSlot(target.uid)),
+  ]);
+  const view = new TargetView({
+    spec: target.spec,
+    rules: grantedRules(routed?.rules ?? [], cluster, target),
+    sensitiveTypes: settings.sensitiveTypes,
+    isGranted: pathGrant(destination.provider, target.namespace),
+    binding,
+  });
+  return { view, routed, binding };
+}
+
+/** A lane is `held` while its target may not publish, which the target's status explains. */
+export type LaneState = { readonly type: 'open'; readonly policy: LanePolicy } | { readonly type: 'held' | 'deleted' };
+
+/** Looks up the policies of one branch's lanes. It reads each record once: make a new one for each decision. */
+export class LanePolicies {
+  readonly #services: RecordServices;
+  readonly #branch: string;
+  readonly #reader: RecordReader;
+  #folders?: Promise<Member[]>;
+
+  constructor(services: RecordServices, branch: string, reader?: RecordReader) {
+    this.#services = services;
+    this.#branch = branch;
+    this.#reader = reader ?? new RecordReader(services.records, services.state);
+  }
+
+  async stateOf({ id, target: key }: Pick<Lane, 'id' | 'target'>): Promise<LaneState> {
+    const target = await this.#reader.load(refOfKey('GitTarget', key));
+    if (target?.uid !== id) return { type: 'deleted' };
+    const { value: policy } = await attempt(() => this.#policyOf(target));
+    return policy ? { type: 'open', policy } : { type: 'held' };
+  }
+
+  /** Whether any of these is no longer in force, in a way that bears on what is written. */
+  async anyChanged(policies: readonly LanePolicy[]): Promise<boolean> {
+    const essence = ({ ledger, view, destination }: LanePolicy): unknown => [
+      ledger,
+      view.rules,
+      view.spec,
+      destination.provider.spec,
+    ];
+    const changed = await Promise.all(
+      policies.map(async (before) => {
+        const state = await this.stateOf(before.lane);
+        return state.type !== 'open' || !sameJson(essence(state.policy), essence(before));
+      }),
+    );
+    return changed.includes(true);
+  }
+
+  async #policyOf(target: Loaded<'GitTarget'>): Promise<LanePolicy | undefined> {
+    const { key, uid, spec } = target;
+    checkReadable(target);
+    const admitted = await admitTarget(this.#reader, target);
+    const { cluster, destination } = admitted;
+    checkReadable(cluster);
+    this.#folders ??= membersOf(this.#services.state, groupNames.folders(this.#branch));
+    const [{ view, routed, binding }, folders] = await Promise.all([
+      readTargetView(this.#services, admitted),
+      this.#folders,
+    ]);
+    const holdsFolder = folders.some((member) => member.key === key) && !folderConflicts(folders).has(key);
+    if (spec.suspend || !routed || !holdsFolder) return undefined;
+    return {
+      ...admitted,
+      lane: { branch: destination.branch.key, id: uid, target: key, cluster: cluster.uid },
+      ledger: partitions.ledger(uid, cluster.uid),
+      routed,
+      view,
+      binding,
+      grace: auditGrace(cluster, this.#services.settings),
+    };
+  }
+}

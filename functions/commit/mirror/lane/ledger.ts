@@ -1,0 +1,122 @@
+import { DAY, type ObjectRef } from '#core/data';
+import {
+  emptyLedgerEntry,
+  type LedgerEntry,
+  type LiveState,
+  ledgerEntrySchema,
+  ledgerKey,
+  ledgerSlot,
+  MAX_PAYLOAD_BYTES,
+  type Put,
+  putOf,
+  type StateTable,
+} from '#core/state';
+
+// Long after the last event for a deleted object can arrive.
+const TOMBSTONE_LIFETIME = 14 * DAY;
+const CHECK_IF_EMPTY_ABOVE = 100;
+
+function fits({ payload }: Put): boolean {
+  return payload.length <= MAX_PAYLOAD_BYTES;
+}
+
+/**
+ * What to store of a state that is too large for an item, best first. Without `applied.base` an overwritten edit is
+ * reported instead of rescued. Without `base` the next change replaces the document instead of merging into it.
+ */
+function lighterForms(live: LiveState): LiveState[] {
+  const applied = live.applied && { ...live.applied, base: undefined };
+  return [
+    { ...live, applied },
+    { ...live, base: undefined },
+    { ...live, applied, base: undefined },
+  ];
+}
+
+/**
+ * A target's ledger with a round's changes laid over it. It never changes: `with` gives another, which shares what has
+ * been read from the table. Nothing is stored until the push has landed.
+ */
+export class Ledger {
+  readonly #table: StateTable;
+  readonly #partition: string;
+  readonly #stored: Map<string, LedgerEntry>;
+  readonly #changed: ReadonlyMap<string, LedgerEntry>;
+
+  private constructor(
+    table: StateTable,
+    partition: string,
+    stored: Map<string, LedgerEntry>,
+    changed: ReadonlyMap<string, LedgerEntry>,
+  ) {
+    this.#table = table;
+    this.#partition = partition;
+    this.#stored = stored;
+    this.#changed = changed;
+  }
+
+  static open(table: StateTable, partition: string): Ledger {
+    return new Ledger(table, partition, new Map(), new Map());
+  }
+
+  async load(objects: readonly ObjectRef[]): Promise<void> {
+    const wanted = new Map(objects.map((object) => [ledgerKey(object), object]));
+    const missing = [...wanted].filter(([key]) => !this.#stored.has(key));
+    // A first snapshot would otherwise ask for each of its objects in vain.
+    const none = missing.length > CHECK_IF_EMPTY_ABOVE && (await this.#isEmpty());
+    const found = none
+      ? []
+      : await this.#table.getMany(missing.map(([, object]) => ledgerSlot(this.#partition, object)));
+    for (const [key, object] of missing) this.#stored.set(key, emptyLedgerEntry(object));
+    for (const { sk, value } of found) this.#stored.set(sk, value);
+  }
+
+  /** The object must have been loaded. */
+  get(object: ObjectRef): LedgerEntry {
+    const key = ledgerKey(object);
+    const entry = this.#changed.get(key) ?? this.#stored.get(key);
+    if (!entry) throw new Error(`The ledger entry of ${key} was not loaded`);
+    return entry;
+  }
+
+  with(entries: readonly LedgerEntry[]): Ledger {
+    if (entries.length === 0) return this;
+    const changed = new Map(this.#changed);
+    for (const entry of entries) changed.set(ledgerKey(entry.object), entry);
+    return new Ledger(this.#table, this.#partition, this.#stored, changed);
+  }
+
+  /** Whether this round has taken the fingerprint of the object's document, so that it need not be read again. */
+  isFresh({ object, document }: LedgerEntry): boolean {
+    const key = ledgerKey(object);
+    return this.#changed.has(key) && !!document?.fingerprint && document !== this.#stored.get(key)?.document;
+  }
+
+  /** Every entry whose key starts with `prefix`, in no order, without keeping them. */
+  async *scan(prefix: string = ''): AsyncGenerator<LedgerEntry> {
+    for await (const { sk, value } of this.#table.query(ledgerEntrySchema, { pk: this.#partition, prefix })) {
+      if (!this.#changed.has(sk)) yield value;
+    }
+    for (const [key, entry] of this.#changed) if (key.startsWith(prefix)) yield entry;
+  }
+
+  changes(): { before?: LedgerEntry; after: LedgerEntry }[] {
+    return [...this.#changed].map(([key, after]) => ({ before: this.#stored.get(key), after }));
+  }
+
+  puts(now: number): Put[] {
+    return [...this.#changed.values()].map((entry) => {
+      const slot = ledgerSlot(this.#partition, entry.object);
+      const isTombstone = !entry.live && entry.missedSince === undefined && !entry.waiting;
+      const put = putOf(slot, entry, isTombstone ? now + TOMBSTONE_LIFETIME : undefined);
+      if (fits(put) || !entry.live) return put;
+      const lighter = lighterForms(entry.live).map((live) => putOf(slot, { ...entry, live }));
+      return lighter.find(fits) ?? put;
+    });
+  }
+
+  async #isEmpty(): Promise<boolean> {
+    const { done } = await this.#table.query(ledgerEntrySchema, { pk: this.#partition, pageSize: 1 }).next();
+    return done === true;
+  }
+}

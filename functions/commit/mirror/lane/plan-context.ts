@@ -1,0 +1,106 @@
+import { createHmac } from 'node:crypto';
+import { canonicalJson, digest, isJsonObject, type Json, type JsonObject, matchesGlob, textAt } from '#core/data';
+import { apiVersionOf } from '#core/kube';
+import { readMetadata } from '#core/kube/metadata';
+import { skipReason } from '#core/manifest/noise';
+import { trackedBy } from '#core/manifest/object';
+import type { TargetView } from '#core/mirror';
+import { mirroredVersion, OPERATIONS } from '#core/rules';
+import { type LedgerEntry, managerTimes, metadataHash } from '#core/state';
+import { type Observation, type PlanContext, replicasOf } from '../steps/observation.ts';
+import type { ClusterReader } from './cluster-reader.ts';
+
+export interface ContextSources extends Pick<PlanContext, 'now' | 'grace' | 'revisedAt'> {
+  readonly view: TargetView;
+  readonly cluster: Pick<ClusterReader, 'knownType' | 'namespaceLabels'>;
+  /** Keys the hashes of sensitive objects. Needed only by a target with encryption. */
+  readonly hashKey?: string;
+}
+
+const HASH_LENGTH = 24;
+
+/** How many fields are in any of these `fieldsV1` sets, so that a field that changes hands leaves the count alone. */
+function countOwned(sets: readonly (Json | undefined)[]): number {
+  const maps = sets.filter(isJsonObject);
+  const steps = new Set(maps.flatMap((map) => Object.keys(map)).filter((step) => step !== '.'));
+  return [...steps].reduce((count, step) => count + 1 + countOwned(maps.map((map) => map[step])), 0);
+}
+
+/** A plain hash of a Secret could be guessed against. The recipients are in it so that changing them re-encrypts. */
+function keyedHash({ view, hashKey }: ContextSources, document: JsonObject): string {
+  if (!hashKey) return '';
+  const recipients = view.spec.encryption.age.recipients.toSorted();
+  return createHmac('sha256', hashKey)
+    .update(canonicalJson([document, recipients]))
+    .digest('hex');
+}
+
+/** A change that is left out must not reach Git as a part of the next one. */
+function mergesByField({ spec, rules }: TargetView): boolean {
+  return spec.ignore.users.length > 0 || rules.some((rule) => !rule.operations.includes('UPDATE'));
+}
+
+function observe(sources: ContextSources, entry: LedgerEntry, body: JsonObject, autoscaled: boolean): Observation {
+  const { view, cluster } = sources;
+  const { object } = entry;
+  const metadata = readMetadata(body);
+  const kind = textAt(body, ['kind']) ?? '';
+  const version = textAt(body, ['apiVersion'])?.split('/').at(-1) ?? '';
+  const content = view.clean(body, { autoscaled });
+  const sensitive = view.isSensitive(object);
+  const hasTrackingMark = trackedBy(body) !== undefined;
+  const tracked = hasTrackingMark || entry.automated || view.spec.applierClaimRef !== undefined;
+  const rules = view.selecting(object, body, cluster.namespaceLabels(object.namespace));
+  const hash = sensitive ? keyedHash(sources, content.document) : digest(content.document);
+  return {
+    id: { ...object, kind, version },
+    content,
+    metadata,
+    sensitive,
+    hasTrackingMark,
+    operations: OPERATIONS.filter((operation) => rules.some((rule) => rule.operations.includes(operation))),
+    live: {
+      uid: metadata.uid,
+      resourceVersion: metadata.resourceVersion,
+      generation: metadata.generation,
+      managers: managerTimes(metadata),
+      owned: countOwned(
+        metadata.managedFields.map(({ subresource, fieldsV1 }) => (subresource ? undefined : fieldsV1)),
+      ),
+      hash: hash.slice(0, HASH_LENGTH),
+      metadataHash: sensitive ? undefined : metadataHash(metadata),
+      replicas: sensitive ? undefined : replicasOf(body),
+      autoscaled: autoscaled || undefined,
+      tracked: tracked || undefined,
+      generated: skipReason(object, body) !== undefined || undefined,
+      base: !sensitive && rules.length > 0 && (tracked || mergesByField(view)) ? content : undefined,
+    },
+  };
+}
+
+/** Binds a target's view and what is known of its cluster into the pure functions that planning uses. */
+export function planContext(sources: ContextSources): PlanContext {
+  const { view, cluster, now, grace, revisedAt } = sources;
+  const { ignore, prune, applierClaimRef } = view.spec;
+  return {
+    now,
+    grace,
+    revisedAt,
+    mergesByField: mergesByField(view),
+    claimed: applierClaimRef !== undefined,
+    observe: (entry, body, autoscaled) => observe(sources, entry, body, autoscaled),
+    isMirroredVersion(object, body) {
+      const type = cluster.knownType(object);
+      const version = type && mirroredVersion(view.rules, type);
+      return version === undefined || body.apiVersion === apiVersionOf({ ...object, version });
+    },
+    identify({ object, type }) {
+      const known = type ?? cluster.knownType(object);
+      return known && { ...object, kind: known.kind, version: known.version };
+    },
+    mirrors: (object, operation) =>
+      (operation !== 'DELETE' || prune.mode.effective !== 'Never') &&
+      view.covering(object).some((rule) => rule.operations.includes(operation)),
+    ignores: ({ user }) => ignore.users.some((pattern) => matchesGlob(pattern, user)),
+  };
+}

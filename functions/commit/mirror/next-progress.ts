@@ -1,0 +1,86 @@
+import { HOUR, listSome, objectKey } from '#core/data';
+import { type CycleReport, type Failure, leftUnread, nextFailure, type TargetProgress } from '#core/state';
+import { withNotes } from './claims/claim-news.ts';
+import type { LaneContext } from './lane/lane-context.ts';
+import type { Ledger } from './lane/ledger.ts';
+import type { Reviewed } from './review/review-cycle.ts';
+import type { Written } from './write/write-steps.ts';
+
+const MAX_OBJECTS_LISTED = 50;
+
+/** What a lane's round has come to. */
+export interface RoundFacts extends Written {
+  readonly cycle?: CycleReport;
+  readonly reviewed?: Reviewed;
+  readonly reviewDue: boolean;
+  /** Changes are left in the journal, apart from those that a commit window holds. */
+  readonly waiting: boolean;
+}
+
+function nextSetAside({ setAside }: TargetProgress, ledger: Ledger): TargetProgress['setAside'] {
+  const reasons = new Map(Object.entries(setAside));
+  for (const { after } of ledger.changes()) {
+    if (after.refused === undefined) reasons.delete(objectKey(after.object));
+    else reasons.set(objectKey(after.object), after.refused);
+  }
+  return Object.fromEntries([...reasons].slice(0, MAX_OBJECTS_LISTED));
+}
+
+function nextWithheld({ withheld = {} }: TargetProgress, written: Written['withheld']): TargetProgress['withheld'] {
+  const all = Object.entries(withheld).filter(([object]) => !written.has(object));
+  for (const [object, fields] of written) {
+    if (fields.length > 0) all.push([object, listSome(fields, 5)]);
+  }
+  return all.length > 0 ? Object.fromEntries(all.slice(-MAX_OBJECTS_LISTED)) : undefined;
+}
+
+/** A call that succeeded ends a failure, and so does an inventory's report. */
+function nextReadFailure({ cluster, progress }: LaneContext, { cycle }: RoundFacts, now: number): Failure | undefined {
+  if (cluster.issue) return nextFailure(progress.readFailure, cluster.issue, now);
+  return cluster.called || cycle ? undefined : progress.readFailure;
+}
+
+function withCycle(
+  progress: TargetProgress,
+  cycle: CycleReport,
+  reviewed: Reviewed | undefined,
+  now: number,
+): TargetProgress {
+  const { id, startedAt, endedAt, objects, incomplete } = cycle;
+  const logsRetention = reviewed?.review.retained && now > (progress.retentionLoggedAt ?? 0) + HOUR;
+  return {
+    ...progress,
+    cycle,
+    lastCompleteCycle: incomplete.length === 0 ? { id, startedAt, endedAt, objects } : progress.lastCompleteCycle,
+    review: reviewed?.review ?? progress.review,
+    reviewDue: reviewed?.again ?? true,
+    retentionLoggedAt: logsRetention ? now : progress.retentionLoggedAt,
+  };
+}
+
+/** The revision whose snapshot is in Git: the newest cycle's, unless it listed nothing or some of it is still unread. */
+function snapshotOf(progress: TargetProgress, waiting: boolean): string | undefined {
+  const { cycle, snapshot } = progress;
+  const listed = cycle && (cycle.complete.length > 0 || cycle.incomplete.length === 0);
+  return listed && !(waiting && leftUnread(progress)) ? cycle.revision : snapshot;
+}
+
+/** The target's progress after a round, from which `reconcile` writes its status. */
+export function nextProgress(lane: LaneContext, facts: RoundFacts, now: number): TargetProgress {
+  const before = lane.progress;
+  const { commits, cycle } = facts;
+  const newest = commits.at(-1);
+  const published = {
+    ...before,
+    reviewDue: facts.reviewDue,
+    setAside: nextSetAside(before, facts.ledger),
+    withheld: nextWithheld(before, facts.withheld),
+    claim: withNotes(before.claim, facts.notes, lane.planning.now),
+    templateFailure: newest ? commits.find((one) => one.templateFailure)?.templateFailure : before.templateFailure,
+    lastCommit: newest ? { commit: newest.commit, at: now } : before.lastCommit,
+    readFailure: nextReadFailure(lane, facts, now),
+    unreadAt: facts.waits.some(({ read }) => read === 'failed') ? now : before.unreadAt,
+  };
+  const progress = cycle ? withCycle(published, cycle, facts.reviewed, now) : published;
+  return { ...progress, snapshot: snapshotOf(progress, facts.waiting) };
+}

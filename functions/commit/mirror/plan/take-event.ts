@@ -1,0 +1,135 @@
+import type { JsonObject } from '#core/data';
+import { compareVersions } from '#core/kube/metadata';
+import type { ApiRequest, ChangeOf, JournaledChange, LiveState } from '#core/state';
+import { rescueScale, rescueWrite } from '../claims/overwritten.ts';
+import { type Observation, stillAutoscaled, withReplicas } from '../steps/observation.ts';
+import { type Credit, makeStep, soleCredit } from '../steps/step.ts';
+import { isStale, leftTrace, missingEvent, uncreditedDelete, uncreditedWrite, writersOf } from './evidence.ts';
+import type { ObjectPlan, Origin } from './object-plan.ts';
+
+// Each function takes an event that says for itself what it did. `unread` holds earlier ones that did not.
+
+export type Taken =
+  /** With `taken-with-unread`, its step also accounts for the unread changes. */
+  | { readonly type: 'taken' | 'taken-with-unread' | 'needs-read' }
+  /** For the event of someone else whose edit is in its body. */
+  | { readonly type: 'wait'; readonly until: number };
+
+function originOf(
+  item: JournaledChange,
+  request: ApiRequest,
+  credit: Credit,
+  unread: readonly JournaledChange[],
+): Origin {
+  return { sources: [...unread, item], credit, seenAt: request.startedAt, knownAt: item.receivedAt };
+}
+
+/** Whether a version is from before a scale that the ledger has already taken. */
+function precedesScale(resourceVersion: string, live: LiveState): boolean {
+  return (compareVersions(resourceVersion, live.scaledAt ?? '') ?? 1) <= 0;
+}
+
+/** A body whose event was overtaken by a scale's, with that scale's count. */
+function withLaterScale(
+  { context, entry }: ObjectPlan,
+  body: JsonObject,
+  scaled: LiveState,
+  replicas: number,
+): Observation {
+  const seen = context.observe(entry, withReplicas(body, replicas), scaled.autoscaled === true);
+  const generation = (scaled.generation ?? 0) + 1;
+  return { ...seen, live: { ...seen.live, scaledAt: scaled.scaledAt, generation, metadataHash: undefined } };
+}
+
+export function takeWrite(
+  plan: ObjectPlan,
+  item: JournaledChange,
+  request: ApiRequest,
+  body: JsonObject,
+  unread: readonly JournaledChange[],
+): Taken {
+  const { context, entry } = plan;
+  const before = entry.live;
+  let seen = context.observe(entry, body, stillAutoscaled(before, body));
+  if (isStale(entry, seen.live, request.endedAt)) {
+    const publication = uncreditedWrite(entry, { ...seen.live, request, live: seen.live });
+    const rescue = rescueWrite(context, entry, item, request, seen, publication);
+    if (rescue) plan.add(rescue);
+    else plan.creditLate(item, request, publication);
+    return { type: 'taken' };
+  }
+  if (before?.replicas !== undefined && precedesScale(seen.live.resourceVersion, before))
+    seen = withLaterScale(plan, body, before, before.replicas);
+
+  const others = request.verb === 'create' ? [] : writersOf(unread);
+  const missing = missingEvent(entry, seen, request, context);
+  const until = missing === 'expected' && others.length === 0 ? plan.graceEnd(item) : undefined;
+  if (until) return { type: 'wait', until };
+  const isSoleWriter = missing === 'none' && others.length === 0;
+  // With someone else's edit in the body, this request is credited only if something shows that it added to it.
+  const author = isSoleWriter || leftTrace(request, seen.live) ? request : undefined;
+  plan.accept(seen, originOf(item, request, { evidence: isSoleWriter ? 'audit' : 'partial', author, others }, unread));
+  return { type: 'taken-with-unread' };
+}
+
+/** Sets the count in the document, so that the scale has its own commit without a read of the cluster. */
+export function takeScale(plan: ObjectPlan, item: JournaledChange, change: ChangeOf<'scale'>, before: LiveState): void {
+  const { context, entry } = plan;
+  const { request, replicas, resourceVersion } = change;
+  if (isStale(entry, change, request.endedAt) || precedesScale(resourceVersion, before)) {
+    const publication = uncreditedWrite(entry, change);
+    const rescue = publication ? undefined : rescueScale(context, entry, item, change);
+    if (rescue) plan.add(rescue);
+    else plan.creditLate(item, request, publication);
+    return;
+  }
+  if (replicas === before.replicas) {
+    // An earlier scale may still arrive, and must not undo this one.
+    plan.skip([item], { live: { ...before, scaledAt: resourceVersion } });
+    return;
+  }
+  const autoscaled = request.controller === 'autoscaler';
+  const live = {
+    ...before,
+    hash: '',
+    metadataHash: undefined,
+    generation: before.generation === undefined ? undefined : before.generation + 1,
+    replicas,
+    scaledAt: resourceVersion,
+    autoscaled: autoscaled || undefined,
+    base: before.base && {
+      ...before.base,
+      document: context.observe(entry, withReplicas(before.base.document, replicas), autoscaled).content.document,
+    },
+  };
+  const id = context.identify(entry);
+  const leftOut =
+    autoscaled || before.outOfScope || context.ignores(request) || !context.mirrors(change.object, 'UPDATE');
+  plan.add(
+    makeStep(entry, {
+      update: { live, knownAt: item.receivedAt },
+      action: id && !leftOut ? { type: 'scale', id, replicas } : undefined,
+      credit: soleCredit('audit', request),
+      sources: [item],
+    }),
+  );
+}
+
+export function takeDelete(
+  plan: ObjectPlan,
+  item: JournaledChange,
+  request: ApiRequest,
+  uid: string,
+  unread: readonly JournaledChange[],
+): Taken {
+  const { entry } = plan;
+  const isOfEarlierObject =
+    entry.tombstones.includes(uid) || (entry.live?.uid !== uid && request.startedAt <= entry.seenAt);
+  if (isOfEarlierObject) {
+    plan.addTombstone(uid);
+    plan.creditLate(item, request, uncreditedDelete(entry, request, uid));
+    return { type: 'taken' };
+  }
+  plan.remove(uid, originOf(item, request, soleCredit(item.listed ? 'read-back' : 'audit', request), unread));
+  return { type: 'taken-with-unread' };
+}

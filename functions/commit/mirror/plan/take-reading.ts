@@ -1,0 +1,181 @@
+import type { JsonObject } from '#core/data';
+import { compareVersions, readMetadata } from '#core/kube/metadata';
+import {
+  type ApiRequest,
+  type ChangeOf,
+  type JournaledChange,
+  type LedgerEntry,
+  type LiveState,
+  requestOf,
+  timeOf,
+  uidOf,
+  versionOf,
+} from '#core/state';
+import { type Reading, stillAutoscaled } from '../steps/observation.ts';
+import { type Credit, makeStep, NO_CREDIT, soleCredit } from '../steps/step.ts';
+import { isStale, lastWriteAt, uncreditedDelete, uncreditedWrite, writersOf } from './evidence.ts';
+import type { ObjectPlan } from './object-plan.ts';
+
+// Each function takes what a read of the cluster showed: an inventory's, or our own for events that had no body.
+
+/** Whether a consistent read shows an older state than the ledger has. Only a restore of the cluster can cause that. */
+function showsRestore(entry: LedgerEntry, live: LiveState): boolean {
+  const newest = entry.live?.scaledAt ?? entry.live?.resourceVersion ?? '';
+  return entry.tombstones.includes(live.uid) || (compareVersions(live.resourceVersion, newest) ?? 0) < 0;
+}
+
+export function takeFound(
+  plan: ObjectPlan,
+  item: JournaledChange,
+  { readAt }: ChangeOf<'found'>,
+  body: JsonObject,
+): void {
+  const { entry, context } = plan;
+  const seen = context.observe(entry, body, stillAutoscaled(entry.live, body));
+  const beforeScale = (compareVersions(seen.live.resourceVersion, entry.live?.scaledAt ?? '') ?? 0) < 0;
+  const same = entry.live?.uid === seen.live.uid && entry.live.resourceVersion === seen.live.resourceVersion;
+  const beforeRestore = readAt < (entry.restoredAt ?? 0);
+  // A list that began after the ledger's state was known is the newer of the two, whatever its versions say.
+  const isNewerThanLedger = readAt > entry.knownAt;
+  if (!isNewerThanLedger && (beforeScale || beforeRestore || (!same && isStale(entry, seen.live, readAt)))) return;
+  plan.accept(seen, {
+    sources: [item],
+    credit: NO_CREDIT,
+    seenAt: readAt,
+    knownAt: Math.max(item.receivedAt, entry.knownAt),
+    restoredAt: isNewerThanLedger && showsRestore(entry, seen.live) ? readAt : undefined,
+  });
+}
+
+/** Absence is only noted. Whether it ever removes the document is for the review to say. */
+export function takeMissed(plan: ObjectPlan, item: JournaledChange, { readAt }: ChangeOf<'missed'>): void {
+  const { live, knownAt, missedSince } = plan.entry;
+  if (live && readAt > knownAt && missedSince === undefined) plan.skip([item], { missedSince: readAt });
+}
+
+function creditLate(plan: ObjectPlan, items: readonly JournaledChange[]): void {
+  for (const item of items) {
+    const { change } = item;
+    const request = requestOf(change);
+    if (!request) continue;
+    const write = { request, uid: uidOf(change), resourceVersion: versionOf(change) };
+    plan.creditLate(
+      item,
+      request,
+      change.op === 'delete' ? uncreditedDelete(plan.entry, request, undefined) : uncreditedWrite(plan.entry, write),
+    );
+  }
+}
+
+/** Whether the ledger's state already holds what this event did. */
+function isCovered(entry: LedgerEntry, item: JournaledChange): boolean {
+  const request = requestOf(item.change);
+  const resourceVersion = versionOf(item.change);
+  if (!request) return false;
+  const backwards = request.startedAt > entry.knownAt && resourceVersion !== entry.live?.resourceVersion;
+  if (resourceVersion === undefined || backwards) return request.endedAt < entry.seenAt;
+  return isStale(entry, { uid: uidOf(item.change) ?? '', resourceVersion }, request.endedAt);
+}
+
+/**
+ * A delete with no body may have been a dry run, so it counts only now that the object is seen to be gone. `false` if
+ * none of `items` can have removed it.
+ */
+function takeConfirmedDelete(
+  plan: ObjectPlan,
+  items: readonly JournaledChange[],
+  reading: Reading,
+  deletedAt?: number,
+): boolean {
+  const deletes = items.flatMap(({ change }) => (change.op === 'delete' ? change.request : []));
+  // A finalizer lets several deletes succeed, and the first set the timestamp. Otherwise only the last can be real.
+  const author =
+    deletedAt === undefined ? deletes.at(-1) : (deletes.find(({ endedAt }) => endedAt >= deletedAt) ?? deletes[0]);
+  const { live, seenAt } = plan.entry;
+  const existed = live || seenAt === 0 || writersOf(items).some(({ verb }) => verb === 'create');
+  if (!author || !existed) return false;
+  const credit = soleCredit('read-back', author);
+  plan.remove(undefined, { sources: items, credit, seenAt: author.startedAt, knownAt: reading.endedAt });
+  return true;
+}
+
+/** Of the writes that left one version, only the first changed anything. */
+function effectiveWriters(items: readonly JournaledChange[]): ApiRequest[] {
+  const versions = items.map(({ change }) => versionOf(change));
+  return writersOf(
+    items.filter((_, index) => versions[index] === undefined || versions.indexOf(versions[index]) === index),
+  );
+}
+
+/** Gives the time until which to wait, if the reading holds a write whose event has not come. */
+function takeLiveObject(
+  plan: ObjectPlan,
+  items: readonly JournaledChange[],
+  reading: Reading,
+  body: JsonObject,
+): number | undefined {
+  const { context, entry } = plan;
+  const events = items.filter(({ change }) => change.op === 'write' || change.op === 'scale');
+  const requests = events.flatMap(({ change }) => requestOf(change) ?? []);
+  const autoscaled =
+    requests.some(({ controller }) => controller === 'autoscaler') || stillAutoscaled(entry.live, body);
+  const seen = context.observe(entry, body, autoscaled);
+  const found = items.some(({ change }) => change.op === 'found');
+  const differs = entry.live?.uid !== seen.live.uid || entry.live.hash !== seen.live.hash;
+  if (events.length === 0 && !found) {
+    // None of these changes wrote it. The event that did will come, or else an inventory will find it.
+    plan.skip(items);
+    return undefined;
+  }
+
+  const isKnownVersion = events.some(({ change }) => versionOf(change) === seen.live.resourceVersion);
+  const newest = Math.max(0, ...requests.map(({ endedAt }) => endedAt));
+  // Without `generation`, a write to `status` cannot be told from an edit.
+  const mayBeLaterEdit =
+    events.length > 0 && events.every(({ change }) => versionOf(change)) && seen.live.generation === undefined;
+  const unexplained = events.length > 0 && !isKnownVersion && (mayBeLaterEdit || lastWriteAt(seen.live) > newest);
+  const until = differs && unexplained && events[0] ? plan.graceEnd(events[0]) : undefined;
+  if (until) return until;
+
+  const writers = effectiveWriters(events).filter((request) => !context.ignores(request));
+  const ignored = writers.length === 0 ? effectiveWriters(events).at(-1) : undefined;
+  const author = unexplained ? undefined : (writers.at(-1) ?? ignored);
+  const credit: Credit =
+    events.length === 0
+      ? NO_CREDIT
+      : { evidence: 'read-back', author, others: writers.filter((request) => request !== author) };
+  const restoredAt = showsRestore(entry, seen.live) ? reading.readAt : undefined;
+  plan.accept(seen, { sources: items, credit, seenAt: reading.readAt, knownAt: reading.endedAt, restoredAt });
+  return undefined;
+}
+
+/** Settles the changes that needed a read. Gives what has to wait for a missing event, and until when. */
+export function takeReading(
+  plan: ObjectPlan,
+  unread: readonly JournaledChange[],
+  reading: Reading,
+): { changes: JournaledChange[]; until: number } | undefined {
+  const covered = new Set(unread.filter((item) => isCovered(plan.entry, item)));
+  creditLate(plan, [...covered]);
+  let items = unread.filter((item) => !covered.has(item));
+
+  const { uid, deletedAt } = readMetadata(reading.body);
+  if (!reading.body || deletedAt !== undefined) {
+    if (takeConfirmedDelete(plan, items, reading, deletedAt)) return undefined;
+    // It may have been created again and deleted unseen. The event of that create must not bring it back.
+    const deleted = items.findLast(({ change }) => change.op === 'delete');
+    if (deleted && timeOf(deleted.change) > plan.entry.seenAt)
+      plan.add(makeStep(plan.entry, { update: { seenAt: timeOf(deleted.change) }, at: 0 }));
+    creditLate(plan, items);
+    return undefined;
+  }
+  // The object was deleted and created again: the changes up to the delete are the old one's.
+  const lastDelete = items.findLastIndex(({ change }) => change.op === 'delete');
+  const recreation = items.findLastIndex(({ change }, index) => requestOf(change)?.verb === 'create' && index > 0);
+  if (lastDelete >= 0 && plan.entry.live && plan.entry.live.uid !== uid) {
+    const end = recreation > 0 ? recreation : lastDelete + 1;
+    if (takeConfirmedDelete(plan, items.slice(0, end), reading)) items = items.slice(end);
+  }
+  const until = takeLiveObject(plan, items, reading, reading.body);
+  return until === undefined ? undefined : { changes: items, until };
+}

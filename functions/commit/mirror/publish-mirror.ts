@@ -1,0 +1,136 @@
+import { earliest } from '#core/data';
+import type { CommitBuilder, Signer } from '#core/git';
+import type { BranchProgress } from '#core/state';
+import { sourceDestination } from '../publish/destinations.ts';
+import { applyEffects, type Effects, mergeEffects } from '../publish/effects.ts';
+import type { Outcome, Prepared } from '../publish/producer.ts';
+import type { Publisher } from '../publish/publisher.ts';
+import { statusDelay } from '../publish/status-delay.ts';
+import { LanePolicies } from './lane/lane-policy.ts';
+import { LaneFailures } from './lane-failures.ts';
+import { type DecidedLane, decideLane, type LaneResult, writeLane } from './lane-round.ts';
+import { type JournalWork, readJournal } from './read/read-journal.ts';
+import { reportLane } from './report-lane.ts';
+
+const POLICY_FRESH_MS = 100;
+// Each lost race divides the round by this, or a long backlog would never get between other people's pushes.
+const SHRINK_AFTER_RACE = 8;
+
+/** One pass over a branch's journal: the lanes' commits, and all that has to be stored once they have landed. */
+interface Round {
+  readonly work: JournalWork;
+  readonly lanes: readonly LaneResult[];
+  readonly effects: Effects;
+}
+
+export interface MirrorResult extends Pick<BranchProgress, 'laneFailures'> {
+  /** The journal's work for other producers. */
+  readonly jobs: JournalWork['jobs'];
+  readonly wakeAt?: number;
+}
+
+/** A lane that fails may leave a part of its work behind, so the others then start over without it. */
+async function writeLanes(
+  publisher: Publisher,
+  decided: readonly DecidedLane[],
+  signer: Signer | undefined,
+  failures: LaneFailures,
+): Promise<{ builder: CommitBuilder; lanes: LaneResult[] }> {
+  const builder = await publisher.repository.checkout(publisher.tip);
+  const lanes: LaneResult[] = [];
+  for (const one of decided) {
+    const result = await failures.attempt(one.work.policy, () =>
+      writeLane(one, builder, signer, publisher.externalPushId),
+    );
+    if (!result)
+      return writeLanes(
+        publisher,
+        decided.filter((other) => other !== one),
+        signer,
+        failures,
+      );
+    lanes.push(result);
+  }
+  return { builder, lanes };
+}
+
+/** Moves the branch off the base of a push that may still land, since this round's effects would contradict it. */
+async function supersede(
+  { services, destination }: Publisher,
+  builder: CommitBuilder,
+  signer: Signer | undefined,
+): Promise<void> {
+  const committer = { ...destination.provider.spec.commit.committer, time: services.now() };
+  const message =
+    'Supersede an unanswered push\n\nIt holds changes that are no longer current, and cannot land after this commit.\n';
+  await builder.commit({ author: committer, committer, message, signer, allowEmpty: true });
+}
+
+/** A slow fetch or cluster must not carry a withdrawn grant or a looser prune mode into the push. */
+async function policyChanged({ services, destination }: Publisher, { work, lanes }: Round): Promise<boolean> {
+  if (services.now() < work.readAt + POLICY_FRESH_MS) return false;
+  return new LanePolicies(services, destination.branch.key).anyChanged(lanes.map(({ lane }) => lane.policy));
+}
+
+async function prepareRound(publisher: Publisher, work: JournalWork, failures: LaneFailures): Promise<Prepared<Round>> {
+  const { services, destination, intents, tip } = publisher;
+  const [signer, decided] = await Promise.all([
+    services.remotes.signer(destination.provider),
+    Promise.all(work.lanes.map((lane) => failures.attempt(lane.policy, () => decideLane(services, lane)))),
+  ]);
+  const { builder, lanes } = await writeLanes(
+    publisher,
+    decided.filter((one) => one !== undefined),
+    signer,
+    failures,
+  );
+  const effects = mergeEffects([...lanes.map((lane) => lane.effects), { store: [], trim: [], remove: work.obsolete }]);
+  const round = { work, lanes, effects };
+  const consumesJournal = effects.remove.length > 0 || effects.trim.length > 0;
+  if (builder.head === tip && intents.open.length > 0 && consumesJournal) await supersede(publisher, builder, signer);
+
+  const { head } = builder;
+  if (!head || head === tip) return { type: 'ready', result: round };
+  const firstCommit = lanes.flatMap(({ commits }) => commits)[0]?.commit ?? head;
+  // Git timestamps are whole seconds, so a retry can reproduce a commit id, which could not tell two intents apart.
+  const repeatsIntent = intents.open.some((intent) => intent.firstCommit === firstCommit);
+  if (repeatsIntent || (await policyChanged(publisher, round))) return { type: 'outdated' };
+  const push = {
+    destinations: [sourceDestination(destination.branch.spec.branch, tip)],
+    storeIntent: () => intents.store({ base: tip, firstCommit, head }, effects),
+  };
+  return { type: 'ready', result: round, push };
+}
+
+/** Publishes the lanes of a branch's journal in one push. `alreadyRead` spares the first attempt a read of it. */
+export async function publishMirror(
+  publisher: Publisher,
+  alreadyRead: JournalWork | undefined,
+): Promise<Outcome<MirrorResult>> {
+  const { services, destination, lease, intents } = publisher;
+  const { key } = destination.branch;
+  const failures = new LaneFailures(services, lease.progress.laneFailures);
+  const outcome = await publisher.publish({
+    isMirror: true,
+    openIntents: () => intents.open,
+    async prepare(lostRaces) {
+      // Read anew after a lost race, so that a policy tightened meanwhile holds for the next attempt.
+      const work =
+        lostRaces === 0 && alreadyRead
+          ? alreadyRead
+          : await readJournal(services, key, { share: SHRINK_AFTER_RACE ** -lostRaces });
+      return prepareRound(publisher, work, failures);
+    },
+  });
+  if (outcome.type !== 'done') return outcome;
+
+  const { work, lanes, effects } = outcome.result;
+  if (!outcome.pushed) await applyEffects(services.state, lease, key, effects);
+  if (work.obsolete.length > 0)
+    services.telemetry.warn('Dropped journal entries of deleted targets or providers', {
+      entries: work.obsolete.length,
+    });
+  await Promise.all(lanes.map((lane) => reportLane(lane, statusDelay(lease.progress))));
+  const wakeAt = earliest(work.wakeAt, failures.retryAt, ...lanes.map((lane) => lane.wakeAt));
+  return { ...outcome, result: { jobs: work.jobs, laneFailures: failures.stored, wakeAt } };
+}

@@ -1,0 +1,55 @@
+import { attempt, groupBy, objectKey, typeName } from '#core/data';
+import { readMetadata } from '#core/kube/metadata';
+import { type ChangeOf, isCollection, type JournaledChange, type JournaledCollection, timeOf } from '#core/state';
+import type { ClusterReader } from '../lane/cluster-reader.ts';
+import { wholeSecond } from '../steps/observation.ts';
+
+/** Whether the namespace or CRD, as it is now, shows that this request did not delete it. */
+async function isDisproved(
+  cluster: ClusterReader,
+  { cause, object, request }: ChangeOf<'collection'>,
+): Promise<boolean> {
+  const { value } = await attempt(() =>
+    cause === 'crd-delete' ? cluster.definition(typeName(object)) : cluster.namespace(object.namespace),
+  );
+  if (!value) return false;
+  const { createdAt = 0, deletedAt } = readMetadata(value);
+  if (createdAt > request.startedAt) return false;
+  return deletedAt === undefined || deletedAt > request.endedAt || deletedAt < wholeSecond(request.startedAt);
+}
+
+/**
+ * Of the deletes of one namespace or CRD, oldest first: the first for each uid that an event names, or else the last
+ * that the cluster does not disprove.
+ */
+async function realDeletes(
+  cluster: ClusterReader,
+  deletes: readonly JournaledCollection[],
+): Promise<JournaledCollection[]> {
+  const certain = deletes.filter(({ change }) => change.uid);
+  if (certain.length > 0)
+    return [...groupBy(certain, ({ change }) => change.uid).values()].flatMap((same) => same.slice(0, 1));
+  for (const item of deletes.toReversed()) {
+    if (!(await isDisproved(cluster, item.change))) return [item];
+  }
+  return [];
+}
+
+/**
+ * A namespace or CRD delete with no body may have been a dry run, and would then be credited with someone else's
+ * deletion. Leaves out those that deleted nothing.
+ */
+export async function confirmDeletions(
+  cluster: ClusterReader,
+  items: readonly JournaledChange[],
+): Promise<JournaledChange[]> {
+  const deletes = items
+    .filter(isCollection)
+    .filter(({ change }) => change.cause === 'namespace-delete' || change.cause === 'crd-delete')
+    .sort((a, b) => timeOf(a.change) - timeOf(b.change));
+  const dropped = new Set<JournaledChange>(deletes);
+  for (const group of groupBy(deletes, ({ change }) => objectKey(change.object)).values()) {
+    for (const item of await realDeletes(cluster, group)) dropped.delete(item);
+  }
+  return items.filter((item) => !dropped.has(item));
+}

@@ -1,0 +1,109 @@
+import { attempt, DAY, groupBy, type Issue, MINUTE, type ObjectRef, objectKey, typeName } from '#core/data';
+import { readMetadata } from '#core/kube/metadata';
+import { rulesCovering } from '#core/rules';
+import { type ChangeOf, type JournaledChange, type JournaledCollection, timeOf } from '#core/state';
+import type { LaneContext } from '../lane/lane-context.ts';
+import type { Ledger } from '../lane/ledger.ts';
+import { retryLater, retryRead, type Wait } from '../lane/waits.ts';
+import { contentsOf } from './namespace-deletion.ts';
+
+// Finalizers can hold a namespace's or a type's objects for long. After this, their own events or an inventory must tell.
+const FOLLOW_FOR: Partial<Record<Collection['cause'], number>> = { 'namespace-delete': DAY, 'crd-delete': 30 * MINUTE };
+
+type Collection = ChangeOf<'collection'>;
+
+/** An object that the request may have deleted. Without `uid`, it is known only from other changes of this round. */
+interface Candidate {
+  readonly object: ObjectRef;
+  readonly uid?: string;
+}
+
+function isInScope({ object: scope }: Collection, object: ObjectRef): boolean {
+  const sameType = scope.resource === '' || typeName(scope) === typeName(object);
+  return object.name !== '' && sameType && (scope.namespace === '' || scope.namespace === object.namespace);
+}
+
+async function candidatesOf(
+  { policy }: LaneContext,
+  ledger: Ledger,
+  change: Collection,
+  others: readonly JournaledChange[],
+): Promise<Candidate[]> {
+  const { object: scope, request, cause } = change;
+  const prefix = scope.resource === '' ? '' : `${typeName(scope)}/${scope.namespace && `${scope.namespace}/`}`;
+  const limit = cause === 'delete-collection' ? request.endedAt : Number.POSITIVE_INFINITY;
+  const candidates = new Map<string, Candidate>();
+  for await (const { object, live, missedSince = Number.POSITIVE_INFINITY, seenAt } of ledger.scan(prefix)) {
+    // What was missing already, or appeared afterwards, is not this request's doing.
+    if (live && isInScope(change, object) && missedSince > request.startedAt && seenAt <= limit) {
+      candidates.set(objectKey(object), { object, uid: live.uid });
+    }
+  }
+  const related = others
+    .map((item) => item.change)
+    .filter((other) => isInScope(change, other.object) && timeOf(other) <= limit);
+  for (const [key, changes] of groupBy(related, (other) => objectKey(other.object))) {
+    const last = changes.reduce((a, b) => (timeOf(b) >= timeOf(a) ? b : a));
+    if (last.op === 'delete') candidates.delete(key);
+    else if (last.op !== 'missed') candidates.set(key, { object: last.object });
+  }
+  return [...candidates.values()].filter(({ object }) => rulesCovering(policy.view.rules, object).length > 0);
+}
+
+/** Gives a delete for each candidate that is gone. A type that cannot be listed does not hold up the others. */
+async function findGone(
+  { cluster, planning }: LaneContext,
+  item: JournaledCollection,
+  candidates: readonly Candidate[],
+): Promise<{ changes: JournaledChange[]; issue?: Issue }> {
+  const request = { ...item.change.request, endedAt: planning.now };
+  const changes: JournaledChange[] = [];
+  let firstIssue: Issue | undefined;
+  for (const group of groupBy(candidates, ({ object }) => typeName(object)).values()) {
+    const type = group[0]?.object ?? item.change.object;
+    // The credential may be good for just the namespace that the rules cover.
+    const namespace = group.every(({ object }) => object.namespace === type.namespace) ? type.namespace : '';
+    const { value: existing, issue } = await attempt(() => cluster.existing(type, namespace));
+    firstIssue ??= issue;
+    if (!existing) continue;
+    for (const { object, uid } of group) {
+      const alive = existing.get(objectKey(object));
+      const gone = !alive || (uid !== undefined && alive.uid !== uid);
+      if (gone) changes.push({ ...item, listed: true, change: { op: 'delete', object, uid, request } });
+    }
+  }
+  return { changes, issue: firstIssue };
+}
+
+/** Whether the namespace is still being emptied; `undefined` if it cannot be read. */
+async function isTerminating({ cluster }: LaneContext, name: string): Promise<boolean | undefined> {
+  const { value, issue } = await attempt(() => cluster.namespace(name));
+  return issue ? undefined : readMetadata(value).deletedAt !== undefined;
+}
+
+/**
+ * Lists what a request may have deleted, and gives a delete for each object that is gone. The request waits to be
+ * looked at again while more may go. `others` are the round's changes that name their objects.
+ */
+export async function expandDeletes(
+  lane: LaneContext,
+  ledger: Ledger,
+  item: JournaledCollection,
+  others: readonly JournaledChange[],
+): Promise<{ changes: JournaledChange[]; waits: Wait[]; ledger: Ledger }> {
+  const { now } = lane.planning;
+  const { cause, object: scope, request } = item.change;
+  // Asked first: once the namespace is gone, the lists that follow are sure to show all that went with it.
+  const terminating = cause === 'namespace-delete' ? await isTerminating(lane, scope.namespace) : undefined;
+  const candidates = await candidatesOf(lane, ledger, item.change, others);
+  const { changes, issue } = await findGone(lane, item, candidates);
+  if (issue) return { changes, waits: [retryRead(now, scope, [item], issue)], ledger };
+  const moreMayGo = terminating ?? changes.length < candidates.length;
+  if (moreMayGo && now < item.receivedAt + (FOLLOW_FOR[cause] ?? Number.NEGATIVE_INFINITY))
+    return { changes, waits: [retryLater(now, scope, [item])], ledger };
+
+  const entry = cause === 'namespace-delete' ? ledger.get(contentsOf(scope.namespace)) : undefined;
+  if (entry?.deletion?.request.auditId !== request.auditId) return { changes, waits: [], ledger };
+  const deletion = { ...entry.deletion, endedAt: entry.deletion.endedAt ?? now };
+  return { changes, waits: [], ledger: ledger.with([{ ...entry, deletion }]) };
+}

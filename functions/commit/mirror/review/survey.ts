@@ -1,0 +1,175 @@
+import { attempt, Problem, typeName } from '#core/data';
+import { GitError } from '#core/git';
+import type { Folder, StoredObject } from '#core/manifest/folder';
+import { reviseDocument } from '#core/manifest/object';
+import type { DocumentId } from '#core/paths';
+import { type CycleReport, emptyLedgerEntry, type LedgerEntry } from '#core/state';
+import { sortOrphans } from '../claims/awaiting-apply.ts';
+import type { LaneContext } from '../lane/lane-context.ts';
+import type { Ledger } from '../lane/ledger.ts';
+
+// This many documents are fetched from the remote in one round trip.
+const BATCH = 500;
+
+interface Subject {
+  readonly id: DocumentId;
+  readonly entry: LedgerEntry;
+}
+
+/** A document that the rules cover, and whose object is not known to exist. */
+export interface Orphan extends Subject {
+  readonly path: string;
+}
+
+/** How a target's folder stands against its ledger. */
+export interface Survey {
+  readonly documents: number;
+  readonly orphans: readonly Orphan[];
+  /** Orphans of a type that the cluster no longer serves. No list can prove them absent, so they are only kept. */
+  readonly unserved: readonly Orphan[];
+  /** Live objects whose documents someone changed or removed. */
+  readonly drifted: readonly LedgerEntry[];
+  /** How many documents differ from the cluster, and may be about to be applied. */
+  readonly ahead: number;
+  /** In a claimed folder, missing objects whose delete was not seen. */
+  readonly unexplained: readonly string[];
+  /** Entries of objects that are in neither the cluster nor the folder, cleared. */
+  readonly forgotten: readonly LedgerEntry[];
+  /** Some documents could not be judged, since their namespaces could not be read. */
+  readonly unsure: boolean;
+}
+
+/** A document to read, and what it is suspected of. */
+interface Check extends Subject {
+  readonly suspect: 'drifted' | 'orphan' | 'unserved';
+}
+
+type Finding =
+  | ({ readonly type: 'orphan' | 'unserved' } & Orphan)
+  | { readonly type: 'drifted' | 'ahead' | 'unsure' | 'forgotten'; readonly entry: LedgerEntry };
+
+function identityKey({ group, kind, namespace, name }: Omit<DocumentId, 'resource' | 'version'>): string {
+  return `${group}/${kind}/${namespace}/${name}`;
+}
+
+/** What the folder refuses, its own `problems` report. A failure of the remote says nothing about it, and is thrown on. */
+async function unlessRefused<T>(read: () => Promise<T>): Promise<{ value: T } | undefined> {
+  try {
+    return { value: await read() };
+  } catch (error) {
+    if (!(error instanceof Problem) || (error instanceof GitError && error.reason !== 'PathBlocked')) throw error;
+    return undefined;
+  }
+}
+
+function driftOf(entry: LedgerEntry, present: StoredObject | undefined): Finding | undefined {
+  const { live, document, automated } = entry;
+  if (present && present.fingerprint === document?.fingerprint) return undefined;
+  if (!live?.tracked && !automated) return { type: 'drifted', entry };
+  if (!present || !live?.base) return { type: 'ahead', entry };
+  const { document: wanted, keep } = live.base;
+  const revised = reviseDocument({ existing: present.document, wanted, keep, tracked: true });
+  return revised.document === present.document ? undefined : { type: 'ahead', entry };
+}
+
+async function examine(
+  { cluster, policy }: LaneContext,
+  folder: Folder,
+  { id, entry, suspect }: Check,
+): Promise<Finding | undefined> {
+  if (suspect !== 'drifted') {
+    const { issue } = await attempt(() => cluster.loadNamespaceLabels(id));
+    if (issue) return { type: 'unsure', entry };
+  }
+  const read = await unlessRefused(() => folder.read(id));
+  if (!read) return undefined;
+  const present = read.value;
+  if (suspect === 'drifted') return driftOf(entry, present);
+  const published = entry.document !== undefined;
+  if (!present || !policy.view.mayRemove(id, present.document, published, cluster.namespaceLabels(id.namespace)))
+    return undefined;
+  return { type: suspect, id, entry, path: present.path };
+}
+
+/** What to check about a ledger entry's document, if anything. */
+function suspicionOf(
+  { cluster }: LaneContext,
+  ledger: Ledger,
+  report: CycleReport,
+  entry: LedgerEntry,
+  inGit: boolean,
+): Check['suspect'] | 'forgotten' | undefined {
+  const { object, live, missedSince, document, waiting, knownAt } = entry;
+  // A type whose first object came after the cycle began may be newer than its discovery.
+  if (!cluster.knownType(object) && knownAt < report.startedAt) return inGit ? 'unserved' : undefined;
+  if (live && missedSince === undefined)
+    return document && !live.outOfScope && !waiting && !ledger.isFresh(entry) ? 'drifted' : undefined;
+  if (inGit) return 'orphan';
+  return missedSince !== undefined && !live?.tracked ? 'forgotten' : undefined;
+}
+
+/** Compares every document with every ledger entry. Throws a `GitError` if the remote fails. */
+export async function survey(lane: LaneContext, ledger: Ledger, folder: Folder, report: CycleReport): Promise<Survey> {
+  const { cluster, planning, policy } = lane;
+  const findings: Finding[] = [];
+  const batch: Check[] = [];
+  async function examineBatch(): Promise<void> {
+    await unlessRefused(() => folder.prefetch(batch.map(({ id }) => id)));
+    for (const check of batch.splice(0)) {
+      const finding = await examine(lane, folder, check);
+      if (finding) findings.push(finding);
+    }
+  }
+  async function queue(check: Check): Promise<void> {
+    if (policy.view.covering(check.id).length > 0) batch.push(check);
+    if (batch.length === BATCH) await examineBatch();
+  }
+
+  const documents = await folder.documents();
+  const types = new Map(cluster.types.map((type) => [`${type.group}/${type.kind}`, type]));
+  // Kustomize gives its namespace to every kind that it does not know to be cluster-scoped.
+  const scoped = documents.map((document) =>
+    types.get(`${document.group}/${document.kind}`)?.namespaced === false ? { ...document, namespace: '' } : document,
+  );
+  const notInLedger = new Map(scoped.map((document) => [identityKey(document), document]));
+  for await (const entry of ledger.scan()) {
+    const id = planning.identify(entry);
+    if (!id) continue;
+    const inGit = notInLedger.delete(identityKey(id));
+    const suspect = suspicionOf(lane, ledger, report, entry, inGit);
+    if (suspect === 'forgotten') findings.push({ type: suspect, entry });
+    else if (suspect) await queue({ id, entry, suspect });
+  }
+  const complete = new Set(report.complete.map(typeName));
+  for (const { group, kind, version, namespace, name } of notInLedger.values()) {
+    const type = types.get(`${group}/${kind}`);
+    // Nothing says where a namespaced document without a namespace belongs.
+    if (!type || !complete.has(typeName(type)) || (type.namespaced && namespace === '')) continue;
+    const object = { group, resource: type.resource, namespace, name };
+    const entry = { ...emptyLedgerEntry(object), type: { kind, version } };
+    await queue({ id: { ...object, kind, version }, entry, suspect: 'orphan' });
+  }
+  await examineBatch();
+
+  const entriesOf = (type: Finding['type']): LedgerEntry[] =>
+    findings.flatMap((one) => (one.type === type ? one.entry : []));
+  const { orphans, awaitingApply, unexplained } = sortOrphans(
+    lane,
+    findings.flatMap((one) => (one.type === 'orphan' ? one : [])),
+  );
+  return {
+    documents: documents.length,
+    orphans,
+    unserved: findings.flatMap((one) => (one.type === 'unserved' ? one : [])),
+    drifted: entriesOf('drifted'),
+    ahead: entriesOf('ahead').length + awaitingApply,
+    unexplained,
+    forgotten: entriesOf('forgotten').map((entry) => ({
+      ...entry,
+      missedSince: undefined,
+      live: undefined,
+      document: undefined,
+    })),
+    unsure: entriesOf('unsure').length > 0,
+  };
+}

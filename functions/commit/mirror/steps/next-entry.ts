@@ -1,0 +1,57 @@
+import { type ApiRequest, type LedgerEntry, type Publication, requestId, requestOf } from '#core/state';
+import type { Step } from './step.ts';
+
+/** How many publications a ledger entry remembers. */
+export const HISTORY_LENGTH = 8;
+const RECENT_REQUESTS = 24;
+
+/** What came of a step that was not refused. */
+export interface StepOutcome {
+  /** The object's document afterwards. */
+  readonly document: LedgerEntry['document'];
+  /** The commit that holds its edit, if it made one. */
+  readonly commit?: string;
+}
+
+function withUsers(known: readonly string[], requests: readonly ApiRequest[]): string[] {
+  return [...new Set([...known, ...requests.map(({ user }) => user)])];
+}
+
+function nextHistory(entry: LedgerEntry, { action, credit, at }: Step, commit: string | undefined): Publication[] {
+  const { history, live, seenAt } = entry;
+  const authors = credit.author ? [credit.author] : [];
+  if (action?.type === 'credit')
+    return history.map((one) =>
+      one.commit === action.commit ? { ...one, users: withUsers(one.users, authors) } : one,
+    );
+  if (!commit) return history;
+  // Steps of one object that share a commit share a publication, which shows the last one's state.
+  const earlier = history.find((one) => one.commit === commit);
+  const users = withUsers(earlier?.users ?? [], [...authors, ...credit.others]).slice(-HISTORY_LENGTH);
+  const resourceVersion = live?.scaledAt ?? live?.resourceVersion;
+  const publication: Publication =
+    action?.type === 'remove'
+      ? { commit, uid: action.uid, at, users }
+      : { commit, uid: live?.uid, hash: live?.hash, resourceVersion, at: Math.max(at, seenAt), users };
+  return [...history.filter((one) => one !== earlier), publication].slice(-HISTORY_LENGTH);
+}
+
+/**
+ * A ledger entry after a step. Planning, which cannot know the outcome yet, leaves it out; the writer then goes through
+ * the same steps with theirs. A step that is refused leaves the entry as it was.
+ */
+export function nextEntry(
+  entry: LedgerEntry,
+  step: Step,
+  outcome: StepOutcome = { document: entry.document },
+): LedgerEntry {
+  const requests = step.sources.flatMap(({ change }) => requestOf(change) ?? []);
+  const updated = { ...entry, ...step.update };
+  return {
+    ...updated,
+    auditIds: [...entry.auditIds, ...requests.map(requestId)].slice(-RECENT_REQUESTS),
+    document: outcome.document,
+    history: nextHistory(updated, step, outcome.commit),
+    refused: undefined,
+  };
+}

@@ -1,0 +1,143 @@
+import { groupBy, listSome } from '#core/data';
+import { TRAILERS } from '#core/mirror';
+import type { DocumentId } from '#core/paths';
+import type { ApiRequest } from '#core/state';
+import { EVIDENCE, type Evidence, type Step } from '../steps/step.ts';
+import { type Identity, identityOf, oneLine, UNKNOWN_AUTHOR } from './author.ts';
+
+/** What a commit does to one object. */
+export interface Edit {
+  readonly id: DocumentId;
+  readonly verb: 'Create' | 'Update' | 'Scale' | 'Delete' | 'Credit';
+  /** The fields of an update, the count of a scale, or the commit that a late event belongs to. */
+  readonly details: readonly string[];
+  /** Fields that were also changed in Git, and where the cluster's value won. */
+  readonly conflicts: readonly string[];
+}
+
+export interface CommitText {
+  readonly author: Identity;
+  readonly time: number;
+  readonly evidence: Evidence;
+  /** Subject and body. */
+  readonly description: string;
+  readonly trailers: string;
+}
+
+/** Two edits of one object in one commit, as one. */
+export function combineEdits(earlier: Edit, later: Edit): Edit {
+  if (later.verb === 'Delete') return later;
+  if (later.verb === 'Credit') return { ...later, details: [...earlier.details, ...later.details] };
+  if (earlier.verb === 'Create') return earlier;
+  if (earlier.verb === 'Scale' && later.verb === 'Scale') return later;
+  const details = [earlier, later].flatMap((edit) => (edit.verb === 'Scale' ? 'spec.replicas' : edit.details));
+  return {
+    ...later,
+    verb: 'Update',
+    details: [...new Set(details)],
+    conflicts: [...earlier.conflicts, ...later.conflicts],
+  };
+}
+
+const MAX_SUBJECT = 72;
+const MAX_LISTED = 100;
+
+function label({ kind, namespace, name }: DocumentId): string {
+  return `${kind} ${namespace ? `${namespace}/` : ''}${name}`;
+}
+
+function sentence({ id, verb, details }: Edit, mostDetails: number): string {
+  if (verb === 'Scale') return `Scale ${label(id)} to ${details[0]}`;
+  if (verb === 'Credit') return `Credit the change to ${label(id)} in ${details[0]?.slice(0, 7)}`;
+  return `${verb} ${label(id)}${details.length > 0 && mostDetails > 0 ? `: ${listSome(details, mostDetails)}` : ''}`;
+}
+
+/** `3 ConfigMap objects in shop`, or as much of that as is true of them all. */
+function summary(edits: readonly Edit[]): string {
+  const { kind, namespace } = edits[0]?.id ?? {};
+  const what = edits.every(({ id }) => id.kind === kind) ? `${kind} objects` : 'objects';
+  const where = namespace && edits.every(({ id }) => id.namespace === namespace) ? ` in ${namespace}` : '';
+  return `${edits.length} ${what}${where}`;
+}
+
+function subject(edits: readonly Edit[], cause: Step['cause'], cluster: string): string {
+  const only = edits.length === 1 ? edits[0] : undefined;
+  const what = only ? label(only.id) : summary(edits);
+  if (cause === 'snapshot') return `Snapshot ${what} from ${cluster}`;
+  if (cause === 'repair') return `Restore ${what} to match ${cluster}`;
+  if (cause === 'prune') return `Prune ${what}, gone from ${cluster}`;
+  if (only)
+    return [3, 1].map((most) => sentence(only, most)).find((text) => text.length <= MAX_SUBJECT) ?? sentence(only, 0);
+  const verbs = [...groupBy(edits, ({ verb }) => verb).keys()];
+  if (verbs.length > 1) return `Change ${what}`;
+  return verbs[0] === 'Credit' ? `Credit earlier changes to ${what}` : `${verbs[0]} ${what}`;
+}
+
+function body(edits: readonly Edit[], heading: string): string[] {
+  const lines = edits.slice(0, MAX_LISTED).map((edit) => sentence(edit, 10));
+  const listed = lines.length === 1 && lines[0] === heading ? [] : lines.map((line) => `- ${line}`);
+  const conflicts = edits.filter((edit) => edit.conflicts.length > 0).slice(0, MAX_LISTED);
+  return [
+    ...listed,
+    ...(edits.length > MAX_LISTED ? [`- and ${edits.length - MAX_LISTED} more`] : []),
+    ...conflicts.map(
+      (edit) =>
+        `- Conflict in ${label(edit.id)}: ${listSome(edit.conflicts, 10)} also changed in Git; the live edit wins`,
+    ),
+  ];
+}
+
+function trailer(key: string, values: readonly (string | undefined)[]): string[] {
+  const distinct = [...new Set(values)].filter((value) => value !== undefined && value !== '');
+  return distinct.slice(0, MAX_LISTED).map((value) => `${key}: ${oneLine(value ?? '')}`);
+}
+
+function address(request: ApiRequest): string {
+  const { name, email } = identityOf(request);
+  return `${name} <${email}>`;
+}
+
+/** The author, date and text of the commit for steps that share an author. Its evidence is the weakest of theirs. */
+export function describeCommit(
+  steps: readonly Step[],
+  edits: readonly Edit[],
+  names: { cluster: string; target: string },
+): CommitText {
+  const authors = steps.flatMap(({ credit }) => credit.author ?? []);
+  const others = steps.flatMap(({ credit }) => credit.others);
+  const author = authors.at(-1);
+  const evidence = EVIDENCE.findLast((level) => steps.some(({ credit }) => credit.evidence === level)) ?? 'inventory';
+  const heading = subject(edits, steps[0]?.cause, names.cluster);
+  const lines = body(edits, heading).map(oneLine);
+  const trailers = [
+    ...trailer(TRAILERS.evidence, [evidence]),
+    ...trailer(TRAILERS.user, [author?.user]),
+    ...trailer(TRAILERS.impersonator, [author?.impersonator]),
+    ...trailer(TRAILERS.arn, [author?.arn]),
+    ...trailer(
+      TRAILERS.sourceAddress,
+      authors.map(({ sourceAddress }) => sourceAddress),
+    ),
+    ...trailer(TRAILERS.cluster, [names.cluster]),
+    ...trailer(TRAILERS.target, [names.target]),
+    ...trailer(
+      TRAILERS.auditId,
+      [...others, ...authors].map(({ auditId }) => auditId),
+    ),
+    ...trailer(
+      TRAILERS.committedIn,
+      edits.flatMap(({ verb, details }) => (verb === 'Credit' ? details : [])),
+    ),
+    ...trailer(
+      TRAILERS.coAuthor,
+      others.map(address).filter((other) => !author || other !== address(author)),
+    ),
+  ];
+  return {
+    author: author ? identityOf(author) : UNKNOWN_AUTHOR,
+    time: steps.reduce((time, { at }) => Math.max(time, at), 0),
+    evidence,
+    description: [oneLine(heading), ...(lines.length > 0 ? ['', ...lines] : [])].join('\n'),
+    trailers: trailers.join('\n'),
+  };
+}

@@ -1,0 +1,77 @@
+import * as z from 'zod';
+import type { CommitBuilder, Signer } from '#core/git';
+import type { Folder } from '#core/manifest/folder';
+import { shortName } from '#core/records';
+import { itemKeys, type Put, putOf, requestOf, type Slot } from '#core/state';
+import type { LaneContext } from '../lane/lane-context.ts';
+import type { Evidence, Step } from '../steps/step.ts';
+import { describeCommit, type Edit } from './commit-message.ts';
+import { templateDescription, tidyMessage } from './template-message.ts';
+
+/** A commit that was made in this round. */
+export interface MadeCommit {
+  readonly commit: string;
+  readonly evidence: Evidence;
+  readonly auditIds: readonly string[];
+  /** When the oldest of its changes was journaled. */
+  readonly receivedAt?: number;
+  /** Why it got the default message in place of the provider's template. */
+  readonly templateFailure?: string;
+}
+
+/** A lane's folder in the commits that are being built for its branch. The folder is read only if it is needed. */
+export class LaneOutput {
+  readonly #lane: LaneContext;
+  readonly #builder: CommitBuilder;
+  readonly #signer: Signer | undefined;
+  /** What lets the folder skip reading itself when it has not changed. */
+  readonly #summarySlot: Slot<string>;
+  #storedSummary?: string;
+  #folder?: Folder;
+
+  constructor(lane: LaneContext, builder: CommitBuilder, signer: Signer | undefined) {
+    this.#lane = lane;
+    this.#builder = builder;
+    this.#signer = signer;
+    this.#summarySlot = { ...itemKeys.folderSummary(lane.policy.ledger), schema: z.string() };
+  }
+
+  async folder(): Promise<Folder> {
+    if (this.#folder) return this.#folder;
+    this.#storedSummary = await this.#lane.services.state.get(this.#summarySlot);
+    this.#folder = await this.#lane.policy.view.openFolder(this.#builder, this.#storedSummary);
+    return this.#folder;
+  }
+
+  async summaryPuts(): Promise<Put[]> {
+    const summary = await this.#folder?.summary();
+    return summary && summary !== this.#storedSummary ? [putOf(this.#summarySlot, summary)] : [];
+  }
+
+  /** Commits the folder's edits, unless they cancel out. `message` replaces the description of a person's commit. */
+  async commit(
+    steps: readonly Step[],
+    edits: readonly Edit[],
+    message: string | undefined,
+  ): Promise<MadeCommit | undefined> {
+    const { policy, services } = this.#lane;
+    const settings = policy.destination.provider.spec.commit;
+    const names = { cluster: shortName(policy.cluster), target: shortName(policy.target) };
+    const text = describeCommit(steps, edits, names);
+    const { description, failure } =
+      message && steps[0]?.credit.author && text.evidence !== 'late'
+        ? { description: tidyMessage(message), failure: undefined }
+        : templateDescription(settings.message, { text, edits, cause: steps[0]?.cause, ...names });
+    const commit = await this.#builder.commit({
+      author: { ...text.author, time: text.time },
+      committer: { ...settings.committer, time: services.now() },
+      message: `${description}\n\n${text.trailers}\n`,
+      signer: this.#signer,
+      allowEmpty: text.evidence === 'late',
+    });
+    if (!commit) return undefined;
+    const audited = steps.flatMap(({ sources }) => sources).filter(({ change }) => requestOf(change));
+    const auditIds = [...new Set(audited.flatMap(({ change }) => requestOf(change)?.auditId ?? []))];
+    return { commit, evidence: text.evidence, auditIds, receivedAt: audited[0]?.receivedAt, templateFailure: failure };
+  }
+}

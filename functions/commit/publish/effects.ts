@@ -1,0 +1,72 @@
+import * as z from 'zod';
+import { chunk, parseJson } from '#core/data';
+import { itemKeys, type Put, type StateTable } from '#core/state';
+import type { BranchLease } from './branch-lease.ts';
+
+/**
+ * What is stored once a round's commits have landed, in this order. Applying it twice, or again after a part of it, is
+ * harmless.
+ */
+export interface Effects {
+  /** Ledger entries, and changes that wait. */
+  readonly store: readonly Put[];
+  /** Journal entries cut down to what was not taken, and progress that others act on. */
+  readonly trim: readonly Put[];
+  /** Sort keys of journal entries that are done with. */
+  readonly remove: readonly string[];
+}
+
+export function mergeEffects(all: readonly Effects[]): Effects {
+  return {
+    store: all.flatMap(({ store }) => store),
+    trim: all.flatMap(({ trim }) => trim),
+    remove: all.flatMap(({ remove }) => remove),
+  };
+}
+
+const WRITES_PER_CHECK = 400;
+
+export async function applyEffects(
+  table: StateTable,
+  lease: BranchLease,
+  branch: string,
+  { store, trim, remove }: Effects,
+): Promise<void> {
+  for (const puts of [...chunk(store, WRITES_PER_CHECK), ...chunk(trim, WRITES_PER_CHECK)]) {
+    await lease.check();
+    await table.putMany(puts);
+  }
+  for (const keys of chunk(remove, WRITES_PER_CHECK)) {
+    await lease.check();
+    await table.deleteMany(keys.map((sk) => itemKeys.journalEntry(branch, sk)));
+  }
+}
+
+const encodedPutSchema = z
+  .object({
+    pk: z.string(),
+    sk: z.string(),
+    text: z.string().optional(),
+    bytes: z.string().default(''),
+    expiresAt: z.number().optional(),
+  })
+  .transform(({ text, bytes, ...rest }): Put => ({ ...rest, payload: text ?? Buffer.from(bytes, 'base64') }));
+
+const encodedEffectsSchema = z.object({
+  store: z.array(encodedPutSchema),
+  trim: z.array(encodedPutSchema),
+  remove: z.array(z.string()),
+});
+
+function encodePut({ payload, ...rest }: Put): z.input<typeof encodedPutSchema> {
+  if (typeof payload === 'string') return { ...rest, text: payload };
+  return { ...rest, bytes: Buffer.from(payload).toString('base64') };
+}
+
+export function encodeEffects({ store, trim, remove }: Effects): string {
+  return JSON.stringify({ store: store.map(encodePut), trim: trim.map(encodePut), remove });
+}
+
+export function decodeEffects(text: string): Effects {
+  return encodedEffectsSchema.parse(parseJson(text));
+}

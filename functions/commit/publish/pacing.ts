@@ -1,0 +1,56 @@
+import * as z from 'zod';
+import { repositoryId } from '#core/git/url';
+import type { Loaded } from '#core/records';
+import type { Services } from '#core/runtime';
+import { itemKeys, type Slot } from '#core/state';
+import type { Producer } from './producer.ts';
+
+const PATIENCE_INTERVALS = 2;
+
+/**
+ * When the repository was last pushed to. Hosts count pushes by repository, so its branches share this, unless their
+ * intervals differ: the shorter would take every push.
+ */
+function lastPushSlot({ spec }: Loaded<'GitProvider'>): Slot<number> {
+  return { ...itemKeys.lastPush(repositoryId(spec.url), spec.push.minInterval), schema: z.number() };
+}
+
+/** Keeps pushes to a repository `push.minInterval` apart. Make one for each lease. */
+export class Pacer {
+  readonly #services: Services;
+  readonly #provider: Loaded<'GitProvider'>;
+  #mayFollowMirror = false;
+
+  constructor(services: Services, provider: Loaded<'GitProvider'>) {
+    this.#services = services;
+    this.#provider = provider;
+  }
+
+  /** The earliest time for the next push. */
+  async nextPushAt(): Promise<number> {
+    const { minInterval } = this.#provider.spec.push;
+    if (minInterval === 0) return 0;
+    return ((await this.#services.state.get(lastPushSlot(this.#provider))) ?? 0) + minInterval;
+  }
+
+  /**
+   * Takes the repository's next push, if it is free. The mirror always asks first, and on a busy branch would starve
+   * the others, so one producer that has waited long may push straight after it.
+   */
+  async reserve({ isMirror, pacedSince }: Pick<Producer<unknown>, 'isMirror' | 'pacedSince'>): Promise<boolean> {
+    const { state, now } = this.#services;
+    const { minInterval } = this.#provider.spec.push;
+    if (minInterval === 0) return true;
+    const reservedAt = await state.update(lastPushSlot(this.#provider), (last = 0) =>
+      last + minInterval <= now() ? now() : undefined,
+    );
+    if (reservedAt !== undefined) {
+      this.#mayFollowMirror ||= isMirror;
+      return true;
+    }
+    const waitedLong = pacedSince !== undefined && now() >= pacedSince + PATIENCE_INTERVALS * minInterval;
+    if (!waitedLong || !this.#mayFollowMirror) return false;
+    this.#mayFollowMirror = false;
+    return true;
+  }
+}

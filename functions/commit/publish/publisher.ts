@@ -1,0 +1,172 @@
+import { randomUUID } from 'node:crypto';
+import { HOUR, type Issue, issueOf, messageOf, Problem } from '#core/data';
+import type { PushResult, Repository } from '#core/git';
+import type { Destination } from '#core/records';
+import type { RecordServices } from '#core/remotes';
+import type { Services } from '#core/runtime';
+import { BranchIntents, type StoredIntent } from './branch-intents.ts';
+import type { BranchLease } from './branch-lease.ts';
+import { Pacer } from './pacing.ts';
+import type { Intent, Outcome, Producer, Push } from './producer.ts';
+import { afterPush } from './status-delay.ts';
+
+const MAX_PUSH_RACES = 3;
+// No host keeps working on a request for this long.
+const LANDS_WITHIN_MS = HOUR;
+// How Gerrit and Gitea refuse a commit that is already under review.
+const ALREADY_PROPOSED = /no new changes|commit is the same/i;
+
+export interface PublisherParts {
+  readonly services: RecordServices;
+  readonly destination: Destination;
+  readonly repository: Repository;
+  readonly lease: BranchLease;
+  /** The branch's intents as they were read before the lease was taken. */
+  readonly storedIntents: readonly StoredIntent[];
+}
+
+/** The one way that anything is pushed. It lives as long as a committer holds a branch's lease. */
+export class Publisher {
+  readonly services: RecordServices;
+  readonly destination: Destination;
+  readonly repository: Repository;
+  readonly lease: BranchLease;
+  readonly intents: BranchIntents;
+  readonly #pacer: Pacer;
+
+  constructor({ services, destination, repository, lease, storedIntents }: PublisherParts) {
+    this.services = services;
+    this.destination = destination;
+    this.repository = repository;
+    this.lease = lease;
+    this.intents = new BranchIntents(services, lease, destination.branch, storedIntents);
+    this.#pacer = new Pacer(services, destination.provider);
+  }
+
+  /** The branch's tip as last fetched or pushed; `undefined` if the branch does not exist. */
+  get tip(): string | undefined {
+    return this.lease.progress.tip;
+  }
+
+  /** Changes whenever anyone but the mirror moves the branch. */
+  get externalPushId(): string | undefined {
+    return this.lease.progress.foreignMark;
+  }
+
+  /**
+   * Fetches, settles earlier pushes, has the producer make its commits, and pushes them with compare-and-swap. Starts
+   * over when someone else was quicker. Throws a `Problem` if the host refuses; after any other error the push may yet
+   * land, and its intent stays open.
+   */
+  async publish<Result>(producer: Producer<Result>): Promise<Outcome<Result>> {
+    let reserved = false;
+    for (let lostRaces = 0; lostRaces < MAX_PUSH_RACES; lostRaces++) {
+      // The mirror's go first for every producer: completed later, one would undo what the producer stores in a ledger.
+      await this.#fetchAndSettleMirror();
+      if (!producer.isMirror) await this.#settle(producer.openIntents(), this.tip);
+      const prepared = await producer.prepare(lostRaces);
+      if (prepared.type === 'outdated') continue;
+      const { push, result } = prepared;
+      if (!push) return { type: 'done', result, pushed: false };
+      reserved ||= await this.#pacer.reserve(producer);
+      if (!reserved) return { type: 'paced', until: await this.#pacer.nextPushAt() };
+      if (await this.#push(producer, push)) return { type: 'done', result, pushed: true };
+    }
+    return { type: 'overtaken' };
+  }
+
+  async #fetchAndSettleMirror(): Promise<void> {
+    const tip = await this.repository.fetch(this.destination.branch.spec.branch);
+    let expected = this.tip;
+    for (const { base, head } of await this.#settle(this.intents.open, tip)) {
+      if (base === expected) expected = head;
+    }
+    this.lease.update({ tip, foreignMark: tip === expected ? this.externalPushId : randomUUID() });
+  }
+
+  /** Completes the intents that have landed, and gives them. Forgets those that never will. */
+  async #settle(intents: readonly Intent[], tip: string | undefined): Promise<Intent[]> {
+    const landed: Intent[] = [];
+    for (const intent of intents) {
+      const fate = await this.#fateOf(intent, tip);
+      if (fate === 'landed') {
+        await intent.complete();
+        landed.push(intent);
+      }
+      if (fate !== 'open') await intent.forget();
+    }
+    return landed;
+  }
+
+  async #fateOf(intent: Intent, tip: string | undefined): Promise<'landed' | 'open' | 'lost'> {
+    const { base, firstCommit, branch, createdAt } = intent;
+    const expired = this.services.now() >= createdAt + LANDS_WITHIN_MS;
+    const isOn = async (head: string | undefined): Promise<boolean> =>
+      head !== undefined && this.repository.contains({ tip: head, commit: firstCommit, base });
+    if (branch === this.destination.branch.spec.branch) {
+      // It was sent with compare-and-swap, so it can land only while the branch is at its base.
+      if (base === tip && !expired) return 'open';
+      return (await isOn(tip)) ? 'landed' : 'lost';
+    }
+    if (branch !== undefined && (await isOn(await this.repository.tip(branch)))) return 'landed';
+    // A side branch or a review may have been merged, and deleted since.
+    if (await isOn(tip)) return 'landed';
+    return branch !== undefined && expired ? 'lost' : 'open';
+  }
+
+  /** `false` if a destination had moved. */
+  async #push(producer: Producer<unknown>, push: Push): Promise<boolean> {
+    const superseded = producer.openIntents();
+    const intent = await push.storeIntent();
+    const earlierHeads = [push.lastHead ?? [], superseded.map(({ head }) => head)].flat();
+    const result = await this.#send(push, intent.head, earlierHeads);
+    if (result.outcome === 'moved') return false;
+    if (result.outcome === 'refused') {
+      await intent.forget();
+      const names = push.destinations.map(({ ref, branch }) => (producer.isMirror ? branch : ref));
+      throw new Problem(
+        'BranchProtected',
+        `The host refused the push to ${names.join(' and ')}: "${result.message}". Changes wait. Let Backflow's ` +
+          'user or app bypass the protection, or give Backflow a branch of its own',
+      );
+    }
+    if (producer.isMirror) {
+      this.lease.update({
+        tip: intent.head,
+        lastPush: afterPush(this.lease.progress, intent.head, this.services.now()),
+      });
+    } else if (push.destinations.some(({ role }) => role === 'source')) {
+      this.lease.update({ tip: intent.head, foreignMark: randomUUID() });
+    }
+    await intent.complete();
+    // The destinations have moved on, so the earlier pushes can no longer land.
+    for (const settled of [...superseded, intent]) await settled.forget();
+    return true;
+  }
+
+  async #send({ destinations, options }: Push, to: string, earlierHeads: readonly string[]): Promise<PushResult> {
+    // A host without reviews stores a review's ref like any other, and then it holds one of our earlier commits.
+    const isReview = destinations.some(({ role }) => role === 'review');
+    for (const reviewTip of isReview ? [undefined, ...earlierHeads] : [undefined]) {
+      const updates = destinations.map(({ ref, role, tip }) => ({
+        ref,
+        from: role === 'review' ? reviewTip : tip,
+        to,
+      }));
+      await this.lease.check();
+      const result = await this.repository.push({ updates, options });
+      if (result.outcome === 'moved') continue;
+      const wasTakenBefore =
+        result.outcome === 'refused' && earlierHeads.includes(to) && ALREADY_PROPOSED.test(result.message);
+      return wasTakenBefore ? { outcome: 'pushed' } : result;
+    }
+    return { outcome: 'moved' };
+  }
+}
+
+/** What a record's status says about a failure to publish. An error that is no `Problem` is also logged. */
+export function toIssue({ telemetry }: Services, record: string, error: unknown): Issue {
+  if (error instanceof Problem) return issueOf(error);
+  telemetry.error('Publishing failed unexpectedly', { record, error });
+  return { reason: 'InternalError', message: `Backflow will try again after an unexpected error: ${messageOf(error)}` };
+}

@@ -1,0 +1,120 @@
+import { attempt, earliest, SECOND } from '#core/data';
+import type { Bell } from '#core/queue';
+import { announce, recordBell } from '#core/reconcile';
+import { checkHoldsBranch, type Destination, RecordReader, refOfKey, resolveDestination } from '#core/records';
+import type { RecordServices } from '#core/remotes';
+import { type BranchProgress, branchProgressSlot, groupNames, membersOf, nextFailure, topics } from '#core/state';
+import { runImageJobs } from './images/image-jobs.ts';
+import { publishMirror } from './mirror/publish-mirror.ts';
+import { hasNoWork, type JournalWork, readJournal } from './mirror/read/read-journal.ts';
+import { readIntents } from './publish/branch-intents.ts';
+import { BranchLease, LeaseLost } from './publish/branch-lease.ts';
+import { Pacer } from './publish/pacing.ts';
+import { Publisher, toIssue } from './publish/publisher.ts';
+import { statusDelay } from './publish/status-delay.ts';
+
+/** The branch and its provider, if this `GitBranch` is the one that may write it. */
+async function heldDestination(reader: RecordReader, key: string): Promise<Destination | undefined> {
+  const branch = await reader.load(refOfKey('GitBranch', key));
+  if (!branch) return undefined;
+  const { value } = await attempt(async () => {
+    const destination = await resolveDestination(reader, branch);
+    checkHoldsBranch(destination);
+    return destination;
+  });
+  return value;
+}
+
+function hasFailed(progress: BranchProgress | undefined): boolean {
+  return progress?.failure !== undefined || progress?.laneFailures !== undefined;
+}
+
+/** Publishes the mirror's changes and then the image updates. Gives the time at which there is more to do. */
+async function publishJournal(publisher: Publisher, alreadyRead: JournalWork | undefined): Promise<number | undefined> {
+  const outcome = await publishMirror(publisher, alreadyRead);
+  if (outcome.type === 'paced') return outcome.until;
+  if (outcome.type === 'overtaken') return publisher.services.now() + SECOND;
+  const { jobs, laneFailures, wakeAt } = outcome.result;
+  const jobsWakeAt = await runImageJobs(publisher, jobs);
+  // Cleared only here, since an attempt that was paced or overtaken does not show that a failure is over.
+  publisher.lease.update({ failure: undefined, laneFailures });
+  return earliest(wakeAt, jobsWakeAt);
+}
+
+/** Has the statuses that show the branch's progress brought up to date. */
+async function reportBranch(
+  services: RecordServices,
+  key: string,
+  before: BranchProgress | undefined,
+  after: BranchProgress,
+  hadOpenIntents: boolean,
+): Promise<void> {
+  const { bells, state, telemetry, now } = services;
+  const failedNow = after.failure && after.failure.at !== before?.failure?.at;
+  if (failedNow) telemetry.warn('Publishing failed, and changes wait', { branch: key, ...after.failure });
+  if (failedNow || after.laneFailures) telemetry.measure('publish_failures', 1);
+  if (after.foreignMark !== before?.foreignMark) await announce(services, topics.externalPush(key));
+  if (after.tip !== before?.tip || hadOpenIntents) await announce(services, topics.tip(key));
+  if (hasFailed(after) || hasFailed(before) || hadOpenIntents) {
+    const targets = await membersOf(state, groupNames.folders(key));
+    await Promise.all([key, ...targets.map((target) => target.key)].map((record) => bells.ring(recordBell(record))));
+  } else if (after.tip !== before?.tip) {
+    await bells.ringAt(recordBell(key), now() + statusDelay(after));
+  }
+}
+
+/** Gives the time at which to be rung again. */
+async function serve(services: RecordServices, { key, since = 0 }: Bell): Promise<number | undefined> {
+  const { state, records, remotes, now } = services;
+  const reader = new RecordReader(records, state);
+  const [before, destination] = await Promise.all([state.get(branchProgressSlot(key)), heldDestination(reader, key)]);
+  // The branch's reconciler rings once it may be written.
+  if (!destination) return undefined;
+  if (before && before.leaseUntil > now()) throw new LeaseLost();
+  const failure = before?.failure;
+  if (failure && failure.retryAt > now() && since < failure.at) return failure.retryAt;
+  const [pushAt, storedIntents] = await Promise.all([
+    new Pacer(services, destination.provider).nextPushAt(),
+    readIntents(state, key),
+  ]);
+  // `since` asks for a look at the remote even with nothing to push, and only a look can show that a failure is over.
+  const mustFetch = since > 0 || hasFailed(before);
+  if (pushAt > now() && !mustFetch) return pushAt;
+  // Settling an intent changes the journal, so with one open the journal is read later.
+  const hadOpenIntents = storedIntents.length > 0;
+  const work = hadOpenIntents ? undefined : await readJournal(services, key, { reader });
+  if (work && hasNoWork(work) && !mustFetch) return work.wakeAt;
+
+  const startedAt = now();
+  const lease = await BranchLease.take(services, key, before);
+  let wakeAt: number | undefined;
+  try {
+    const repository = await remotes.repository(destination.provider);
+    wakeAt = await publishJournal(new Publisher({ services, destination, repository, lease, storedIntents }), work);
+  } catch (error) {
+    if (error instanceof LeaseLost) throw error;
+    // Stored and not thrown: a failed message would block the branch's group for a visibility timeout. It is dated from
+    // the start of the attempt, so that a bell for something mended since then skips the backoff.
+    const next = { ...nextFailure(failure, toIssue(services, key, error), now()), at: startedAt };
+    lease.update({ failure: next });
+    wakeAt = next.retryAt;
+  }
+  await lease.release();
+  await reportBranch(services, key, before, lease.progress, hadOpenIntents);
+  return wakeAt;
+}
+
+/** Publishes what is ready in one branch's journal, and arranges to be rung when more is. */
+export async function serveBranch(services: RecordServices, bell: Bell): Promise<void> {
+  const { bells, telemetry, now } = services;
+  let wakeAt: number | undefined;
+  let since: number | undefined;
+  try {
+    wakeAt = await serve(services, bell);
+  } catch (error) {
+    if (!(error instanceof LeaseLost)) telemetry.error('Could not serve a branch', { branch: bell.key, error });
+    wakeAt = now() + 2 * SECOND;
+    since = bell.since;
+  }
+  if (wakeAt !== undefined) await bells.ringAt({ to: 'commit', key: bell.key, since }, wakeAt);
+}
