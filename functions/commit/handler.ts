@@ -1,11 +1,8 @@
 import { answerBells, queueEventSchema } from '#core/queue';
-import { createRecordServices, type RecordServices } from '#core/remotes';
+import { sharedRecordServices } from '#core/remotes';
 import { serveBranch } from './serve-branch.ts';
 
-let cached: RecordServices | undefined;
-
 export async function handler(event: unknown): Promise<void> {
-  cached ??= createRecordServices(process.env);
-  const services = cached;
+  const services = sharedRecordServices();
   await answerBells(queueEventSchema.parse(event), services, (bell) => serveBranch(services, bell));
 }

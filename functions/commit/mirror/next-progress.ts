@@ -1,6 +1,6 @@
 import { HOUR, listSome, objectKey } from '#core/data';
 import { type CycleReport, type Failure, leftUnread, nextFailure, type TargetProgress } from '#core/state';
-import { withNotes } from './claims/claim-news.ts';
+import { withNotes } from './claims/claim-report.ts';
 import type { LaneContext } from './lane/lane-context.ts';
 import type { Ledger } from './lane/ledger.ts';
 import type { Reviewed } from './review/review-cycle.ts';

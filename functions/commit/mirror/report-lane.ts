@@ -2,7 +2,7 @@ import { chunk, groupBy, SECOND, sameJson } from '#core/data';
 import { recordBell } from '#core/reconcile';
 import { shortName } from '#core/records';
 import type { TargetProgress } from '#core/state';
-import { ringClaim } from './claims/claim-news.ts';
+import { ringClaim } from './claims/claim-report.ts';
 import type { LaneResult } from './lane-round.ts';
 
 const MAX_LOGGED_COMMITS = 200;

@@ -16,5 +16,5 @@ export type InstallState = z.infer<typeof installStateSchema>;
 
 /** What an application may have left in a cluster. It is stored before the first write, so none means nothing. */
 export function installStateSlot(application: RecordRef): Slot<InstallState> {
-  return { ...itemKeys.footprint(recordKey(application)), schema: installStateSchema };
+  return { ...itemKeys.installState(recordKey(application)), schema: installStateSchema };
 }

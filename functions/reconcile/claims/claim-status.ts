@@ -1,7 +1,7 @@
 import { DAY, type Issue, listSome, timestamp } from '#core/data';
 import { failed, type Outcome, progressing, type Readiness, ready } from '#core/reconcile';
 import { type ConditionState, condition, describeRef } from '#core/records';
-import type { ClaimNews } from '#core/state';
+import type { ClaimReport } from '#core/state';
 import type { Hold } from './applier/hold.ts';
 import { hasSnapshots } from './applying/barrier.ts';
 import type { ClaimKind } from './run/claim-run.ts';
@@ -55,7 +55,7 @@ function readinessOf({ unbound, obstacle, fault, hold, mismatched = {} }: Observ
   return trouble ? { state: 'failing', reason: trouble.reason, message: trouble.message } : ready(`Holding ${applier}`);
 }
 
-function recentOverwrites(targets: readonly CoveredTarget[], now: number): ClaimNews['overwritten'] {
+function recentOverwrites(targets: readonly CoveredTarget[], now: number): ClaimReport['overwritten'] {
   return targets
     .flatMap(({ progress }) => progress?.claim?.overwritten ?? [])
     .filter(({ at }) => now - at < DAY)
@@ -63,7 +63,7 @@ function recentOverwrites(targets: readonly CoveredTarget[], now: number): Claim
     .slice(0, OVERWRITES_SHOWN);
 }
 
-function overwriteCondition(overwrites: ClaimNews['overwritten']): ConditionState {
+function overwriteCondition(overwrites: ClaimReport['overwritten']): ConditionState {
   const type = 'EditOverwritten';
   if (overwrites.length === 0) return { type, status: 'False', reason: 'NoneSeen', message: '' };
   const edits = overwrites.map(({ object, user, at }) => `${user} on ${object} at ${timestamp(at)}`);

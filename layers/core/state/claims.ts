@@ -9,7 +9,7 @@ const claimBindingSchema = z.object({
   claim: z.string(),
   applier: z.object({ kind: z.enum(['Flux', 'ArgoCD']), namespace: z.string(), name: z.string() }),
   transforms: z.array(transformSchema),
-  /** A new value asks for a cycle that waits for nothing. It is published when the mirror's `cycle.barrier` equals it. */
+  /** A new value asks for a cycle that waits for nothing. It is published when the target's `cycle.barrier` equals it. */
   barrier: z.string().optional(),
 });
 export type ClaimBinding = z.infer<typeof claimBindingSchema>;
@@ -20,11 +20,11 @@ export function claimBindingSlot(targetUid: string): Slot<ClaimBinding> {
 
 const APPLY_REASONS = ['Adoption', 'Repair', 'Refusal'] as const;
 
-/** What the committer tells a target's claim, as part of the mirror. */
-export const claimNewsSchema = z.object({
+/** What the committer tells a target's claim, as part of the target's progress. */
+export const claimReportSchema = z.object({
   /** By reason, when the mirror last called for an apply. */
   wanted: z.partialRecord(z.enum(APPLY_REASONS), z.number()),
   /** The newest live edits that the applier overwrote before their content was seen. */
   overwritten: z.array(z.object({ object: z.string(), user: z.string(), at: z.number() })),
 });
-export type ClaimNews = z.infer<typeof claimNewsSchema>;
+export type ClaimReport = z.infer<typeof claimReportSchema>;

@@ -11,7 +11,7 @@ export const journaledChangeSchema = z.object({
   change: changeSchema,
   /** When it was first journaled, by our clock. Waits are measured from here. */
   receivedAt: z.number(),
-  /** The target kept deletes when this arrived. Loosening the policy later does not change that. */
+  /** The target's prune mode was `Never` when this arrived. Loosening the policy later does not change that. */
   keep: z.boolean().optional(),
   /** A finding of a first snapshot. */
   snapshot: z.boolean().optional(),
@@ -55,7 +55,7 @@ export type CycleReport = z.infer<typeof cycleReportSchema>;
 /** `target` is a record key, and `cluster` the uid of the provider that the work came through. */
 const origin = { target: z.string(), cluster: z.string() };
 
-/** Work for the branch's writer that a record other than a target asks for. Its lane is that record's uid. */
+/** An image update that an automation asks for. Its lane is that record's uid. */
 const jobSchema = z.object({ type: z.literal('job'), record: z.string(), uid: z.string(), input: jsonObjectSchema });
 export type JobEntry = z.infer<typeof jobSchema>;
 

@@ -86,7 +86,7 @@ export const itemKeys = {
   applierLock: (clusterUid: string, applier: string): ItemKey => key(`applier#${clusterUid}`, applier),
 
   managedRoles: (application: string): ItemKey => key(partitions.provision('roles'), application),
-  footprint: (application: string): ItemKey => key(partitions.provision('footprints'), application),
+  installState: (application: string): ItemKey => key(partitions.provision('footprints'), application),
   driverNamespace: (id: string): ItemKey => key(DRIVER_NAMESPACES, id),
 };
 

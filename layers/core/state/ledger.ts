@@ -5,17 +5,17 @@ import { requestSchema } from './change.ts';
 import type { Slot } from './item-codec.ts';
 import { itemKeys } from './keys.ts';
 
-/** A cleaned object, and the paths on which it has no opinion. */
+/** A cleaned object. `keep` lists the ignored paths, at which a document keeps whatever it has. */
 export const contentSchema = z.object({
   document: jsonObjectSchema,
   keep: z.array(z.array(z.union([z.string(), z.number()])).readonly()),
 });
 export type Content = z.infer<typeof contentSchema>;
 
-/** A claimed applier's write: the version and the `seenAt` of the state before it. */
+/** A claimed applier's write. `after` and `at` are the version and the `seenAt` of the state before it. */
 const applySchema = z.object({ after: z.string(), at: z.number(), recreated: z.boolean().optional() });
 
-/** With the same of the state that it left. */
+/** `through` and `until` are the version and time after the apply. */
 const pastApplySchema = applySchema.extend({ through: z.string(), until: z.number() });
 export type PastApply = z.infer<typeof pastApplySchema>;
 
@@ -69,9 +69,9 @@ export const ledgerEntrySchema = z.object({
   live: liveSchema.optional(),
   /** When the request behind the newest state began, or the read that showed it. */
   seenAt: z.number(),
-  /** By our clock, a time by which that state had come about. A read begun later outranks this entry. */
+  /** By our clock, a time by which that state had come about. A read begun later is newer than this entry. */
   knownAt: z.number(),
-  /** When a read showed that the cluster had gone backwards. Events from before then are void. */
+  /** When a read showed that the cluster had gone backwards. Events from before then are skipped. */
   restoredAt: z.number().optional(),
   /** When a complete inventory first lacked the object, or a delete was kept. */
   missedSince: z.number().optional(),
@@ -84,7 +84,7 @@ export const ledgerEntrySchema = z.object({
   /** An image update changed the document, so it counts as tracked: that edit stays, and changes merge by field. */
   automated: z.boolean().optional(),
   history: z.array(publicationSchema),
-  /** The newest applies that the object has moved on from. An edit that one of them undid is reported. */
+  /** Recent applies after which the object has changed again. An edit that one of them undid is reported. */
   pastApplies: z.array(pastApplySchema).optional(),
   /** Keys of the journal entries in which this object's changes wait. */
   waiting: z.array(z.string()).optional(),
@@ -109,10 +109,8 @@ export function managerTimes({ managedFields }: ObjectMetadata): Record<string, 
 export function metadataHash(metadata: ObjectMetadata): string | undefined {
   const { uid, generation, labels, annotations, ownerReferences, finalizers } = metadata;
   if (generation === undefined) return undefined;
-  return digest([uid, generation, labels, annotations, ownerReferences, finalizers, managerTimes(metadata)]).slice(
-    0,
-    16,
-  );
+  const parts = [uid, generation, labels, annotations, ownerReferences, finalizers, managerTimes(metadata)];
+  return digest(parts).slice(0, 16);
 }
 
 export function ledgerSlot(partition: string, object: ObjectRef): Slot<LedgerEntry> {

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { backoff, type Issue, issueSchema, objectRefSchema } from '#core/data';
-import { claimNewsSchema } from './claims.ts';
+import { claimReportSchema } from './claims.ts';
 import type { Slot } from './item-codec.ts';
 import { cycleReportSchema } from './journal.ts';
 import { itemKeys } from './keys.ts';
@@ -13,12 +13,12 @@ export type Failure = z.infer<typeof failureSchema>;
 
 /** The committer's state for one branch. */
 const branchProgressSchema = z.object({
-  /** Counts committers' turns. The one that holds it may write until `leaseUntil`. */
+  /** Raised by each committer that takes the lease. It may write until `leaseUntil`. */
   epoch: z.number(),
   leaseUntil: z.number(),
   /** The newest commit that we pushed or fetched. */
   tip: z.string().optional(),
-  /** Changes whenever someone else moves the branch. */
+  /** The publisher's `externalPushId`: a new random id whenever anyone but the mirror moves the branch. */
   foreignMark: z.string().optional(),
   /** `busySince` is when the present run of pushes began. */
   lastPush: z.object({ commit: z.string(), at: z.number(), busySince: z.number().optional() }).optional(),
@@ -34,15 +34,16 @@ export function branchProgressSlot(branch: string): Slot<BranchProgress> {
 
 /** What the committer found when it last compared a target's ledger with its folder. */
 const reviewSchema = z.object({
-  /** The branch's `foreignMark`, the target's `revision` and the prune policy at that time. */
+  /** A hash of the branch's `externalPushId`, the target's `revision` and the prune policy at that time. */
   basis: z.string(),
   retained: z.number(),
   /** The first of those, each with the time from which it would be removed, if the policy allows that. */
   kept: z.array(
     z.object({ object: z.string(), path: z.string(), missedSince: z.number(), removeAt: z.number().optional() }),
   ),
-  /** A sweep that waits for `approvePrune` to be set to this id. */
+  /** A large removal that waits for `approvePrune` to be set to this id. */
   held: z.object({ id: z.string(), documents: z.number() }).optional(),
+  /** How many documents differ from the cluster, and may be about to be applied. */
   ahead: z.number(),
   /** In a claimed folder, the first documents that were published from the cluster and are missing there unexplained. */
   unexplained: z.array(z.string()).optional(),
@@ -50,7 +51,7 @@ const reviewSchema = z.object({
 });
 export type Review = z.infer<typeof reviewSchema>;
 
-/** The committer's state for one ledger. */
+/** The committer's state for one target. */
 const targetProgressSchema = z.object({
   /** The revision whose snapshot is in Git. */
   snapshot: z.string().optional(),
@@ -66,7 +67,7 @@ const targetProgressSchema = z.object({
   /** The newest objects with live values that were not written, as they could reveal what a `${…}` stands for. */
   withheld: z.record(z.string(), z.string()).optional(),
   templateFailure: z.string().optional(),
-  claim: claimNewsSchema.optional(),
+  claim: claimReportSchema.optional(),
   /** Why objects cannot be read back. */
   readFailure: failureSchema.optional(),
   /** When a change last had to wait because of that. */

@@ -50,12 +50,12 @@ function distinct<T extends ItemKey>(items: readonly T[]): T[] {
 /** Sends until DynamoDB leaves nothing unprocessed. */
 async function drain<T>(first: T[], send: (requests: T[]) => Promise<T[] | undefined>): Promise<void> {
   let requests = first;
-  for (let idle = 0; idle < MAX_ATTEMPTS; ) {
+  for (let stalls = 0; stalls < MAX_ATTEMPTS; ) {
     const left = (await send(requests)) ?? [];
     if (left.length === 0) return;
-    idle = left.length < requests.length ? 0 : idle + 1;
+    stalls = left.length < requests.length ? 0 : stalls + 1;
     requests = left;
-    await sleep(10 * 2 ** idle * (0.5 + Math.random()));
+    await sleep(10 * 2 ** stalls * (0.5 + Math.random()));
   }
   throw new Error(`DynamoDB left ${requests.length} items unprocessed ${MAX_ATTEMPTS} times in a row`);
 }

@@ -1,6 +1,6 @@
 import { groupBy, messageOf, objectKey, Problem } from '#core/data';
 import type { LedgerEntry } from '#core/state';
-import { appliedOlderCommit, type ClaimNote, notesOfRefusal, notesOfStep } from '../claims/claim-news.ts';
+import { appliedOlderCommit, type ClaimNote, notesOfRefusal, notesOfStep } from '../claims/claim-report.ts';
 import { failsBranch, type LaneContext } from '../lane/lane-context.ts';
 import type { Ledger } from '../lane/ledger.ts';
 import { refusedObjects, retryLater, setAside, type Wait } from '../lane/waits.ts';

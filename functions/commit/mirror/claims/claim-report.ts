@@ -3,7 +3,7 @@ import type { Folder } from '#core/manifest/folder';
 import { reviseDocument } from '#core/manifest/object';
 import { recordBell } from '#core/reconcile';
 import { shortName } from '#core/records';
-import type { ApiRequest, ClaimNews, LedgerEntry, TargetProgress } from '#core/state';
+import type { ApiRequest, ClaimReport, LedgerEntry, TargetProgress } from '#core/state';
 import type { LaneContext } from '../lane/lane-context.ts';
 import type { PlanContext } from '../steps/observation.ts';
 import type { Step } from '../steps/step.ts';
@@ -13,7 +13,7 @@ import type { Step } from '../steps/step.ts';
 const MAX_OVERWRITTEN = 20;
 
 export type ClaimNote =
-  | { readonly type: 'apply'; readonly reason: keyof ClaimNews['wanted'] }
+  | { readonly type: 'apply'; readonly reason: keyof ClaimReport['wanted'] }
   | { readonly type: 'overwritten'; readonly object: ObjectRef; readonly request: ApiRequest };
 
 /** Whether the applier left the cluster other than Git has it, and so applied an older commit. Ask before the edit. */
@@ -72,10 +72,10 @@ export function notesOfRefusal(
 }
 
 export function withNotes(
-  known: ClaimNews | undefined,
+  known: ClaimReport | undefined,
   notes: readonly ClaimNote[],
   now: number,
-): ClaimNews | undefined {
+): ClaimReport | undefined {
   if (notes.length === 0) return known;
   const wanted = { ...known?.wanted };
   const overwritten = [...(known?.overwritten ?? [])];
