@@ -19,12 +19,12 @@ function millisecondsOf(time: string): number {
 const time = z.string().transform(millisecondsOf).pipe(z.number().min(0)).nullish();
 const namePart = z.string().max(MAX_NAME_LENGTH);
 
-/** A detail whose absence or wrong shape does not spoil the event. */
+/** An optional field. A value of the wrong type counts as absent, so that the event is still read. */
 function detail<Schema extends z.ZodType>(schema: Schema): z.ZodCatch<z.ZodOptional<Schema>> {
   return schema.optional().catch(undefined);
 }
 
-// Only the first is used, and checking the rest would cost an error object for each wrong one.
+// Only a list's first item is used, and checking the rest would cost an error object for each wrong one.
 const texts = detail(z.preprocess((list) => (Array.isArray(list) ? list.slice(0, 1) : list), z.array(z.string())));
 
 /** The parts of a successful write's `Event` that Backflow reads. */

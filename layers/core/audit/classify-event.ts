@@ -11,7 +11,7 @@ import {
 import type { ApiRequest, AuditChange, ChangeOf } from '../state/change.ts';
 import { apiRequestOf } from './api-request.ts';
 import { type AuditEvent, auditEventSchema, isTruncated, queryOf, WRITE_VERBS } from './audit-event.ts';
-import { groupOf, type Identity, identityOf, isStatus, listedIdentities } from './logged-response.ts';
+import { type Identity, identityOf, isObjectIn, isStatus, listedIdentities } from './logged-response.ts';
 
 export type Classification =
   | { readonly kind: 'changes'; readonly changes: AuditChange[] }
@@ -36,7 +36,7 @@ interface Call {
 
 const IGNORED: Classification = { kind: 'ignored' };
 
-/** Reviews are questions: nothing is stored, and a TokenReview holds a credential. */
+/** A review only asks the server something: nothing is stored, and a TokenReview holds a credential. */
 const REVIEW_GROUPS = new Set(['authentication.k8s.io', 'authorization.k8s.io']);
 const POD_SUBRESOURCES = new Set(['ephemeralcontainers', 'resize', 'eviction']);
 const FIRST_RESOURCE_IN_PATH = /^\/(?:api|apis\/[^/?]+)\/[^/?]+\/([^/?]+)/;
@@ -45,8 +45,8 @@ function malformed(why: string): Classification {
   return { kind: 'malformed', why };
 }
 
-/** Settles, before any parsing, the events that are not a successful write. */
-function screen(event: JsonObject): Classification | undefined {
+/** Classifies, without parsing, an event that is not a successful write. `undefined` for one that may be. */
+function classifyNonWrite(event: JsonObject): Classification | undefined {
   const { verb, stage, responseObject } = event;
   if (typeof verb !== 'string') return malformed('verb is missing or invalid');
   if (!WRITE_VERBS.some((write) => write === verb) || (stage ?? 'ResponseComplete') !== 'ResponseComplete')
@@ -111,7 +111,7 @@ function collectionDeletion(call: Call, certain: boolean): AuditChange[] {
 
 function write(call: Call, sensitive: boolean): AuditChange[] {
   const { event, request, object, identity } = call;
-  // The object's delete was the change. Whoever then releases a finalizer has authored nothing.
+  // The delete is already recorded. A later write, such as removing a finalizer, is nobody's change.
   if (identity.deleting) return [];
   if (!object.name) return [collection(call, 'generate-name')];
   const { uid, resourceVersion } = identity;
@@ -122,12 +122,7 @@ function write(call: Call, sensitive: boolean): AuditChange[] {
     if (response?.kind === 'Scale' && uid && resourceVersion && typeof replicas === 'number') {
       return [{ op: 'scale', object, request, uid, resourceVersion, replicas }];
     }
-  } else if (
-    response &&
-    typeof response.kind === 'string' &&
-    !isStatus(response) &&
-    groupOf(response) === object.group
-  ) {
+  } else if (response && isObjectIn(object.group, response)) {
     const { status: _status, ...body } = response;
     return [{ op: 'write', object, request, body }];
   }
@@ -147,8 +142,8 @@ function changesOf(call: Call, options: ClassifyOptions): AuditChange[] {
 /** Turns one audit event into the changes that it reports. It never throws on bad input. */
 export function classifyEvent(input: Json, options: ClassifyOptions): Classification {
   if (!isJsonObject(input)) return malformed('the event is not a map');
-  const settled = screen(input);
-  if (settled) return settled;
+  const nonWrite = classifyNonWrite(input);
+  if (nonWrite) return nonWrite;
   const parsed = auditEventSchema.safeParse(input);
   if (!parsed.success) return malformed(`${parsed.error.issues[0]?.path.join('.')} is missing or invalid`);
 

@@ -54,9 +54,8 @@ function parseLogData(text: string): unknown {
 function unpack(payload: unknown): z.infer<typeof logDataSchema> {
   try {
     const packed = Buffer.from(envelopeSchema.parse(payload).awslogs.data, 'base64');
-    return logDataSchema.parse(
-      parseLogData(gunzipSync(packed, { maxOutputLength: MAX_EKS_DELIVERY_BYTES }).toString()),
-    );
+    const text = gunzipSync(packed, { maxOutputLength: MAX_EKS_DELIVERY_BYTES }).toString();
+    return logDataSchema.parse(parseLogData(text));
   } catch (error) {
     if (error instanceof AuditInputError) throw error;
     if (error instanceof RangeError) throw tooLarge(`${MAX_EKS_DELIVERY_BYTES} bytes`);
@@ -77,17 +76,14 @@ function parseLine(line: string): JsonObject | undefined {
   }
 }
 
-/** The API server writes who, what and the outcome before the bodies, and the times after them. */
-function salvage(line: string, loggedAt: number | undefined): JsonObject | undefined {
+/** The user, object and outcome are written before the bodies, so they survive a cut. The times do not. */
+function readCutLine(line: string, loggedAt: number | undefined): JsonObject | undefined {
   let lastWholeField = 0;
   scanPunctuation(line, (mark, at, depth) => {
     if (mark === ',' && depth === 1) lastWholeField = at;
   });
-  const {
-    requestObject: _request,
-    responseObject: _response,
-    ...head
-  } = parseLine(`${line.slice(0, lastWholeField)}}`) ?? {};
+  const fields = parseLine(`${line.slice(0, lastWholeField)}}`) ?? {};
+  const { requestObject: _request, responseObject: _response, ...head } = fields;
   if (!head.responseStatus || !head.objectRef || !head.user) return undefined;
   return markTruncated(loggedAt === undefined ? head : { stageTimestamp: new Date(loggedAt).toISOString(), ...head });
 }
@@ -105,7 +101,7 @@ export function decodeEksDelivery(payload: unknown): EksDelivery {
     if (!message.startsWith('{') || !EVENT_HEAD.test(message)) continue;
     const whole = parseLine(message);
     if (!whole) malformed++;
-    const event = whole ?? salvage(message, timestamp);
+    const event = whole ?? readCutLine(message, timestamp);
     if (event && (event.kind === 'Event' || event.auditID)) events.push(event);
   }
   return { logGroup, events, malformed };

@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject, textAt, valueAt } from '#core/data';
+import { apiGroupOf, isJsonObject, type Json, type JsonObject, textAt, valueAt } from '#core/data';
 import { MAX_NAME_LENGTH } from './audit-event.ts';
 
 /** What a response says about an object, in whatever form it was logged. */
@@ -10,18 +10,26 @@ export interface Identity {
   readonly deleting: boolean;
 }
 
-export function groupOf(object: JsonObject): string | undefined {
-  const apiVersion = textAt(object, ['apiVersion']);
-  return apiVersion?.slice(0, Math.max(0, apiVersion.indexOf('/')));
-}
-
 // A custom resource may have the kind Status or Table too, so the group decides.
 export function isStatus(response: JsonObject): boolean {
-  return response.kind === 'Status' && !groupOf(response);
+  return response.kind === 'Status' && !apiGroupOf(textAt(response, ['apiVersion']) ?? '');
+}
+
+/** Whether a response is the object itself, and not a status or another view of it. */
+export function isObjectIn(group: string, response: JsonObject): boolean {
+  const { apiVersion, kind } = response;
+  return (
+    typeof kind === 'string' &&
+    typeof apiVersion === 'string' &&
+    apiGroupOf(apiVersion) === group &&
+    !isStatus(response)
+  );
 }
 
 function isTable(response: JsonObject): boolean {
-  return response.kind === 'Table' && (groupOf(response) ?? 'meta.k8s.io') === 'meta.k8s.io';
+  return (
+    response.kind === 'Table' && apiGroupOf(textAt(response, ['apiVersion']) ?? 'meta.k8s.io/v1') === 'meta.k8s.io'
+  );
 }
 
 function identityIn(fields: Json | undefined): Identity {

@@ -1,4 +1,4 @@
-import { type Json, MAX_JSON_DEPTH, parseJson } from './json.ts';
+import { endOfString, type Json, MAX_JSON_DEPTH, parseJson } from './json.ts';
 
 /** How deep a cluster's object may nest. The rest of `MAX_JSON_DEPTH` is room for the records that wrap it. */
 export const MAX_OBJECT_DEPTH = MAX_JSON_DEPTH - 20;
@@ -9,11 +9,9 @@ export const MAX_OBJECT_DEPTH = MAX_JSON_DEPTH - 20;
  */
 export function scanPunctuation(text: string, visit: (mark: string, at: number, depth: number) => void): void {
   let depth = 0;
-  let inString = false;
   for (let at = 0; at < text.length; at++) {
     const char = text.charAt(at);
-    if (char === '"') inString = !inString;
-    else if (inString) at += char === '\\' ? 1 : 0;
+    if (char === '"') at = endOfString(text, at);
     else if (char === ',') visit(char, at, depth);
     else if (char === '{' || char === '[') visit(char, at, ++depth);
     else if (char === '}' || char === ']') visit(char, at, depth--);
@@ -32,8 +30,11 @@ export function parseJsonCutting(text: string, maxDepth: number): { value: Json;
     let from = 0;
     scanPunctuation(text, (mark, at, depth) => {
       if (depth !== maxDepth + 1 || mark === ',') return;
-      if (mark === '{' || mark === '[') kept += `${text.slice(from, at)}[]`;
-      from = mark === '{' || mark === '[' ? text.length : at + 1;
+      if (mark === '{' || mark === '[') {
+        kept += `${text.slice(from, at)}[]`;
+        // Nothing more is kept unless this map or list is closed.
+        from = text.length;
+      } else from = at + 1;
     });
     if (kept === '') throw error;
     return { value: parseJson(kept + text.slice(from), maxDepth + 1), cut: true };

@@ -48,6 +48,11 @@ export function keysOf(value: Json | undefined): string[] {
   return isJsonObject(value) ? Object.keys(value) : [];
 }
 
+/** The keys of either map, those of the first in front. */
+export function keysOfBoth(a: Json | undefined, b: Json | undefined): string[] {
+  return [...new Set([...keysOf(a), ...keysOf(b)])];
+}
+
 /** Sets an own key, even one named `__proto__`. Other keys are assigned, which is several times faster. */
 export function setKey(object: JsonObject, key: string, value: Json): void {
   if (key !== '__proto__') object[key] = value;
@@ -59,7 +64,8 @@ const BIG = `big-${randomUUID()}:`;
 const QUOTED_BIG = new RegExp(`"${BIG}(-?\\d+)"`, 'g');
 const NUMBER = /-?\d+(\.\d+)?([eE][+-]?\d+)?/y;
 
-function endOfString(text: string, opening: number): number {
+/** Where the string that opens at `opening` has its closing quote, or the end of the text. */
+export function endOfString(text: string, opening: number): number {
   for (let end = text.indexOf('"', opening + 1); end !== -1; end = text.indexOf('"', end + 1)) {
     let before = end - 1;
     while (text[before] === '\\') before--;

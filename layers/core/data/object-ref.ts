@@ -16,6 +16,11 @@ export function typeName(type: TypeRef): string {
   return type.group ? `${type.resource}.${type.group}` : type.resource;
 }
 
+/** The group in an `apiVersion`: `apps` in `apps/v1`, and empty in `v1`. */
+export function apiGroupOf(apiVersion: string): string {
+  return apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));
+}
+
 /** Unique per object. Within a type, keys sort in the order in which the API server lists. */
 export function objectKey(object: ObjectRef): string {
   return `${typeName(object)}/${object.namespace}/${object.name}`;

@@ -1,6 +1,5 @@
-import { type ObjectRef, Problem, typeName } from '#core/data';
+import { digest, type ObjectRef, Problem, typeName } from '#core/data';
 import { joinPath, unsafePathReason } from './folder-path.ts';
-import { escapeName, portableSegment } from './portable-name.ts';
 
 export type DocumentId = ObjectRef & { kind: string; version: string };
 
@@ -17,6 +16,31 @@ const EXTENSION = /(?:\.sops)?(\.(?:yaml|yml|json))$/;
 // A directory must not take the name of another object's file; a file must not pass for a kustomization or for SOPS.
 const RESERVED_IN_DIRECTORY = /\.(?=(?:yaml|yml|json)$)/i;
 const RESERVED_IN_FILE = /^k(?=ustomization$)|\.(?=sops$)/i;
+/** Leaves room for a namespace, a group and a checkout directory within the 260 characters of a Windows path. */
+const MAX_SEGMENT_LENGTH = 100;
+const HASH_LENGTH = 16;
+const WINDOWS_DEVICE = /^(con|prn|aux|nul|com\d|lpt\d)(\.|$)/i;
+
+function percentEncode(text: string): string {
+  return Buffer.from(text).toString('hex').toUpperCase().replace(/../g, '%$&');
+}
+
+/** Percent-encodes all but lower-case letters, digits and `.-_`, so that no two results differ only by case. */
+function escapeName(name: string): string {
+  return name.replace(/[^a-z0-9._-]+/g, percentEncode);
+}
+
+/**
+ * Makes escaped text safe as a directory's name, or as a file's name without its extension. `reserved` matches a
+ * character that would give the name another meaning.
+ */
+function portableSegment(text: string, reserved: RegExp): string {
+  let segment = text.replace(/^\.|\.$/g, percentEncode).replace(reserved, percentEncode);
+  if (WINDOWS_DEVICE.test(segment)) segment = segment.replace(/^./, percentEncode);
+  if (segment.length <= MAX_SEGMENT_LENGTH) return segment;
+  const start = segment.slice(0, MAX_SEGMENT_LENGTH - HASH_LENGTH - 1).replace(/%.?$/, '');
+  return `${start}~${digest(text).slice(0, HASH_LENGTH)}`;
+}
 
 function templateFault(template: string): string | undefined {
   if (template.startsWith('/')) return "starts with a slash; give a path relative to the target's folder";
@@ -42,7 +66,7 @@ export function placementTemplateProblem(template: string): string | undefined {
 }
 
 /** The ways in which people spell a type, the most specific first. */
-function spellingsOf(id: DocumentId): string[] {
+function typeNamesOf(id: DocumentId): string[] {
   const group = id.group || 'core';
   return [id.resource, id.kind.toLowerCase()]
     .flatMap((type) => [
@@ -57,8 +81,9 @@ function spellingsOf(id: DocumentId): string[] {
 
 function templateFor(id: DocumentId, placement: Placement): string | undefined {
   const entries = Object.entries(placement.byType ?? {});
-  for (const spelling of entries.length > 0 ? spellingsOf(id) : []) {
-    const entry = entries.find(([key]) => key.toLowerCase().replace(/^\//, '') === spelling);
+  if (entries.length === 0) return placement.default;
+  for (const name of typeNamesOf(id)) {
+    const entry = entries.find(([key]) => key.toLowerCase().replace(/^\//, '') === name);
     if (entry) return entry[1];
   }
   return placement.default;

@@ -13,9 +13,10 @@ export type Labels = Readonly<Record<string, string>>;
 export function selects(selector: Selector, labels: Labels): boolean {
   return selector.every(({ key, operator, values }) => {
     const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
-    const present =
-      operator === 'In' || operator === 'NotIn' ? values.some((one) => one === value) : value !== undefined;
-    return present === (operator === 'In' || operator === 'Exists');
+    if (operator === 'Exists') return value !== undefined;
+    if (operator === 'DoesNotExist') return value === undefined;
+    const listed = value !== undefined && values.includes(value);
+    return operator === 'In' ? listed : !listed;
   });
 }
 

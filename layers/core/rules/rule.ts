@@ -81,7 +81,7 @@ export interface ServedType extends TypeRef {
   readonly namespaced: boolean;
 }
 
-/** The rules that cover a type, of which a `WatchRule` reaches the namespaced and a `ClusterWatchRule` the others. */
+/** The rules that cover a type. A `WatchRule` covers only namespaced types, a `ClusterWatchRule` the others. */
 export function rulesForType(rules: readonly Rule[], type: ServedType): Rule[] {
   return rules.filter((rule) => (rule.namespace !== '') === type.namespaced && coversType(rule, type));
 }

@@ -34,7 +34,7 @@ function fieldsOf({ match, target, image, fields }: Transform, object: JsonObjec
   if (image === undefined) return fields.map(parseFieldPattern);
   return [...imagesOf(object)]
     .filter(([, value]) => unlessRuledOut(() => rewriteImage(value, { name: image }) !== undefined))
-    .map(([site]) => site.slice(1).replace(/[[\]]/g, '').split('/'));
+    .map(([path]) => path.slice(1).replace(/[[\]]/g, '').split('/'));
 }
 
 /** The fields of a live object that its applier sets after reading the folder. They are never written back. */

@@ -43,7 +43,8 @@ function possibleRoutes(edit: FolderEdit, path: string, id: DocumentId): Route[]
   if (routes.length === 1) return routes;
   const editable = graph.above(path).filter((layer) => edit.mayEdit(layer));
   if (editable.length > 0) return editable.flatMap((layer) => graph.routesFrom(layer));
-  const message = `${nameOf(id)} would land in ${graph.nearestKustomization(path)}, which no single build uses; set another placement`;
+  const directory = graph.nearestKustomization(path);
+  const message = `${nameOf(id)} would land in ${directory}, which no single build uses; set another placement`;
   throw new FileProblem('KustomizeConflict', { path, message });
 }
 

@@ -13,7 +13,7 @@ export function nameHash(name: string): string {
   return digest(name).slice(0, 6);
 }
 
-/** An object in the build of the kustomization `root`, and why Backflow cannot edit it. An empty namespace stands for any. */
+/** An object that `root` builds, and why Backflow cannot edit it. An empty namespace stands for any. */
 const uneditableSchema = z.object({
   root: z.string(),
   kind: z.string(),

@@ -8,7 +8,7 @@ const MAX_ATTEMPTS = 5;
 
 /**
  * Where a new document goes: `relative` below `directory` if that is free or `accepts` the file there, and otherwise
- * the same with a hash of the object's key. Refuses if the path is ignored, or a symlink or an unparsable file is there.
+ * the same with a hash of the key. Refuses if the path is ignored, or holds a symlink or an unparsable file.
  */
 export async function freePath(
   edit: FolderEdit,

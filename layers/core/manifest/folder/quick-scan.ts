@@ -9,7 +9,7 @@ const BLOCK_HEADER = /^[|>][+-]?$/;
 const CERTAINLY_TEXT = /^(?!(?:y|n|yes|no|on|off|true|false|null)$)[a-z][\w./:-]*$/i;
 const UNUSUAL_CHARACTER = /[^\n\x20-\x7e]/;
 
-/** Several tests, because a single pattern for a plain value would backtrack over its spaces and run out of stack on a long one. */
+/** Several tests, since one pattern would backtrack over its spaces and run out of stack on a long value. */
 function isOneLineValue(value: string): boolean {
   const [plain = ''] = value.split(' #', 1);
   return CLOSED_VALUE.test(value) || (PLAIN_START.test(plain) && !NOT_PLAIN.test(plain));
@@ -21,7 +21,7 @@ interface Level {
   keys: Set<string> | undefined;
 }
 
-/** Moves to the map or list that an entry belongs to, and says whether it is valid there. A list's item has no `key`. */
+/** Moves to the map or list that an entry belongs to, and says if it is valid there. A list's item has no `key`. */
 function enter(levels: Level[], column: number, key: string | undefined, mayOpen: boolean): boolean {
   const top = levels.at(-1);
   if (mayOpen && (!top || column > top.column || (column === top.column && top.keys && key === undefined))) {

@@ -3,7 +3,7 @@ import { type Identity, identityOf, isClusterScoped, withNamespace } from './ide
 import { setImages } from './images.ts';
 import { fileAndLine, type Layer, type Patch, type Route } from './layer.ts';
 import { NotModelled } from './pattern.ts';
-import { names, selects } from './selector.ts';
+import { patchNames, selects } from './selector.ts';
 import { applyPatch } from './strategic-merge.ts';
 import { addMetadata, setNamespaceReferences, setReplicas, update } from './transforms.ts';
 import { notModelledAt, unmodelledReason } from './unmodelled.ts';
@@ -22,7 +22,7 @@ export interface Built {
   /** The identities that it has had, the current one last. */
   history: Identity[];
   applied: AppliedPatch[];
-  /** The object as each layer's patches leave it, and as its `images` find it. */
+  /** The object as each layer's patches leave it, and as it is before its `images` apply. */
   stages: Map<Layer, { patched: JsonObject; beforeImages: JsonObject }>;
   /** Set when the build leaves the object out. */
   dropped?: 'deleted' | 'local';
@@ -46,7 +46,7 @@ export function identityAfter(identity: Identity, route: Route): Identity {
 }
 
 /** Runs one field's step. What is not modelled is noted and skipped, so that the object keeps its identity. */
-function attempt(built: Built, layer: Layer, field: string, step: () => void): void {
+function runStep(built: Built, layer: Layer, field: string, step: () => void): void {
   try {
     step();
   } catch (error) {
@@ -59,7 +59,7 @@ function patchObject(built: Built, identity: Identity, layer: Layer, patch: Patc
   const named = patch.target ? undefined : identityOf(patch.body);
   const applies = patch.target
     ? selects(patch.target, built.document, built.history)
-    : named && names(named, built.history);
+    : named && patchNames(named, built.history);
   if (!applies) return;
   if (!isJsonObject(patch.body)) throw new NotModelled('JSON patches');
   if (patch.renames) throw new NotModelled('patches that change a name or kind');
@@ -82,10 +82,10 @@ function rename(built: Built, identity: Identity, layer: Layer): void {
 }
 
 function applyLayer(built: Built, identity: Identity, layer: Layer): void {
-  const patchWith = (late: boolean): void => {
+  const patchWith = (json6902: boolean): void => {
     for (const patch of layer.patches) {
-      if (built.dropped || (patch.field === 'patchesJson6902') !== late) continue;
-      attempt(built, layer, patch.field, () => patchObject(built, identity, layer, patch));
+      if (built.dropped || (patch.field === 'patchesJson6902') !== json6902) continue;
+      runStep(built, layer, patch.field, () => patchObject(built, identity, layer, patch));
     }
   };
   patchWith(false);
@@ -96,10 +96,10 @@ function applyLayer(built: Built, identity: Identity, layer: Layer): void {
   patchWith(true);
   built.document = setReplicas(built.document, built.history, layer.settings);
   built.stages.set(layer, { patched, beforeImages: built.document });
-  attempt(built, layer, 'images', () => {
+  runStep(built, layer, 'images', () => {
     built.document = setImages(built.document, layer.settings.images);
   });
-  attempt(built, layer, 'replacements', () => {
+  runStep(built, layer, 'replacements', () => {
     built.unmodelled ??= unmodelledReason(layer, built.document, built.history);
   });
 }

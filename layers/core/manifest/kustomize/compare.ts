@@ -4,18 +4,13 @@ import {
   isJsonObject,
   type Json,
   type JsonObject,
-  keysOf,
+  keysOfBoth,
   sameField,
   sameJson,
   setKey,
   valueAt,
 } from '#core/data';
 import { listKeyOf } from '#core/manifest/object';
-
-/** The keys of either map, those of the first in front. */
-export function keysOfBoth(a: Json | undefined, b: Json | undefined): string[] {
-  return [...new Set([...keysOf(a), ...keysOf(b)])];
-}
 
 /** The first field in which two values differ. */
 export function firstDifference(a: Json | undefined, b: Json | undefined): FieldPath | undefined {
@@ -51,16 +46,18 @@ function rebaseList(source: Json[], from: Json[], to: Json[], path: FieldPath): 
     return to.map((item, index) => rebaseValue(source[index], from[index], item, [...path, index]) ?? item);
   }
   const label = (item: Json): string => itemLabel(item, key);
-  const twin = (items: Json[], item: Json): Json | undefined => items.find((other) => label(other) === label(item));
-  const orderIn = (items: Json[], others: Json[]): Json[] => items.filter((item) => twin(others, item)).map(label);
+  const matchIn = (items: Json[], item: Json): Json | undefined => items.find((other) => label(other) === label(item));
+  const orderIn = (items: Json[], others: Json[]): Json[] => items.filter((item) => matchIn(others, item)).map(label);
   // The source keeps its own order, which patches may have changed, unless items were added or moved.
   const moved = !sameJson(orderIn(from, to), orderIn(to, to));
-  const order = moved ? [...to, ...source.filter((item) => !twin(to, item))] : source;
-  const items = [...order, ...to.filter((item) => !twin(order, item))];
+  const order = moved ? [...to, ...source.filter((item) => !matchIn(to, item))] : source;
+  const items = [...order, ...to.filter((item) => !matchIn(order, item))];
   return items.flatMap((item, index) => {
-    const [own, old, wanted] = [twin(source, item), twin(from, item), twin(to, item)];
-    const value = rebaseValue(own, old, wanted, [...path, index]);
-    return value === undefined ? [] : [own === undefined ? (wanted ?? value) : value];
+    const own = matchIn(source, item);
+    const wanted = matchIn(to, item);
+    const value = rebaseValue(own, matchIn(from, item), wanted, [...path, index]);
+    if (value === undefined) return [];
+    return [own === undefined ? (wanted ?? value) : value];
   });
 }
 

@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject, textAt } from '#core/data';
+import { apiGroupOf, isJsonObject, type Json, type JsonObject, textAt } from '#core/data';
 
 /** What a document says it is. `namespace` is empty when it names none. */
 export interface Identity {
@@ -17,13 +17,7 @@ export function identityOf(value: Json | undefined): Identity | undefined {
   if (!apiVersion || !kind || !name) return undefined;
   const slash = apiVersion.indexOf('/');
   const namespace = textAt(value, ['metadata', 'namespace']) ?? '';
-  return {
-    group: apiVersion.slice(0, Math.max(slash, 0)),
-    version: apiVersion.slice(slash + 1),
-    kind,
-    namespace,
-    name,
-  };
+  return { group: apiGroupOf(apiVersion), version: apiVersion.slice(slash + 1), kind, namespace, name };
 }
 
 /** The document in another namespace, or in none. It is returned itself if it is there already. */

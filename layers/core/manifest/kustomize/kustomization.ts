@@ -41,7 +41,7 @@ export const replacementSchema = z.object({
   targets: list(z.object({ select: selectorSchema.nullish() })),
 });
 
-/** The fields of a kustomization that Backflow models, or whose reach it can tell. Others are passed through. */
+/** The fields of a kustomization that Backflow models, or can tell the affected objects of. Others pass through. */
 export const kustomizationSchema = z.looseObject({
   apiVersion: text,
   kind: text,

@@ -42,7 +42,7 @@ export interface Layer {
   readonly broken?: { readonly path: string; readonly line?: number | undefined; readonly message: string };
 }
 
-/** One way in which a file gets into a build. Both lists are empty for a file that no kustomization governs. */
+/** One way in which a file gets into a build. Both lists are empty for a file that is below no kustomization. */
 export interface Route {
   /** The kustomizations that include it, innermost first. */
   readonly layers: readonly Layer[];

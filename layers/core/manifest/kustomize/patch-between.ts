@@ -1,17 +1,24 @@
-import { type FieldPath, isJsonObject, type Json, type JsonObject, sameField, setKey, valueAt } from '#core/data';
-import { keysOfBoth } from './compare.ts';
+import {
+  type FieldPath,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  keysOfBoth,
+  sameField,
+  setKey,
+  valueAt,
+} from '#core/data';
 import { type Identity, identityOf } from './identity.ts';
-import { mergeKeysOf } from './merge-keys.ts';
-import { shapeOf } from './strategic-merge.ts';
+import { jsonTypeOf, mergeKeysOf } from './strategic-merge.ts';
 
 const REPLACE = { $patch: 'replace' };
 
-/** Kustomize fails on a change of shape, and may keep a string's quotes around the number that replaces it. */
+/** Kustomize fails when a map, list or scalar becomes another, and may keep a string's quotes on a number. */
 function cannotMerge(from: JsonObject, to: JsonObject): boolean {
   return Object.entries(to).some(([key, value]) => {
     const old = valueAt(from, [key]) ?? value;
     if (old === null || value === null) return false;
-    return shapeOf(old) !== shapeOf(value) || (typeof old === 'string' && typeof value !== 'string');
+    return jsonTypeOf(old) !== jsonTypeOf(value) || (typeof old === 'string' && typeof value !== 'string');
   });
 }
 
@@ -22,7 +29,7 @@ function listChanges(type: Identity, from: Json[], to: Json[], path: FieldPath):
   const whole = [...to, REPLACE];
   if (key === undefined || keys.length > 1) return whole;
   const keyOf = (item: Json): Json => valueAt(item, [key]) ?? null;
-  const olds = new Map(from.map((item) => [keyOf(item), item]));
+  const oldItems = new Map(from.map((item) => [keyOf(item), item]));
   const wanted = new Set(to.map(keyOf));
   // Kustomize moves the items that a patch names to the front, so those before a change are named as well.
   let named = to.length;
@@ -31,12 +38,12 @@ function listChanges(type: Identity, from: Json[], to: Json[], path: FieldPath):
   }
   const changes: Json[] = [];
   for (const [index, item] of to.slice(0, named).entries()) {
-    const old = olds.get(keyOf(item));
+    const old = oldItems.get(keyOf(item));
     if (!isJsonObject(old) || !isJsonObject(item)) changes.push(item);
     else if (cannotMerge(old, item)) return whole;
     else changes.push({ [key]: keyOf(item), ...mapChanges(type, old, item, [...path, index]) });
   }
-  const removed = [...olds.keys()].filter((value) => !wanted.has(value));
+  const removed = [...oldItems.keys()].filter((value) => !wanted.has(value));
   return [...changes, ...removed.map((value) => ({ [key]: value, $patch: 'delete' }))];
 }
 
@@ -44,7 +51,8 @@ function mapChanges(type: Identity, from: JsonObject, to: JsonObject, path: Fiel
   if (path.length > 0 && cannotMerge(from, to)) return { ...REPLACE, ...to };
   const changes: JsonObject = {};
   for (const key of keysOfBoth(to, from)) {
-    const [old, value] = [valueAt(from, [key]), valueAt(to, [key])];
+    const old = valueAt(from, [key]);
+    const value = valueAt(to, [key]);
     if (sameField(old, value)) continue;
     let change = value ?? null;
     if (isJsonObject(old) && isJsonObject(value)) change = mapChanges(type, old, value, [...path, key]);

@@ -4,23 +4,14 @@ import { update } from './transforms.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
 const ADMISSION = 'admissionregistration.k8s.io';
+const WEBHOOK_SERVICE = 'webhooks.clientConfig.service';
 
 /** The references that kustomize moves to another namespace together with the core object that they name. */
 export const REFERRERS = [
   { group: RBAC, kind: 'RoleBinding', path: 'subjects', refersTo: 'ServiceAccount' },
   { group: RBAC, kind: 'ClusterRoleBinding', path: 'subjects', refersTo: 'ServiceAccount' },
-  {
-    group: ADMISSION,
-    kind: 'MutatingWebhookConfiguration',
-    path: 'webhooks.clientConfig.service',
-    refersTo: 'Service',
-  },
-  {
-    group: ADMISSION,
-    kind: 'ValidatingWebhookConfiguration',
-    path: 'webhooks.clientConfig.service',
-    refersTo: 'Service',
-  },
+  { group: ADMISSION, kind: 'MutatingWebhookConfiguration', path: WEBHOOK_SERVICE, refersTo: 'Service' },
+  { group: ADMISSION, kind: 'ValidatingWebhookConfiguration', path: WEBHOOK_SERVICE, refersTo: 'Service' },
 ] as const;
 
 /** The identities that each core object of a kind and name in the same build has had. */

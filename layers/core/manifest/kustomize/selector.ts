@@ -5,7 +5,7 @@ import { matchesPattern, NotModelled } from './pattern.ts';
 
 const REQUIREMENT = /^(!?)([\w./-]+)(?: ?(==?|!=) ?([\w.-]*)| (in|notin) ?\(([^()]*)\))?$/;
 
-function meets(requirements: string | null | undefined, pairs: Json | undefined): boolean {
+function meetsSelector(requirements: string | null | undefined, pairs: Json | undefined): boolean {
   if (!requirements?.trim()) return true;
   return requirements.split(/,(?![^(]*\))/).every((requirement) => {
     const [, not, key, comparison, value, membership, values] =
@@ -20,19 +20,19 @@ function meets(requirements: string | null | undefined, pairs: Json | undefined)
 
 /** Whether a target selects an object that has had these identities, the current one last. */
 export function selects(selector: Selector, document: JsonObject, history: readonly Identity[]): boolean {
-  const ends = history.filter((_identity, index) => index === 0 || index === history.length - 1);
+  const firstAndLast = history.filter((_identity, index) => index === 0 || index === history.length - 1);
   const fits = (pattern: string | null | undefined, read: (identity: Identity) => string): boolean =>
-    !pattern || ends.some((identity) => matchesPattern(pattern, read(identity)));
+    !pattern || firstAndLast.some((identity) => matchesPattern(pattern, read(identity)));
   return (
     (['kind', 'group', 'version', 'name'] as const).every((key) => fits(selector[key], (identity) => identity[key])) &&
     fits(selector.namespace, effectiveNamespace) &&
-    meets(selector.labelSelector, valueAt(document, ['metadata', 'labels'])) &&
-    meets(selector.annotationSelector, valueAt(document, ['metadata', 'annotations']))
+    meetsSelector(selector.labelSelector, valueAt(document, ['metadata', 'labels'])) &&
+    meetsSelector(selector.annotationSelector, valueAt(document, ['metadata', 'annotations']))
   );
 }
 
 /** Whether a patch without a target names an object that has had these identities. */
-export function names(patch: Identity, history: readonly Identity[]): boolean {
+export function patchNames(patch: Identity, history: readonly Identity[]): boolean {
   return history.some(
     (identity) =>
       identity.name === patch.name &&

@@ -1,24 +1,41 @@
 import {
-  canonicalJson,
   type FieldPath,
   isJsonObject,
   type Json,
   type JsonObject,
+  keysOfBoth,
   sameField,
   sameJson,
   setKey,
   valueAt,
 } from '#core/data';
-import { itemLabel, keysOfBoth } from './compare.ts';
+import { patchMergeKeyOf } from '#core/manifest/object';
+import { itemLabel } from './compare.ts';
 import type { Identity } from './identity.ts';
-import { mergeKeysOf } from './merge-keys.ts';
 import { NotModelled } from './pattern.ts';
 
 const DIRECTIVE = '$patch';
 
 type Maybe = Json | undefined;
 
-export function shapeOf(value: Json): 'list' | 'map' | 'scalar' {
+const SECOND_KEYS: Record<string, string> = {
+  containerPort: 'protocol',
+  port: 'protocol',
+  topologyKey: 'whenUnsatisfiable',
+};
+
+/** The fields by which kustomize matches a list's items: none for a set of scalars, `undefined` if it is replaced. */
+export function mergeKeysOf({ group, kind }: Identity, path: FieldPath): string[] | undefined {
+  // Kustomize merges `finalizers` for the same types as `ownerReferences`.
+  if (path.join('.') === 'metadata.finalizers' && patchMergeKeyOf(group, kind, ['metadata', 'ownerReferences']))
+    return [];
+  const key = patchMergeKeyOf(group, kind, path);
+  if (key === undefined) return undefined;
+  const second = SECOND_KEYS[key];
+  return second ? [key, second] : [key];
+}
+
+export function jsonTypeOf(value: Json): 'list' | 'map' | 'scalar' {
   if (Array.isArray(value)) return 'list';
   return isJsonObject(value) ? 'map' : 'scalar';
 }
@@ -36,20 +53,21 @@ function directiveOf(patch: Maybe, path: FieldPath): Maybe {
 
 /** Kustomize loses or ignores items whose keys repeat, or of which only some name the second key. */
 function checkKeys(lists: [old: Json[], patch: Json[]], [key = '', second]: string[], path: FieldPath): void {
-  const named = (item: Json): boolean => second !== undefined && valueAt(item, [second]) !== undefined;
+  const hasSecond = (item: Json): boolean => second !== undefined && valueAt(item, [second]) !== undefined;
   for (const items of lists) {
     const seen = new Map<string, Json[]>();
     for (const item of items) {
       if (valueAt(item, [key]) === undefined) throw notModelled(`an item without \`${key}\``, path);
-      const twins = seen.get(canonicalJson(valueAt(item, [key]))) ?? [];
-      const repeats = (twin: Json): boolean =>
-        !named(item) || sameField(valueAt(twin, [second ?? key]), valueAt(item, [second ?? key]));
-      if (twins.some(repeats)) throw notModelled(`a repeated \`${key}\``, path);
-      seen.set(canonicalJson(valueAt(item, [key])), [...twins, item]);
+      const label = itemLabel(item, [key]);
+      const sameKey = seen.get(label) ?? [];
+      const repeats = (other: Json): boolean =>
+        !hasSecond(item) || sameField(valueAt(other, [second ?? key]), valueAt(item, [second ?? key]));
+      if (sameKey.some(repeats)) throw notModelled(`a repeated \`${key}\``, path);
+      seen.set(label, [...sameKey, item]);
     }
   }
   const all = lists.flat();
-  if (lists.every((items) => items.length > 0) && all.some(named) && !all.every(named)) {
+  if (lists.every((items) => items.length > 0) && all.some(hasSecond) && !all.every(hasSecond)) {
     throw notModelled(`items with and without \`${second}\``, path);
   }
 }
@@ -63,14 +81,17 @@ function mergeList(type: Identity, old: Json[], patch: Json[], keys: string[], p
   if (keys.length === 0) return [...new Set([...changes, ...items])];
   checkKeys([items, changes], keys, path);
   const keyOf = (item: Json): string => itemLabel(item, keys);
-  const olds = new Map(items.map((item) => [keyOf(item), item]));
-  const news = new Map(changes.map((item) => [keyOf(item), item]));
+  const oldItems = new Map(items.map((item) => [keyOf(item), item]));
+  const patchItems = new Map(changes.map((item) => [keyOf(item), item]));
   // The patch's items go first. With two keys in use, only those that are new do.
   const twoKeys = keys.slice(1).some((key) => items.some((item) => valueAt(item, [key]) !== undefined));
-  const order = new Set([...[...news.keys()].filter((key) => !twoKeys || !olds.has(key)), ...olds.keys()]);
+  const order = new Set([
+    ...[...patchItems.keys()].filter((key) => !twoKeys || !oldItems.has(key)),
+    ...oldItems.keys(),
+  ]);
   return [...order].flatMap((key, index) => {
-    if (directiveOf(news.get(key), path) === 'replace') throw notModelled('`$patch: replace` in an item', path);
-    const merged = mergeValue(type, olds.get(key), news.get(key), [...path, index]);
+    if (directiveOf(patchItems.get(key), path) === 'replace') throw notModelled('`$patch: replace` in an item', path);
+    const merged = mergeValue(type, oldItems.get(key), patchItems.get(key), [...path, index]);
     return merged === undefined ? [] : [merged];
   });
 }
@@ -93,15 +114,15 @@ function mergeValue(type: Identity, old: Maybe, patch: Maybe, path: FieldPath): 
   if (patch === null) return undefined;
   const value = patch ?? old;
   if (value === undefined || value === null) return value;
-  if (old !== undefined && old !== null && shapeOf(old) !== shapeOf(value)) {
-    throw notModelled(`a ${shapeOf(old)} with a ${shapeOf(value)}`, path);
+  if (old !== undefined && old !== null && jsonTypeOf(old) !== jsonTypeOf(value)) {
+    throw notModelled(`a ${jsonTypeOf(old)} with a ${jsonTypeOf(value)}`, path);
   }
   if (isJsonObject(value)) return mergeMap(type, isJsonObject(old) ? old : {}, isJsonObject(patch) ? patch : {}, path);
   if (Array.isArray(value)) {
     const keys = mergeKeysOf(type, path);
     return keys ? mergeList(type, Array.isArray(old) ? old : [], Array.isArray(patch) ? patch : [], keys, path) : value;
   }
-  // A new value takes the old one's quotes, and a string like this one must have had them.
+  // Kustomize keeps the old value's quotes, and a string that looks like a number or a boolean must have had some.
   return typeof old === 'string' && /^(-?[\d.]*|true|false)$/.test(old) ? String(value) : value;
 }
 

@@ -25,7 +25,7 @@ export function update(document: JsonObject, path: string, create: boolean, chan
   return isJsonObject(result) ? result : document;
 }
 
-/** Sets the namespace in the places, other than its own metadata, where an object refers to it. */
+/** Sets the namespace in the fields, other than its own metadata, where an object refers to it. */
 export function setNamespaceReferences(document: JsonObject, { group, kind }: Identity, namespace: string): JsonObject {
   if (kind === 'RoleBinding' || kind === 'ClusterRoleBinding') {
     const move = (subject: Json): Json =>
@@ -39,7 +39,8 @@ export function setNamespaceReferences(document: JsonObject, { group, kind }: Id
   return update(document, 'spec.conversion.webhook.clientConfig.service.namespace', false, () => namespace);
 }
 
-type Site = readonly [path: string, create: boolean];
+/** A field that a transformer sets, and whether it adds the field where that is missing. */
+type FieldSpec = readonly [path: string, create: boolean];
 
 /** Kustomize picks some workloads by kind alone, and others by group or version too. */
 function templatesOf({ group, version, kind }: Identity, field: 'labels' | 'annotations'): string[] {
@@ -49,8 +50,8 @@ function templatesOf({ group, version, kind }: Identity, field: 'labels' | 'anno
     (kind === 'ReplicationController' && version === 'v1') ||
     (kind === 'StatefulSet' && (group === 'apps' || field === 'annotations')) ||
     (kind === 'Job' && group === 'batch');
-  const claims = field === 'labels' && group === 'apps' && kind === 'StatefulSet';
-  return [...(hasTemplate ? ['spec.template.'] : []), ...(claims ? ['spec.volumeClaimTemplates[].'] : [])];
+  const hasVolumeClaims = field === 'labels' && group === 'apps' && kind === 'StatefulSet';
+  return [...(hasTemplate ? ['spec.template.'] : []), ...(hasVolumeClaims ? ['spec.volumeClaimTemplates[].'] : [])];
 }
 
 const SCHEDULING_SELECTORS = ['podAffinity', 'podAntiAffinity']
@@ -75,30 +76,34 @@ const OPTIONAL_SELECTORS: Record<string, string[]> = {
   ],
 };
 
-function selectorSites({ group, version, kind }: Identity): Site[] {
+function selectorSpecs({ group, version, kind }: Identity): FieldSpec[] {
   if (version === 'v1' && (kind === 'Service' || kind === 'ReplicationController')) return [['spec.selector', true]];
-  const sites = (OPTIONAL_SELECTORS[`${group}/${kind}`] ?? []).map((path): Site => [`${path}.matchLabels`, false]);
+  const specs = (OPTIONAL_SELECTORS[`${group}/${kind}`] ?? []).map((path): FieldSpec => [`${path}.matchLabels`, false]);
   const always = ['Deployment', 'ReplicaSet', 'DaemonSet'].includes(kind) || `${group}/${kind}` === 'apps/StatefulSet';
-  return always ? [['spec.selector.matchLabels', true], ...sites] : sites;
+  return always ? [['spec.selector.matchLabels', true], ...specs] : specs;
 }
 
-function addPairs(document: JsonObject, sites: Site[], pairs: Record<string, string> | null | undefined): JsonObject {
+function addPairs(
+  document: JsonObject,
+  specs: FieldSpec[],
+  pairs: Record<string, string> | null | undefined,
+): JsonObject {
   if (Object.keys(pairs ?? {}).length === 0) return document;
   const add: Change = (map) => ({ ...(isJsonObject(map) ? map : {}), ...pairs });
-  return sites.reduce((result, [path, create]) => update(result, path, create, add), document);
+  return specs.reduce((result, [path, create]) => update(result, path, create, add), document);
 }
 
 /** Applies `labels`, `commonLabels` and `commonAnnotations`. */
 export function addMetadata(document: JsonObject, identity: Identity, settings: Kustomization): JsonObject {
-  const metadataSites = (field: 'labels' | 'annotations', templates: boolean): Site[] =>
+  const metadataSpecs = (field: 'labels' | 'annotations', templates: boolean): FieldSpec[] =>
     ['', ...(templates ? templatesOf(identity, field) : [])].map((prefix) => [`${prefix}metadata.${field}`, true]);
   let result = document;
   const common = { pairs: settings.commonLabels, includeSelectors: true, includeTemplates: true };
   for (const { pairs, includeSelectors, includeTemplates } of [...settings.labels, common]) {
-    const sites = metadataSites('labels', Boolean(includeSelectors || includeTemplates));
-    result = addPairs(result, includeSelectors ? [...sites, ...selectorSites(identity)] : sites, pairs);
+    const specs = metadataSpecs('labels', Boolean(includeSelectors || includeTemplates));
+    result = addPairs(result, includeSelectors ? [...specs, ...selectorSpecs(identity)] : specs, pairs);
   }
-  return addPairs(result, metadataSites('annotations', true), settings.commonAnnotations);
+  return addPairs(result, metadataSpecs('annotations', true), settings.commonAnnotations);
 }
 
 /** Applies `replicas` to an object that has had these identities. */

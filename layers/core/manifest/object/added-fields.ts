@@ -9,7 +9,7 @@ type Rule = (object: JsonObject) => FieldPath[];
 const JOB_LABELS = new Set(
   words('controller-uid job-name batch.kubernetes.io/controller-uid batch.kubernetes.io/job-name'),
 );
-const CLAIM_IDENTITY = new Set(['namespace', 'name']);
+const CLAIM_REF_IDENTITY = new Set(['namespace', 'name']);
 const CA_INJECTION = new Set(
   words(`cert-manager.io/inject-ca-from cert-manager.io/inject-ca-from-secret cert-manager.io/inject-apiserver-ca
     service.beta.openshift.io/inject-cabundle`),
@@ -40,7 +40,7 @@ function job(object: JsonObject): FieldPath[] {
   ];
 }
 
-function claim(object: JsonObject): FieldPath[] {
+function volumeClaim(object: JsonObject): FieldPath[] {
   const added: FieldPath[] = [];
   if (valueAt(object, ['metadata', 'annotations', 'pv.kubernetes.io/bound-by-controller'])) {
     added.push(['spec', 'volumeName']);
@@ -50,9 +50,9 @@ function claim(object: JsonObject): FieldPath[] {
   return added;
 }
 
-function volume(object: JsonObject): FieldPath[] {
+function persistentVolume(object: JsonObject): FieldPath[] {
   return keysOf(valueAt(object, ['spec', 'claimRef']))
-    .filter((key) => !CLAIM_IDENTITY.has(key))
+    .filter((key) => !CLAIM_REF_IDENTITY.has(key))
     .map((key) => ['spec', 'claimRef', key]);
 }
 
@@ -76,30 +76,30 @@ function secret(object: JsonObject): FieldPath[] {
   return ['token', 'ca.crt', 'namespace'].map((key) => ['data', key]);
 }
 
-/** A bundle is injected when an annotation asks for that, or when whoever set it did not also set `sibling`. */
-function injectedBundle(object: JsonObject, path: FieldPath, owned: OwnedStep[], sibling: string): FieldPath[] {
+/** A bundle is injected if an annotation asks for that, or if whoever set it did not also set `service`. */
+function injectedBundle(object: JsonObject, path: FieldPath, owned: OwnedStep[]): FieldPath[] {
   const owners = (field: string): string[] => ownersOf(object, [...owned, field]).map(({ name }) => name);
-  const [setters, authors] = [owners('caBundle'), owners(sibling)];
+  const setters = owners('caBundle');
+  const authors = owners('service');
   const isInjector = (name: string): boolean => !authors.includes(name) && !name.startsWith('kubectl');
   const asked = keysAt(object, ['metadata', 'annotations'], CA_INJECTION).length > 0;
-  return asked || (authors.length > 0 && setters.length > 0 && setters.every(isInjector))
-    ? [[...path, 'caBundle']]
-    : [];
+  const setByInjector = authors.length > 0 && setters.length > 0 && setters.every(isInjector);
+  return asked || setByInjector ? [[...path, 'caBundle']] : [];
 }
 
 function webhooks(object: JsonObject): FieldPath[] {
   return itemsAt(object, ['webhooks']).flatMap((hook, index) =>
     isJsonObject(hook)
-      ? injectedBundle(object, ['webhooks', index, 'clientConfig'], ['webhooks', hook, 'clientConfig'], 'service')
+      ? injectedBundle(object, ['webhooks', index, 'clientConfig'], ['webhooks', hook, 'clientConfig'])
       : [],
   );
 }
 
 function bundleAt(...path: string[]): Rule {
-  return (object) => injectedBundle(object, path, path, 'service');
+  return (object) => injectedBundle(object, path, path);
 }
 
-function claimTemplates(object: JsonObject): FieldPath[] {
+function volumeClaimTemplates(object: JsonObject): FieldPath[] {
   const path = ['spec', 'volumeClaimTemplates'];
   return itemsAt(object, path).map((_, index) => [...path, index, 'status']);
 }
@@ -110,10 +110,10 @@ const RULES: ReadonlyMap<string, Rule> = new Map<string, Rule>([
   ['ServiceAccount', serviceAccount],
   ['Secret', secret],
   ['Namespace', namespace],
-  ['PersistentVolumeClaim', claim],
-  ['PersistentVolume', volume],
+  ['PersistentVolumeClaim', volumeClaim],
+  ['PersistentVolume', persistentVolume],
   ['Job.batch', job],
-  ['StatefulSet.apps', claimTemplates],
+  ['StatefulSet.apps', volumeClaimTemplates],
   ['ClusterRole.rbac.authorization.k8s.io', (object) => (object.aggregationRule ? [['rules']] : [])],
   ['MutatingWebhookConfiguration.admissionregistration.k8s.io', webhooks],
   ['ValidatingWebhookConfiguration.admissionregistration.k8s.io', webhooks],
@@ -125,6 +125,5 @@ const RULES: ReadonlyMap<string, Rule> = new Map<string, Rule>([
 
 /** The paths of what the server or a controller added to an object. Some may not exist in it. */
 export function addedFields(object: JsonObject): FieldPath[] {
-  const kind = kindNameOf(object);
-  return [...addedMetadata(object), ...(RULES.get(kind)?.(object) ?? [])];
+  return [...addedMetadata(object), ...(RULES.get(kindNameOf(object))?.(object) ?? [])];
 }

@@ -13,9 +13,10 @@ import {
 import { isUnrequested, type OwnedStep } from './managed-fields.ts';
 import { member } from './values.ts';
 
+const ALWAYS_ADDED = ['priority', 'preemptionPolicy', 'overhead', 'ephemeralContainers'];
 const TOKEN_VOLUME = /^kube-api-access-[a-z0-9]{5}$/;
 
-/** Whoever made the pod owns a container's name. A later patch to its image does not. */
+/** A container's name is the proof that ownership was recorded: the pod's creator owns it, and no later patch does. */
 function isInjected(pod: JsonObject, path: OwnedStep[]): boolean {
   return itemsAt(pod, ['spec', 'containers']).some(
     (container) => isJsonObject(container) && isUnrequested(pod, path, ['spec', 'containers', container, 'name']),
@@ -52,10 +53,7 @@ function addedToContainer(pod: JsonObject, list: string, container: Json, index:
 
 /** What admission and the scheduler add to a Pod. Pod templates get none of it. */
 export function addedToPod(pod: JsonObject): FieldPath[] {
-  const added: FieldPath[] = ['priority', 'preemptionPolicy', 'overhead', 'ephemeralContainers'].map((field) => [
-    'spec',
-    field,
-  ]);
+  const added: FieldPath[] = ALWAYS_ADDED.map((field) => ['spec', field]);
   for (const field of ['serviceAccountName', 'serviceAccount']) {
     if (textAt(pod, ['spec', field]) === 'default') added.push(['spec', field]);
   }

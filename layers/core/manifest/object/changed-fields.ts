@@ -1,4 +1,4 @@
-import { type FieldPath, isJsonObject, type Json, type JsonObject, keysOf, sameField } from '#core/data';
+import { type FieldPath, isJsonObject, type Json, type JsonObject, keysOfBoth, sameField } from '#core/data';
 import { itemLabel, sharedListKey } from './list-key.ts';
 import { member } from './values.ts';
 
@@ -18,21 +18,25 @@ function listChanges(before: Json[], after: Json[], path: FieldPath, text: strin
     if (before.length !== after.length || !after.every(isJsonObject)) return [text];
     return after.flatMap((item, index) => changes(before[index], item, [...path, index], `${text}[${index}]`));
   }
-  const [old, current] = [before, after].map((items) => new Map(items.map((item) => [itemLabel(item, key), item])));
-  const changed = [...new Set([...after, ...before].map((item) => itemLabel(item, key)))].flatMap((label) => {
+  const old = new Map(before.map((item) => [itemLabel(item, key), item]));
+  const current = new Map(after.map((item) => [itemLabel(item, key), item]));
+  const changed = [...new Set([...current.keys(), ...old.keys()])].flatMap((label) => {
     const itemText = `${text}[${/^[\w./:-]+$/.test(label) ? label : quoted(label)}]`;
-    const [from, to] = [old?.get(label), current?.get(label)];
-    return from === undefined || to === undefined ? [itemText] : changes(from, to, [...path, 0], itemText);
+    if (!old.has(label) || !current.has(label)) return [itemText];
+    return changes(old.get(label), current.get(label), [...path, 0], itemText);
   });
   return changed.length > 0 ? changed : [text];
 }
 
 function changes(before: Json | undefined, after: Json | undefined, path: FieldPath, text: string): string[] {
   if (sameField(before, after)) return [];
-  const [from = Array.isArray(after) ? [] : {}, to = Array.isArray(before) ? [] : {}] = [before, after];
+  // An absent side counts as empty, so that the fields inside are named.
+  const empty = Array.isArray(before ?? after) ? [] : {};
+  const from = before === undefined ? empty : before;
+  const to = after === undefined ? empty : after;
   if (Array.isArray(from) && Array.isArray(to)) return listChanges(from, to, path, text);
   if (!isJsonObject(from) || !isJsonObject(to)) return [text];
-  const changed = [...new Set([...keysOf(to), ...keysOf(from)])].flatMap((key) =>
+  const changed = keysOfBoth(to, from).flatMap((key) =>
     changes(member(from, key), member(to, key), [...path, key], fieldText(text, key)),
   );
   return changed.length > 0 ? changed : [text];

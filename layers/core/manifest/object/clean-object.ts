@@ -5,7 +5,7 @@ import { findIgnored } from './ignore-fields.ts';
 import { type Position, sortKeys } from './key-order.ts';
 import { ownersOf } from './managed-fields.ts';
 import { type PathSet, pathSet } from './path-set.ts';
-import { childShape, defaultOf, isForgotten, type Shape, shapeOf } from './shape.ts';
+import { childShape, defaultOf, isDroppedByServer, type Shape, shapeOf } from './shape.ts';
 import { INSTANCE_LABEL, isTrackedByLabel } from './tracked-by.ts';
 
 export interface CleanOptions {
@@ -19,8 +19,8 @@ export interface CleanOptions {
 export interface CleanedObject {
   document: JsonObject;
   /**
-   * Paths that were left out because Backflow has no opinion on them, so that what a file says there must stay. A
-   * number is an index in `document`. A text step may be a glob, and on a list it names an item by its natural key.
+   * Paths that were left out because they are ignored, so whatever a file says there must stay. A number is an index
+   * in `document`. A text step may be a glob, and on a list it names an item by its natural key.
    */
   keep: FieldPath[];
 }
@@ -49,8 +49,8 @@ function copyMap(map: JsonObject, shape: Shape, omit: PathSet | undefined, at: P
     if (below?.ends || original === undefined) continue;
     const child = childShape(shape, key);
     const value = copy(original, child, below, { field: key, inList: false }, root);
-    if (shape.typed && isForgotten(at.inList ? '' : (at.field ?? ''), key, value)) continue;
-    if (!child.spelled && sameField(value, defaultOf(shape, key, map, root))) continue;
+    if (shape.typed && isDroppedByServer(at.inList ? '' : (at.field ?? ''), key, value)) continue;
+    if (!child.explicit && sameField(value, defaultOf(shape, key, map, root))) continue;
     setKey(result, key, value);
   }
   return result;
@@ -60,7 +60,8 @@ function copy(value: Json, shape: Shape, omit: PathSet | undefined, at: Position
   if (isJsonObject(value)) return copyMap(value, shape, omit, at, root);
   if (!Array.isArray(value)) return value;
   const result: Json[] = [];
-  const [itemShape, itemAt] = [childShape(shape, '*'), { field: at.field, inList: true }];
+  const itemShape = childShape(shape, '*');
+  const itemAt = { field: at.field, inList: true };
   value.forEach((item, index) => {
     const below = omit?.next.get(index);
     if (!below?.ends) result.push(copy(item, itemShape, below, itemAt, root));

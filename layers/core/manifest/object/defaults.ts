@@ -1,11 +1,11 @@
 import { itemsAt, type Json, type JsonObject, keysOf, textAt, valueAt } from '#core/data';
-import { claimDefaults, type Default, podDefaults, volumeSourceDefaults } from './pod-defaults.ts';
+import { type Default, podDefaults, volumeClaimDefaults, volumeSourceDefaults } from './pod-defaults.ts';
 import { CONTAINERS, each, type KindTables, type Table, under, withPods } from './tables.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
 const ADMISSION = 'admissionregistration.k8s.io';
 const MAX_INT32 = 2 ** 31 - 1;
-/** A Job's pods have to name another policy. */
+/** Not for Jobs, whose pods must name another restart policy. */
 const LONG_RUNNING: Table<Default> = { 'template.spec.restartPolicy': 'Always' };
 
 function rollout(field: string, rollingUpdate: Table<Default>): Table<Default> {
@@ -82,10 +82,10 @@ function matchDefaults(rules: string): Table<Default> {
   return { matchPolicy: 'Equivalent', namespaceSelector: {}, objectSelector: {}, ...under(rules, { '*.scope': '*' }) };
 }
 
-function fromKind(spell: (kind: string) => string): Default {
+function fromKind(derive: (kind: string) => string): Default {
   return (names): Json | undefined => {
     const kind = textAt(names, ['kind']);
-    return kind === undefined ? undefined : spell(kind);
+    return kind === undefined ? undefined : derive(kind);
   };
 }
 
@@ -118,7 +118,7 @@ export function defaultTables(): KindTables<Default> {
       ...under('volumeClaimTemplates.*', {
         apiVersion: 'v1',
         kind: 'PersistentVolumeClaim',
-        ...under('spec', claimDefaults()),
+        ...under('spec', volumeClaimDefaults()),
       }),
     }),
     'Job.batch': jobDefaults(),
@@ -134,9 +134,9 @@ export function defaultTables(): KindTables<Default> {
     Endpoints: { 'subsets.*.ports.*.protocol': 'TCP' },
     Namespace: { spec: {} },
     Secret: { type: 'Opaque' },
-    PersistentVolumeClaim: under('spec', claimDefaults()),
+    PersistentVolumeClaim: under('spec', volumeClaimDefaults()),
     PersistentVolume: under('spec', {
-      ...claimDefaults(),
+      ...volumeClaimDefaults(),
       ...volumeSourceDefaults(),
       persistentVolumeReclaimPolicy: 'Retain',
     }),
@@ -177,8 +177,8 @@ export function defaultTables(): KindTables<Default> {
   });
 }
 
-/** Defaults that a file may rely on, but that cleaning spells out: people write them, or a reader would miss them. */
-export function spelledDefaultTables(): KindTables<Default> {
+/** Defaults that a file may rely on, but that cleaning keeps: people write them, or a reader would miss them. */
+export function explicitDefaultTables(): KindTables<Default> {
   const templateLabels: Default = (_, root) => valueAt(root, ['spec', 'template', 'metadata', 'labels']);
   const binding: Table<Default> = {
     'roleRef.apiGroup': RBAC,

@@ -47,8 +47,8 @@ export function ownersOf(object: JsonObject, path: OwnedStep[]): Manager[] {
 
 /**
  * Whether admission or an allocator put this field here. Both run after ownership is recorded, so nobody owns what
- * they add. The answer is yes only if somebody owns `witness`, which shows that the record is not simply missing.
+ * they add. The answer is yes only if somebody owns `sibling`, which shows that ownership was recorded at all.
  */
-export function isUnrequested(object: JsonObject, path: OwnedStep[], witness: OwnedStep[]): boolean {
-  return ownersOf(object, path).length === 0 && ownersOf(object, witness).length > 0;
+export function isUnrequested(object: JsonObject, path: OwnedStep[], sibling: OwnedStep[]): boolean {
+  return ownersOf(object, path).length === 0 && ownersOf(object, sibling).length > 0;
 }

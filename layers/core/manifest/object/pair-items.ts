@@ -1,4 +1,6 @@
-/** Which item of one list stands for which item of another, by index. */
+import { groupBy } from '#core/data';
+
+/** Pairs the items of a left and a right list, by index. An item is free until it is paired. */
 export class Pairs {
   readonly leftOf: (number | undefined)[];
   readonly rightOf: (number | undefined)[];
@@ -24,15 +26,9 @@ export class Pairs {
     return this.leftOf.flatMap((left, right) => (left === undefined ? [right] : []));
   }
 
-  /** Pairs free items that have the same label, in order. An item without a label is passed over. */
-  joinByLabel(leftLabel: (left: number) => string | undefined, rightLabel: (right: number) => string): void {
-    const waiting = new Map<string | undefined, number[]>();
-    for (const right of this.freeRight().reverse()) {
-      const label = rightLabel(right);
-      const queue = waiting.get(label) ?? [];
-      queue.push(right);
-      waiting.set(label, queue);
-    }
+  /** Pairs free items that have the same label, in order. */
+  joinByLabel(leftLabel: (left: number) => string, rightLabel: (right: number) => string): void {
+    const waiting = groupBy(this.freeRight().reverse(), rightLabel);
     for (const left of this.freeLeft()) this.join(left, waiting.get(leftLabel(left))?.pop());
   }
 
@@ -51,31 +47,27 @@ export class Pairs {
    */
   joinCertainFit(lefts: number[], fits: (left: number, right: number) => boolean): void {
     const fitting = new Map(lefts.map((left) => [left, this.freeRight().filter((right) => fits(left, right))]));
-    for (let settled = true; settled; ) {
-      settled = false;
+    for (let progressed = true; progressed; ) {
+      progressed = false;
       for (const [left, rights] of fitting) {
         const free = rights.filter((right) => this.leftOf[right] === undefined);
         fitting.set(left, free);
         if (free.length > 1) continue;
         this.join(left, free[0]);
         fitting.delete(left);
-        settled = true;
+        progressed = true;
       }
     }
     const rights = [...new Set([...fitting.values()].flat())].sort((a, b) => a - b);
     const open = [...fitting];
     if (rights.length !== open.length || !open.every(([, free], i) => free.includes(rights[i] ?? -1))) return;
-    open.forEach(([left], i) => {
-      this.join(left, rights[i]);
-    });
+    for (const [i, [left]] of open.entries()) this.join(left, rights[i]);
   }
 
-  /** Takes the free ones of `lefts` for edited items, if as many items are free on the other side. */
+  /** Pairs `lefts` with the free items in order, as if each was edited, if there are equally many. */
   joinInOrder(lefts: number[]): void {
     const rights = this.freeRight();
     if (lefts.length !== rights.length) return;
-    lefts.forEach((left, i) => {
-      this.join(left, rights[i]);
-    });
+    for (const [i, left] of lefts.entries()) this.join(left, rights[i]);
   }
 }

@@ -1,5 +1,4 @@
-import type { FieldPath } from '#core/data';
-import { matchesGlob } from '#core/data';
+import { type FieldPath, matchesGlob } from '#core/data';
 
 /** Paths as a tree, to be walked in step with a value. */
 export interface PathSet {

@@ -17,7 +17,7 @@ function pullPolicyFor(image: string | undefined): string {
   return tag === 'latest' || (tag === undefined && digest === undefined) ? 'Always' : 'IfNotPresent';
 }
 
-export function claimDefaults(): Table<Default> {
+export function volumeClaimDefaults(): Table<Default> {
   return { volumeMode: 'Filesystem' };
 }
 
@@ -72,7 +72,7 @@ export function podDefaults(): Table<Default> {
         }),
         'projected.sources.*.serviceAccountToken.expirationSeconds': 3600,
         'ephemeral.volumeClaimTemplate.metadata': {},
-        ...under('ephemeral.volumeClaimTemplate.spec', claimDefaults()),
+        ...under('ephemeral.volumeClaimTemplate.spec', volumeClaimDefaults()),
       }),
     }),
   };

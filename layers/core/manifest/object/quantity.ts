@@ -5,9 +5,9 @@ const DECIMAL_SUFFIXES = 'num kMGTPE';
 const BINARY_SUFFIXES = ' KMGTPE';
 
 /** How many decimal places the server keeps, rounding up: 3 in lists of resources, 9 elsewhere. */
-export type Places = 3 | 9;
+export type DecimalPlaces = 3 | 9;
 
-function scaled(value: Json | undefined, places: Places): bigint | undefined {
+function scaled(value: Json | undefined, places: DecimalPlaces): bigint | undefined {
   if (typeof value !== 'string' && typeof value !== 'number' && typeof value !== 'bigint') return undefined;
   const [, sign, whole = '', fraction = '', exponent, binary, decimal] = QUANTITY.exec(String(value).trim()) ?? [];
   if (whole + fraction === '') return undefined;
@@ -20,7 +20,7 @@ function scaled(value: Json | undefined, places: Places): bigint | undefined {
 }
 
 /** Whether the server stores two spellings (`0.5` and `500m`) as one quantity. */
-export function sameQuantity(a: Json | undefined, b: Json | undefined, places: Places): boolean {
+export function sameQuantity(a: Json | undefined, b: Json | undefined, places: DecimalPlaces): boolean {
   const size = scaled(a, places);
   return size !== undefined && size === scaled(b, places);
 }

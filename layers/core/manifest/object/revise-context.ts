@@ -9,23 +9,23 @@ export interface Versions<Value = Json | undefined> {
   base: Value;
 }
 
-/** One place in the document under revision. */
-export interface Place {
+/** Where the revision is in the document, and what is known there. */
+export interface Cursor {
   path: FieldPath;
   shape: Shape;
-  /** What is left here of the `keep` paths. */
+  /** The remaining steps of the `keep` paths that lead here. */
   keep: PathSet[];
   /** What cleaning would remove from the existing document here. */
   added: PathSet | undefined;
   threeWay: boolean;
-  run: Run;
+  pass: Pass;
 }
 
 /** What one pass over the document shares. */
-export interface Run {
+export interface Pass {
   roots: Versions<JsonObject>;
   tracked: boolean;
-  /** A placeholder equals only what it can expand to. Used to tell which live item a written one stands for. */
+  /** Text with a placeholder matches only what it can expand to, not any value. For pairing the items of lists. */
   strict: boolean;
   /** Text that placeholders were seen to stand for, collected on the way. */
   substituted: Set<string>;
@@ -34,12 +34,20 @@ export interface Run {
   conflicts: FieldPath[];
   withheld: FieldPath[];
   /** Revises any value. Maps and lists call it for their members. */
-  revise(versions: Versions, place: Place): Json | undefined;
+  revise(versions: Versions, cursor: Cursor): Json | undefined;
 }
 
-/** Whether `written` already means `live`. Leaves no trace in the run. */
-export function means(written: Json | undefined, live: Json | undefined, place: Place, strict = false): boolean {
-  const run: Run = { ...place.run, strict, substituted: new Set(), forbidden: [], conflicts: [], withheld: [] };
-  const result = run.revise({ existing: written, wanted: live, base: undefined }, { ...place, threeWay: false, run });
-  return result === written && run.withheld.length === 0;
+/** Whether `written` needs no change to give `live`. It records nothing in the pass. */
+export function alreadyGives(
+  written: Json | undefined,
+  live: Json | undefined,
+  cursor: Cursor,
+  strict = false,
+): boolean {
+  const pass: Pass = { ...cursor.pass, strict, substituted: new Set(), forbidden: [], conflicts: [], withheld: [] };
+  const result = pass.revise(
+    { existing: written, wanted: live, base: undefined },
+    { ...cursor, threeWay: false, pass },
+  );
+  return result === written && pass.withheld.length === 0;
 }

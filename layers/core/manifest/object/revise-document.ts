@@ -1,13 +1,13 @@
 import { type FieldPath, isJsonObject, type JsonObject, textAt } from '#core/data';
 import { addedFields } from './added-fields.ts';
+import { withFieldsOf } from './alternative-fields.ts';
 import { pathSet } from './path-set.ts';
-import type { Run, Versions } from './revise-context.ts';
+import { textsIn } from './placeholders.ts';
+import type { Pass, Versions } from './revise-context.ts';
 import { reviseMap } from './revise-map.ts';
 import { reviseValue } from './revise-value.ts';
 import { shapeOf } from './shape.ts';
-import { spellLike } from './spelling.ts';
 import { kindNameOf } from './values.ts';
-import { textsIn } from './wildcard.ts';
 
 export interface RevisionRequest {
   /** The document in Git, as parsed. */
@@ -33,8 +33,12 @@ export interface Revision {
 /** Shorter values (`3`, `true`, `prod`) turn up elsewhere by chance too often to be looked for. */
 const MIN_TRACED_LENGTH = 6;
 
-function pass(roots: Versions<JsonObject>, request: RevisionRequest, forbidden: string[]): [JsonObject, Run] {
-  const run: Run = {
+function revisePass(
+  roots: Versions<JsonObject>,
+  request: RevisionRequest,
+  forbidden: string[],
+): Pass & { document: JsonObject } {
+  const pass: Pass = {
     roots,
     tracked: request.tracked,
     strict: false,
@@ -50,13 +54,13 @@ function pass(roots: Versions<JsonObject>, request: RevisionRequest, forbidden: 
     keep: [pathSet(request.keep)],
     added: pathSet(addedFields(roots.existing)),
     threeWay: request.base !== undefined,
-    run,
+    pass,
   });
-  return [document, run];
+  return { ...pass, document };
 }
 
 /** What placeholders stand for, unless the file or the object's name gives it away already. */
-function hiddenValues({ substituted, roots }: Run): string[] {
+function hiddenValues({ substituted, roots }: Pass): string[] {
   const long = [...substituted].filter((text) => text.length >= MIN_TRACED_LENGTH);
   if (long.length === 0) return [];
   const identity = ['name', 'namespace'].map((field) => textAt(roots.wanted, ['metadata', field]) ?? '');
@@ -78,12 +82,13 @@ export function reviseDocument(request: RevisionRequest): Revision {
   const existing = withoutStaleAddress(request.existing, request.wanted);
   const roots = {
     existing,
-    wanted: spellLike(existing, request.wanted),
+    wanted: withFieldsOf(existing, request.wanted),
     // The file takes the wanted apiVersion even where the base had it already.
-    base: { ...spellLike(existing, request.base ?? {}), apiVersion: existing.apiVersion ?? null },
+    base: { ...withFieldsOf(existing, request.base ?? {}), apiVersion: existing.apiVersion ?? null },
   };
-  const first = pass(roots, request, []);
-  const forbidden = first[0] === existing ? [] : hiddenValues(first[1]);
-  const [document, { conflicts, withheld }] = forbidden.length === 0 ? first : pass(roots, request, forbidden);
+  // The first pass learns what placeholders stand for. If the file does not show that, a second one keeps it out.
+  const first = revisePass(roots, request, []);
+  const forbidden = first.document === existing ? [] : hiddenValues(first);
+  const { document, conflicts, withheld } = forbidden.length === 0 ? first : revisePass(roots, request, forbidden);
   return { document, conflicts, ...(withheld.length > 0 && { withheld }) };
 }

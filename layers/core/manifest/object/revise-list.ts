@@ -2,9 +2,9 @@ import { canonicalJson, isJsonObject, type Json, sameField } from '#core/data';
 import { itemLabel, orderMatters, sharedListKey } from './list-key.ts';
 import { Pairs } from './pair-items.ts';
 import { anyEnds, stepInto } from './path-set.ts';
-import { means, type Place, type Versions } from './revise-context.ts';
+import { containsPlaceholder, hasPlaceholder, substitutionsIn } from './placeholders.ts';
+import { alreadyGives, type Cursor, type Versions } from './revise-context.ts';
 import { childShape } from './shape.ts';
-import { holdsTemplate, isTemplate, substitutionsIn } from './wildcard.ts';
 
 type Lists = Versions<Json[]>;
 
@@ -21,73 +21,75 @@ interface Entry {
 /** Revises one list: finds out which items stand for each other, revises each, and puts them in order. */
 class ListRevision {
   private readonly lists: Lists;
-  private readonly place: Place;
+  private readonly cursor: Cursor;
   private readonly key: string[] | undefined;
 
-  constructor(lists: Lists, place: Place) {
+  constructor(lists: Lists, cursor: Cursor) {
     this.lists = lists;
-    this.place = place;
-    this.key = sharedListKey(place.path, [lists.existing, lists.wanted, lists.base]);
+    this.cursor = cursor;
+    this.key = sharedListKey(cursor.path, [lists.existing, lists.wanted, lists.base]);
   }
 
   result(): Json[] {
     const { existing, wanted, base } = this.lists;
-    const { run, threeWay, path } = this.place;
+    const { pass, threeWay, path } = this.cursor;
+    // Three pairings: the file with the base, the base with the live list, and the file with the live list.
     const toBase = this.pairWritten(base);
-    toBase.joinInOrder(this.editable(toBase, base));
-    const history = this.pairLive();
-    const pairs = this.pairWritten(wanted, threeWay ? { toBase, history } : undefined);
+    toBase.joinInOrder(this.pairableByPosition(toBase, base));
+    const baseToLive = this.pairLive();
+    const pairs = this.pairWritten(wanted, threeWay ? { toBase, baseToLive } : undefined);
     if (threeWay) {
-      for (const from of pairs.freeLeft().filter((index) => !this.isTemplated(index))) {
-        pairs.join(from, history.rightOf[toBase.rightOf[from] ?? -1]);
+      for (const from of pairs.freeLeft().filter((index) => !this.itemHasPlaceholder(index))) {
+        pairs.join(from, baseToLive.rightOf[toBase.rightOf[from] ?? -1]);
       }
     }
-    const editable = this.editable(pairs, wanted);
-    if (!threeWay || (editable.length === 1 && this.isTemplated(editable[0] ?? -1))) pairs.joinInOrder(editable);
+    const unpaired = this.pairableByPosition(pairs, wanted);
+    if (!threeWay || (unpaired.length === 1 && this.itemHasPlaceholder(unpaired[0] ?? -1))) pairs.joinInOrder(unpaired);
 
-    const isNew = (to: number): boolean => !threeWay || !sameField(base[history.leftOf[to] ?? -1], wanted[to]);
-    const inDoubt = pairs.freeLeft().some((from) => this.isTemplated(from)) && pairs.freeRight().some(isNew);
-    if (inDoubt) run.withheld.push(path);
+    // A new live item may be the expansion of an unpaired one with a placeholder, so neither is touched.
+    const isNew = (to: number): boolean => !threeWay || !sameField(base[baseToLive.leftOf[to] ?? -1], wanted[to]);
+    const ambiguous = this.freeWithPlaceholders(pairs).length > 0 && pairs.freeRight().some(isNew);
+    if (ambiguous) pass.withheld.push(path);
 
     const entries: Entry[] = [];
     const revise = (from: number | undefined, to: number | undefined, was: number | undefined): void => {
-      const place = this.placeOf(from, to);
+      const cursor = this.cursorAt(from, to);
       const versions = { existing: existing[from ?? -1], wanted: wanted[to ?? -1], base: base[was ?? -1] };
-      const stays = to === undefined && inDoubt && (this.isTemplated(from ?? -1) || !this.key);
-      const value = stays ? versions.existing : this.reviseItem(versions, place);
+      const stays = to === undefined && ambiguous && (this.itemHasPlaceholder(from ?? -1) || !this.key);
+      const value = stays ? versions.existing : this.reviseItem(versions, cursor);
       if (value !== undefined) entries.push({ value, from, to });
     };
     pairs.rightOf.forEach((to, from) => {
-      const was = to === undefined ? toBase.rightOf[from] : (toBase.rightOf[from] ?? history.leftOf[to]);
-      // An item whose past is claimed by another one was added in Git.
-      const claimed = to === undefined && pairs.leftOf[history.rightOf[was ?? -1] ?? -1] !== undefined;
-      revise(from, to, claimed ? undefined : was);
+      const was = to === undefined ? toBase.rightOf[from] : (toBase.rightOf[from] ?? baseToLive.leftOf[to]);
+      // If this item's base version lives on in an item paired with another, this one was added in Git.
+      const taken = to === undefined && pairs.leftOf[baseToLive.rightOf[was ?? -1] ?? -1] !== undefined;
+      revise(from, to, taken ? undefined : was);
     });
-    if (!inDoubt) for (const to of pairs.freeRight()) revise(undefined, to, history.leftOf[to]);
+    if (!ambiguous) for (const to of pairs.freeRight()) revise(undefined, to, baseToLive.leftOf[to]);
 
-    const reordered = !threeWay || !isAscending(history.leftOf);
-    const follow = reordered && !inDoubt && (!this.key || orderMatters(path));
+    const reordered = !threeWay || !isAscending(baseToLive.leftOf);
+    const follow = reordered && !ambiguous && (!this.key || orderMatters(path));
     const items = arrange(entries, follow ? 'to' : 'from').map(({ value }) => value);
     return items.length === existing.length && items.every((item, i) => item === existing[i]) ? existing : items;
   }
 
-  private reviseItem(versions: Versions, place: Place): Json | undefined {
+  private reviseItem(versions: Versions, cursor: Cursor): Json | undefined {
     const { existing, wanted, base } = versions;
-    const result = place.run.revise(versions, place);
+    const result = cursor.pass.revise(versions, cursor);
     // Unlike a field, an item does not vanish by being null or by expanding to nothing.
-    const gone = wanted === undefined && (!place.threeWay || base !== undefined);
-    const pinned = anyEnds(place.keep) || place.added?.ends;
-    return gone && !pinned && (existing === null || isTemplate(existing)) ? undefined : result;
+    const gone = wanted === undefined && (!cursor.threeWay || base !== undefined);
+    const kept = anyEnds(cursor.keep) || cursor.added?.ends;
+    return gone && !kept && (existing === null || hasPlaceholder(existing)) ? undefined : result;
   }
 
-  private placeOf(from: number | undefined, to: number | undefined): Place {
-    const { path, shape, keep, added } = this.place;
+  private cursorAt(from: number | undefined, to: number | undefined): Cursor {
+    const { path, shape, keep, added } = this.cursor;
     const label = this.key && itemLabel(this.lists.existing[from ?? -1] ?? this.lists.wanted[to ?? -1], this.key);
     // An index names a whole item by its place in the file, and anything below an item by its place in `wanted`.
     const whole = to === undefined ? stepInto(keep, from).filter((set) => set.ends && !this.key) : [];
     const below = stepInto(keep, to).map(({ next }) => ({ ends: false, next }));
     return {
-      ...this.place,
+      ...this.cursor,
       path: [...path, to ?? from ?? 0],
       shape: childShape(shape, '*'),
       keep: [...stepInto(keep, label ?? '*'), ...whole, ...below],
@@ -95,28 +97,33 @@ class ListRevision {
     };
   }
 
-  private isTemplated(from: number): boolean {
-    return this.place.run.tracked && holdsTemplate(this.lists.existing[from]);
+  private itemHasPlaceholder(from: number): boolean {
+    return this.cursor.pass.tracked && containsPlaceholder(this.lists.existing[from]);
+  }
+
+  private freeWithPlaceholders(pairs: Pairs): number[] {
+    return pairs.freeLeft().filter((from) => this.itemHasPlaceholder(from));
   }
 
   private label(item: Json | undefined): string {
     return this.key ? itemLabel(item, this.key) : canonicalJson(item);
   }
 
-  /** The unpaired written items, if they may be taken for edited ones. */
-  private editable(pairs: Pairs, live: Json[]): number[] {
+  /** The file's unpaired items, if it is safe to pair them by position, as edited items. */
+  private pairableByPosition(pairs: Pairs, live: Json[]): number[] {
     const free = pairs.freeLeft().filter((from) => {
-      const place = this.placeOf(from, undefined);
-      return !anyEnds(place.keep) && !place.added?.ends;
+      const cursor = this.cursorAt(from, undefined);
+      return !anyEnds(cursor.keep) && !cursor.added?.ends;
     });
-    if (!free.some((from) => this.isTemplated(from))) return free;
+    if (!free.some((from) => this.itemHasPlaceholder(from))) return free;
     // With a placeholder in play, a wrong guess would write its value.
-    const [only, counterpart] = [this.lists.existing[free[0] ?? -1], live[pairs.freeRight()[0] ?? -1]];
+    const only = this.lists.existing[free[0] ?? -1];
+    const counterpart = live[pairs.freeRight()[0] ?? -1];
     return free.length === 1 && !this.key && isJsonObject(only) === isJsonObject(counterpart) ? free : [];
   }
 
   /** Pairs the file's items with those of a live list, wherever they are known to be the same item. */
-  private pairWritten(live: Json[], past?: { toBase: Pairs; history: Pairs }): Pairs {
+  private pairWritten(live: Json[], past?: { toBase: Pairs; baseToLive: Pairs }): Pairs {
     const { existing, base } = this.lists;
     const pairs = new Pairs(existing.length, live.length);
     pairs.joinByLabel(
@@ -124,26 +131,22 @@ class ListRevision {
       (to) => this.label(live[to]),
     );
     const fits = (from: number, to: number): boolean => {
-      if (!this.key) return means(existing[from], live[to], this.placeOf(from, to), true);
+      if (!this.key) return alreadyGives(existing[from], live[to], this.cursorAt(from, to), true);
       const template = this.label(existing[from]);
-      return isTemplate(template) && substitutionsIn(template, this.label(live[to])) !== undefined;
+      return hasPlaceholder(template) && substitutionsIn(template, this.label(live[to])) !== undefined;
     };
     const free = pairs.freeLeft();
     if (free.length * pairs.freeRight().length > MAX_COMPARISONS) return pairs;
-    if (!this.key)
-      pairs.joinFirstFit(
-        free.filter((from) => !this.isTemplated(from)),
-        fits,
-      );
-    for (const from of past ? pairs.freeLeft().filter((index) => this.isTemplated(index)) : []) {
-      const was = past?.toBase.rightOf[from] ?? -1;
-      const to = past?.history.rightOf[was];
-      if (to !== undefined && this.label(base[was]) === this.label(live[to])) pairs.join(from, to);
+    const literal = free.filter((from) => !this.itemHasPlaceholder(from));
+    if (!this.key) pairs.joinFirstFit(literal, fits);
+    if (past) {
+      for (const from of this.freeWithPlaceholders(pairs)) {
+        const was = past.toBase.rightOf[from] ?? -1;
+        const to = past.baseToLive.rightOf[was];
+        if (to !== undefined && this.label(base[was]) === this.label(live[to])) pairs.join(from, to);
+      }
     }
-    pairs.joinCertainFit(
-      pairs.freeLeft().filter((from) => this.isTemplated(from)),
-      fits,
-    );
+    pairs.joinCertainFit(this.freeWithPlaceholders(pairs), fits);
     return pairs;
   }
 
@@ -181,14 +184,14 @@ function arrange(entries: Entry[], by: 'from' | 'to'): Entry[] {
   return [...leading, ...sorted(by).flatMap((entry) => [entry, ...(followers.get(entry) ?? [])])];
 }
 
-export function reviseList(lists: Lists, place: Place): Json[] {
+export function reviseList(lists: Lists, cursor: Cursor): Json[] {
   const { existing, wanted, base } = lists;
-  const { run } = place;
+  const { pass } = cursor;
   const plain =
-    ![existing, wanted].some((items) => items.some(isJsonObject)) && !(run.tracked && holdsTemplate(existing));
-  if (!place.threeWay || !plain) return new ListRevision(lists, place).result();
+    ![existing, wanted].some((items) => items.some(isJsonObject)) && !(pass.tracked && containsPlaceholder(existing));
+  if (!cursor.threeWay || !plain) return new ListRevision(lists, cursor).result();
   // A list of plain values, such as a command line, is one field: merging two edits could make nonsense.
-  const result = new ListRevision({ ...lists, base: [] }, { ...place, threeWay: false }).result();
-  if (result !== existing && !means(existing, base, place)) run.conflicts.push(place.path);
+  const result = new ListRevision({ ...lists, base: [] }, { ...cursor, threeWay: false }).result();
+  if (result !== existing && !alreadyGives(existing, base, cursor)) pass.conflicts.push(cursor.path);
   return result;
 }

@@ -1,14 +1,14 @@
 import { isJsonObject, type Json, type JsonObject, keysOf, sameField, sameJson, setKey } from '#core/data';
 import { Pairs } from './pair-items.ts';
 import { anyEnds, stepInto } from './path-set.ts';
-import type { Place, Versions } from './revise-context.ts';
-import { childShape, defaultOf, isForgotten, USER_MAPS } from './shape.ts';
+import { containsPlaceholder, hasPlaceholder, substitutionsIn } from './placeholders.ts';
+import type { Cursor, Versions } from './revise-context.ts';
+import { childShape, defaultOf, isDroppedByServer, USER_MAPS } from './shape.ts';
 import { member } from './values.ts';
-import { holdsTemplate, isTemplate, substitutionsIn } from './wildcard.ts';
 
 type Maps = Versions<JsonObject>;
 
-function placeOf(key: string, parent: Place): Place {
+function cursorAt(key: string, parent: Cursor): Cursor {
   return {
     ...parent,
     path: [...parent.path, key],
@@ -18,9 +18,9 @@ function placeOf(key: string, parent: Place): Place {
   };
 }
 
-/** `live` with each key that a written key's placeholder expanded to spelled as written. */
-function respell(live: JsonObject, existing: JsonObject, other: JsonObject, { run }: Place): JsonObject {
-  const templates = keysOf(existing).filter((key) => isTemplate(key) && !Object.hasOwn(live, key));
+/** `live` with each key that is the expansion of a key in the file, such as `${ENV}.conf`, renamed to that key. */
+function withPlaceholderKeys(live: JsonObject, existing: JsonObject, other: JsonObject, { pass }: Cursor): JsonObject {
+  const templates = keysOf(existing).filter((key) => hasPlaceholder(key) && !Object.hasOwn(live, key));
   if (templates.length === 0) return live;
   const free = keysOf(live).filter((key) => !Object.hasOwn(existing, key));
   const pairs = new Pairs(templates.length, free.length);
@@ -32,18 +32,18 @@ function respell(live: JsonObject, existing: JsonObject, other: JsonObject, { ru
     (left, right) => Object.hasOwn(other, free[right] ?? '') && !!partsOf(left, right),
   );
   pairs.joinCertainFit(pairs.freeLeft(), (left, right) => !!partsOf(left, right));
-  const spelling = new Map<string, string | undefined>();
+  const renamed = new Map<string, string | undefined>();
   pairs.leftOf.forEach((left, right) => {
     if (left === undefined) return;
-    spelling.set(free[right] ?? '', templates[left]);
-    for (const part of partsOf(left, right) ?? []) run.substituted.add(part);
+    renamed.set(free[right] ?? '', templates[left]);
+    for (const part of partsOf(left, right) ?? []) pass.substituted.add(part);
   });
-  return Object.fromEntries(Object.entries(live).map(([key, value]) => [spelling.get(key) ?? key, value]));
+  return Object.fromEntries(Object.entries(live).map(([key, value]) => [renamed.get(key) ?? key, value]));
 }
 
 /** The empty value that the absence of this field stands for, if there is one. */
-function emptyFor(key: string, { existing, wanted }: Maps, place: Place): Json | undefined {
-  if (!place.shape.typed) return undefined;
+function emptyFor(key: string, { existing, wanted }: Maps, cursor: Cursor): Json | undefined {
+  if (!cursor.shape.typed) return undefined;
   const sample = member(existing, key) ?? member(wanted, key);
   if (Array.isArray(sample)) return [];
   return isJsonObject(sample) && USER_MAPS.has(key) ? {} : undefined;
@@ -54,11 +54,11 @@ function isEmpty(value: Json | undefined): boolean {
 }
 
 /** A field that the live object lacks while the file has it: only its `keep` paths stay. */
-function keptPart(value: Json | undefined, place: Place): Json | undefined {
-  if (anyEnds(place.keep)) return value;
-  if (place.keep.length === 0 || !isJsonObject(value)) return undefined;
+function keptPart(value: Json | undefined, cursor: Cursor): Json | undefined {
+  if (anyEnds(cursor.keep)) return value;
+  if (cursor.keep.length === 0 || !isJsonObject(value)) return undefined;
   const kept = keysOf(value).flatMap((key): [string, Json][] => {
-    const part = keptPart(value[key], placeOf(key, place));
+    const part = keptPart(value[key], cursorAt(key, cursor));
     return part === undefined ? [] : [[key, part]];
   });
   if (kept.length === 0) return undefined;
@@ -66,51 +66,53 @@ function keptPart(value: Json | undefined, place: Place): Json | undefined {
   return sameJson(result, value) ? value : result;
 }
 
-function reviseField(key: string, maps: Maps, parent: Place): Json | undefined {
-  const { run, shape } = parent;
-  const place = placeOf(key, parent);
-  const [existing, wanted, base] = [member(maps.existing, key), member(maps.wanted, key), member(maps.base, key)];
+function reviseField(key: string, maps: Maps, parent: Cursor): Json | undefined {
+  const { pass, shape } = parent;
+  const cursor = cursorAt(key, parent);
+  const existing = member(maps.existing, key);
+  const wanted = member(maps.wanted, key);
+  const base = member(maps.base, key);
   const parentKey = String(parent.path.at(-1) ?? '');
-  const blank = existing === undefined || (shape.typed && isForgotten(parentKey, key, existing));
-  if (wanted === undefined && (blank || place.added?.ends)) return existing;
+  const unset = existing === undefined || (shape.typed && isDroppedByServer(parentKey, key, existing));
+  if (wanted === undefined && (unset || cursor.added?.ends)) return existing;
 
   const empty = emptyFor(key, maps, parent);
   const implied = (version: keyof Maps): Json | undefined =>
-    defaultOf(shape, key, maps[version], run.roots[version]) ?? empty;
+    defaultOf(shape, key, maps[version], pass.roots[version]) ?? empty;
   const versions = { existing, wanted: wanted ?? implied('wanted'), base: base ?? implied('base') };
-  if (blank && place.shape.spelled && sameField(wanted, implied('wanted'))) return existing;
+  if (unset && cursor.shape.explicit && sameField(wanted, implied('wanted'))) return existing;
   if (wanted === null) versions.wanted = null;
   if (base === null) versions.base = null;
 
   // A field can need a line although its value is as before, when its default depends on a field that changed.
-  const defaultMoved = blank && base === undefined && sameField(versions.base, wanted);
-  if (defaultMoved && wanted !== undefined && !anyEnds(place.keep)) return wanted;
-  if (blank) {
+  const defaultMoved = unset && base === undefined && sameField(versions.base, wanted);
+  if (defaultMoved && wanted !== undefined && !anyEnds(cursor.keep)) return wanted;
+  if (unset) {
     const assumed = implied('existing');
     const start = parent.threeWay || isEmpty(assumed) ? assumed : undefined;
-    const result = run.revise({ ...versions, existing: isTemplate(start) ? undefined : start }, place);
+    const result = pass.revise({ ...versions, existing: hasPlaceholder(start) ? undefined : start }, cursor);
     if (result !== start) return result === undefined ? existing : result;
     const needed = !sameField(start, implied('wanted')) && sameField(start, wanted) && !sameField(base, wanted);
-    return needed && !anyEnds(place.keep) ? wanted : existing;
+    return needed && !anyEnds(cursor.keep) ? wanted : existing;
   }
 
-  const result = run.revise(versions, place);
+  const result = pass.revise(versions, cursor);
   if (result === existing || wanted !== undefined) return result;
-  if (result === undefined) return keptPart(existing, place);
+  if (result === undefined) return keptPart(existing, cursor);
   // A default that comes from a placeholder's live value must not be spelled out.
-  return isEmpty(result) || isTemplate(implied('existing')) ? undefined : result;
+  return isEmpty(result) || hasPlaceholder(implied('existing')) ? undefined : result;
 }
 
 /** Whether a field with a placeholder has no live counterpart, so that a new field may be that one, renamed. */
-function hasStrayTemplate(maps: Maps, place: Place): boolean {
+function hasUnmatchedPlaceholder(maps: Maps, cursor: Cursor): boolean {
   return Object.entries(maps.existing).some(
     ([key, value]) =>
-      (isTemplate(key) || holdsTemplate(value)) &&
+      (hasPlaceholder(key) || containsPlaceholder(value)) &&
       !Object.hasOwn(maps.wanted, key) &&
-      (isTemplate(key) || !place.threeWay || Object.hasOwn(maps.base, key)) &&
-      defaultOf(place.shape, key, maps.wanted, place.run.roots.wanted) === undefined &&
-      !anyEnds(stepInto(place.keep, key)) &&
-      !place.added?.next.get(key)?.ends,
+      (hasPlaceholder(key) || !cursor.threeWay || Object.hasOwn(maps.base, key)) &&
+      defaultOf(cursor.shape, key, maps.wanted, cursor.pass.roots.wanted) === undefined &&
+      !anyEnds(stepInto(cursor.keep, key)) &&
+      !cursor.added?.next.get(key)?.ends,
   );
 }
 
@@ -135,37 +137,39 @@ function arrange(fields: Map<string, Json>, { existing, wanted }: Maps): JsonObj
   return result;
 }
 
-export function reviseMap(given: Maps, place: Place): JsonObject {
+export function reviseMap(given: Maps, cursor: Cursor): JsonObject {
   const { existing } = given;
-  const { run } = place;
-  const maps: Maps = run.tracked
-    ? {
-        existing,
-        wanted: respell(given.wanted, existing, given.base, place),
-        base: respell(given.base, existing, given.wanted, place),
-      }
-    : given;
+  const { pass } = cursor;
+  const maps = { ...given };
+  if (pass.tracked) {
+    maps.wanted = withPlaceholderKeys(given.wanted, existing, given.base, cursor);
+    maps.base = withPlaceholderKeys(given.base, existing, given.wanted, cursor);
+  }
   const newKeys = keysOf(maps.wanted).filter((key) => !Object.hasOwn(existing, key));
-  const inDoubt = run.tracked && newKeys.length > 0 && hasStrayTemplate(maps, place);
+  const ambiguous = pass.tracked && newKeys.length > 0 && hasUnmatchedPlaceholder(maps, cursor);
 
   const fields = new Map<string, Json>();
-  let [changed, withheld] = [false, false];
+  let changed = false;
+  let withheld = false;
   for (const key of [...keysOf(existing), ...newKeys]) {
     const before = member(existing, key);
-    const [conflicts, held] = [run.conflicts.length, run.withheld.length];
-    let after = reviseField(key, maps, place);
+    const conflictCount = pass.conflicts.length;
+    const withheldCount = pass.withheld.length;
+    let after = reviseField(key, maps, cursor);
     const risky =
       before === undefined
-        ? inDoubt || run.forbidden.some((part) => key.includes(part))
-        : inDoubt && after === undefined && (isTemplate(key) || holdsTemplate(before));
-    if (risky && (after !== before || run.withheld.length > held)) {
+        ? ambiguous || pass.forbidden.some((part) => key.includes(part))
+        : ambiguous && after === undefined && (hasPlaceholder(key) || containsPlaceholder(before));
+    if (risky && (after !== before || pass.withheld.length > withheldCount)) {
       // The key itself may be a placeholder's value, so no reported path may hold it.
-      [run.conflicts.length, run.withheld.length] = [conflicts, held];
-      [after, withheld] = [before, true];
+      pass.conflicts.length = conflictCount;
+      pass.withheld.length = withheldCount;
+      after = before;
+      withheld = true;
     }
     changed ||= after !== before;
     if (after !== undefined) fields.set(key, after);
   }
-  if (withheld) run.withheld.push(place.path);
+  if (withheld) pass.withheld.push(cursor.path);
   return changed ? arrange(fields, maps) : existing;
 }

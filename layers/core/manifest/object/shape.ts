@@ -1,23 +1,23 @@
 import { isJsonObject, type Json, type JsonObject } from '#core/data';
-import { defaultTables, spelledDefaultTables } from './defaults.ts';
+import { defaultTables, explicitDefaultTables } from './defaults.ts';
 import type { Default } from './pod-defaults.ts';
-import type { Places } from './quantity.ts';
+import type { DecimalPlaces } from './quantity.ts';
 import { CONTAINERS, each, type KindTables, type Table, under, withPods } from './tables.ts';
 import { kindNameOf, words } from './values.ts';
 
-/** What is known about one place in an object, and the places below it. */
+/** What is known about one field of a kind, and the fields below it. */
 export interface Shape {
-  /** The server decodes this place into a Go type, and so forgets nulls, empty lists and some zero values. */
+  /** The server decodes this field into a Go type, and so drops nulls, empty lists and some zero values. */
   readonly typed: boolean;
   readonly children: Map<string, Shape>;
   default?: Default;
   /** Cleaning keeps the value even when it is the default. */
-  spelled?: boolean;
-  quantity?: Places;
+  explicit?: boolean;
+  quantity?: DecimalPlaces;
 }
 
 const TYPED: Shape = { typed: true, children: new Map() };
-const FREE: Shape = { typed: false, children: new Map() };
+const UNTYPED: Shape = { typed: false, children: new Map() };
 
 const BUILT_IN_GROUPS = new Set([
   ...['', 'apps', 'autoscaling', 'batch', 'policy'],
@@ -42,19 +42,19 @@ const ZERO_IS_ABSENT: ReadonlyMap<string, Json> = new Map<string, Json>([
   ),
 ]);
 
-function quantityTables(): KindTables<Places> {
-  const resources = each<Places>('resources.limits.* resources.requests.*', 3);
-  const pod = under<Places>('spec', {
+function quantityTables(): KindTables<DecimalPlaces> {
+  const resources = each<DecimalPlaces>('resources.limits.* resources.requests.*', 3);
+  const pod = under<DecimalPlaces>('spec', {
     ...resources,
     'overhead.*': 3,
-    ...under<Places>(CONTAINERS, { ...resources, 'env.*.valueFrom.resourceFieldRef.divisor': 9 }),
-    ...under<Places>('volumes.*', {
+    ...under<DecimalPlaces>(CONTAINERS, { ...resources, 'env.*.valueFrom.resourceFieldRef.divisor': 9 }),
+    ...under<DecimalPlaces>('volumes.*', {
       'emptyDir.sizeLimit': 9,
-      ...under<Places>('downwardAPI projected.sources.*.downwardAPI', { 'items.*.resourceFieldRef.divisor': 9 }),
+      ...under<DecimalPlaces>('downwardAPI projected.sources.*.downwardAPI', { 'items.*.resourceFieldRef.divisor': 9 }),
       ...under('ephemeral.volumeClaimTemplate.spec', resources),
     }),
   });
-  return withPods<Places>(pod, {
+  return withPods<DecimalPlaces>(pod, {
     'StatefulSet.apps': under('spec.volumeClaimTemplates.*.spec', resources),
     PersistentVolumeClaim: under('spec', resources),
     PersistentVolume: { 'spec.capacity.*': 3 },
@@ -62,20 +62,16 @@ function quantityTables(): KindTables<Places> {
     LimitRange: under('spec.limits.*', each('max.* min.* default.* defaultRequest.* maxLimitRequestRatio.*', 3)),
     'RuntimeClass.node.k8s.io': { 'overhead.podFixed.*': 9 },
     'HorizontalPodAutoscaler.autoscaling': {
-      ...under<Places>('spec.metrics.*.*.target', each('value averageValue', 9)),
+      ...under<DecimalPlaces>('spec.metrics.*.*.target', each('value averageValue', 9)),
       'spec.behavior.*.tolerance': 9,
     },
   });
 }
 
-function newShape(typed: boolean): Shape {
-  return { typed, children: new Map() };
-}
-
-function placeAt(root: Shape, path: string): Shape {
+function shapeAt(root: Shape, path: string): Shape {
   let shape = root;
   for (const step of path.split('.')) {
-    const child = shape.children.get(step) ?? newShape(true);
+    const child: Shape = shape.children.get(step) ?? { typed: true, children: new Map() };
     shape.children.set(step, child);
     shape = child;
   }
@@ -84,19 +80,19 @@ function placeAt(root: Shape, path: string): Shape {
 
 function compile(): Map<string, Shape> {
   const shapes = new Map<string, Shape>();
-  const add = <Fact>(tables: KindTables<Fact>, note: (shape: Shape, fact: Fact) => void): void => {
-    for (const [kind, table] of Object.entries<Table<Fact>>(tables)) {
-      const root = shapes.get(kind) ?? newShape(true);
+  const add = <Value>(tables: KindTables<Value>, note: (shape: Shape, value: Value) => void): void => {
+    for (const [kind, table] of Object.entries<Table<Value>>(tables)) {
+      const root = shapes.get(kind) ?? { typed: true, children: new Map() };
       shapes.set(kind, root);
-      for (const [path, fact] of Object.entries(table)) note(placeAt(root, path), fact);
+      for (const [path, value] of Object.entries(table)) note(shapeAt(root, path), value);
     }
   };
   add(defaultTables(), (shape, value) => Object.assign(shape, { default: value }));
-  add(spelledDefaultTables(), (shape, value) => Object.assign(shape, { default: value, spelled: true }));
+  add(explicitDefaultTables(), (shape, value) => Object.assign(shape, { default: value, explicit: true }));
   add(quantityTables(), (shape, quantity) => Object.assign(shape, { quantity }));
   // A schema holds free JSON, in `default` and `enum` for example.
   add({ 'CustomResourceDefinition.apiextensions.k8s.io': { 'spec.versions.*': 'schema' } }, (shape, field) =>
-    shape.children.set(field, FREE),
+    shape.children.set(field, UNTYPED),
   );
   return shapes;
 }
@@ -117,7 +113,7 @@ export function shapeOf(object: JsonObject): Shape {
 
 /** The shape of a map's field, or with `*` of a list's items. */
 export function childShape(shape: Shape, key: string): Shape {
-  return shape.children.get(key) ?? shape.children.get('*') ?? (shape.typed ? TYPED : FREE);
+  return shape.children.get(key) ?? shape.children.get('*') ?? (shape.typed ? TYPED : UNTYPED);
 }
 
 /** The value that the server gives the field `key` of `parent` when it is left out. */
@@ -126,8 +122,8 @@ export function defaultOf(shape: Shape, key: string, parent: JsonObject, root: J
   return typeof rule === 'function' ? rule(parent, root) : rule;
 }
 
-/** Whether the server forgets this value of the field `key`, in a typed map that is itself the field `parentKey`. */
-export function isForgotten(parentKey: string, key: string, value: Json): boolean {
+/** Whether the server drops this value of the field `key`, in a typed map that is itself the field `parentKey`. */
+export function isDroppedByServer(parentKey: string, key: string, value: Json): boolean {
   if (USER_MAPS.has(parentKey) || parentKey === 'selector') return isEmptyCollection(key, value);
   return value === null || ZERO_IS_ABSENT.get(key) === value || isEmptyCollection(key, value);
 }

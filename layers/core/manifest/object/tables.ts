@@ -1,21 +1,21 @@
 import { words } from './values.ts';
 
-/** Facts by dotted path, where `*` stands for every item of a list or value of a map. */
-export type Table<Fact> = Record<string, Fact>;
+/** Values by dotted path, where `*` stands for every item of a list or value of a map. */
+export type Table<Value> = Record<string, Value>;
 
-/** Facts by kind, as `kindName` spells it. */
-export type KindTables<Fact> = Record<string, Table<Fact>>;
+/** Tables by kind, as `kindName` spells it. */
+export type KindTables<Value> = Record<string, Table<Value>>;
 
 /** Repeats a table below each of the space-separated `prefixes`. */
-export function under<Fact>(prefixes: string, table: Table<Fact>): Table<Fact> {
+export function under<Value>(prefixes: string, table: Table<Value>): Table<Value> {
   return Object.fromEntries(
-    words(prefixes).flatMap((prefix) => Object.entries(table).map(([path, fact]) => [`${prefix}.${path}`, fact])),
+    words(prefixes).flatMap((prefix) => Object.entries(table).map(([path, value]) => [`${prefix}.${path}`, value])),
   );
 }
 
-/** Gives one fact to each of the space-separated `paths`. */
-export function each<Fact>(paths: string, fact: Fact): Table<Fact> {
-  return Object.fromEntries(words(paths).map((path) => [path, fact]));
+/** Gives one value to each of the space-separated `paths`. */
+export function each<Value>(paths: string, value: Value): Table<Value> {
+  return Object.fromEntries(words(paths).map((path) => [path, value]));
 }
 
 /** Where each built-in kind has its pod template. */
@@ -32,9 +32,9 @@ export const POD_TEMPLATES: ReadonlyMap<string, string> = new Map([
 
 export const CONTAINERS = 'containers.* initContainers.*';
 
-/** Adds facts about a pod (`metadata` and `spec`) to Pod and to each kind with a pod template. Own facts win. */
-export function withPods<Fact>(pod: Table<Fact>, kinds: KindTables<Fact>): KindTables<Fact> {
-  const all: KindTables<Fact> = { ...kinds, Pod: { ...pod, ...kinds.Pod } };
+/** Adds a pod's table (`metadata` and `spec`) to Pod and to each kind with a pod template. A kind's own values win. */
+export function withPods<Value>(pod: Table<Value>, kinds: KindTables<Value>): KindTables<Value> {
+  const all: KindTables<Value> = { ...kinds, Pod: { ...pod, ...kinds.Pod } };
   for (const [kind, template] of POD_TEMPLATES) all[kind] = { ...under(template, pod), ...kinds[kind] };
   return all;
 }

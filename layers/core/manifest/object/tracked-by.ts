@@ -18,7 +18,7 @@ function application(instance: string): Tracker {
   return { applier: 'ArgoCD', name: instance.slice(split + 1), namespace: instance.slice(0, split) };
 }
 
-/** Whether the instance label is Argo CD's mark. Helm charts set it too, so it takes Argo CD's field manager. */
+/** Whether the instance label is Argo CD's mark. Helm charts set it too, so Argo CD must also be a field manager. */
 export function isTrackedByLabel(object: JsonObject): boolean {
   return (
     !!textAt(object, ['metadata', 'labels', INSTANCE_LABEL]) &&

@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject, textAt } from '#core/data';
+import { apiGroupOf, isJsonObject, type Json, type JsonObject, textAt } from '#core/data';
 
 /** The value of an own key, or `undefined` when there is no such key or no map. */
 export function member(value: Json | undefined, key: string): Json | undefined {
@@ -11,8 +11,7 @@ export function kindName(group: string, kind: string): string {
 }
 
 export function kindNameOf(object: JsonObject): string {
-  const apiVersion = textAt(object, ['apiVersion']) ?? '';
-  return kindName(apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/'))), textAt(object, ['kind']) ?? '');
+  return kindName(apiGroupOf(textAt(object, ['apiVersion']) ?? ''), textAt(object, ['kind']) ?? '');
 }
 
 /** The words of a table that is written as running text. */

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { type JsonObject, textAt, valueAt } from '#core/data';
-import { isSealed, placeOf, unseal } from './cipher.ts';
+import { additionalDataOf, decryptValue, isEncrypted } from './cipher.ts';
 import { SopsError } from './errors.ts';
 import { decodeLeaf, encodeLeaf, mapLeaves } from './leaves.ts';
 import { ageEntries } from './recipients.ts';
@@ -48,20 +48,20 @@ export async function decryptDocument(document: JsonObject, identities: string[]
   const hash = createHash('sha512');
   if (partial) hash.update(createHash('sha256').update(PARTIAL_MAC_SEED).digest());
   const plain = mapLeaves(content, (leaf, path) => {
-    if (!isSealed(leaf)) {
+    if (!isEncrypted(leaf)) {
       if (!partial) hash.update(encodeLeaf(leaf).text);
       return leaf;
     }
-    const opened = unseal(leaf, dataKey, placeOf(path));
+    const plaintext = decryptValue(leaf, dataKey, additionalDataOf(path));
     // SOPS stores a comment in a list as one more item.
-    if (opened?.type === 'comment') return undefined;
-    hash.update(opened?.text ?? '');
+    if (plaintext?.type === 'comment') return undefined;
+    hash.update(plaintext?.text ?? '');
     return (
-      (opened && decodeLeaf(opened.text, opened.type)) ??
+      (plaintext && decodeLeaf(plaintext.text, plaintext.type)) ??
       fail('an encrypted value was changed or moved; restore the file from Git')
     );
   });
-  if (unseal(mac, dataKey, textAt(sops, ['lastmodified']) ?? '')?.text !== hash.digest('hex').toUpperCase()) {
+  if (decryptValue(mac, dataKey, textAt(sops, ['lastmodified']) ?? '')?.text !== hash.digest('hex').toUpperCase()) {
     fail('the MAC does not match: the file was edited without sops, or has whole-number keys; try `sops decrypt`');
   }
   return plain;

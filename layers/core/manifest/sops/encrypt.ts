@@ -1,6 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { type JsonObject, timestamp } from '#core/data';
-import { placeOf, seal } from './cipher.ts';
+import { additionalDataOf, encryptValue } from './cipher.ts';
 import { SopsError } from './errors.ts';
 import { encodeLeaf, mapLeaves } from './leaves.ts';
 import { recipientProblem } from './recipients.ts';
@@ -40,14 +40,14 @@ export async function encryptDocument(document: JsonObject, recipients: string[]
     [...new Set(recipients)].map((recipient) => wrapKey(dataKey, recipient, recipients.indexOf(recipient))),
   );
   const hash = createHash('sha512');
-  const sealed = mapLeaves(document, (leaf, path) => {
+  const encrypted = mapLeaves(document, (leaf, path) => {
     const plaintext = encodeLeaf(leaf);
     hash.update(plaintext.text);
-    return scope.covers(path) ? seal(plaintext, dataKey, placeOf(path)) : leaf;
+    return scope.covers(path) ? encryptValue(plaintext, dataKey, additionalDataOf(path)) : leaf;
   });
   const lastmodified = timestamp(Date.now());
-  const mac = seal({ text: hash.digest('hex').toUpperCase(), type: 'str' }, dataKey, lastmodified);
+  const mac = encryptValue({ text: hash.digest('hex').toUpperCase(), type: 'str' }, dataKey, lastmodified);
   // Loaded here, so that checking a recipient does not load the YAML parser.
   const { emitYaml } = await import('#core/manifest/yaml');
-  return emitYaml({ ...sealed, sops: { age, lastmodified, mac, ...scope.setting, version: FORMAT_VERSION } });
+  return emitYaml({ ...encrypted, sops: { age, lastmodified, mac, ...scope.setting, version: FORMAT_VERSION } });
 }

@@ -39,12 +39,12 @@ function isIdentity([field, key]: KeyPath): boolean {
 export function scopeOf(document: JsonObject): Scope {
   const isSecret = document.apiVersion === 'v1' && document.kind === 'Secret';
   const fields = isSecret ? SECRET_FIELDS : Object.keys(document).filter((key) => !ENVELOPE.includes(key));
-  const notes = keysOf(valueAt(document, ['metadata', 'annotations'])).filter((key) => !SETTING.test(key));
+  const annotations = keysOf(valueAt(document, ['metadata', 'annotations'])).filter((key) => !SETTING.test(key));
   const isSensitive = ([field = '', section, key = '']: KeyPath): boolean =>
     field === 'metadata' ? section === 'annotations' && !SETTING.test(key) : fields.includes(field);
 
   // Annotations are named one by one where possible, so that an overlay can add plain ones beside them.
-  let scopes = [only([...fields, ...notes]), only([...fields, 'annotations']), allBut(ENVELOPE)];
+  let scopes = [only([...fields, ...annotations]), only([...fields, 'annotations']), allBut(ENVELOPE)];
   mapLeaves(document, (_leaf, path) => {
     if (isSensitive(path)) scopes = scopes.filter((scope) => scope.covers(path));
     if (isIdentity(path)) scopes = scopes.filter((scope) => !scope.covers(path));

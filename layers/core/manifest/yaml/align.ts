@@ -1,4 +1,4 @@
-import { canonicalJson, isJsonObject, type Json } from '#core/data';
+import { canonicalJson, groupBy, isJsonObject, type Json } from '#core/data';
 
 /** For each new item, the index of the old item that it continues, or undefined if it is an insertion. */
 export type Alignment = (number | undefined)[];
@@ -10,11 +10,8 @@ const CHANGE_COST = 1 + 1 / 64;
 
 /** Matches equal keys, repeated ones in order. */
 export function alignByKey(before: string[], after: string[]): Alignment {
-  const places = new Map<string, number[]>();
-  for (const [index, key] of [...before.entries()].reverse()) {
-    if (!places.get(key)?.push(index)) places.set(key, [index]);
-  }
-  return after.map((key) => places.get(key)?.pop());
+  const unmatched = groupBy([...before.keys()].reverse(), (index) => before[index]);
+  return after.map((key) => unmatched.get(key)?.pop());
 }
 
 /** The cheapest edit script, where an insertion or removal costs 1. */
@@ -72,8 +69,10 @@ function partsOf(value: Json): Set<string> {
 
 /** Diffs two lists that have no natural key. An item that is removed here and inserted there counts as moved. */
 export function alignValues(before: Json[], after: Json[]): Alignment {
-  const [from, to] = [before.map(canonicalJson), after.map(canonicalJson)];
-  const [oldParts, newParts] = [before.map(partsOf), after.map(partsOf)];
+  const from = before.map(canonicalJson);
+  const to = after.map(canonicalJson);
+  const oldParts = before.map(partsOf);
+  const newParts = after.map(partsOf);
   const diff = alignByDiff(from, to, (a, b) => {
     const parts = [...(oldParts[a] ?? [])];
     return parts.filter((part) => newParts[b]?.has(part)).length / Math.max(parts.length, newParts[b]?.size ?? 0, 1);

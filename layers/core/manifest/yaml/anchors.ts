@@ -13,7 +13,7 @@ export class Anchors {
   }
 
   /** Whether a node's text gives the wanted value as it stands. */
-  holds(node: Node, wanted: Json): boolean {
+  alreadyGives(node: Node, wanted: Json): boolean {
     if (node.kind !== 'alias') return sameField(node.value, wanted) && !this.staleAlias(node);
     if (sameField(this.valueOf(node), wanted)) return true;
     if (sameField(node.value, wanted)) this.refuseShared(node);

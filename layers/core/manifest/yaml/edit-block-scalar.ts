@@ -42,22 +42,24 @@ function refold(oldLines: string[], lines: string[]): string[] {
     oldWords,
     newWords.map(({ word }) => word),
   );
-  const places = new Map(alignment.map((old, place) => [old, place]));
-  const unchanged = (old: number): boolean => newWords[places.get(old) ?? -1]?.word === oldWords[old];
+  const newIndexes = new Map(alignment.map((old, position) => [old, position]));
+  const unchanged = (old: number): boolean => newWords[newIndexes.get(old) ?? -1]?.word === oldWords[old];
   // A break stays after its word; if that changed, before the next one.
   const breakAfter = new Set(
-    breaks.map((old) => (unchanged(old) || !unchanged(old + 1) ? places.get(old) : (places.get(old + 1) ?? 0) - 1)),
+    breaks.map((old) =>
+      unchanged(old) || !unchanged(old + 1) ? newIndexes.get(old) : (newIndexes.get(old + 1) ?? 0) - 1,
+    ),
   );
-  const text = newWords.map(({ word, canBreak }, place) =>
-    canBreak && breakAfter.has(place) ? `${word.slice(0, -1)}\n` : word,
+  const text = newWords.map(({ word, canBreak }, position) =>
+    canBreak && breakAfter.has(position) ? `${word.slice(0, -1)}\n` : word,
   );
   return text.join('').split('\n').slice(0, -1);
 }
 
 /**
  * A block scalar with a new value, in the same style and with its unchanged lines as they were. `column` is that of
- * its key or dash. Undefined if no block scalar can hold the value. A folded one becomes literal if it would
- * otherwise stop building correctly.
+ * its key or dash. Undefined if no block scalar can hold the value. A folded one becomes literal if kustomize
+ * would misread its new lines.
  */
 export function editBlockScalar(context: EditContext, node: Node, wanted: string, column: number): string | undefined {
   const block = blockText(wanted);

@@ -3,7 +3,8 @@ import { editBlockScalar } from './edit-block-scalar.ts';
 import { type EditContext, editsInPlace, scalarLike, textBefore } from './edit-context.ts';
 import { editFlow, flowValue } from './edit-flow.ts';
 import { afterColon, afterDash, blockEntries, hasEntries } from './emit.ts';
-import { habitualQuote, quoteOf } from './file-style.ts';
+import type { Quote } from './emit-scalar.ts';
+import { quoteOf, usualQuote } from './file-style.ts';
 import { columnOf, lineEnd, lineStart, ownLinesEnd, splitLines } from './lines.ts';
 import { type Piece, placeComments, planEntries } from './plan.ts';
 import { type CollectionNode, type Entry, isBlockCollection, isBlockScalar, lastNode, type Node } from './tree.ts';
@@ -42,8 +43,13 @@ function linesAbove(text: string, node: CollectionNode, from: number): string[] 
   });
 }
 
-/** What outlives a replaced value: the comment on its first line, and comment lines that are not inside its entries. */
-function remarksOf(text: string, indicator: number, node: Node, end: number): { comment: string; lines: string } {
+/** The comments that stay when a value is replaced: that on its first line, and those outside its entries. */
+function survivingComments(
+  text: string,
+  indicator: number,
+  node: Node,
+  end: number,
+): { comment: string; lines: string } {
   const commentIn = (from: number): string =>
     /(?<![ \t])[ \t]+#.*/.exec(text.slice(from, lineEnd(text, from)))?.[0] ?? '';
   const startsBelow = lineEnd(text, indicator) < node.start;
@@ -64,18 +70,15 @@ function remarksOf(text: string, indicator: number, node: Node, end: number): { 
 function replaceValue(context: EditContext, entry: Entry, wanted: Json, column: number, end: number): string {
   const { text } = context;
   const { node, indicator = entry.end } = entry;
-  const { comment, lines } = remarksOf(text, indicator, node, end);
+  const { comment, lines } = survivingComments(text, indicator, node, end);
   const style = { ...context.style(), blocks: lines === '' && !context.cautious };
   const anchor = node.anchor ? ` ${text.slice(node.anchor.start, node.anchor.end)}` : '';
-  // On the line of the dash, the anchor would name the first key.
-  const value =
-    entry.keyNode || (anchor && hasEntries(wanted))
-      ? afterColon(
-          wanted,
-          column,
-          entry.keyNode ? style : { ...style, mapIndent: style.itemIndent, listIndent: style.itemIndent },
-        )
-      : afterDash(wanted, column, style);
+  // An item with an anchor starts below its dash. On the same line, the anchor would belong to its first key.
+  const belowDash = { ...style, mapIndent: style.itemIndent, listIndent: style.itemIndent };
+  let value: string;
+  if (entry.keyNode) value = afterColon(wanted, column, style);
+  else if (anchor && hasEntries(wanted)) value = afterColon(wanted, column, belowDash);
+  else value = afterDash(wanted, column, style);
   const colon = entry.indicator === undefined ? `\n${' '.repeat(column)}:` : '';
   const firstLine = lineEnd(value, 0);
   const replacement = colon + anchor + value.slice(0, firstLine) + comment + value.slice(firstLine);
@@ -102,7 +105,7 @@ function editEntry(
   const { text, anchors } = context;
   const { node, start, indicator } = entry;
   const end = ownLinesEnd(text, entry.end, column);
-  if (wanted === undefined || anchors.holds(node, wanted)) return text.slice(start, end);
+  if (wanted === undefined || anchors.alreadyGives(node, wanted)) return text.slice(start, end);
   anchors.set(node, wanted);
   if (editsInPlace(node, wanted)) {
     if (node.style === 'flow') {
@@ -127,17 +130,16 @@ function newEntry(
   node: CollectionNode,
   key: string | undefined,
   value: Json,
-  quote: ReturnType<typeof habitualQuote>,
+  quote: Quote | undefined,
 ): string {
   const style = { ...context.style(), blocks: !context.cautious };
   const entryOf = (item: Json): string =>
     blockEntries(key === undefined ? [item] : { [key]: item }, columnOf(context.text, node.start), style);
-  const habit = typeof value === 'string' && !value.includes('\n') && quote;
-  if (!habit) return written(context, entryOf(value));
-  return written(context, entryOf(null).slice(0, -'null'.length) + scalarLike(context, value, false, undefined, habit));
+  if (!quote || typeof value !== 'string' || value.includes('\n')) return written(context, entryOf(value));
+  return written(context, entryOf(null).slice(0, -'null'.length) + scalarLike(context, value, false, undefined, quote));
 }
 
-/** A mark for an old entry that ends with a block scalar and has lost the entry that followed it. */
+/** `BLOCK_END` for an old entry that ends with a block scalar and is now followed by something else. */
 function markIfExposed({ text, cautious }: EditContext, node: CollectionNode, old: number, next?: Piece): string {
   const entry = node.entries[old];
   if (!entry || (next ? next.old : node.entries.length) === old + 1) return '';
@@ -164,7 +166,7 @@ export function editBlock(
   );
   const comments = placeComments(pieces, linesAbove(text, node, from));
   const margin = ' '.repeat(column);
-  const quote = habitualQuote(node);
+  const quote = usualQuote(node);
   const parts = pieces.map((piece, index) => {
     if (piece.old === undefined)
       return context.withLineEnds(`\n${margin}`) + newEntry(context, node, piece.key, piece.value, quote);

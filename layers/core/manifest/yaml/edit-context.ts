@@ -18,7 +18,7 @@ export interface EditContext extends Planner {
   json: boolean;
   /** A JSON file, which only a JSON reader reads. */
   strictJson: boolean;
-  /** A second try, which gives up looks for safety around block scalars. */
+  /** Set on a second try: writes no new block scalar, and drops blank lines that an old one could take in. */
   cautious: boolean;
 }
 
@@ -28,15 +28,15 @@ export function editsInPlace(node: Node, wanted: Json): node is CollectionNode {
   return node.kind === 'list' ? Array.isArray(wanted) : isJsonObject(wanted);
 }
 
-/** A scalar on one line, in the quotes of the node that it replaces, or in `habit` if it is new. */
-export function scalarLike(context: EditContext, value: Scalar, inFlow: boolean, old?: Node, habit?: Quote): string {
+/** A scalar on one line, in the quotes of the node that it replaces, or in `usual` if it is new. */
+export function scalarLike(context: EditContext, value: Scalar, inFlow: boolean, old?: Node, usual?: Quote): string {
   if (typeof value !== 'string') return inlineScalar(value, 'double');
-  const quote = quoteOf(old) ?? habit ?? (context.json ? 'double' : undefined);
+  const quote = quoteOf(old) ?? usual ?? (context.json ? 'double' : undefined);
   if (quote) return quoted(value, quote);
   return inlineScalar(value, 'double', inFlow) === value ? value : quoted(value, context.style().quote);
 }
 
-/** The text from `from` up to a node that is being replaced. Its tag goes, unless that still says the truth. */
+/** The text from `from` up to a node that is being replaced. Its tag goes, unless it is `!!str` before a string. */
 export function textBefore({ text }: EditContext, from: number, node: Node, wanted: Json): string {
   const { tag } = node;
   const keepsTag = !tag || (typeof wanted === 'string' && text.slice(tag.start, tag.end) === '!!str');

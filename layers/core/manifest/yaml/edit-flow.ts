@@ -2,7 +2,7 @@ import type { FieldPath, Json } from '#core/data';
 import { type EditContext, editsInPlace, scalarLike, textBefore } from './edit-context.ts';
 import { isLongKey } from './emit.ts';
 import type { Quote } from './emit-scalar.ts';
-import { habitualQuote, quoteOf, spansLines } from './file-style.ts';
+import { quoteOf, spansLines, usualQuote } from './file-style.ts';
 import { columnOf, marginOf, splitLines } from './lines.ts';
 import { type Piece, placeComments, planEntries } from './plan.ts';
 import { type CollectionNode, type Entry, isCollection, membersOf, type Node } from './tree.ts';
@@ -68,11 +68,13 @@ function layoutOf(context: EditContext, node: CollectionNode, outer: FlowLayout)
   const [first, second] = node.entries;
   const between = first && second && text.slice(first.end, second.start);
   const afterColon = first?.indicator === undefined ? undefined : text.slice(first.indicator, first.node.start);
-  const tight = context.json && afterColon !== undefined ? afterColon === '' : between ? between === ',' : !outer.space;
+  let tight = !outer.space;
+  if (context.json && afterColon !== undefined) tight = afterColon === '';
+  else if (between) tight = between === ',';
   return {
     margin: first && spansLines(text, node) ? marginOf(text, first.start) : undefined,
     space: tight ? '' : ' ',
-    quote: habitualQuote(node),
+    quote: usualQuote(node),
     keyQuote: node.entries.every((entry) => quoteOf(entry.keyNode)) ? quoteOf(first?.keyNode) : undefined,
   };
 }
@@ -86,7 +88,7 @@ function editEntry(
 ): string {
   const { text, anchors } = context;
   const { node } = entry;
-  if (wanted === undefined || anchors.holds(node, wanted)) return text.slice(entry.start, entry.end);
+  if (wanted === undefined || anchors.alreadyGives(node, wanted)) return text.slice(entry.start, entry.end);
   anchors.set(node, wanted);
   if (editsInPlace(node, wanted))
     return text.slice(entry.start, node.start) + editFlow(context, node, wanted, path, layout);
@@ -120,9 +122,11 @@ function joinPieces(context: EditContext, node: CollectionNode, pieces: Piece[],
     if (after && after === before && lines === after.lines) result += after.text;
     else {
       const comma = piece ? index > 0 : before?.hasComma;
-      const remarks = (after?.comment ?? '') + lines;
-      const space = (index === 0 ? gaps[0] : old ? before : undefined)?.space ?? usualSpace;
-      result += `${comma ? ',' : ''}${remarks}${remarks.includes('#') && !space.includes('\n') ? newLine() : space}`;
+      const notes = (after?.comment ?? '') + lines;
+      let space = usualSpace;
+      if (index === 0) space = gaps[0]?.space ?? space;
+      else if (before && old !== 0) space = before.space;
+      result += `${comma ? ',' : ''}${notes}${notes.includes('#') && !space.includes('\n') ? newLine() : space}`;
     }
     if (!piece) break;
     result += piece.old === undefined ? flowEntry(context, piece.key, piece.value, layout) : piece.text;

@@ -64,8 +64,11 @@ export function blockText(text: string): BlockText | undefined {
   // Readers disagree on lines of nothing but white space at either end.
   const ends = [lines.find((line) => line !== ''), lines.findLast((line) => line !== '')];
   if (ends.some((line) => !line?.trim())) return undefined;
-  if (text.endsWith('\n')) lines.pop();
-  const chomping = text.endsWith('\n\n') ? '+' : text.endsWith('\n') ? '' : '-';
+  let chomping: BlockText['chomping'] = '-';
+  if (text.endsWith('\n')) {
+    lines.pop();
+    chomping = text.endsWith('\n\n') ? '+' : '';
+  }
   return { lines, chomping, needsIndicator: /^\n* /.test(text) };
 }
 

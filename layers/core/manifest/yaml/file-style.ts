@@ -1,30 +1,29 @@
+import { groupBy } from '#core/data';
 import { type BlockStyle, KUBECTL_STYLE } from './emit.ts';
 import { canBePlain, type Quote } from './emit-scalar.ts';
 import { columnOf, marginOf } from './lines.ts';
 import type { Section } from './sections.ts';
 import { type CollectionNode, isCollection, type Node } from './tree.ts';
 
-/** The habits of a file, which new values follow. */
+/** The layout of a file, which new values follow. */
 export interface FileStyle extends BlockStyle {
   /** One level of indentation inside brackets that span lines. */
   flowIndent: string;
 }
 
-type Votes = { [Habit in keyof FileStyle]?: FileStyle[Habit][] };
+type Votes = { [Setting in keyof FileStyle]?: FileStyle[Setting][] };
 
-/** How far to look in the rest of a file for a habit that the document itself does not show. */
-const NEIGHBOURS = 5;
+/** How many sections are looked at, for a setting that the document itself does not show. */
+const MAX_SECTIONS = 5;
 
-function vote<Habit extends keyof FileStyle>(votes: Votes, habit: Habit, choice: FileStyle[Habit]): void {
-  const choices: FileStyle[Habit][] = votes[habit] ?? [];
+function vote<Setting extends keyof FileStyle>(votes: Votes, setting: Setting, choice: FileStyle[Setting]): void {
+  const choices: FileStyle[Setting][] = votes[setting] ?? [];
   choices.push(choice);
-  Object.assign(votes, { [habit]: choices });
+  Object.assign(votes, { [setting]: choices });
 }
 
 function commonest<Choice>(choices: Choice[] = []): Choice | undefined {
-  const counts = new Map<Choice, number>();
-  for (const choice of choices) counts.set(choice, (counts.get(choice) ?? 0) + 1);
-  return [...counts].sort((a, b) => b[1] - a[1])[0]?.[0];
+  return [...groupBy(choices, (choice) => choice)].sort(([, a], [, b]) => b.length - a.length)[0]?.[0];
 }
 
 /** The quotes that a node is written in, if any. */
@@ -37,7 +36,7 @@ export function spansLines(text: string, node: CollectionNode): boolean {
   return text.slice(node.start, node.entries[0]?.start ?? node.start).includes('\n');
 }
 
-function survey(text: string, node: Node, votes: Votes): Votes {
+function collectVotes(text: string, node: Node, votes: Votes): Votes {
   const quote = quoteOf(node);
   if (quote) vote(votes, 'quote', quote);
   if (!isCollection(node)) return votes;
@@ -53,29 +52,29 @@ function survey(text: string, node: Node, votes: Votes): Votes {
       else if (child.kind === 'list') vote(votes, 'listIndent', Math.max(step, 0));
       else vote(votes, 'mapIndent', Math.max(step, 1));
     }
-    survey(text, child, votes);
+    collectVotes(text, child, votes);
   }
   return votes;
 }
 
-/** Takes each habit from the first section that shows it, and from kubectl if none does. */
+/** Takes each setting from the first section that shows it, and from kubectl if none does. */
 export function detectStyle(sections: Section[]): FileStyle {
-  const surveys = sections.slice(0, NEIGHBOURS).map(({ text, root }) => (root ? survey(text, root, {}) : {}));
-  const habit = <Habit extends keyof FileStyle>(name: Habit): FileStyle[Habit] | undefined =>
-    commonest<FileStyle[Habit]>(surveys.find((votes) => votes[name])?.[name]);
-  const mapIndent = habit('mapIndent') ?? KUBECTL_STYLE.mapIndent;
+  const tallies = sections.slice(0, MAX_SECTIONS).map(({ text, root }) => (root ? collectVotes(text, root, {}) : {}));
+  const setting = <Setting extends keyof FileStyle>(name: Setting): FileStyle[Setting] | undefined =>
+    commonest<FileStyle[Setting]>(tallies.find((votes) => votes[name])?.[name]);
+  const mapIndent = setting('mapIndent') ?? KUBECTL_STYLE.mapIndent;
   return {
     mapIndent,
-    listIndent: habit('listIndent') ?? KUBECTL_STYLE.listIndent,
-    itemIndent: habit('itemIndent') ?? KUBECTL_STYLE.itemIndent,
-    quote: habit('quote') ?? KUBECTL_STYLE.quote,
+    listIndent: setting('listIndent') ?? KUBECTL_STYLE.listIndent,
+    itemIndent: setting('itemIndent') ?? KUBECTL_STYLE.itemIndent,
+    quote: setting('quote') ?? KUBECTL_STYLE.quote,
     blocks: true,
-    flowIndent: habit('flowIndent') ?? ' '.repeat(mapIndent),
+    flowIndent: setting('flowIndent') ?? ' '.repeat(mapIndent),
   };
 }
 
 /** The quotes for a new string in a collection whose author quotes every string, needed or not. */
-export function habitualQuote(collection: CollectionNode): Quote | undefined {
+export function usualQuote(collection: CollectionNode): Quote | undefined {
   const strings = collection.entries.map(({ node }) => node).filter(({ value }) => typeof value === 'string');
   if (!strings.every(quoteOf)) return undefined;
   return quoteOf(strings.find(({ value }) => canBePlain(String(value), collection.style !== 'block')));

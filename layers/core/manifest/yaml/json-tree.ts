@@ -1,6 +1,7 @@
 import { type Json, type JsonObject, parseJson, setKey } from '#core/data';
 import type { Refuse } from './errors.ts';
 import { TOO_DEEP, TOO_LONG, YAML_LIMITS } from './limits.ts';
+import { matchAt } from './lines.ts';
 import type { Entry, Node, Tree } from './tree.ts';
 
 const SPACE = /[ \t\r\n]*/y;
@@ -20,9 +21,7 @@ class JsonScanner {
   }
 
   peek(): string | undefined {
-    SPACE.lastIndex = this.at;
-    SPACE.test(this.text);
-    this.at = SPACE.lastIndex;
+    this.at += matchAt(SPACE, this.text, this.at).length;
     return this.text[this.at];
   }
 
@@ -32,7 +31,9 @@ class JsonScanner {
     if (char === '{' || char === '[') return this.collection(char === '{', depth + 1);
     const start = this.at;
     LITERAL.lastIndex = start;
-    this.at = char === '"' ? this.stringEnd() : LITERAL.test(this.text) ? LITERAL.lastIndex : this.expected('a value');
+    if (char === '"') this.at = this.stringEnd();
+    else if (LITERAL.test(this.text)) this.at = LITERAL.lastIndex;
+    else this.expected('a value');
     const value = this.scalarValue(start);
     return { kind: 'scalar', style: char === '"' ? 'double' : 'plain', value, start, end: this.at };
   }

@@ -15,7 +15,7 @@ export interface ManifestDocument {
   readonly line: number;
 }
 
-type Filled = Section & { root: Node };
+type DocumentSection = Section & { root: Node };
 
 /** At most what a `---` line adds. */
 const SEPARATOR_TOKENS = 4;
@@ -23,11 +23,11 @@ const BOM = '\ufeff';
 const NOT_EDITABLE = 'the change cannot be made safely in the way this document is written; make it by hand';
 const MOVES_ANCHOR = 'the change would part an alias from its anchor; write the aliases out in full';
 
-function isFilled(section: Section): section is Filled {
+function hasDocument(section: Section): section is DocumentSection {
   return section.root !== undefined && section.root.value !== null;
 }
 
-function documentOf({ root, text, firstLine }: Filled): ManifestDocument {
+function documentOf({ root, text, firstLine }: DocumentSection): ManifestDocument {
   let copy: Json | undefined;
   return {
     line: firstLine + countLines(text, 0, root.start),
@@ -48,7 +48,7 @@ export class ManifestFile {
   /** As kubectl does, reading gives the last line an end if it has none. */
   readonly #addedEnding: string;
   readonly #sections: Section[];
-  readonly #filled: Filled[];
+  readonly #documentSections: DocumentSection[];
   /** Each section's tree by its text, and those of the edits made here, for the file that is read next. */
   readonly #trees = new Map<string, Tree>();
 
@@ -62,8 +62,8 @@ export class ManifestFile {
     const known = previous && previous.#format === format ? previous.#trees : this.#trees;
     this.#sections = readSections(body + this.#addedEnding, format, known);
     for (const section of this.#sections) this.#trees.set(section.text, section);
-    this.#filled = this.#sections.filter(isFilled);
-    this.documents = this.#filled.map(documentOf);
+    this.#documentSections = this.#sections.filter(hasDocument);
+    this.documents = this.#documentSections.map(documentOf);
   }
 
   /**
@@ -74,13 +74,14 @@ export class ManifestFile {
   splice(index: number, wanted: Json, options: SpliceOptions = {}): string {
     const section = this.#section(index);
     if (sameJson(section.root.value, wanted)) return this.#original;
-    const setting = { ...options, format: this.#format, section, siblings: this.#filled };
+    const request = { ...options, format: this.#format, section, siblings: this.#documentSections };
     for (const cautious of [false, true]) {
-      const text = spliceSection({ ...setting, cautious }, section.root, wanted);
+      const text = spliceSection({ ...request, cautious }, section.root, wanted);
       const root = this.#readBack(text, wanted, section);
       if (!root) continue;
       // Unlike kubectl, kustomize would drop the line end from a block scalar that ends the file without one.
-      const [before, after] = [lastNode(section.root), lastNode(root)];
+      const before = lastNode(section.root);
+      const after = lastNode(root);
       const needsEnding = isBlockScalar(after) && !(isBlockScalar(before) && before.value === after.value);
       return this.#replace(section, text, needsEnding);
     }
@@ -93,16 +94,17 @@ export class ManifestFile {
   append(value: Json): string {
     const last = this.#sections.at(-1) ?? { text: '', root: undefined, tokens: 0, aliasBytes: 0, firstLine: 1 };
     const line = last.firstLine + countLines(last.text);
-    if (this.#format === 'json' && this.#filled.length > 0) {
+    if (this.#format === 'json' && this.#documentSections.length > 0) {
       throw new YamlError('EditFailed', line, 'a JSON file holds one document; use a .yaml file for several');
     }
     if (this.#sections.length >= YAML_LIMITS.documents) throw new YamlError('LimitExceeded', line, TOO_MANY);
-    const text = newDocument({ format: this.#format, section: last, siblings: this.#filled }, value);
+    const text = newDocument({ format: this.#format, section: last, siblings: this.#documentSections }, value);
     if (!this.#readBack(text, value, { firstLine: line, tokens: -SEPARATOR_TOKENS }))
       throw new YamlError('EditFailed', line, NOT_EDITABLE);
-    const opened = !last.root && (this.#sections.length <= 1 || /^---/m.test(last.text)) && !/^\.\.\./m.test(last.text);
-    const closed = this.#format === 'yaml' && !opened;
-    return decodeText(this.#original + this.#addedEnding + (closed ? `---${lineEnding(last.text)}` : '') + text);
+    // A last section without a document can take this one, if it is the first or has its own `---`, and has no `...`.
+    const isOpen = !last.root && (this.#sections.length <= 1 || /^---/m.test(last.text)) && !/^\.\.\./m.test(last.text);
+    const separator = this.#format === 'yaml' && !isOpen ? `---${lineEnding(last.text)}` : '';
+    return decodeText(this.#original + this.#addedEnding + separator + text);
   }
 
   /**
@@ -111,14 +113,14 @@ export class ManifestFile {
    */
   remove(index: number): string | undefined {
     const section = this.#section(index);
-    if (this.#filled.length === 1) return undefined;
-    const place = this.#sections.indexOf(section);
+    if (this.#documentSections.length === 1) return undefined;
+    const position = this.#sections.indexOf(section);
     const texts = this.#sections.map(({ text }) => text);
-    const before = texts.slice(0, place).join('');
-    let after = texts.slice(place + 1).join('');
+    const before = texts.slice(0, position).join('');
+    let after = texts.slice(position + 1).join('');
     if (this.#format === 'yaml') {
       const opening = section.text.slice(0, section.root.start);
-      if (place === 0 && !/^(?:---|%)/m.test(opening)) {
+      if (position === 0 && !/^(?:---|%)/m.test(opening)) {
         const header = /^[\s\S]*\n[ \t]*\r?\n/.exec(opening)?.[0] ?? '';
         after = (header.includes('#') ? header : '') + after.replace(/^---\r?\n\ufeff?/, '');
       } else if (/^\.\.\.(?=\s)/m.test(section.text) && before && !after.startsWith('---') && after) {
@@ -126,9 +128,9 @@ export class ManifestFile {
         after = `...${lineEnding(section.text)}${after}`;
       }
     }
-    const left = readSections(before + after, this.#format, this.#trees).filter(isFilled);
-    const valuesOf = (sections: Filled[]): Json[] => sections.map(({ root }) => root.value);
-    if (!sameJson(valuesOf(left), valuesOf(this.#filled.toSpliced(index, 1)))) {
+    const left = readSections(before + after, this.#format, this.#trees).filter(hasDocument);
+    const valuesOf = (sections: DocumentSection[]): Json[] => sections.map(({ root }) => root.value);
+    if (!sameJson(valuesOf(left), valuesOf(this.#documentSections.toSpliced(index, 1)))) {
       throw new YamlError('EditFailed', section.firstLine, NOT_EDITABLE);
     }
     return this.#finish(before + after, section === this.#sections.at(-1));
@@ -136,12 +138,12 @@ export class ManifestFile {
 
   /** The scalars that have a comment on the same line, such as image markers. Set them through `splice`. */
   commentedScalars(): CommentedScalar[] {
-    return this.#filled.flatMap(commentedScalarsOf);
+    return this.#documentSections.flatMap(commentedScalarsOf);
   }
 
-  #section(index: number): Filled {
-    const section = this.#filled[index];
-    if (!section) throw new RangeError(`no document ${index} in a file of ${this.#filled.length}`);
+  #section(index: number): DocumentSection {
+    const section = this.#documentSections[index];
+    if (!section) throw new RangeError(`no document ${index} in a file of ${this.#documentSections.length}`);
     return section;
   }
 

@@ -31,12 +31,12 @@ function planList(
   const newKeys = oldKeys && planner.listKey?.(path, wanted);
   const alignment = oldKeys && newKeys ? alignByKey(oldKeys, newKeys) : alignValues(items, wanted);
   const pieces: Piece[] = wanted.map((value) => ({ value }));
-  const places = new Map(alignment.map((old, place) => [old, place]));
-  // In the order of the file, so that an anchor is settled before its aliases.
+  const newIndexes = new Map(alignment.map((old, position) => [old, position]));
+  // In the order of the file, so that an anchor is edited before its aliases.
   for (const [old, entry] of list.entries.entries()) {
-    const place = places.get(old);
-    if (place === undefined) planner.anchors.remove(entry.node);
-    else pieces[place] = { old, text: rewrite(entry, wanted[place] ?? null, [...path, place]) };
+    const position = newIndexes.get(old);
+    if (position === undefined) planner.anchors.remove(entry.node);
+    else pieces[position] = { old, text: rewrite(entry, wanted[position] ?? null, [...path, position]) };
   }
   return pieces;
 }
@@ -73,7 +73,8 @@ function keepEntries(
     if (key === undefined) {
       const stale = anchors.staleAlias(node);
       if (stale && !isJsonObject(anchors.valueOf(stale))) anchors.refuseShared(stale);
-      const piece = pieces.push({ old, text: rewrite(entry, undefined, path) }) - 1;
+      const piece = pieces.length;
+      pieces.push({ old, text: rewrite(entry, undefined, path) });
       for (const [name, value] of mergedMembers(node, (source) => anchors.valueOf(source))) {
         supplied.set(name, { value, piece, merge: entry });
       }
@@ -90,7 +91,8 @@ function keepEntries(
     const staleKey = anchors.staleAlias(entry.keyNode);
     if (staleKey) anchors.refuseShared(staleKey);
     const text = rewrite(entry, overridden ? undefined : value, [...path, key]);
-    supplied.set(key, { value: overridden ? node.value : value, piece: pieces.push({ old, text }) - 1 });
+    supplied.set(key, { value: overridden ? node.value : value, piece: pieces.length });
+    pieces.push({ old, text });
   }
   return { pieces, supplied };
 }
@@ -109,11 +111,8 @@ function planMap(
     const stale = planner.anchors.staleAlias(merge.node);
     if (stale && sameField(goal, valueAt(map.value, [key]))) planner.anchors.refuseShared(stale);
     if (goal === undefined) {
-      planner.refuse(
-        merge.start,
-        'a key to remove comes from a merge key (<<); write the map out in full',
-        'SharedAnchor',
-      );
+      const message = 'a key to remove comes from a merge key (<<); write the map out in full';
+      planner.refuse(merge.start, message, 'SharedAnchor');
     }
   }
   const members = membersOf(wanted);
@@ -124,7 +123,9 @@ function planMap(
     const source = supplied.get(key);
     if (source) slot = source.piece + 1;
     if (source && (!source.merge || sameField(source.value, value))) continue;
-    if (!added.get(slot)?.push({ key, value })) added.set(slot, [{ key, value }]);
+    const group = added.get(slot) ?? [];
+    group.push({ key, value });
+    added.set(slot, group);
   }
   return [...(added.get(0) ?? []), ...pieces.flatMap((piece, index) => [piece, ...(added.get(index + 1) ?? [])])];
 }

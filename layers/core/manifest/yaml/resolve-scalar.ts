@@ -1,17 +1,17 @@
 export type Scalar = null | boolean | number | bigint | string;
 
-function spellings(value: Scalar, words: string): [string, Scalar][] {
+function wordsFor(value: Scalar, words: string): [string, Scalar][] {
   return words.split(' ').map((word) => [word, value]);
 }
 
 const WORDS = new Map<string, Scalar>([
   ['', null],
-  ...spellings(null, '~ null Null NULL'),
-  ...spellings(true, 'y Y yes Yes YES on On ON true True TRUE'),
-  ...spellings(false, 'n N no No NO off Off OFF false False FALSE'),
-  ...spellings(Number.NaN, '.nan .NaN .NAN'),
-  ...spellings(Number.POSITIVE_INFINITY, '.inf .Inf .INF +.inf +.Inf +.INF'),
-  ...spellings(Number.NEGATIVE_INFINITY, '-.inf -.Inf -.INF'),
+  ...wordsFor(null, '~ null Null NULL'),
+  ...wordsFor(true, 'y Y yes Yes YES on On ON true True TRUE'),
+  ...wordsFor(false, 'n N no No NO off Off OFF false False FALSE'),
+  ...wordsFor(Number.NaN, '.nan .NaN .NAN'),
+  ...wordsFor(Number.POSITIVE_INFINITY, '.inf .Inf .INF +.inf +.Inf +.INF'),
+  ...wordsFor(Number.NEGATIVE_INFINITY, '-.inf -.Inf -.INF'),
 ]);
 
 const INTEGER = /^([-+]?)(0x[\da-f]+|0b[01]+|0o?[0-7]+|[1-9]\d*|0)$/i;

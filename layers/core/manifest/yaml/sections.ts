@@ -32,8 +32,8 @@ function* yamlSections(text: string, firstLine: number, known: Map<string, Tree>
   checkYamlCharacters(text);
   const ends: number[] = [];
   for (const end of yamlBoundaries(text)) {
-    if (end > (ends.at(-1) ?? 0) && ends.push(end) > YAML_LIMITS.documents)
-      refuser(text)(end, TOO_MANY, 'LimitExceeded');
+    if (end > (ends.at(-1) ?? 0)) ends.push(end);
+    if (ends.length > YAML_LIMITS.documents) refuser(text)(end, TOO_MANY, 'LimitExceeded');
   }
   let line = firstLine;
   for (const [index, end] of ends.entries()) {

@@ -16,15 +16,15 @@ export interface SpliceOptions {
 }
 
 /** Where an edit is made. */
-export interface Setting extends SpliceOptions {
+export interface SpliceRequest extends SpliceOptions {
   format: ManifestFormat;
   section: Section;
-  /** The file's sections, whose habits count where this one shows none. */
+  /** The file's sections, whose style counts where this one shows none. */
   siblings: Section[];
   cautious?: boolean;
 }
 
-function contextOf({ format, section, siblings, listKey, cautious = false }: Setting): EditContext {
+function contextOf({ format, section, siblings, listKey, cautious = false }: SpliceRequest): EditContext {
   const { text, root } = section;
   const refuse = refuser(text, section.firstLine);
   const ending = lineEnding(text);
@@ -52,14 +52,14 @@ function documentText(context: EditContext, value: Json): string {
 }
 
 /** A new document in the file's style, with its last line end. */
-export function newDocument(setting: Setting, value: Json): string {
-  const context = contextOf(setting);
+export function newDocument(request: SpliceRequest, value: Json): string {
+  const context = contextOf(request);
   return documentText(context, value) + context.withLineEnds('\n');
 }
 
 /** The section's text with its document changed to `wanted`. The caller checks it by reading it back. */
-export function spliceSection(setting: Setting, root: Node, wanted: Json): string {
-  const context = contextOf(setting);
+export function spliceSection(request: SpliceRequest, root: Node, wanted: Json): string {
+  const context = contextOf(request);
   const { text } = context;
   const before = text.slice(0, root.start);
   const end = isBlockCollection(root) ? blockEnd(text, root) : root.end;

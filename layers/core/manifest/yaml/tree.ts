@@ -6,7 +6,7 @@ export interface Span {
   end: number;
 }
 
-/** A value and its place. The span leaves out the anchor and tag before it, and the comment and line end after it. */
+/** A value and its span, which leaves out the anchor and tag before it, and the comment and line end after it. */
 interface Located extends Span {
   value: Json;
   anchor?: Span;

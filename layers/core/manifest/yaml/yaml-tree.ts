@@ -74,18 +74,18 @@ class TreeBuilder {
       const cause = this.anchors.has(source.source) ? 'is inside its own anchor' : 'has no anchor before it';
       return this.refuse(start, `an alias ${cause}; quote a value that starts with "*" if it is text`);
     }
-    this.charge(target.value, start, depth);
+    this.countAlias(target.value, start, depth);
     return { kind: 'alias', target, value: target.value, start, end };
   }
 
-  private charge(value: Json, offset: number, depth: number): void {
+  private countAlias(value: Json, offset: number, depth: number): void {
     this.aliasBytes += BYTES_PER_VALUE + (typeof value === 'string' ? value.length : 0);
     if (this.aliasBytes > YAML_LIMITS.aliasBytes) this.refuse(offset, TOO_ALIASED, 'LimitExceeded');
     if (typeof value !== 'object' || value === null) return;
     if (depth >= YAML_LIMITS.depth) this.refuse(offset, TOO_DEEP, 'LimitExceeded');
     for (const [key, item] of Object.entries(value)) {
       this.aliasBytes += key.length;
-      this.charge(item, offset, depth + 1);
+      this.countAlias(item, offset, depth + 1);
     }
   }
 
@@ -93,7 +93,9 @@ class TreeBuilder {
     const style = STYLES[source.type ?? 'PLAIN'];
     const text = source.source;
     const start = source.range[0];
-    const value = source.tag ? resolveTagged(source.tag, text) : style === 'plain' ? resolvePlain(text) : text;
+    let value: Json | undefined = text;
+    if (source.tag) value = resolveTagged(source.tag, text);
+    else if (style === 'plain') value = resolvePlain(text);
     if (value === undefined) this.refuse(start, 'a value does not fit its tag; correct it or remove the tag');
     if (typeof value === 'number' && !Number.isFinite(value)) {
       this.refuse(start, 'Kubernetes has no infinity or NaN; put the value in quotes if it is text');
@@ -119,20 +121,18 @@ class TreeBuilder {
     const isMap = yaml.isMap(source);
     const entries = isMap ? source.items.map((pair) => this.pair(pair, depth)) : this.items(source, depth);
     const value = isMap ? this.mapValue(entries) : entries.map((entry) => entry.node.value);
-    const style = source.srcToken?.type === 'flow-collection' ? 'flow' : source.flow ? 'pair' : 'block';
-    const start = (style === 'flow' ? undefined : entries[0]?.start) ?? source.range[0];
-    const end = (style === 'flow' ? undefined : entries.at(-1)?.end) ?? source.range[1];
-    return { kind: isMap ? 'map' : 'list', style, entries, value, start, end };
+    const kind = isMap ? 'map' : 'list';
+    const [start, end] = source.range;
+    if (source.srcToken?.type === 'flow-collection') return { kind, style: 'flow', entries, value, start, end };
+    const style = source.flow ? 'pair' : 'block';
+    return { kind, style, entries, value, start: entries[0]?.start ?? start, end: entries.at(-1)?.end ?? end };
   }
 
   private items(list: yaml.YAMLSeq.Parsed, depth: number): Entry[] {
     const token = list.srcToken;
-    const written: { start: Tokens }[] =
-      token?.type === 'block-seq'
-        ? token.items.filter((item) => find(item.start, 'seq-item-ind'))
-        : token?.type === 'flow-collection'
-          ? token.items
-          : [];
+    let written: { start: Tokens }[] = [];
+    if (token?.type === 'block-seq') written = token.items.filter((item) => find(item.start, 'seq-item-ind'));
+    else if (token?.type === 'flow-collection') written = token.items;
     return list.items.map((item, index) => {
       const before = written[index]?.start;
       const dash = find(before, 'seq-item-ind')?.offset;

@@ -8,7 +8,7 @@ import { cleanObject, reviseDocument } from '#core/manifest/object';
 import { emitYaml } from '#core/manifest/yaml';
 import { metadataHash } from '#core/state';
 import { compare } from '../../../../functions/inventory/compare.ts';
-import { defaultTables, spelledDefaultTables } from '../../../../layers/core/manifest/object/defaults.ts';
+import { defaultTables, explicitDefaultTables } from '../../../../layers/core/manifest/object/defaults.ts';
 import { kindNameOf } from '../../../../layers/core/manifest/object/values.ts';
 import { startTestApiServer, type TestApiServer } from '../../../support/api-server.ts';
 import { lacks } from '../../../support/programs.ts';
@@ -94,7 +94,7 @@ describe.skipIf(lacks('etcd', 'kube-apiserver'))('against real API servers', () 
   });
 
   it('a file may leave out each default that cleaning spells out', async () => {
-    for (const [kind, table] of Object.entries(spelledDefaultTables())) {
+    for (const [kind, table] of Object.entries(explicitDefaultTables())) {
       const object = written.find(
         (item) => kindNameOf(item) === kind && (kind !== 'Job.batch' || item.metadata.name === 'queue'),
       );

@@ -27,14 +27,15 @@ function replaceAt(root: JsonObject, [key, ...rest]: string[], value: JsonObject
 
 /** Uses `serviceAccount`, the older name of `serviceAccountName`, where the file has only that. */
 function withOldAccountField(existing: JsonObject, live: JsonObject, path: string[]): JsonObject {
-  const [written, spec] = [valueAt(existing, path), valueAt(live, path)];
+  const written = valueAt(existing, path);
+  const spec = valueAt(live, path);
   if (!member(written, 'serviceAccount') || member(written, 'serviceAccountName') || !isJsonObject(spec)) return live;
   const { serviceAccountName, ...rest } = spec;
   return serviceAccountName ? replaceAt(live, path, { ...rest, serviceAccount: serviceAccountName }) : live;
 }
 
 /** A cleaned object, using the fields that `existing` uses where the API has two ways to say one thing. */
-export function spellLike(existing: JsonObject, live: JsonObject): JsonObject {
+export function withFieldsOf(existing: JsonObject, live: JsonObject): JsonObject {
   const kind = kindNameOf(live);
   if (kind === 'Secret') return withStringData(existing, live);
   const template = kind === 'Pod' ? [] : POD_TEMPLATES.get(kind)?.split('.');

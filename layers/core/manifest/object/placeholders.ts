@@ -3,15 +3,15 @@ import { gapsBetween, isJsonObject, type Json } from '#core/data';
 const PLACEHOLDER = /\$\{[^{}]+\}/;
 
 /** Whether a value is text with a `${…}` placeholder. */
-export function isTemplate(value: Json | undefined): boolean {
+export function hasPlaceholder(value: Json | undefined): boolean {
   return typeof value === 'string' && PLACEHOLDER.test(value);
 }
 
 /** Whether a placeholder occurs in any key or value. */
-export function holdsTemplate(value: Json | undefined): boolean {
-  if (Array.isArray(value)) return value.some(holdsTemplate);
-  if (!isJsonObject(value)) return isTemplate(value);
-  return Object.entries(value).some(([key, item]) => isTemplate(key) || holdsTemplate(item));
+export function containsPlaceholder(value: Json | undefined): boolean {
+  if (Array.isArray(value)) return value.some(containsPlaceholder);
+  if (!isJsonObject(value)) return hasPlaceholder(value);
+  return Object.entries(value).some(([key, item]) => hasPlaceholder(key) || containsPlaceholder(item));
 }
 
 /** What the placeholders of `template` stand for in `text`; `undefined` if substitution cannot have produced it. */
