@@ -1,4 +1,4 @@
-import { ArnFormat, Duration, RemovalPolicy, Stack, Validations } from 'aws-cdk-lib';
+import { ArnFormat, Duration, RemovalPolicy, Stack, Token, Tokenization, Validations } from 'aws-cdk-lib';
 import type { HttpApi } from 'aws-cdk-lib/aws-apigatewayv2';
 import type { Table } from 'aws-cdk-lib/aws-dynamodb';
 import { EventBus, Rule, Schedule } from 'aws-cdk-lib/aws-events';
@@ -12,7 +12,7 @@ import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { Queue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import { parseDuration } from '#core/data';
-import { SETTINGS_VARIABLE } from '#core/runtime';
+import { SETTINGS_VARIABLE, type Settings } from '#core/runtime';
 import { acknowledgeImpliedDependency } from './cfn-lint.ts';
 import { EksLogFeed } from './eks-logs.ts';
 import { allow, allowKeyThrough, allowTable, secretsUnder } from './grants.ts';
@@ -24,12 +24,17 @@ import { type CheckedOptions, checkOptions, NAMESPACE_PATTERN } from './options.
 import type { BackflowOptions, FunctionName, QueueName } from './props.ts';
 import { workQueue } from './queues.ts';
 import { RecordsTrail } from './records-trail.ts';
-import { coreLayer, type NetworkProps, serviceFunction, settingsText } from './service-function.ts';
+import { coreLayer, type NetworkProps, serviceFunction } from './service-function.ts';
 import { createTables } from './tables.ts';
 
 /** A crashed invocation blocks its group until the message is visible again, so the margin is short. */
 const VISIBILITY_MARGIN_SECONDS = 10;
 const MAX_BELL_DELIVERIES = 5;
+
+/** Lambda allows 4096 bytes for all variables; the rest is for the other ones. */
+const MAX_SETTINGS_BYTES = 3900;
+/** What a value known only at deployment, such as a queue's URL, is taken to need. */
+const TOKEN_BYTES = 110;
 
 const MANAGE_SECRETS = [
   'CreateSecret',
@@ -46,6 +51,20 @@ export interface BackflowProps extends BackflowOptions, NetworkProps {
   readonly encryptionKey?: IKey;
   /** Replaces the API's own address, which is then turned off. */
   readonly domain?: CustomDomain;
+}
+
+/** The settings as JSON, refused now if Lambda would refuse them at deployment. */
+function settingsText(settings: Settings): string {
+  const text = JSON.stringify(settings);
+  const bytes = Tokenization.reverseString(text).tokens.reduce(
+    (sum, token) => sum - Token.asString(token).length + TOKEN_BYTES,
+    Buffer.byteLength(text),
+  );
+  if (bytes <= MAX_SETTINGS_BYTES) return text;
+  throw new Error(
+    `The functions' settings need about ${bytes} bytes, and Lambda's 4 KB of environment leaves ${MAX_SETTINGS_BYTES}. ` +
+      'Shorten eksLogSubscriptions (an EksAuditForwarder takes no room), inClusterKubeProviders, sensitiveTypes or applicationHooks.',
+  );
 }
 
 /** One installation of Backflow. */

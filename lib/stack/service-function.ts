@@ -1,19 +1,13 @@
-import { Duration, RemovalPolicy, Token, Tokenization, Validations } from 'aws-cdk-lib';
+import { Duration, RemovalPolicy, Validations } from 'aws-cdk-lib';
 import type { ISecurityGroup, IVpc, SubnetSelection } from 'aws-cdk-lib/aws-ec2';
 import { ManagedPolicy, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import { LogGroup, type RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
-import type { Settings } from '#core/runtime';
 import { builtPath } from '../built-files.ts';
 import { acknowledgeImpliedDependency } from './cfn-lint.ts';
 
 const PLATFORM = { runtime: lambda.Runtime.NODEJS_24_X, architecture: lambda.Architecture.ARM_64 };
-
-/** Lambda allows 4096 bytes for all variables; the rest is for the other ones. */
-const MAX_SETTINGS_BYTES = 3900;
-/** What a value known only at deployment, such as a queue's URL, is taken to need. */
-const TOKEN_BYTES = 110;
 
 export interface NetworkProps {
   /** For private clusters and Git hosts. Its subnets need a route to the AWS services in use. */
@@ -36,20 +30,6 @@ export interface ServiceFunctionProps {
   readonly layer: lambda.ILayerVersion;
   readonly environment: Readonly<Record<string, string>>;
   readonly network?: NetworkProps;
-}
-
-/** The settings as JSON, refused now if Lambda would refuse them at deployment. */
-export function settingsText(settings: Settings): string {
-  const text = JSON.stringify(settings);
-  const bytes = Tokenization.reverseString(text).tokens.reduce(
-    (sum, token) => sum - Token.asString(token).length + TOKEN_BYTES,
-    Buffer.byteLength(text),
-  );
-  if (bytes <= MAX_SETTINGS_BYTES) return text;
-  throw new Error(
-    `The functions' settings need about ${bytes} bytes, and Lambda's 4 KB of environment leaves ${MAX_SETTINGS_BYTES}. ` +
-      'Shorten eksLogSubscriptions (an EksAuditForwarder takes no room), inClusterKubeProviders, sensitiveTypes or applicationHooks.',
-  );
 }
 
 export function coreLayer(scope: Construct): lambda.LayerVersion {
