@@ -16,6 +16,18 @@ export function groupBy<T, Key>(items: Iterable<T>, keyOf: (item: T) => Key): Ma
   return groups;
 }
 
+/** The items of both lists, in the order of `main`. One that only `other` has goes behind its predecessor there. */
+export function mergeOrders<T>(main: readonly T[], other: readonly T[]): T[] {
+  const followers = new Map<T, T[]>(main.map((item) => [item, []]));
+  const leading: T[] = [];
+  let group = leading;
+  for (const item of other) {
+    if (!followers.has(item)) group.push(item);
+    group = followers.get(item) ?? group;
+  }
+  return [...leading, ...main.flatMap((item) => [item, ...(followers.get(item) ?? [])])];
+}
+
 export async function collect<T>(items: AsyncIterable<T>): Promise<T[]> {
   const all: T[] = [];
   for await (const item of items) all.push(item);

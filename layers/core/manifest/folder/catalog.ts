@@ -10,14 +10,8 @@ import { PathCases } from './path-cases.ts';
 import { layerReader, type Scan, scanFolder } from './scan.ts';
 import { decodeSummary, encodeSummary, inputsDigest } from './summary.ts';
 
-/** What comes from either a scan or a summary. */
-interface Known {
-  readonly findings: Findings;
-  readonly locations: Locations;
-  readonly graph?: Graph;
-  /** At least the paths that are not in lower case. */
-  readonly paths: string[];
-}
+/** What comes from either a scan or a summary. A summary has no graph, and only the paths not in lower case. */
+type Known = Pick<Scan, 'findings' | 'locations' | 'paths'> & { readonly graph?: Graph };
 
 type Basics = Pick<Catalog, 'files' | 'folder' | 'mayRead' | 'assumedNamespaces'>;
 

@@ -22,10 +22,6 @@ function hasOwnMetadata({ object }: Subject): boolean {
   return keys.some((key) => key !== 'kubernetes.io/metadata.name');
 }
 
-function managersOf({ object }: Subject): (string | undefined)[] {
-  return itemsAt(object, ['metadata', 'managedFields']).map((entry) => textAt(entry, ['manager']));
-}
-
 const helmRelease: Rule = ({ name, label, object }) =>
   (object.type === 'helm.sh/release.v1' || (name.startsWith('sh.helm.release.v1.') && label('owner') === 'helm')) &&
   "it is Helm's record of a release";
@@ -60,10 +56,11 @@ const serviceAccount: Rule = (subject) => {
 
 const endpoints: Rule = (subject) => {
   if (subject.namespace === 'default' && subject.name === 'kubernetes') return SERVER_OWN;
+  const managers = itemsAt(subject.object, ['metadata', 'managedFields']).map((entry) => textAt(entry, ['manager']));
   const mirrored =
     subject.label('endpoints.kubernetes.io/managed-by') ||
     subject.annotation('endpoints.kubernetes.io/last-change-trigger-time') ||
-    managersOf(subject).includes('kube-controller-manager');
+    managers.includes('kube-controller-manager');
   return !!mirrored && "a controller keeps it in step with a Service's pods";
 };
 

@@ -69,23 +69,16 @@ function copy(value: Json, shape: Shape, omit: PathSet | undefined, at: Position
   return result;
 }
 
-/** Renumbers the list indexes of a path into the live object for the items that are left out before them. */
-function renumber(path: FieldPath, omit: PathSet): FieldPath {
-  let node: PathSet | undefined = omit;
-  return path.map((step, depth) => {
-    const siblings = [...(node?.next ?? [])];
-    node = node?.next.get(step);
-    if (typeof step === 'string' || depth === path.length - 1) return step;
-    return step - siblings.filter(([index, rest]) => typeof index === 'number' && index < step && rest.ends).length;
-  });
-}
-
-function isInsideOmittedItem(path: FieldPath, omit: PathSet): boolean {
-  let node: PathSet | undefined = omit;
-  return path.slice(0, -1).some((step) => {
-    node = node?.next.get(step);
-    return typeof step === 'number' && node?.ends;
-  });
+/** A path into the live object as a path into the cleaned one. `undefined` inside a list's item that is left out. */
+function renumber(path: FieldPath, omit: PathSet | undefined): FieldPath | undefined {
+  const [step, ...rest] = path;
+  if (step === undefined || rest.length === 0 || !omit) return path;
+  const below = omit.next.get(step);
+  const tail = renumber(rest, below);
+  if (typeof step === 'string') return tail && [step, ...tail];
+  if (below?.ends || !tail) return undefined;
+  const omitted = [...omit.next].filter(([index, item]) => typeof index === 'number' && index < step && item.ends);
+  return [step - omitted.length, ...tail];
 }
 
 /** The document that a person would write for a live object. Shares nothing with its input, and leaves it alone. */
@@ -94,6 +87,6 @@ export function cleanObject(live: JsonObject, options: CleanOptions = {}): Clean
   const omit = pathSet([...addedFields(live), ...ignored.live]);
   return {
     document: copyMap(live, shapeOf(live), omit, { field: undefined, inList: false }, live),
-    keep: ignored.keep.filter((path) => !isInsideOmittedItem(path, omit)).map((path) => renumber(path, omit)),
+    keep: ignored.keep.map((path) => renumber(path, omit)).filter((path) => path !== undefined),
   };
 }

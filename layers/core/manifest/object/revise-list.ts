@@ -1,4 +1,4 @@
-import { canonicalJson, isJsonObject, type Json, sameField } from '#core/data';
+import { canonicalJson, isJsonObject, type Json, mergeOrders, sameField } from '#core/data';
 import { itemLabel, orderMatters, sharedListKey } from './list-key.ts';
 import { Pairs } from './pair-items.ts';
 import { anyEnds, stepInto } from './path-set.ts';
@@ -69,7 +69,9 @@ class ListRevision {
 
     const reordered = !threeWay || !isAscending(baseToLive.leftOf);
     const follow = reordered && !ambiguous && (!this.key || orderMatters(path));
-    const items = arrange(entries, follow ? 'to' : 'from').map(({ value }) => value);
+    const written = inOrderOf(entries, 'from');
+    const live = inOrderOf(entries, 'to');
+    const items = (follow ? mergeOrders(live, written) : mergeOrders(written, live)).map(({ value }) => value);
     return items.length === existing.length && items.every((item, i) => item === existing[i]) ? existing : items;
   }
 
@@ -166,22 +168,9 @@ function isAscending(indexes: (number | undefined)[]): boolean {
   return indexes.filter((index) => index !== undefined).every((index, i, all) => index >= (all[i - 1] ?? 0));
 }
 
-/** Orders entries as in one list. Those that it lacks go behind their predecessor in the other list. */
-function arrange(entries: Entry[], by: 'from' | 'to'): Entry[] {
-  const other = by === 'from' ? 'to' : 'from';
-  const sorted = (side: 'from' | 'to'): Entry[] =>
-    entries.filter((entry) => entry[side] !== undefined).sort((a, b) => (a[side] ?? 0) - (b[side] ?? 0));
-  const leading: Entry[] = [];
-  const followers = new Map<Entry, Entry[]>();
-  let group = leading;
-  for (const entry of sorted(other)) {
-    if (entry[by] === undefined) group.push(entry);
-    else {
-      group = [];
-      followers.set(entry, group);
-    }
-  }
-  return [...leading, ...sorted(by).flatMap((entry) => [entry, ...(followers.get(entry) ?? [])])];
+/** The entries that one of the two lists has, in its order. */
+function inOrderOf(entries: Entry[], side: 'from' | 'to'): Entry[] {
+  return entries.filter((entry) => entry[side] !== undefined).sort((a, b) => (a[side] ?? 0) - (b[side] ?? 0));
 }
 
 export function reviseList(lists: Lists, cursor: Cursor): Json[] {

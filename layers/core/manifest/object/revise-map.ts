@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject, keysOf, sameField, sameJson, setKey } from '#core/data';
+import { isJsonObject, type Json, type JsonObject, keysOf, mergeOrders, sameField, sameJson, setKey } from '#core/data';
 import { Pairs } from './pair-items.ts';
 import { anyEnds, stepInto } from './path-set.ts';
 import { containsPlaceholder, hasPlaceholder, substitutionsIn } from './placeholders.ts';
@@ -116,27 +116,6 @@ function hasUnmatchedPlaceholder(maps: Maps, cursor: Cursor): boolean {
   );
 }
 
-/** New keys go after the key that precedes them in `wanted`. */
-function arrange(fields: Map<string, Json>, { existing, wanted }: Maps): JsonObject {
-  const following = new Map<string | undefined, string[]>();
-  let group: string[] = [];
-  following.set(undefined, group);
-  for (const key of keysOf(wanted)) {
-    if (!Object.hasOwn(existing, key)) group.push(key);
-    else {
-      group = [];
-      following.set(key, group);
-    }
-  }
-  const result: JsonObject = {};
-  const order = [undefined, ...keysOf(existing)].flatMap((key) => [key ?? [], following.get(key) ?? []].flat());
-  for (const key of order) {
-    const value = fields.get(key);
-    if (value !== undefined) setKey(result, key, value);
-  }
-  return result;
-}
-
 export function reviseMap(given: Maps, cursor: Cursor): JsonObject {
   const { existing } = given;
   const { pass } = cursor;
@@ -148,7 +127,7 @@ export function reviseMap(given: Maps, cursor: Cursor): JsonObject {
   const newKeys = keysOf(maps.wanted).filter((key) => !Object.hasOwn(existing, key));
   const ambiguous = pass.tracked && newKeys.length > 0 && hasUnmatchedPlaceholder(maps, cursor);
 
-  const fields = new Map<string, Json>();
+  const fields = new Map<string, Json | undefined>();
   let changed = false;
   let withheld = false;
   for (const key of [...keysOf(existing), ...newKeys]) {
@@ -168,8 +147,14 @@ export function reviseMap(given: Maps, cursor: Cursor): JsonObject {
       withheld = true;
     }
     changed ||= after !== before;
-    if (after !== undefined) fields.set(key, after);
+    fields.set(key, after);
   }
   if (withheld) pass.withheld.push(cursor.path);
-  return changed ? arrange(fields, maps) : existing;
+  if (!changed) return existing;
+  const result: JsonObject = {};
+  for (const key of mergeOrders(keysOf(existing), keysOf(maps.wanted))) {
+    const value = fields.get(key);
+    if (value !== undefined) setKey(result, key, value);
+  }
+  return result;
 }

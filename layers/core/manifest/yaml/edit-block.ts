@@ -161,8 +161,8 @@ export function editBlock(
 ): string {
   const { text } = context;
   const column = columnOf(text, node.start);
-  const pieces = planEntries(context, node, wanted, path, (entry, value, at) =>
-    editEntry(context, entry, value, at, column),
+  const pieces = planEntries(context, node, wanted, path, (entry, value, step) =>
+    editEntry(context, entry, value, [...path, step], column),
   );
   const comments = placeComments(pieces, linesAbove(text, node, from));
   const margin = ' '.repeat(column);

@@ -144,8 +144,8 @@ export function editFlow(
   outer: FlowLayout = { space: ' ' },
 ): string {
   const layout = layoutOf(context, node, outer);
-  const pieces = planEntries(context, node, wanted, path, (entry, value, at) =>
-    editEntry(context, entry, value, at, layout),
+  const pieces = planEntries(context, node, wanted, path, (entry, value, step) =>
+    editEntry(context, entry, value, [...path, step], layout),
   );
   return joinPieces(context, node, pieces, layout);
 }

@@ -11,18 +11,12 @@ export interface FileStyle extends BlockStyle {
   flowIndent: string;
 }
 
-type Votes = { [Setting in keyof FileStyle]?: FileStyle[Setting][] };
+type Votes = { [Setting in Exclude<keyof FileStyle, 'blocks'>]: FileStyle[Setting][] };
 
 /** How many sections are looked at, for a setting that the document itself does not show. */
 const MAX_SECTIONS = 5;
 
-function vote<Setting extends keyof FileStyle>(votes: Votes, setting: Setting, choice: FileStyle[Setting]): void {
-  const choices: FileStyle[Setting][] = votes[setting] ?? [];
-  choices.push(choice);
-  Object.assign(votes, { [setting]: choices });
-}
-
-function commonest<Choice>(choices: Choice[] = []): Choice | undefined {
+function commonest<Choice>(choices: Choice[]): Choice | undefined {
   return [...groupBy(choices, (choice) => choice)].sort(([, a], [, b]) => b.length - a.length)[0]?.[0];
 }
 
@@ -36,40 +30,43 @@ export function spansLines(text: string, node: CollectionNode): boolean {
   return text.slice(node.start, node.entries[0]?.start ?? node.start).includes('\n');
 }
 
-function collectVotes(text: string, node: Node, votes: Votes): Votes {
+function collectVotes(text: string, node: Node, votes: Votes): void {
   const quote = quoteOf(node);
-  if (quote) vote(votes, 'quote', quote);
-  if (!isCollection(node)) return votes;
+  if (quote) votes.quote.push(quote);
+  if (!isCollection(node)) return;
   const [first] = node.entries;
   if (first && node.style === 'flow' && spansLines(text, node)) {
     const step = marginOf(text, first.start).slice(marginOf(text, node.start).length);
-    if (step) vote(votes, 'flowIndent', step);
+    if (step) votes.flowIndent.push(step);
   }
   for (const { start, node: child } of node.entries) {
     if (node.style === 'block' && isCollection(child) && child.style === 'block') {
       const step = columnOf(text, child.start) - columnOf(text, start);
-      if (node.kind === 'list') vote(votes, 'itemIndent', Math.max(step, 2));
-      else if (child.kind === 'list') vote(votes, 'listIndent', Math.max(step, 0));
-      else vote(votes, 'mapIndent', Math.max(step, 1));
+      if (node.kind === 'list') votes.itemIndent.push(Math.max(step, 2));
+      else if (child.kind === 'list') votes.listIndent.push(Math.max(step, 0));
+      else votes.mapIndent.push(Math.max(step, 1));
     }
     collectVotes(text, child, votes);
   }
-  return votes;
 }
 
 /** Takes each setting from the first section that shows it, and from kubectl if none does. */
 export function detectStyle(sections: Section[]): FileStyle {
-  const tallies = sections.slice(0, MAX_SECTIONS).map(({ text, root }) => (root ? collectVotes(text, root, {}) : {}));
-  const setting = <Setting extends keyof FileStyle>(name: Setting): FileStyle[Setting] | undefined =>
-    commonest<FileStyle[Setting]>(tallies.find((votes) => votes[name])?.[name]);
-  const mapIndent = setting('mapIndent') ?? KUBECTL_STYLE.mapIndent;
+  const tallies = sections.slice(0, MAX_SECTIONS).map(({ text, root }) => {
+    const votes: Votes = { mapIndent: [], listIndent: [], itemIndent: [], quote: [], flowIndent: [] };
+    if (root) collectVotes(text, root, votes);
+    return votes;
+  });
+  const setting = <Choice>(read: (votes: Votes) => Choice[]): Choice | undefined =>
+    commonest(tallies.map(read).find((choices) => choices.length > 0) ?? []);
+  const mapIndent = setting((votes) => votes.mapIndent) ?? KUBECTL_STYLE.mapIndent;
   return {
     mapIndent,
-    listIndent: setting('listIndent') ?? KUBECTL_STYLE.listIndent,
-    itemIndent: setting('itemIndent') ?? KUBECTL_STYLE.itemIndent,
-    quote: setting('quote') ?? KUBECTL_STYLE.quote,
+    listIndent: setting((votes) => votes.listIndent) ?? KUBECTL_STYLE.listIndent,
+    itemIndent: setting((votes) => votes.itemIndent) ?? KUBECTL_STYLE.itemIndent,
+    quote: setting((votes) => votes.quote) ?? KUBECTL_STYLE.quote,
     blocks: true,
-    flowIndent: setting('flowIndent') ?? ' '.repeat(mapIndent),
+    flowIndent: setting((votes) => votes.flowIndent) ?? ' '.repeat(mapIndent),
   };
 }
 

@@ -16,16 +16,10 @@ export interface Planner {
   listKey?: ListKey;
 }
 
-/** Gives an old entry's text for a wanted value; with none, its text as it is. */
-export type RewriteEntry = (entry: Entry, wanted: Json | undefined, path: FieldPath) => string;
+/** Gives an old entry's text for a wanted value, or its text as it is for none. `step` is its key or new index. */
+type Rewrite = (entry: Entry, wanted: Json | undefined, step: string | number) => string;
 
-function planList(
-  planner: Planner,
-  list: CollectionNode,
-  wanted: Json[],
-  path: FieldPath,
-  rewrite: RewriteEntry,
-): Piece[] {
+function planList(planner: Planner, list: CollectionNode, wanted: Json[], path: FieldPath, rewrite: Rewrite): Piece[] {
   const items = list.entries.map((entry) => entry.node.value);
   const oldKeys = planner.listKey?.(path, items);
   const newKeys = oldKeys && planner.listKey?.(path, wanted);
@@ -36,7 +30,7 @@ function planList(
   for (const [old, entry] of list.entries.entries()) {
     const position = newIndexes.get(old);
     if (position === undefined) planner.anchors.remove(entry.node);
-    else pieces[position] = { old, text: rewrite(entry, wanted[position] ?? null, [...path, position]) };
+    else pieces[position] = { old, text: rewrite(entry, wanted[position] ?? null, position) };
   }
   return pieces;
 }
@@ -59,8 +53,7 @@ function keepEntries(
   { anchors }: Planner,
   map: CollectionNode,
   wanted: JsonObject,
-  path: FieldPath,
-  rewrite: RewriteEntry,
+  rewrite: Rewrite,
 ): { pieces: Piece[]; supplied: Map<string, Supplied> } {
   const pieces: Piece[] = [];
   const supplied = new Map<string, Supplied>();
@@ -74,7 +67,7 @@ function keepEntries(
       const stale = anchors.staleAlias(node);
       if (stale && !isJsonObject(anchors.valueOf(stale))) anchors.refuseShared(stale);
       const piece = pieces.length;
-      pieces.push({ old, text: rewrite(entry, undefined, path) });
+      pieces.push({ old, text: rewrite(entry, undefined, '<<') });
       for (const [name, value] of mergedMembers(node, (source) => anchors.valueOf(source))) {
         supplied.set(name, { value, piece, merge: entry });
       }
@@ -90,21 +83,15 @@ function keepEntries(
     }
     const staleKey = anchors.staleAlias(entry.keyNode);
     if (staleKey) anchors.refuseShared(staleKey);
-    const text = rewrite(entry, overridden ? undefined : value, [...path, key]);
+    const text = rewrite(entry, overridden ? undefined : value, key);
     supplied.set(key, { value: overridden ? node.value : value, piece: pieces.length });
     pieces.push({ old, text });
   }
   return { pieces, supplied };
 }
 
-function planMap(
-  planner: Planner,
-  map: CollectionNode,
-  wanted: JsonObject,
-  path: FieldPath,
-  rewrite: RewriteEntry,
-): Piece[] {
-  const { pieces, supplied } = keepEntries(planner, map, wanted, path, rewrite);
+function planMap(planner: Planner, map: CollectionNode, wanted: JsonObject, rewrite: Rewrite): Piece[] {
+  const { pieces, supplied } = keepEntries(planner, map, wanted, rewrite);
   for (const [key, { value, merge }] of supplied) {
     const goal = valueAt(wanted, [key]);
     if (!merge || sameField(value, goal)) continue;
@@ -136,10 +123,10 @@ export function planEntries(
   collection: CollectionNode,
   wanted: Json,
   path: FieldPath,
-  rewrite: RewriteEntry,
+  rewrite: Rewrite,
 ): Piece[] {
   if (Array.isArray(wanted)) return planList(planner, collection, wanted, path, rewrite);
-  return planMap(planner, collection, isJsonObject(wanted) ? wanted : {}, path, rewrite);
+  return planMap(planner, collection, isJsonObject(wanted) ? wanted : {}, rewrite);
 }
 
 /**
