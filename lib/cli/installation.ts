@@ -1,9 +1,9 @@
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
-import { errorName, Problem, parseJson } from '#core/data';
+import { errorName, Problem } from '#core/data';
 import { RecordsTable } from '#core/records';
 import { SecretStore } from '#core/remotes';
-import { AWS_CLIENT_OPTIONS, SETTINGS_VARIABLE, settingsSchema } from '#core/runtime';
+import { AWS_CLIENT_OPTIONS } from '#core/runtime';
 import { StateTable } from '#core/state';
 import { isDenied } from './aws-errors.ts';
 
@@ -78,18 +78,4 @@ export async function findInstallation(
     'NotFound',
     `There is no stack ${stack} with the output Installation; check --region and --profile, or use --installation`,
   );
-}
-
-/**
- * The stack's `sensitiveTypes`, which only the functions' environment holds. `undefined` if the call fails, as it does
- * for a tenant.
- */
-export async function readSensitiveTypes({ name, clientOptions }: Installation): Promise<string[] | undefined> {
-  const { GetFunctionConfigurationCommand, LambdaClient } = await import('@aws-sdk/client-lambda');
-  const command = new GetFunctionConfigurationCommand({ FunctionName: `${name}-commit` });
-  const configuration = await new LambdaClient(clientOptions).send(command).catch(() => undefined);
-  const settings = configuration?.Environment?.Variables?.[SETTINGS_VARIABLE];
-  if (settings === undefined) return undefined;
-  // The stack may be of another version, whose other settings differ.
-  return settingsSchema.pick({ sensitiveTypes: true }).parse(parseJson(settings)).sensitiveTypes;
 }

@@ -23,8 +23,9 @@ import { Remotes, servedTypesSlot } from '#core/remotes';
 import type { Rule } from '#core/rules';
 import { claimBindingSlot, partitions, type Slot, type TargetProgress, targetProgressSlot } from '#core/state';
 import { isDenied } from './aws-errors.ts';
-import { type Installation, readSensitiveTypes } from './installation.ts';
+import type { Installation } from './installation.ts';
 import type { Session } from './session.ts';
+import { statusFields } from './status-fields.ts';
 import { getRecord } from './wait.ts';
 
 export type Target = Loaded<'GitTarget'>;
@@ -44,7 +45,6 @@ export class RecordAccess {
   readonly #network: NetworkPolicy;
   /** Turns false once IAM has refused a read of the state table. */
   hasState = true;
-  #sensitiveTypes?: Promise<string[] | undefined>;
 
   constructor(installation: Installation, network: NetworkPolicy) {
     this.installation = installation;
@@ -110,21 +110,20 @@ export class RecordAccess {
     return cluster ? grantedRules(rules, cluster, target) : rules;
   }
 
-  /** The stack's own list, or `undefined` if the caller cannot read it. */
-  sensitiveTypes(): Promise<string[] | undefined> {
-    this.#sensitiveTypes ??= readSensitiveTypes(this.installation);
-    return this.#sensitiveTypes;
+  /** The stack's `sensitiveTypes`. Until a status lists them, the last inventory names those that it skipped. */
+  async #sensitiveTypes(target: Target): Promise<string[]> {
+    const { status } = await getRecord(this.installation, target);
+    return statusFields(status).sensitiveTypes ?? (await this.progressOf(target))?.cycle?.unencrypted ?? [];
   }
 
   /** Without the target's `GitProvider`, the view is granted no path of the repository. */
   async viewOf(target: Target, provider?: Loaded<'GitProvider'>): Promise<TargetView> {
     const { spec, uid, namespace } = target;
-    const [rules, listed] = await Promise.all([this.rulesOf(target), this.sensitiveTypes()]);
+    const [rules, sensitiveTypes] = await Promise.all([this.rulesOf(target), this.#sensitiveTypes(target)]);
     return new TargetView({
       spec,
       rules,
-      // The last inventory names at least the sensitive types that it skipped for this target.
-      sensitiveTypes: listed ?? (await this.progressOf(target))?.cycle?.unencrypted ?? [],
+      sensitiveTypes,
       isGranted: provider ? pathGrant(provider, namespace) : () => false,
       binding: spec.applierClaimRef && (await this.state(claimBindingSlot(uid))),
     });

@@ -23,6 +23,7 @@ const schema = z
     prune: lenient(
       z.object({ kept: z.array(kept), held: lenient(z.object({ id: z.string(), documents: z.number() })) }),
     ),
+    sensitiveTypes: lenient(z.array(z.string())),
     setAside: lenient(z.array(z.object({ object: z.string(), message: z.string() }))),
   })
   .partial();

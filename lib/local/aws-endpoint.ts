@@ -75,9 +75,9 @@ export class AwsEndpoint {
     const service = this.#services.find((one) => one.name === name);
     if (!service) throw new AwsError('UnknownOperationException', `The local cloud has no stand-in for ${name}`);
 
-    const given = request.method === 'GET' ? undefined : parseInput(body);
+    const given = parseInput(body);
     const target = String(request.headers['x-amz-target']).split('.').at(-1) ?? '';
-    const { action, input } = service.route?.(request.method ?? '', request.url ?? '', given) ?? {
+    const { action, input } = service.route?.(request.url ?? '', given) ?? {
       action: target,
       input: given,
     };

@@ -16,7 +16,7 @@ import { Schedules } from './lambda/schedules.ts';
 import { listenOnLoopback } from './server-process.ts';
 import { DynamoDb } from './services/dynamodb.ts';
 import { type BusEvent, EventBridge } from './services/event-bridge.ts';
-import { type HookHandler, LambdaApi } from './services/lambda-api.ts';
+import { HookFunctions, type HookHandler } from './services/hook-functions.ts';
 import { SecretsManager } from './services/secrets-manager.ts';
 import type { Service } from './services/service.ts';
 import { type MessageInterceptor, Sqs } from './services/sqs.ts';
@@ -105,8 +105,7 @@ export async function startLocalCloud(options: LocalCloudOptions): Promise<Local
   const sqs = new Sqs(endpointUrl);
   const eventBridge = new EventBridge();
   const functions = new Functions({ endpoint: endpointUrl, logDir, overrides, nodeFlags, sqs });
-  const lambda = new LambdaApi(hooks, (name) => functions.all.find((one) => one.deployedName === name)?.variables);
-  const services: Service[] = [dynamoDb, sqs, new SecretsManager(), eventBridge, lambda];
+  const services: Service[] = [dynamoDb, sqs, new SecretsManager(), eventBridge, new HookFunctions(hooks)];
   const sources: BatchSource[] = [];
   const schedules = new Schedules(functions);
   const api = new HttpApi(ingressUrl, functions);

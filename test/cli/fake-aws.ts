@@ -45,7 +45,7 @@ export async function serveAws(answer: (call: AwsCall) => AwsReply | Promise<Aws
 /** Stands between the command line and a local cloud, and refuses what `grantNamespace` does not allow. */
 export function serveAsTenant(endpoint: string, namespace: string) {
   return serveAws(async ({ action, body, headers }) => {
-    const { TableName, Key, ExpressionAttributeValues, SecretId, Name } = JSON.parse(body || '{}');
+    const { TableName, Key, ExpressionAttributeValues, SecretId, Name } = JSON.parse(body);
     const partition = (Key?.namespace ?? ExpressionAttributeValues?.[':namespace'])?.S;
     const allowed =
       (TableName === 'backflow-records' && partition === namespace) ||

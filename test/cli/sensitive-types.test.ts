@@ -44,13 +44,14 @@ describe.skipIf(lacks(...SERVERS))('diff, where the stack treats ConfigMaps like
     expect(stdout).not.toContain('ConfigMap');
   });
 
-  it.each(['sealed', 'plain'])('shows no value of %s to a caller who may not read the settings', async (namespace) => {
-    const { clientConfig, stop } = await serveAsTenant(site.cloud.clientConfig.endpoint, namespace);
-    onTestFinished(stop);
-    const { code, stdout, stderr } = await diff(namespace, clientConfig);
-    expect(code).toBe(1);
-    expect(stdout).toContain('    spec.replicas\n');
-    expect(stdout).not.toMatch(/swordfish|trout|cluster: 7/);
-    expect(stderr).toContain('lambda:GetFunctionConfiguration on backflow-commit');
-  });
+  it.each(['sealed', 'plain'])(
+    'does the same for a tenant of %s, who cannot read the state table',
+    async (namespace) => {
+      const { clientConfig, stop } = await serveAsTenant(site.cloud.clientConfig.endpoint, namespace);
+      onTestFinished(stop);
+      const { code, stdout } = await diff(namespace, clientConfig);
+      expect([code, stdout]).toEqual([1, (await diff(namespace)).stdout]);
+      expect(stdout).not.toMatch(/swordfish|trout/);
+    },
+  );
 });

@@ -114,6 +114,7 @@ function isAnswered(
 export const gitTargetReconciler: Reconciler<'GitTarget'> = {
   async reconcile(target, context): Promise<Outcome<'GitTarget'>> {
     const { bells, now } = context;
+    const { sensitiveTypes } = context.settings;
     const request = seeRequest(target, now());
     // Not `createdAt`, or a record created invalid could later take a folder from a target that was valid sooner.
     const validSince = target.facts?.validSince ?? now();
@@ -143,7 +144,11 @@ export const gitTargetReconciler: Reconciler<'GitTarget'> = {
         ...(await claimConditions(target, context)),
         ...progressConditions(reports.progress),
       ],
-      status: progressStatus(target, reports.progress),
+      status: {
+        ...progressStatus(target, reports.progress),
+        // For the command line, whose caller may have no other way to read the stack's settings.
+        sensitiveTypes: sensitiveTypes.length > 0 ? sensitiveTypes : undefined,
+      },
       warnings: [target.spec.prune.mode.diagnostic, ...progressWarnings(reports.progress)],
     };
   },

@@ -37,12 +37,6 @@ function summary({ drift, faults, compared }: DriftReport): string {
   return `no drift in ${count(compared, 'object')}${faults.length > 0 ? ', but the comparison is incomplete' : ''}`;
 }
 
-/** For a caller who cannot read the stack's `sensitiveTypes`: any of these types could be on that list. */
-function withoutValues(report: DriftReport): DriftReport {
-  const drift = report.drift.map((one) => ({ ...one, fields: one.fields?.map(({ field }) => ({ field })) }));
-  return { ...report, drift };
-}
-
 async function compare(session: Session, ref: RecordRef<'GitTarget'>, ageKeys: string[]): Promise<DriftReport> {
   const { terminal } = session;
   const access = await RecordAccess.of(session);
@@ -54,11 +48,7 @@ async function compare(session: Session, ref: RecordRef<'GitTarget'>, ageKeys: s
     terminal.warn(`Fields that the applier sets may show as drift: ${NO_STATE}`);
   }
   const cluster = await access.cluster(await access.clusterOf(target));
-  const report = await findDrift(mirror, cluster, ageKeys, terminal.progress);
-  if ((await access.sensitiveTypes()) || !report.drift.some(({ fields }) => fields)) return report;
-  const permission = `lambda:GetFunctionConfiguration on ${access.installation.name}-commit`;
-  terminal.warn(`Values are left out, because the stack's sensitiveTypes could not be read; that needs ${permission}`);
-  return withoutValues(report);
+  return findDrift(mirror, cluster, ageKeys, terminal.progress);
 }
 
 async function diff(session: Session, words: readonly string[], { ageKey, output }: Options): Promise<void> {

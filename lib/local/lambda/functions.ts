@@ -46,8 +46,6 @@ interface Deployed extends Caller {
   readonly deployedName: string;
   readonly arn: string;
   readonly accessKey: string;
-  /** As the template sets them. */
-  readonly variables: Readonly<Record<string, string>>;
   readonly pool: FunctionPool;
   asyncConfig?: z.infer<typeof asyncSchema>;
 }
@@ -135,7 +133,6 @@ export class Functions {
     const [module, exportName = ''] = Handler.split('.');
     const arn = arnOf('lambda', `function:${FunctionName}`);
     const accessKey = `function-${functionName}`;
-    const variables = Environment.Variables;
     const pool = new FunctionPool({
       file: override.file ?? join(folder, `${module}.mjs`),
       exportName,
@@ -143,7 +140,7 @@ export class Functions {
       timeoutMs: override.timeoutMs ?? Timeout * 1000,
       logFile: join(logDir, `${functionName}.log`),
       env: {
-        ...variables,
+        ...Environment.Variables,
         ...clientEnv(endpoint, accessKey),
         AWS_CONFIG_FILE: devNull,
         AWS_SHARED_CREDENTIALS_FILE: devNull,
@@ -155,7 +152,7 @@ export class Functions {
         ...override.env,
       },
     });
-    this.all.push({ functionName, deployedName: FunctionName, arn, roleArn: Role, accessKey, variables, pool });
+    this.all.push({ functionName, deployedName: FunctionName, arn, roleArn: Role, accessKey, pool });
     return { Ref: FunctionName, Arn: arn };
   }
 }

@@ -7,7 +7,7 @@ export interface Service {
   readonly name: string;
   readonly provisioners: Provisioners;
   /** For a REST service, whose action is in the path and not in `X-Amz-Target`. */
-  route?(method: string, path: string, body: unknown): { action: string; input: unknown };
+  route?(path: string, body: unknown): { action: string; input: unknown };
   /** What a function's role must allow for this call. */
   permissions(action: string, input: unknown): Permission[];
   /** Each throws `AwsError`, or a `ZodError` for malformed input. */
