@@ -9,9 +9,8 @@ import { publishMirror } from './mirror/publish-mirror.ts';
 import { hasNoWork, type JournalWork, readJournal } from './mirror/read/read-journal.ts';
 import { readIntents } from './publish/branch-intents.ts';
 import { BranchLease, LeaseLost } from './publish/branch-lease.ts';
-import { Pacer } from './publish/pacing.ts';
+import { Pacer, statusDelay } from './publish/pacing.ts';
 import { Publisher, toIssue } from './publish/publisher.ts';
-import { statusDelay } from './publish/status-delay.ts';
 
 /** The branch and its provider, if this `GitBranch` is the one that may write it. */
 async function heldDestination(reader: RecordReader, key: string): Promise<Destination | undefined> {
@@ -90,7 +89,7 @@ async function serve(services: RecordServices, { key, since = 0 }: Bell): Promis
   let wakeAt: number | undefined;
   try {
     const repository = await remotes.repository(destination.provider);
-    wakeAt = await publishJournal(new Publisher({ services, destination, repository, lease, storedIntents }), work);
+    wakeAt = await publishJournal(new Publisher(services, destination, repository, lease, storedIntents), work);
   } catch (error) {
     if (error instanceof LeaseLost) throw error;
     // Stored and not thrown: a failed message would block the branch's group for a visibility timeout. It is dated from

@@ -19,7 +19,7 @@ async function producerFor(role: keyof typeof REFS) {
     await reader.load({ kind: 'GitBranch', namespace: 'shop', name: 'main' }),
   );
   const lease = await BranchLease.take(services, BRANCH, undefined);
-  const publisher = new Publisher({ services, destination, repository, lease, storedIntents: [] });
+  const publisher = new Publisher(services, destination, repository, lease, []);
   const branch = { source: 'main', side: 'side', review: undefined }[role];
   const open = new Set();
   const completed: string[] = [];

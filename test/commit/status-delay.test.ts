@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import type { BranchProgress } from '#core/state';
-import { afterPush, statusDelay } from '../../functions/commit/publish/status-delay.ts';
+import { afterPush, statusDelay } from '../../functions/commit/publish/pacing.ts';
 
 it('delays statuses more while pushes go on, and starts again after a quiet time', () => {
   let progress: BranchProgress = { epoch: 1, leaseUntil: 0 };

@@ -1,10 +1,11 @@
 import { attempt, collect, type ObjectRef, Problem, typeName } from '#core/data';
-import { type FileTree, GitError } from '#core/git';
+import type { FileTree } from '#core/git';
 import type { FolderDocument } from '#core/manifest/folder';
 import { type DocumentId, isWithin } from '#core/paths';
 import { type AdmittedTarget, admitTarget, type RecordReader, refOfKey } from '#core/records';
 import { type RecordServices, servedTypesSlot } from '#core/remotes';
 import { groupNames, membersOf, partitions } from '#core/state';
+import { failsBranch } from '../mirror/lane/lane-context.ts';
 import { readTargetView } from '../mirror/lane/lane-policy.ts';
 import { Ledger } from '../mirror/lane/ledger.ts';
 import type { Publisher } from '../publish/publisher.ts';
@@ -23,7 +24,7 @@ async function unlessRefused<T>(read: () => Promise<T>): Promise<T | undefined> 
   try {
     return await read();
   } catch (error) {
-    if (error instanceof Problem && !(error instanceof GitError && error.reason !== 'LimitExceeded')) return undefined;
+    if (error instanceof Problem && !failsBranch(error)) return undefined;
     throw error;
   }
 }

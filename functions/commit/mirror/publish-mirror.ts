@@ -2,10 +2,10 @@ import { earliest } from '#core/data';
 import type { CommitBuilder, Signer } from '#core/git';
 import type { BranchProgress } from '#core/state';
 import { sourceDestination } from '../publish/destinations.ts';
-import { applyEffects, type Effects, mergeEffects } from '../publish/effects.ts';
+import { applyEffects, type Effects } from '../publish/effects.ts';
+import { statusDelay } from '../publish/pacing.ts';
 import type { Outcome, Prepared } from '../publish/producer.ts';
 import type { Publisher } from '../publish/publisher.ts';
-import { statusDelay } from '../publish/status-delay.ts';
 import { LanePolicies } from './lane/lane-policy.ts';
 import { LaneFailures } from './lane-failures.ts';
 import { type DecidedLane, decideLane, type LaneResult, writeLane } from './lane-round.ts';
@@ -36,19 +36,12 @@ async function writeLanes(
   signer: Signer | undefined,
   failures: LaneFailures,
 ): Promise<{ builder: CommitBuilder; lanes: LaneResult[] }> {
-  const builder = await publisher.repository.checkout(publisher.tip);
+  const { repository, tip, externalPushId } = publisher;
+  const builder = await repository.checkout(tip);
   const lanes: LaneResult[] = [];
   for (const one of decided) {
-    const result = await failures.attempt(one.work.policy, () =>
-      writeLane(one, builder, signer, publisher.externalPushId),
-    );
-    if (!result)
-      return writeLanes(
-        publisher,
-        decided.filter((other) => other !== one),
-        signer,
-        failures,
-      );
+    const result = await failures.attempt(one.work.policy, () => writeLane(one, builder, signer, externalPushId));
+    if (!result) return writeLanes(publisher, decided.toSpliced(lanes.length, 1), signer, failures);
     lanes.push(result);
   }
   return { builder, lanes };
@@ -74,17 +67,15 @@ async function policyChanged({ services, destination }: Publisher, { work, lanes
 
 async function prepareRound(publisher: Publisher, work: JournalWork, failures: LaneFailures): Promise<Prepared<Round>> {
   const { services, destination, intents, tip } = publisher;
-  const [signer, decided] = await Promise.all([
-    services.remotes.signer(destination.provider),
-    Promise.all(work.lanes.map((lane) => failures.attempt(lane.policy, () => decideLane(services, lane)))),
-  ]);
-  const { builder, lanes } = await writeLanes(
-    publisher,
-    decided.filter((one) => one !== undefined),
-    signer,
-    failures,
-  );
-  const effects = mergeEffects([...lanes.map((lane) => lane.effects), { store: [], trim: [], remove: work.obsolete }]);
+  const signer = await services.remotes.signer(destination.provider);
+  const decisions = work.lanes.map((lane) => failures.attempt(lane.policy, () => decideLane(services, lane)));
+  const decided = (await Promise.all(decisions)).filter((one) => one !== undefined);
+  const { builder, lanes } = await writeLanes(publisher, decided, signer, failures);
+  const effects = {
+    store: lanes.flatMap((lane) => lane.effects.store),
+    trim: lanes.flatMap((lane) => lane.effects.trim),
+    remove: [...lanes.flatMap((lane) => lane.effects.remove), ...work.obsolete],
+  };
   const round = { work, lanes, effects };
   const consumesJournal = effects.remove.length > 0 || effects.trim.length > 0;
   if (builder.head === tip && intents.open.length > 0 && consumesJournal) await supersede(publisher, builder, signer);
@@ -114,11 +105,9 @@ export async function publishMirror(
     isMirror: true,
     openIntents: () => intents.open,
     async prepare(lostRaces) {
+      if (alreadyRead && lostRaces === 0) return prepareRound(publisher, alreadyRead, failures);
       // Read anew after a lost race, so that a policy tightened meanwhile holds for the next attempt.
-      const work =
-        lostRaces === 0 && alreadyRead
-          ? alreadyRead
-          : await readJournal(services, key, { share: SHRINK_AFTER_RACE ** -lostRaces });
+      const work = await readJournal(services, key, { share: SHRINK_AFTER_RACE ** -lostRaces });
       return prepareRound(publisher, work, failures);
     },
   });
@@ -126,10 +115,8 @@ export async function publishMirror(
 
   const { work, lanes, effects } = outcome.result;
   if (!outcome.pushed) await applyEffects(services.state, lease, key, effects);
-  if (work.obsolete.length > 0)
-    services.telemetry.warn('Dropped journal entries of deleted targets or providers', {
-      entries: work.obsolete.length,
-    });
+  const entries = work.obsolete.length;
+  if (entries > 0) services.telemetry.warn('Dropped journal entries of deleted targets or providers', { entries });
   await Promise.all(lanes.map((lane) => reportLane(lane, statusDelay(lease.progress))));
   const wakeAt = earliest(work.wakeAt, failures.retryAt, ...lanes.map((lane) => lane.wakeAt));
   return { ...outcome, result: { jobs: work.jobs, laneFailures: failures.stored, wakeAt } };

@@ -16,14 +16,6 @@ export interface Effects {
   readonly remove: readonly string[];
 }
 
-export function mergeEffects(all: readonly Effects[]): Effects {
-  return {
-    store: all.flatMap(({ store }) => store),
-    trim: all.flatMap(({ trim }) => trim),
-    remove: all.flatMap(({ remove }) => remove),
-  };
-}
-
 const WRITES_PER_CHECK = 400;
 
 export async function applyEffects(

@@ -1,8 +1,9 @@
 import * as z from 'zod';
+import { MINUTE, SECOND } from '#core/data';
 import { repositoryId } from '#core/git/url';
 import type { Loaded } from '#core/records';
 import type { Services } from '#core/runtime';
-import { itemKeys, type Slot } from '#core/state';
+import { type BranchProgress, itemKeys, type Slot } from '#core/state';
 import type { Producer } from './producer.ts';
 
 const PATIENCE_INTERVALS = 2;
@@ -53,4 +54,22 @@ export class Pacer {
     this.#mayFollowMirror = false;
     return true;
   }
+}
+
+// Bringing statuses up to date costs about as much as a push, so a branch that stays busy does it less and less often.
+
+const MIN_DELAY = 3 * SECOND;
+const MAX_DELAY = 2 * MINUTE;
+const QUIET = 5 * MINUTE;
+
+/** The branch's `lastPush` after one more. */
+export function afterPush({ lastPush }: BranchProgress, commit: string, at: number): BranchProgress['lastPush'] {
+  const stillBusy = lastPush !== undefined && at < lastPush.at + QUIET;
+  return { commit, at, busySince: stillBusy ? (lastPush.busySince ?? lastPush.at) : at };
+}
+
+/** How long the newest commit may take to reach the statuses that show it. */
+export function statusDelay({ lastPush }: BranchProgress): number {
+  const busy = lastPush?.busySince === undefined ? 0 : lastPush.at - lastPush.busySince;
+  return Math.min(Math.max(busy / 10, MIN_DELAY), MAX_DELAY);
 }

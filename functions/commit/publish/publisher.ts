@@ -6,9 +6,8 @@ import type { RecordServices } from '#core/remotes';
 import type { Services } from '#core/runtime';
 import { BranchIntents, type StoredIntent } from './branch-intents.ts';
 import type { BranchLease } from './branch-lease.ts';
-import { Pacer } from './pacing.ts';
+import { afterPush, Pacer } from './pacing.ts';
 import type { Intent, Outcome, Producer, Push } from './producer.ts';
-import { afterPush } from './status-delay.ts';
 
 const MAX_PUSH_RACES = 3;
 // No host keeps working on a request for this long.
@@ -16,29 +15,19 @@ const LANDS_WITHIN_MS = HOUR;
 // How Gerrit and Gitea refuse a commit that is already under review.
 const ALREADY_PROPOSED = /no new changes|commit is the same/i;
 
-export interface PublisherParts {
-  readonly services: RecordServices;
-  readonly destination: Destination;
-  readonly repository: Repository;
-  readonly lease: BranchLease;
-  /** The branch's intents as they were read before the lease was taken. */
-  readonly storedIntents: readonly StoredIntent[];
-}
-
 /** The one way that anything is pushed. It lives as long as a committer holds a branch's lease. */
 export class Publisher {
-  readonly services: RecordServices;
-  readonly destination: Destination;
-  readonly repository: Repository;
-  readonly lease: BranchLease;
   readonly intents: BranchIntents;
   readonly #pacer: Pacer;
 
-  constructor({ services, destination, repository, lease, storedIntents }: PublisherParts) {
-    this.services = services;
-    this.destination = destination;
-    this.repository = repository;
-    this.lease = lease;
+  /** `storedIntents` are the branch's, as they were read before the lease was taken. */
+  constructor(
+    readonly services: RecordServices,
+    readonly destination: Destination,
+    readonly repository: Repository,
+    readonly lease: BranchLease,
+    storedIntents: readonly StoredIntent[],
+  ) {
     this.intents = new BranchIntents(services, lease, destination.branch, storedIntents);
     this.#pacer = new Pacer(services, destination.provider);
   }

@@ -1,5 +1,5 @@
-import { groupBy, listSome } from '#core/data';
-import { TRAILERS } from '#core/mirror';
+import { groupBy, listSome, objectKey } from '#core/data';
+import { objectLabel, TRAILERS } from '#core/mirror';
 import type { DocumentId } from '#core/paths';
 import type { ApiRequest } from '#core/state';
 import { EVIDENCE, type Evidence, type Step } from '../steps/step.ts';
@@ -24,8 +24,7 @@ export interface CommitText {
   readonly trailers: string;
 }
 
-/** Two edits of one object in one commit, as one. */
-export function combineEdits(earlier: Edit, later: Edit): Edit {
+function combine(earlier: Edit, later: Edit): Edit {
   if (later.verb === 'Delete') return later;
   if (later.verb === 'Credit') return { ...later, details: [...earlier.details, ...later.details] };
   if (earlier.verb === 'Create') return earlier;
@@ -39,17 +38,18 @@ export function combineEdits(earlier: Edit, later: Edit): Edit {
   };
 }
 
+/** Combines the edits that one commit makes to the same object. */
+export function onePerObject(edits: readonly Edit[]): Edit[] {
+  return [...groupBy(edits, ({ id }) => objectKey(id)).values()].map((own) => own.reduce(combine));
+}
+
 const MAX_SUBJECT = 72;
 const MAX_LISTED = 100;
 
-function label({ kind, namespace, name }: DocumentId): string {
-  return `${kind} ${namespace ? `${namespace}/` : ''}${name}`;
-}
-
 function sentence({ id, verb, details }: Edit, mostDetails: number): string {
-  if (verb === 'Scale') return `Scale ${label(id)} to ${details[0]}`;
-  if (verb === 'Credit') return `Credit the change to ${label(id)} in ${details[0]?.slice(0, 7)}`;
-  return `${verb} ${label(id)}${details.length > 0 && mostDetails > 0 ? `: ${listSome(details, mostDetails)}` : ''}`;
+  if (verb === 'Scale') return `Scale ${objectLabel(id)} to ${details[0]}`;
+  if (verb === 'Credit') return `Credit the change to ${objectLabel(id)} in ${details[0]?.slice(0, 7)}`;
+  return `${verb} ${objectLabel(id)}${details.length > 0 && mostDetails > 0 ? `: ${listSome(details, mostDetails)}` : ''}`;
 }
 
 /** `3 ConfigMap objects in shop`, or as much of that as is true of them all. */
@@ -62,7 +62,7 @@ function summary(edits: readonly Edit[]): string {
 
 function subject(edits: readonly Edit[], cause: Step['cause'], cluster: string): string {
   const only = edits.length === 1 ? edits[0] : undefined;
-  const what = only ? label(only.id) : summary(edits);
+  const what = only ? objectLabel(only.id) : summary(edits);
   if (cause === 'snapshot') return `Snapshot ${what} from ${cluster}`;
   if (cause === 'repair') return `Restore ${what} to match ${cluster}`;
   if (cause === 'prune') return `Prune ${what}, gone from ${cluster}`;
@@ -82,7 +82,7 @@ function body(edits: readonly Edit[], heading: string): string[] {
     ...(edits.length > MAX_LISTED ? [`- and ${edits.length - MAX_LISTED} more`] : []),
     ...conflicts.map(
       (edit) =>
-        `- Conflict in ${label(edit.id)}: ${listSome(edit.conflicts, 10)} also changed in Git; the live edit wins`,
+        `- Conflict in ${objectLabel(edit.id)}: ${listSome(edit.conflicts, 10)} also changed in Git; the live edit wins`,
     ),
   ];
 }

@@ -5,7 +5,7 @@ import { shortName } from '#core/records';
 import { itemKeys, type Put, putOf, requestOf, type Slot } from '#core/state';
 import type { LaneContext } from '../lane/lane-context.ts';
 import type { Evidence, Step } from '../steps/step.ts';
-import { describeCommit, type Edit } from './commit-message.ts';
+import { describeCommit, type Edit, onePerObject } from './commit-message.ts';
 import { templateDescription, tidyMessage } from './template-message.ts';
 
 /** A commit that was made in this round. */
@@ -48,12 +48,11 @@ export class LaneOutput {
     return summary && summary !== this.#storedSummary ? [putOf(this.#summarySlot, summary)] : [];
   }
 
-  /** Commits the folder's edits, unless they cancel out. `message` replaces the description of a person's commit. */
-  async commit(
-    steps: readonly Step[],
-    edits: readonly Edit[],
-    message: string | undefined,
-  ): Promise<MadeCommit | undefined> {
+  /** Commits the steps' edits, unless there are none or they cancel out. `message` describes a person's commit. */
+  async commit(done: readonly { step: Step; edit?: Edit }[], message?: string): Promise<MadeCommit | undefined> {
+    const steps = done.filter(({ edit }) => edit).map(({ step }) => step);
+    if (steps.length === 0) return undefined;
+    const edits = onePerObject(done.flatMap(({ edit }) => edit ?? []));
     const { policy, services } = this.#lane;
     const settings = policy.destination.provider.spec.commit;
     const names = { cluster: shortName(policy.cluster), target: shortName(policy.target) };

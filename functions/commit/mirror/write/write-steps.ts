@@ -1,4 +1,4 @@
-import { groupBy, messageOf, objectKey, Problem } from '#core/data';
+import { messageOf, objectKey, Problem } from '#core/data';
 import type { LedgerEntry } from '#core/state';
 import { appliedOlderCommit, type ClaimNote, notesOfRefusal, notesOfStep } from '../claims/claim-report.ts';
 import { failsBranch, type LaneContext } from '../lane/lane-context.ts';
@@ -6,7 +6,6 @@ import type { Ledger } from '../lane/ledger.ts';
 import { refusedObjects, retryLater, setAside, type Wait } from '../lane/waits.ts';
 import { nextEntry } from '../steps/next-entry.ts';
 import { documentIdOf, type Step } from '../steps/step.ts';
-import { combineEdits } from './commit-message.ts';
 import { type EditResult, editDocument } from './edit-document.ts';
 import type { LaneOutput, MadeCommit } from './lane-output.ts';
 
@@ -62,24 +61,6 @@ async function carryOut(
   }
   const facts = { changed: result.edit !== undefined, created: result.edit?.verb === 'Create', clusterIsBehind };
   return { type: 'done', entry, step, notes: notesOfStep(lane.planning, step, facts), ...result };
-}
-
-async function commitEdits(
-  output: LaneOutput,
-  done: readonly Done[],
-  message: string | undefined,
-): Promise<MadeCommit | undefined> {
-  const steps = done.filter(({ edit }) => edit).map(({ step }) => step);
-  if (steps.length === 0) return undefined;
-  const byObject = groupBy(
-    done.flatMap(({ edit }) => edit ?? []),
-    ({ id }) => objectKey(id),
-  );
-  return output.commit(
-    steps,
-    [...byObject.values()].map((edits) => edits.reduce(combineEdits)),
-    message,
-  );
 }
 
 /** By `objectKey`, the entries after a group's steps, now that their commit is known. */
@@ -141,7 +122,7 @@ export async function writeSteps(
       notes.push(...outcome.notes);
       if (outcome.withheld) withheld.set(key, outcome.withheld);
     }
-    const made = await commitEdits(output, done, message);
+    const made = await output.commit(done, message);
     if (!made) continue;
     commits.push(made);
     for (const [key, entry] of entriesAfter(done, made.commit)) entries.set(key, entry);
