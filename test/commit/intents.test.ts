@@ -62,6 +62,18 @@ describe('a push without a reply', () => {
     expect((await branch.ledger())[0].history.at(-1).commit).toBe(branch.repository.log()[0].oid);
   });
 
+  it('is not taken for a longer one that would begin with the same commit', async () => {
+    const branch = await withChanges();
+    const later = branch.write('carol', 'b', {});
+    branch.repository.faults.push('delayed');
+    await branch.ring();
+    await branch.journal([later]);
+    branch.repository.faults.push(() => branch.repository.landDelayed());
+    await branch.ring(0, branch.now);
+    await branch.ring(MINUTE);
+    await expectSettled(branch, [...BOTH, 'carol: Create ConfigMap shop/b']);
+  });
+
   it.each([
     ['with an empty commit', MINUTE, ['Backflow: Supersede an unanswered push']],
     ['without one after an hour', HOUR, []],

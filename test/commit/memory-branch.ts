@@ -151,11 +151,11 @@ export class MemoryBranch {
     return this.state.put(journalSlot(BRANCH, journalKey(id, this.now)), entry);
   }
 
-  /** Answers one bell, `after` milliseconds on. */
-  async ring(after = 0) {
+  /** Answers one bell, `after` milliseconds on. `since` skips a failure's backoff. */
+  async ring(after = 0, since?: number) {
     this.now += after;
     this.wakeAt = undefined;
-    await serveBranch(this.services, { to: 'commit', key: BRANCH });
+    await serveBranch(this.services, { to: 'commit', key: BRANCH, since });
   }
 
   /** `author: subject` of each commit, oldest first. */

@@ -50,6 +50,8 @@ describe('a round', () => {
     await branch.journal([
       branch.write('bob', 'a', { x: '2' }),
       branch.write('carol', 'a', { x: '3' }),
+      // It edits nothing, so nothing refuses it. Taken now, it would make the other two look stale.
+      branch.write('dave', 'a', { x: '3' }),
       branch.write('carol', 'b', {}),
     ]);
     await branch.ring();
