@@ -97,7 +97,7 @@ async function writeShellSetup(dir: string, variables: Variables): Promise<strin
   const kubectl = findOnPath('kubectl');
   const lines = [
     ...exportLines(variables),
-    ...(kubectl ? [dirname(kubectl), bin] : [bin]).map((folder) => `PATH=${shellLine(folder)}:"$PATH"`),
+    ...(kubectl ? [dirname(kubectl), bin] : [bin]).map((folder) => `export PATH=${shellLine(folder)}:"$PATH"`),
   ];
   const file = join(dir, 'env');
   await writeFile(file, `${lines.join('\n')}\n`);

@@ -340,3 +340,8 @@ describe.skipIf(lacks(AWS_CLI))('the aws command line', () => {
     expect(recordsOf('reconcile')[0].dynamodb.Keys.namespace).toEqual({ S: 'cli' });
   });
 });
+
+it('says that it serves only Invoke of Lambda', async () => {
+  const call = new Lambda(cloud.clientConfig).updateFunctionConfiguration({ FunctionName: 'echo', Timeout: 5 });
+  await expect(call).rejects.toThrow('Of Lambda, the local cloud serves only Invoke');
+});

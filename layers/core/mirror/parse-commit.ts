@@ -1,7 +1,7 @@
 import type { HistoryCommit } from '#core/git';
 import { TRAILERS } from './trailers.ts';
 
-/** Who a commit creditsUser, and on what evidence. The evidence is `git` for a commit that Backflow did not make. */
+/** Who a commit credits, and on what evidence. The evidence is `git` for a commit that Backflow did not make. */
 export interface Credit {
   readonly author: string;
   readonly email: string;

@@ -23,7 +23,8 @@ export class HookFunctions implements Service {
 
   route(path: string, body: unknown): { action: string; input: unknown } {
     const name = INVOKE_PATH.exec(path)?.[1];
-    return { action: name ? 'Invoke' : path, input: { FunctionName: decodeURIComponent(name ?? ''), Payload: body } };
+    if (!name) throw new AwsError('UnknownOperationException', 'Of Lambda, the local cloud serves only Invoke');
+    return { action: 'Invoke', input: { FunctionName: decodeURIComponent(name), Payload: body } };
   }
 
   permissions(_action: string, input: unknown): Permission[] {
