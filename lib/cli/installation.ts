@@ -14,10 +14,7 @@ export interface ClientConfig {
 }
 
 /** What is known of the stack's outputs. */
-export interface Outputs {
-  readonly RecordsTable?: string;
-  readonly StateTable?: string;
-}
+type Outputs = Readonly<Record<string, string | undefined>>;
 
 /** An installation as its users reach it: through the records table and their secrets, with their own AWS permissions. */
 export interface Installation {
@@ -49,7 +46,7 @@ export function openInstallation(name: string, config: ClientConfig = {}, output
 
 const DEFAULT_NAME = 'backflow';
 
-async function readOutputs(StackName: string, config: ClientConfig): Promise<Record<string, string | undefined>> {
+async function readOutputs(StackName: string, config: ClientConfig): Promise<Outputs> {
   const { CloudFormationClient, DescribeStacksCommand } = await import('@aws-sdk/client-cloudformation');
   const client = new CloudFormationClient({ ...AWS_CLIENT_OPTIONS, ...config });
   const { Stacks } = await client.send(new DescribeStacksCommand({ StackName }));

@@ -28,6 +28,8 @@ import type { Session } from './session.ts';
 import { statusFields } from './status-fields.ts';
 import { getRecord } from './wait.ts';
 
+export const PARALLEL_RECORDS = 8;
+
 export type Target = Loaded<'GitTarget'>;
 
 /** In place of a record's state where there is none yet, or the caller may not read it. */

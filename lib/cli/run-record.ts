@@ -1,7 +1,7 @@
 import { Problem } from '#core/data';
-import { describeRef, type RecordRef, type Status } from '#core/records';
+import { describeRef, type RecordItem, type RecordRef, type Status } from '#core/records';
 import type { Session } from './session.ts';
-import { readyCondition, reconcileNow } from './wait.ts';
+import { currentStatus, readyCondition, reconcileNow } from './wait.ts';
 
 /** Conditions that can be false on a record that is `Ready`, and mean that Git lacks something. */
 const COMPLETENESS_CONDITIONS = ['InventoryComplete', 'AllWritten'];
@@ -18,6 +18,12 @@ export function warningsOf(status: Status | undefined): string[] {
     ...[...suspended, ...incomplete].map(({ reason, message }) => `${reason}: ${message}`),
     ...(status?.warnings ?? []),
   ];
+}
+
+export function whyNotReady(item: RecordItem): string | undefined {
+  const ready = readyCondition(currentStatus(item));
+  if (!ready) return 'Pending: its spec has not been reconciled yet';
+  return ready.status === 'True' ? undefined : `${ready.reason}: ${ready.message}`;
 }
 
 export function printWarnings({ terminal }: Session, ref: RecordRef, status: Status): void {

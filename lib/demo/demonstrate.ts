@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
+import { stringify } from 'yaml';
 import * as z from 'zod';
 import { statusSchema } from '#core/records';
 import { builtPath } from '../built-files.ts';
@@ -8,12 +9,9 @@ import { exportLines, shellLine } from '../cli/output/shell.ts';
 import { runGit, startLocalGitServer } from '../local/git-server.ts';
 import { startLocalCloud } from '../local/index.ts';
 import { findOnPath } from '../local/on-path.ts';
-import { type DemoCluster, NAMESPACE } from './cluster.ts';
+import { type DemoCluster, NAMESPACE, startLiveCluster, startRecordedCluster } from './cluster.ts';
 import type { DemoRun } from './demo-run.ts';
 import { provideKubernetes } from './kubernetes-programs.ts';
-import { startLiveCluster } from './live-cluster.ts';
-import { startRecordedCluster } from './recorded-cluster.ts';
-import { AUDIT_ROUTE, demoRecords, TARGET } from './records.ts';
 
 type Variables = Readonly<Record<string, string>>;
 
@@ -26,10 +24,34 @@ export interface Demo {
   readonly env: Variables;
 }
 
+const TARGET = 'live';
+const AUDIT_ROUTE = `${NAMESPACE}.prod`;
 const targetSchema = z.object({ status: statusSchema });
 
 function section(title: string, text: string): void {
   console.log(`\n${title}\n${text.trimEnd().replace(/^(?=.)/gm, '  ')}`);
+}
+
+/** The file for `backflow apply` that mirrors the namespace's ConfigMaps and Deployments. */
+function demoRecords(kubeconfig: string, auditToken: string, repositoryUrl: string): string {
+  const metadata = (name: string): object => ({ namespace: NAMESPACE, name });
+  const secret = (name: string, stringData: object): string =>
+    stringify({ apiVersion: 'v1', kind: 'Secret', metadata: metadata(name), stringData });
+  const record = (kind: string, name: string, spec: object): string =>
+    stringify({ apiVersion: 'backflow/v1', kind, metadata: metadata(name), spec });
+  return [
+    secret('prod', { kubeconfig }),
+    secret('audit', { token: auditToken }),
+    record('KubeProvider', 'prod', { secretRef: { name: 'prod' }, audit: { secretRef: { name: 'audit' } } }),
+    record('GitProvider', 'repo', {
+      url: repositoryUrl,
+      allowedBranches: ['main'],
+      push: { commitWindow: '0s', minInterval: '0s' },
+    }),
+    record('GitBranch', 'main', { gitProviderRef: { name: 'repo' }, branch: 'main' }),
+    record('GitTarget', TARGET, { gitBranchRef: { name: 'main' }, kubeProviderRef: { name: 'prod' }, path: TARGET }),
+    record('WatchRule', 'apps', { targetRef: { name: TARGET }, rules: [{ resources: ['configmaps', 'deployments'] }] }),
+  ].join('---\n');
 }
 
 /** Applies the records with the command line, and waits until the target takes events. */
@@ -67,7 +89,7 @@ export async function setUp(demoRun: DemoRun): Promise<Demo> {
   const audit = { url: `${ingressUrl}/audit-webhook/${AUDIT_ROUTE}`, caFile, token: randomBytes(24).toString('hex') };
   const cluster = await (whyNoCluster ? startRecordedCluster : startLiveCluster)(demoRun, audit);
   const demo = { cluster, repository, env };
-  await applyRecords(demoRun, demo, demoRecords({ ...cluster, auditToken: audit.token, repositoryUrl }));
+  await applyRecords(demoRun, demo, demoRecords(cluster.kubeconfig, audit.token, repositoryUrl));
   return demo;
 }
 

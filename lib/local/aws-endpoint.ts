@@ -3,8 +3,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { text } from 'node:stream/consumers';
 import * as z from 'zod';
 import { messageOf } from '#core/data';
-import type { Permission } from './iam/policy.ts';
-import type { Caller, Roles } from './iam/roles.ts';
+import type { Caller, Permission, Roles } from './iam.ts';
 import { AwsError, Reply, runAction, type Service } from './services/service.ts';
 
 export interface SdkCall {
@@ -77,10 +76,7 @@ export class AwsEndpoint {
 
     const given = parseInput(body);
     const target = String(request.headers['x-amz-target']).split('.').at(-1) ?? '';
-    const { action, input } = service.route?.(request.url ?? '', given) ?? {
-      action: target,
-      input: given,
-    };
+    const { action, input } = service.route?.(request.url ?? '', given) ?? { action: target, input: given };
     const caller = this.#callerOf(accessKey);
     const call = { functionName: caller?.functionName, action: `${name}:${action}`, input };
     if (caller) {

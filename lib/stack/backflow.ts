@@ -18,7 +18,7 @@ import { EksLogFeed } from './eks-logs.ts';
 import { allow, allowKeyThrough, allowTable, secretsUnder } from './grants.ts';
 import { type CustomDomain, IngressApi } from './http-api.ts';
 import { FUNCTIONS, type FunctionLayout, mapLayout, QUEUES, READ_WRITE } from './layout.ts';
-import { metricNamespace } from './monitoring/metrics.ts';
+import { metricNamespace } from './monitoring/alarms.ts';
 import { Monitoring } from './monitoring/monitoring.ts';
 import { type CheckedOptions, checkOptions, NAMESPACE_PATTERN } from './options.ts';
 import type { BackflowOptions, FunctionName, QueueName } from './props.ts';

@@ -1,13 +1,12 @@
 import { attempt, type Json, type JsonObject, objectKey, sameJson, typeName } from '#core/data';
-import type { Cluster } from '#core/kube';
+import type { ApiType, Cluster } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
 import type { Folder } from '#core/manifest/folder';
 import { changedFields, reviseDocument, trackedBy } from '#core/manifest/object';
 import type { DocumentId } from '#core/paths';
-import { coversGroup, type Labels, needNamespaceLabels } from '#core/rules';
+import { coversGroup, type Labels, mirroredVersion, needNamespaceLabels, rulesForType } from '#core/rules';
 import { decryptStored } from './decrypt.ts';
 import { fieldValues, isEncrypted } from './fields.ts';
-import { type Listing, listingsOf } from './listings.ts';
 import { folderAt, type MirrorReader } from './mirror-reader.ts';
 import { folderIds, objectLabel } from './object-ids.ts';
 import type { TargetView } from './target-view.ts';
@@ -45,6 +44,22 @@ interface Comparison {
 }
 
 const NAMESPACES = { group: '', version: 'v1', resource: 'namespaces', kind: 'Namespace' };
+
+/** A type at its mirrored version, and where it is listed. An empty namespace stands for the whole cluster. */
+export interface Listing {
+  readonly type: ApiType;
+  readonly namespaces: readonly string[];
+}
+
+/** The list requests that cover what a target mirrors. */
+export function listingsOf(view: TargetView, types: readonly ApiType[]): Listing[] {
+  return types.flatMap((type) => {
+    const version = mirroredVersion(view.rules, type);
+    if (!version || !type.verbs.includes('list') || !view.mayHold(type)) return [];
+    const named = rulesForType(view.rules, type).map(({ namespace }) => namespace);
+    return { type: { ...type, version }, namespaces: named.includes('*') ? [''] : [...new Set(named)] };
+  });
+}
 
 async function readNamespaceLabels({ rules }: TargetView, cluster: Cluster): Promise<Map<string, Labels>> {
   const labels = new Map<string, Labels>();

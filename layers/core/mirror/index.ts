@@ -1,8 +1,6 @@
-export * from './blame.ts';
 export * from './drift.ts';
 export { isCiphertext } from './fields.ts';
 export * from './history.ts';
-export * from './listings.ts';
 export * from './mirror-reader.ts';
 export * from './object-ids.ts';
 export { type Credit, creditsUser, type ParsedCommit } from './parse-commit.ts';

@@ -8,7 +8,7 @@ import { folderIds, type ObjectName, objectLabel, resolveObject } from './object
 
 export type RestorePoint = { readonly commit: string } | { readonly time: number };
 
-/** The branch's commit with that prefix, or the one that was its tip at that time. Throws `NoSuchCommit`. */
+/** The branch's commit with that prefix, or the one that was its tip at that time. */
 export async function commitAt({ repository, tip }: MirrorReader, point: RestorePoint): Promise<HistoryCommit> {
   let firstParent: string | undefined = tip;
   let oldestTime = 0;
@@ -20,8 +20,8 @@ export async function commitAt({ repository, tip }: MirrorReader, point: Restore
     firstParent = commit.parents[0];
     oldestTime = commit.committer.time;
   }
-  const cause = 'commit' in point ? `has no commit ${point.commit}` : `begins at ${timestamp(oldestTime)}`;
-  throw new Problem('NoSuchCommit', `The branch ${cause}`);
+  if ('commit' in point) throw new Problem('NotFound', `The branch has no commit ${point.commit}; see "backflow log"`);
+  throw new Problem('NotFound', `The branch begins at ${timestamp(oldestTime)}; give a later time with --at`);
 }
 
 /** Each kind comes before those that need it, and admission control last. `*` stands for every other kind. */

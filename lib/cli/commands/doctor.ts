@@ -3,10 +3,9 @@ import pLimit from 'p-limit';
 import { collect } from '#core/data';
 import { describeRef, explainStray, type StrayKey } from '#core/records';
 import { checkRecord, type Finding } from '../health/check-record.ts';
-import { PARALLEL_RECORDS } from '../health/overview.ts';
 import { type Format, formatted } from '../output/formats.ts';
 import { count, type Style, styled } from '../output/terminal.ts';
-import { RecordAccess } from '../record-access.ts';
+import { PARALLEL_RECORDS, RecordAccess } from '../record-access.ts';
 import type { Session } from '../session.ts';
 import { allNamespacesOption, outputOption, remoteCommand } from './define-command.ts';
 

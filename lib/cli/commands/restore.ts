@@ -1,7 +1,6 @@
 import type { Command } from 'commander';
 import { listSome, Problem, timestamp } from '#core/data';
-import type { HistoryCommit } from '#core/git';
-import { commitAt, type MirrorReader, type RestorePoint, restore } from '#core/mirror';
+import { commitAt, restore } from '#core/mirror';
 import { describeRef } from '#core/records';
 import { parseObjectName, parseRestorePoint, parseTarget } from '../arguments.ts';
 import { openMirror } from '../open-mirrors.ts';
@@ -19,16 +18,6 @@ interface Options {
   readonly objectNamespace?: string;
 }
 
-async function findCommit(mirror: MirrorReader, point: RestorePoint): Promise<HistoryCommit> {
-  try {
-    return await commitAt(mirror, point);
-  } catch (error) {
-    if (!(error instanceof Problem) || error.reason !== 'NoSuchCommit') throw error;
-    const advice = 'commit' in point ? 'see "backflow log"' : 'give a later time with --at';
-    throw new Problem(error.reason, `${error.message}; ${advice}`);
-  }
-}
-
 async function run(session: Session, target: string, words: readonly string[], options: Options): Promise<void> {
   const { terminal } = session;
   const ref = parseTarget([target], session.namespace);
@@ -38,7 +27,7 @@ async function run(session: Session, target: string, words: readonly string[], o
   const access = await RecordAccess.of(session);
   const { commit, documents, encrypted, faults } = await terminal.during(`Reading ${describeRef(ref)}`, async () => {
     const mirror = await openMirror(access, await access.load(ref));
-    const commit = await findCommit(mirror, point);
+    const commit = await commitAt(mirror, point);
     return { commit, ...(await restore(mirror, commit.oid, { name, namespace: options.objectNamespace, ageKeys })) };
   });
   const when = `${shortCommit(commit.oid)} (${timestamp(commit.committer.time)})`;

@@ -1,13 +1,62 @@
 import type { Command } from 'commander';
-import { describeRef, type Kind, shortName } from '#core/records';
-import { NO_STATE } from '../health/backlog.ts';
-import { type Overview, overviewsOf } from '../health/overview.ts';
+import pLimit from 'p-limit';
+import { attempt, timestamp } from '#core/data';
+import { type Condition, describeRef, type Kind, type RecordItem, type RecordRef, shortName } from '#core/records';
+import { lastDeliverySlot } from '#core/state';
+import { type Backlog, backlogOf, NO_STATE } from '../health/backlog.ts';
 import { readyCell, shortCommit } from '../output/cells.ts';
 import { type Format, formatted } from '../output/formats.ts';
 import { age, ago, type Cell, styled, type Terminal } from '../output/terminal.ts';
-import { RecordAccess } from '../record-access.ts';
+import { PARALLEL_RECORDS, RecordAccess } from '../record-access.ts';
+import { warningsOf, whyNotReady } from '../run-record.ts';
 import type { Session } from '../session.ts';
+import { type StatusFields, statusFields } from '../status-fields.ts';
+import { currentStatus, readyCondition } from '../wait.ts';
 import { allNamespacesOption, defineCommand, outputOption } from './define-command.ts';
+
+/** One record at a glance. */
+interface Overview extends RecordRef, StatusFields {
+  readonly ready?: Condition;
+  readonly conditions: readonly Condition[];
+  readonly backlog?: Backlog;
+  readonly problems: readonly string[];
+}
+
+/** Fields from the state table, whose copies in a record's status can be minutes old. */
+async function currentFields(access: RecordAccess, { kind, ...name }: RecordRef): Promise<Partial<Overview>> {
+  if (kind === 'KubeProvider') {
+    const at = await access.state(lastDeliverySlot((await access.load({ kind, ...name })).uid));
+    return at ? { lastAuditTime: timestamp(at) } : {};
+  }
+  if (kind !== 'GitTarget') return {};
+  const target = await access.load({ kind, ...name });
+  const last = (await access.progressOf(target))?.lastCommit;
+  return {
+    backlog: await backlogOf(access, target),
+    ...(last && { lastCommit: last.commit, lastCommitTime: timestamp(last.at) }),
+  };
+}
+
+async function overviewOf(access: RecordAccess, item: RecordItem): Promise<Overview> {
+  const { ref } = item;
+  const status = currentStatus(item);
+  const conditions = status?.conditions ?? [];
+  const unreachable = conditions.filter(({ type, status }) => type === 'Reachable' && status === 'False');
+  const { value: current } = await attempt(() => currentFields(access, ref));
+  const problems = [
+    whyNotReady(item) ?? [],
+    unreachable.map(({ reason, message }) => `${reason}: ${message}`),
+    warningsOf(status),
+  ].flat();
+  return {
+    ...ref,
+    ...statusFields(item.status),
+    ...current,
+    ready: readyCondition(status),
+    conditions,
+    problems: [...new Set(problems)],
+  };
+}
 
 interface Section {
   readonly title: string;
@@ -85,7 +134,7 @@ export function addStatus(program: Command, session: Session): void {
       const { terminal } = session;
       const access = await RecordAccess.of(session);
       const records = await terminal.during('Reading records', async () =>
-        overviewsOf(access, await session.listInScope()),
+        pLimit(PARALLEL_RECORDS).map(await session.listInScope(), (item) => overviewOf(access, item)),
       );
       if (output) {
         const items = records.map((record) => ({ ...record, ready: record.ready?.status ?? 'Unknown' }));

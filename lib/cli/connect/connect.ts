@@ -3,9 +3,8 @@ import { chmod, mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { attempt, type JsonObject, Problem } from '#core/data';
 import { openRepository } from '#core/git';
-import { checkKubeconfig } from '#core/kube';
 import { emitYaml } from '#core/manifest/yaml';
-import { describeRef, type RecordItem, type RecordRef, recordKey } from '#core/records';
+import { describeRef, type RecordRef, recordKey } from '#core/records';
 import type { SecretData } from '#core/remotes';
 import { kubeconfigFor } from '../../token-kubeconfig.ts';
 import { applyFile } from '../apply.ts';
@@ -23,15 +22,7 @@ import { accessManifests, grantAccess } from './cluster-access.ts';
 import { type GitOptions, readGitCredential } from './git-credential.ts';
 import { type Kubectl, kubectlFor, readContext } from './kubectl.ts';
 import { type Plan, type PlanOptions, planConnection } from './plan.ts';
-import {
-  checkExisting,
-  chooseNames,
-  type ExistingGitRecords,
-  findGitRecords,
-  type Names,
-  recordDocuments,
-  secretDocument,
-} from './records.ts';
+import { checkExisting, chooseNames, documentsOf, type Existing, findExisting, type Names } from './records.ts';
 
 export interface ConnectOptions extends PlanOptions, GitOptions {
   readonly kubeconfig?: string;
@@ -52,27 +43,10 @@ interface Connection {
 
 const PLACEHOLDER = 'REDACTED';
 
-function documentsOf(
-  { plan, credential }: Connection,
-  names: Names,
-  tokens: { cluster: string; audit: string },
-): JsonObject[] {
-  const { 'insecure-skip-tls-verify': _insecure, ...cluster } = plan.context.cluster;
-  const kubeconfig = kubeconfigFor('backflow', cluster, tokens.cluster);
-  checkKubeconfig(kubeconfig);
-  return [
-    secretDocument(plan, names.kubeconfigSecret, { kubeconfig }),
-    ...(plan.audit === 'webhook' ? [secretDocument(plan, names.auditSecret, { token: tokens.audit })] : []),
-    ...(credential ? [secretDocument(plan, names.gitSecret, credential)] : []),
-    ...recordDocuments(plan, names, credential !== undefined),
-  ];
-}
-
 /** Checks the documents as `apply` would, before anything is changed. Returns them with placeholders for secrets. */
-function validateRedacted(connection: Connection, names: Names): JsonObject[] {
-  const keys = Object.keys(connection.credential ?? {});
-  const credential = connection.credential && Object.fromEntries(keys.map((key) => [key, PLACEHOLDER]));
-  const documents = documentsOf({ ...connection, credential }, names, { cluster: PLACEHOLDER, audit: PLACEHOLDER });
+function validateRedacted({ plan, credential }: Connection, names: Names): JsonObject[] {
+  const redacted = credential && Object.fromEntries(Object.keys(credential).map((key) => [key, PLACEHOLDER]));
+  const documents = documentsOf(plan, names, { cluster: PLACEHOLDER, audit: PLACEHOLDER }, redacted);
   try {
     readRecordFile('connect', yamlStream(documents));
   } catch (error) {
@@ -83,17 +57,13 @@ function validateRedacted(connection: Connection, names: Names): JsonObject[] {
 
 function auditFiles({ plan, ingressCa }: Connection, server: string, token: string): Record<string, string> {
   if (plan.audit !== 'webhook') return {};
-  const webhook = kubeconfigFor(
-    'backflow',
-    { server, ...(ingressCa && { 'certificate-authority-data': ingressCa }) },
-    token,
-  );
-  return { [POLICY_FILE]: emitYaml(AUDIT_POLICY), [WEBHOOK_FILE]: webhook };
+  const cluster = { server, ...(ingressCa && { 'certificate-authority-data': ingressCa }) };
+  return { [POLICY_FILE]: emitYaml(AUDIT_POLICY), [WEBHOOK_FILE]: kubeconfigFor('backflow', cluster, token) };
 }
 
 function printDryRun({ terminal }: Session, connection: Connection): void {
   const { plan, folder } = connection;
-  const documents = validateRedacted(connection, chooseNames(plan, [], {}));
+  const documents = validateRedacted(connection, chooseNames(plan, { items: [] }));
   terminal.data(`# For kubectl apply\n${yamlStream(accessManifests(plan))}`);
   terminal.data(`# For backflow apply\n${yamlStream(documents)}`);
   const url = `https://INGRESS/audit-webhook/${plan.namespace}.${plan.name}`;
@@ -106,7 +76,7 @@ async function checkPush(
   session: Session,
   access: RecordAccess,
   { plan, credential }: Connection,
-  { provider }: ExistingGitRecords,
+  { provider }: Existing,
 ): Promise<void> {
   if (provider && credential && !provider.spec.secretRef) {
     throw usageError(
@@ -133,12 +103,11 @@ async function checkPush(
 async function store(
   session: Session,
   access: RecordAccess,
-  connection: Connection,
+  { plan, kubectl, credential }: Connection,
   names: Names,
-  items: readonly RecordItem[],
+  { items }: Existing,
 ): Promise<string> {
   const { terminal } = session;
-  const { plan, kubectl } = connection;
   const storedToken = await attempt(() =>
     access.installation.secrets.readKey(plan.namespace, names.auditSecret, 'token'),
   );
@@ -148,7 +117,8 @@ async function store(
   if (grant.expires) {
     terminal.warn('The cluster issued no lasting token. This one expires within a year; run connect again to renew it');
   }
-  const file = readRecordFile('connect', yamlStream(documentsOf(connection, names, { cluster: grant.token, audit })));
+  const documents = documentsOf(plan, names, { cluster: grant.token, audit }, credential);
+  const file = readRecordFile('connect', yamlStream(documents));
   const existing = new Set(items.map(({ ref }) => recordKey(ref)));
   const records = file.records.filter(({ ref }) => !existing.has(recordKey(ref)));
   const secrets = file.secrets.filter(({ name }) => !storedToken.value || name !== names.auditSecret);
@@ -173,13 +143,12 @@ async function applyConnection(session: Session, connection: Connection, timeout
   const { plan, folder } = connection;
   const { namespace, name } = plan;
   const access = await RecordAccess.of(session);
-  const items = await session.list(namespace);
-  const existingGit = await findGitRecords(access, plan, items);
-  const names = chooseNames(plan, items, existingGit);
-  await checkExisting(access, plan, items, names);
+  const existing = await findExisting(access, plan, await session.list(namespace));
+  const names = chooseNames(plan, existing);
+  await checkExisting(access, plan, existing, names);
   validateRedacted(connection, names);
-  await terminal.during('Checking push access', () => checkPush(session, access, connection, existingGit));
-  const token = await store(session, access, connection, names, items);
+  await terminal.during('Checking push access', () => checkPush(session, access, connection, existing));
+  const token = await store(session, access, connection, names, existing);
 
   const { auditUrl } = statusFields(await runRecord(session, { kind: 'KubeProvider', namespace, name }, timeout));
   if (auditUrl) await writeFiles(session, folder, auditFiles(connection, auditUrl, token));

@@ -1,7 +1,9 @@
 import { attempt, type JsonObject } from '#core/data';
 import { repositoryId } from '#core/git/url';
+import { checkKubeconfig } from '#core/kube';
 import { checkBranchAllowed, describeRef, type Kind, type Loaded, type RecordItem } from '#core/records';
 import type { SecretData } from '#core/remotes';
+import { kubeconfigFor } from '../../token-kubeconfig.ts';
 import { usageError } from '../arguments.ts';
 import type { RecordAccess } from '../record-access.ts';
 import { recordDocument } from '../record-file.ts';
@@ -9,29 +11,26 @@ import { type Plan, slug } from './plan.ts';
 
 const SYSTEM_NAMESPACES = ['kube-system', 'kube-public', 'kube-node-lease'];
 
-/** The Git records that the namespace already has for this repository. Two GitBranches may not name one branch. */
-export interface ExistingGitRecords {
+/** The namespace's records, and those of them that name this repository. Two GitBranches may not name one branch. */
+export interface Existing {
+  readonly items: readonly RecordItem[];
   readonly provider?: Loaded<'GitProvider'>;
   readonly branch?: Loaded<'GitBranch'>;
 }
 
-export async function findGitRecords(
-  access: RecordAccess,
-  plan: Plan,
-  items: readonly RecordItem[],
-): Promise<ExistingGitRecords> {
+export async function findExisting(access: RecordAccess, plan: Plan, items: readonly RecordItem[]): Promise<Existing> {
   async function all<K extends Kind>(kind: K): Promise<Loaded<K>[]> {
     const refs = items.filter(({ ref }) => ref.kind === kind).map(({ ref }) => ({ ...ref, kind }));
     const loaded = await Promise.all(refs.map((ref) => attempt(() => access.load(ref))));
     return loaded.flatMap(({ value }) => (value ? [value] : []));
   }
   const providers = (await all('GitProvider')).filter(({ spec }) => repositoryId(spec.url) === repositoryId(plan.url));
-  const providerOf = ({ spec }: Loaded<'GitBranch'>): ExistingGitRecords['provider'] =>
+  const providerOf = ({ spec }: Loaded<'GitBranch'>): Existing['provider'] =>
     providers.find(({ name }) => name === spec.gitProviderRef.name);
   const branch = (await all('GitBranch')).find((one) => one.spec.branch === plan.branch && providerOf(one));
   const provider = branch ? providerOf(branch) : providers[0];
   if (provider) checkBranchAllowed(provider, plan.branch);
-  return { provider, branch };
+  return { items, provider, branch };
 }
 
 function freeName(items: readonly RecordItem[], kind: Kind, wanted: string): string {
@@ -49,7 +48,7 @@ export interface Names {
   readonly gitSecret: string;
 }
 
-export function chooseNames(plan: Plan, items: readonly RecordItem[], existingGit: ExistingGitRecords): Names {
+export function chooseNames(plan: Plan, { items, ...existingGit }: Existing): Names {
   const provider = existingGit.provider?.name ?? freeName(items, 'GitProvider', plan.repositoryName);
   return {
     provider,
@@ -64,7 +63,7 @@ export function chooseNames(plan: Plan, items: readonly RecordItem[], existingGi
 export async function checkExisting(
   access: RecordAccess,
   plan: Plan,
-  items: readonly RecordItem[],
+  { items }: Existing,
   names: Names,
 ): Promise<void> {
   const { namespace, name } = plan;
@@ -84,11 +83,20 @@ export async function checkExisting(
   }
 }
 
-export function secretDocument({ namespace }: Plan, name: string, data: SecretData): JsonObject {
+function secretDocument({ namespace }: Plan, name: string, data: SecretData): JsonObject {
   return { apiVersion: 'v1', kind: 'Secret', metadata: { namespace, name }, stringData: { ...data } };
 }
 
-export function recordDocuments(plan: Plan, names: Names, hasGitSecret: boolean): JsonObject[] {
+/** The secrets and records of a connection. `git` is the Git credential, if one was given. */
+export function documentsOf(
+  plan: Plan,
+  names: Names,
+  tokens: { cluster: string; audit: string },
+  git?: SecretData,
+): JsonObject[] {
+  const { 'insecure-skip-tls-verify': _insecure, ...cluster } = plan.context.cluster;
+  const kubeconfig = kubeconfigFor('backflow', cluster, tokens.cluster);
+  checkKubeconfig(kubeconfig);
   const { namespace, name, sourceNamespaces } = plan;
   const record = (kind: Kind, name: string, spec: JsonObject): JsonObject =>
     recordDocument({ ref: { kind, namespace, name }, spec, metadata: {} });
@@ -104,10 +112,13 @@ export function recordDocuments(plan: Plan, names: Names, hasGitSecret: boolean)
       ? sourceNamespaces.map((sourceNamespace) => ({ resources, sourceNamespace }))
       : [{ resources, sourceNamespace: '*', excludeNamespaces: SYSTEM_NAMESPACES }];
   return [
+    secretDocument(plan, names.kubeconfigSecret, { kubeconfig }),
+    ...(plan.audit === 'webhook' ? [secretDocument(plan, names.auditSecret, { token: tokens.audit })] : []),
+    ...(git ? [secretDocument(plan, names.gitSecret, git)] : []),
     record('KubeProvider', name, { secretRef: { name: names.kubeconfigSecret }, ...audit[plan.audit] }),
     record('GitProvider', names.provider, {
       url: plan.url,
-      ...(hasGitSecret && { secretRef: { name: names.gitSecret } }),
+      ...(git && { secretRef: { name: names.gitSecret } }),
       allowedBranches: [plan.branch],
     }),
     record('GitBranch', names.branch, { gitProviderRef: { name: names.provider }, branch: plan.branch }),

@@ -11,20 +11,11 @@ const check = 'dead letters';
 /** Exists only beside an EKS log subscription. */
 const REPLAY = 'replay';
 
-type QueueState = { readonly state: 'read'; readonly messages: number } | { readonly state: 'missing' | 'denied' };
-
-async function readQueue(sqs: SQSClient, QueueName: string): Promise<QueueState> {
-  try {
-    const { QueueUrl } = await sqs.send(new GetQueueUrlCommand({ QueueName }));
-    const command = new GetQueueAttributesCommand({ QueueUrl, AttributeNames: ['ApproximateNumberOfMessages'] });
-    const { Attributes } = await sqs.send(command);
-    return { state: 'read', messages: Number(Attributes?.ApproximateNumberOfMessages ?? 0) };
-  } catch (error) {
-    if (isDenied(error)) return { state: 'denied' };
-    if (errorName(error) === 'QueueDoesNotExist') return { state: 'missing' };
-    throw error;
-  }
-}
+const NOT_VISIBLE: Finding = {
+  check,
+  result: 'skipped',
+  message: 'your AWS identity cannot see the queues; this needs sqs:GetQueueUrl and sqs:GetQueueAttributes',
+};
 
 function advice(queue: string, installation: string): string {
   return queue === REPLAY
@@ -32,23 +23,27 @@ function advice(queue: string, installation: string): string {
     : 'a function failed five times on each; find the cause in its log, then purge the queue, since bells are rung again';
 }
 
+async function checkQueue(sqs: SQSClient, installation: string, queue: string, fifo: boolean): Promise<Finding[]> {
+  const QueueName = `${installation}-${queue}-dead${fifo ? '.fifo' : ''}`;
+  try {
+    const { QueueUrl } = await sqs.send(new GetQueueUrlCommand({ QueueName }));
+    const command = new GetQueueAttributesCommand({ QueueUrl, AttributeNames: ['ApproximateNumberOfMessages'] });
+    const messages = Number((await sqs.send(command)).Attributes?.ApproximateNumberOfMessages ?? 0);
+    const message = `${QueueName} holds ${count(messages, 'message')}: ${advice(queue, installation)}`;
+    return messages === 0 ? [] : [{ check, result: 'failed', message }];
+  } catch (error) {
+    if (isDenied(error)) return [NOT_VISIBLE];
+    // SQS tells a caller who may not use a queue that it does not exist.
+    if (errorName(error) === 'QueueDoesNotExist') return queue === REPLAY ? [] : [NOT_VISIBLE];
+    throw error;
+  }
+}
+
 export async function checkDeadLetters({ name, clientOptions }: Installation): Promise<Finding[]> {
   const sqs = new SQSClient(clientOptions);
-  const queues = await Promise.all(
-    Object.entries({ ...QUEUES, [REPLAY]: { fifo: false } }).map(async ([queue, { fifo }]) => {
-      const queueName = `${name}-${queue}-dead${fifo ? '.fifo' : ''}`;
-      return { queue, queueName, ...(await readQueue(sqs, queueName)) };
-    }),
-  );
-  const findings = queues.flatMap((one): Finding[] => {
-    if (one.state !== 'read' || one.messages === 0) return [];
-    const message = `${one.queueName} holds ${count(one.messages, 'message')}: ${advice(one.queue, name)}`;
-    return [{ check, result: 'failed', message }];
-  });
-  // SQS tells a caller who may not use a queue that it does not exist.
-  if (queues.some(({ queue, state }) => state === 'denied' || (state === 'missing' && queue !== REPLAY))) {
-    const message = 'your AWS identity cannot see the queues; this needs sqs:GetQueueUrl and sqs:GetQueueAttributes';
-    findings.push({ check, result: 'skipped', message });
-  }
-  return findings.length > 0 ? findings : [{ check, result: 'ok', message: 'none' }];
+  const queues = Object.entries({ ...QUEUES, [REPLAY]: { fifo: false } });
+  const all = (await Promise.all(queues.map(([queue, { fifo }]) => checkQueue(sqs, name, queue, fifo)))).flat();
+  if (all.length === 0) return [{ check, result: 'ok', message: 'none' }];
+  const failures = all.filter(({ result }) => result === 'failed');
+  return all.includes(NOT_VISIBLE) ? [...failures, NOT_VISIBLE] : failures;
 }

@@ -5,16 +5,14 @@ import { checkBranchAllowed, type Loaded, type RecordItem } from '#core/records'
 import { lastDeliverySlot } from '#core/state';
 import { age, ago, count } from '../output/terminal.ts';
 import type { RecordAccess, Target } from '../record-access.ts';
-import { warningsOf } from '../run-record.ts';
+import { warningsOf, whyNotReady } from '../run-record.ts';
 import { statusFields } from '../status-fields.ts';
 import { currentStatus, readyCondition } from '../wait.ts';
 import { backlogOf, NO_STATE } from './backlog.ts';
-import { whyNotReady } from './overview.ts';
 
 /** Longer than a change waits by default for its audit event, even from EKS logs. */
 const MAX_LAG = 15 * MINUTE;
 const MAX_SILENCE = HOUR;
-const OWN_IDENTITY = 'the installation signs in with its own identity, which this machine lacks';
 
 /** The outcome of one check. A failure's message holds its fix. */
 export interface Finding {
@@ -48,11 +46,8 @@ async function checkAudit(access: RecordAccess, provider: Loaded<'KubeProvider'>
   const delivery = await access.state(lastDeliverySlot(provider.uid));
   const last = delivery ? timestamp(delivery) : lastAuditTime;
   if (!last && !provider.spec.audit) {
-    return {
-      check,
-      result: 'warning',
-      message: 'not set up, so no commit has an author; see "backflow connect --help"',
-    };
+    const message = 'not set up, so no commit has an author; see "backflow connect --help"';
+    return { check, result: 'warning', message };
   }
   const fix = auditUrl
     ? `check that the API server posts to ${auditUrl} with this provider's token`
@@ -63,18 +58,21 @@ async function checkAudit(access: RecordAccess, provider: Loaded<'KubeProvider'>
   return { check, result: 'warning', message: `${message}; unless the cluster is idle, ${fix}` };
 }
 
+function openCluster(access: RecordAccess, provider: Loaded<'KubeProvider'>): Promise<Cluster> {
+  if (!provider.spec.inCluster) return access.cluster(provider);
+  throw new Problem('AccessDenied', 'the installation signs in with its own identity, which this machine lacks');
+}
+
 async function checkCluster(
   access: RecordAccess,
   provider: Loaded<'KubeProvider'>,
   item: RecordItem,
 ): Promise<Finding[]> {
   const reachable = currentStatus(item)?.conditions.find(({ type }) => type === 'Reachable');
-  const credentials: Finding = provider.spec.inCluster
-    ? { check: 'credentials', result: 'skipped', message: OWN_IDENTITY }
-    : await runCheck('credentials', async () => {
-        const { version } = await (await access.cluster(provider)).check();
-        return `accepted by Kubernetes ${version}`;
-      });
+  const credentials = await runCheck('credentials', async () => {
+    const { version } = await (await openCluster(access, provider)).check();
+    return `accepted by Kubernetes ${version}`;
+  });
   // The functions may not reach what this machine does.
   const fromAws: Finding[] =
     reachable?.status === 'False' && credentials.result !== 'failed'
@@ -91,12 +89,9 @@ async function probeType(cluster: Cluster, { type, namespaces }: Listing): Promi
   }
 }
 
-async function checkRbac(access: RecordAccess, target: Target): Promise<Finding> {
-  const check = 'cluster RBAC';
-  const { value: known } = await attempt(() => access.clusterOf(target));
-  if (known?.spec.inCluster) return { check, result: 'skipped', message: OWN_IDENTITY };
-  return runCheck(check, async () => {
-    const cluster = await access.cluster(await access.clusterOf(target));
+function checkRbac(access: RecordAccess, target: Target): Promise<Finding> {
+  return runCheck('cluster RBAC', async () => {
+    const cluster = await openCluster(access, await access.clusterOf(target));
     const listings = listingsOf(await access.viewOf(target), (await cluster.discover()).types);
     const refusals: string[] = [];
     for (const listing of listings) {

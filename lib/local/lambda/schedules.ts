@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
+import { MINUTE } from '#core/data';
 import { ACCOUNT, arnOf, REGION } from '../template/account.ts';
 import type { Provisioners } from '../template/deploy.ts';
 import type { Functions } from './functions.ts';
@@ -12,7 +13,7 @@ const ruleSchema = z.object({
 interface Schedule {
   readonly arn: string;
   readonly intervalMs: number;
-  readonly functionArns: readonly string[];
+  readonly functionArn: string;
 }
 
 /** The template's scheduled rules. */
@@ -32,11 +33,8 @@ export class Schedules {
       if (expression) {
         const minutes = /^rate\((\d+) minutes?\)$/.exec(expression)?.[1];
         if (!minutes) throw new Error(`The local cloud runs only schedules in minutes, not ${expression}`);
-        this.#schedules.push({
-          arn,
-          intervalMs: Number(minutes) * 60_000,
-          functionArns: Targets.map(({ Arn }) => Arn),
-        });
+        for (const { Arn } of Targets)
+          this.#schedules.push({ arn, intervalMs: Number(minutes) * MINUTE, functionArn: Arn });
       }
       return { Ref: logicalId, Arn: arn };
     },
@@ -49,7 +47,7 @@ export class Schedules {
   /** Fires a function's schedules now. Rejects if it fails. */
   async run(functionName: string): Promise<void> {
     const { arn } = this.#functions.get(functionName);
-    const due = this.#schedules.filter((one) => one.functionArns.includes(arn));
+    const due = this.#schedules.filter((one) => one.functionArn === arn);
     await Promise.all(due.map((one) => this.#fire(one, 'invoke')));
   }
 
@@ -57,8 +55,8 @@ export class Schedules {
     for (const timer of this.#timers) clearInterval(timer);
   }
 
-  async #fire({ arn, functionArns }: Schedule, method: 'invoke' | 'invokeAsync'): Promise<void> {
-    const event = {
+  #fire({ arn, functionArn }: Schedule, method: 'invoke' | 'invokeAsync'): Promise<unknown> {
+    return this.#functions[method](functionArn, {
       version: '0',
       id: randomUUID(),
       'detail-type': 'Scheduled Event',
@@ -68,7 +66,6 @@ export class Schedules {
       region: REGION,
       resources: [arn],
       detail: {},
-    };
-    await Promise.all(functionArns.map((target) => this.#functions[method](target, event)));
+    });
   }
 }

@@ -43,13 +43,9 @@ function toAwsError(error: unknown): unknown {
  * are not its public interface, so its version is pinned.
  */
 export class Dynalite {
-  readonly actions: Actions;
   readonly #database: Database = load('dynalite/db/index.js');
   readonly #store = this.#database.create({ createTableMs: 0, deleteTableMs: 0, updateTableMs: 0 });
-
-  constructor() {
-    this.actions = Object.fromEntries(ACTIONS.map((action) => [action, this.#action(action)]));
-  }
+  readonly actions: Actions = Object.fromEntries(ACTIONS.map((action) => [action, this.#action(action)]));
 
   /** Reports each write to a table while the item is still locked, so in order. */
   watch(table: string, onWrite: (before: JsonObject | undefined, after: JsonObject | undefined) => void): void {

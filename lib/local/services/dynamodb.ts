@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
-import { canonicalJson, isJsonObject, type JsonObject, jsonObjectSchema, textAt, valueAt } from '#core/data';
-import type { Permission } from '../iam/policy.ts';
+import { canonicalJson, isJsonObject, itemsAt, type JsonObject, jsonObjectSchema, textAt, valueAt } from '#core/data';
+import type { Permission } from '../iam.ts';
 import { arnOf, REGION } from '../template/account.ts';
 import type { Attributes, Provisioners } from '../template/deploy.ts';
 import { Dynalite } from './dynalite.ts';
@@ -32,8 +32,7 @@ function queriedValues(query: JsonObject, attribute: string): (string | undefine
 }
 
 function batchValues(requests: JsonObject[string], attribute: string): (string | undefined)[] {
-  const list = Array.isArray(requests) ? requests : valueAt(requests, ['Keys']);
-  return (Array.isArray(list) ? list : []).map((entry) => {
+  return (Array.isArray(requests) ? requests : itemsAt(requests, ['Keys'])).map((entry) => {
     const item = valueAt(entry, ['PutRequest', 'Item']) ?? valueAt(entry, ['DeleteRequest', 'Key']) ?? entry;
     return textAt(item, [attribute, 'S']);
   });

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { messageOf } from '#core/data';
-import type { Permission } from '../iam/policy.ts';
+import type { Permission } from '../iam.ts';
 import { arnOf } from '../template/account.ts';
 import { type Actions, AwsError, Reply, type Service } from './service.ts';
 

@@ -6,6 +6,8 @@ const DEDUPLICATION_MS = 300_000;
 
 export interface QueueSettings {
   readonly name: string;
+  readonly url: string;
+  readonly arn: string;
   readonly fifo: boolean;
   readonly visibilityMs: number;
   readonly redrive?: { readonly to: MessageQueue; readonly maxReceiveCount: number };

@@ -1,6 +1,6 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import * as z from 'zod';
-import type { Permission } from '../iam/policy.ts';
+import type { Permission } from '../iam.ts';
 import { arnOf } from '../template/account.ts';
 import type { Provisioners } from '../template/deploy.ts';
 import { type Actions, AwsError, type Service } from './service.ts';

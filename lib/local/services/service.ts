@@ -1,4 +1,4 @@
-import type { Permission } from '../iam/policy.ts';
+import type { Permission } from '../iam.ts';
 import type { Provisioners } from '../template/deploy.ts';
 
 /** A stand-in for an AWS service that speaks the JSON protocol. To add one, list it in `startLocalCloud`. */

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import * as z from 'zod';
-import type { Permission } from '../iam/policy.ts';
+import type { Permission } from '../iam.ts';
 import { ACCOUNT, arnOf } from '../template/account.ts';
 import type { Provisioners } from '../template/deploy.ts';
 import { attributesOf, MessageQueue, md5 } from './message-queue.ts';
@@ -69,9 +69,11 @@ export class Sqs implements Service {
       const { QueueName, FifoQueue, VisibilityTimeout, RedrivePolicy } = queueSchema.parse(properties);
       const name = QueueName ?? logicalId;
       const redrive = RedrivePolicy && { ...RedrivePolicy, to: this.queue(RedrivePolicy.deadLetterTargetArn) };
-      const settings = { name, fifo: FifoQueue, visibilityMs: VisibilityTimeout * 1000, redrive };
+      const url = `${this.#endpoint}/${ACCOUNT}/${name}`;
+      const arn = arnOf('sqs', name);
+      const settings = { name, url, arn, fifo: FifoQueue, visibilityMs: VisibilityTimeout * 1000, redrive };
       this.#queues.set(name, new MessageQueue(settings));
-      return { Ref: this.#urlOf(name), QueueUrl: this.#urlOf(name), QueueName: name, Arn: arnOf('sqs', name) };
+      return { Ref: url, QueueUrl: url, QueueName: name, Arn: arn };
     },
   };
 
@@ -90,14 +92,12 @@ export class Sqs implements Service {
       this.#queueFor(input).changeVisibility(ReceiptHandle, VisibilityTimeout * 1000);
     },
     PurgeQueue: (input) => this.#queueFor(input).purge(),
-    GetQueueUrl: (input) => ({
-      QueueUrl: this.#urlOf(this.queue(queueNameSchema.parse(input).QueueName).settings.name),
-    }),
+    GetQueueUrl: (input) => ({ QueueUrl: this.queue(queueNameSchema.parse(input).QueueName).settings.url }),
     GetQueueAttributes: (input) => ({ Attributes: describe(this.#queueFor(input)) }),
     ListQueues: (input) => {
       const { QueueNamePrefix: prefix } = z.object({ QueueNamePrefix: z.string().default('') }).parse(input);
-      const names = [...this.#queues.keys()].filter((name) => name.startsWith(prefix));
-      return { QueueUrls: names.map((name) => this.#urlOf(name)) };
+      const queues = [...this.#queues.values()].filter(({ settings }) => settings.name.startsWith(prefix));
+      return { QueueUrls: queues.map(({ settings }) => settings.url) };
     },
   };
 
@@ -117,10 +117,6 @@ export class Sqs implements Service {
 
   stop(): void {
     for (const queue of this.#queues.values()) queue.purge();
-  }
-
-  #urlOf(name: string): string {
-    return `${this.#endpoint}/${ACCOUNT}/${name}`;
   }
 
   #queueFor(input: unknown): MessageQueue {
@@ -184,14 +180,11 @@ function faultIn(message: z.infer<typeof messageSchema>, fifo: boolean): string 
 }
 
 function describe(queue: MessageQueue): Record<string, string | undefined> {
-  const { name, fifo, visibilityMs, redrive } = queue.settings;
+  const { arn, fifo, visibilityMs, redrive } = queue.settings;
   const { visible, inFlight, delayed } = queue.counts();
-  const policy = redrive && {
-    deadLetterTargetArn: arnOf('sqs', redrive.to.settings.name),
-    maxReceiveCount: redrive.maxReceiveCount,
-  };
+  const policy = redrive && { deadLetterTargetArn: redrive.to.settings.arn, maxReceiveCount: redrive.maxReceiveCount };
   return {
-    QueueArn: arnOf('sqs', name),
+    QueueArn: arn,
     FifoQueue: fifo ? 'true' : undefined,
     VisibilityTimeout: String(visibilityMs / 1000),
     RedrivePolicy: JSON.stringify(policy),

@@ -1,28 +1,38 @@
 import { Duration } from 'aws-cdk-lib';
 import type { HttpApi } from 'aws-cdk-lib/aws-apigatewayv2';
-import { Alarm, type AlarmProps, type IMetric, MathExpression, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
+import {
+  Alarm,
+  type AlarmProps,
+  type IMetric,
+  MathExpression,
+  Metric,
+  TreatMissingData,
+} from 'aws-cdk-lib/aws-cloudwatch';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Queue } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
 import { parseDuration, SECOND } from '#core/data';
-import { PERIOD, scheduledMetric } from './metrics.ts';
+import type { MetricName } from '#core/telemetry';
 
 export type AlarmName = 'JournalAge' | 'DeadLetters' | 'SilentAudit' | 'StalledRecords' | 'FunctionErrors';
 
+export const PERIOD = Duration.minutes(5);
 /** For metrics that are reported every five minutes, which can leave a five-minute period empty. */
 const SPARSE_PERIOD = Duration.minutes(10);
 
-/** The parts of an installation that the alarms watch. */
-export interface MonitoredResources {
+/** The parts of an installation that the alarms watch, and the stack's options for them. */
+export interface MonitoringProps {
   readonly installation: string;
   readonly httpApi: HttpApi;
   readonly functions: Readonly<Record<string, IFunction>>;
   readonly queues: Readonly<Record<string, Queue | undefined>>;
+  readonly alarms: { readonly journalAge: string; readonly auditSilence: string; readonly email?: string };
+  readonly dashboard: boolean;
 }
 
-export interface AlarmLimits {
-  readonly journalAge: string;
-  readonly auditSilence: string;
+/** Each installation has its own, so that two in one account do not mix their metrics. */
+export function metricNamespace(installation: string): string {
+  return `Backflow/${installation}`;
 }
 
 function sumOf(label: string, usingMetrics: Record<string, IMetric>): MathExpression {
@@ -30,7 +40,7 @@ function sumOf(label: string, usingMetrics: Record<string, IMetric>): MathExpres
   return new MathExpression({ label, expression, usingMetrics, period: PERIOD });
 }
 
-function deadLetters({ queues }: MonitoredResources): MathExpression {
+function deadLetters({ queues }: MonitoringProps): MathExpression {
   const depths = Object.entries(queues).flatMap(([label, queue]): [string, IMetric][] => {
     const dead = queue?.deadLetterQueue?.queue;
     return dead ? [[label, dead.metricApproximateNumberOfMessagesVisible({ label })]] : [];
@@ -39,7 +49,7 @@ function deadLetters({ queues }: MonitoredResources): MathExpression {
 }
 
 /** The ingress answers 503 when it cannot store a delivery, which Lambda counts as a success. */
-function errors({ functions, httpApi }: MonitoredResources): MathExpression {
+function errors({ functions, httpApi }: MonitoringProps): MathExpression {
   const byFunction = Object.entries(functions).map(([label, handler]) => [label, handler.metricErrors({ label })]);
   return sumOf('errors', {
     ...Object.fromEntries(byFunction),
@@ -48,12 +58,12 @@ function errors({ functions, httpApi }: MonitoredResources): MathExpression {
 }
 
 /** Each alarm has an entry of its name in docs/operations.md. */
-export function createAlarms(
-  scope: Construct,
-  resources: MonitoredResources,
-  limits: AlarmLimits,
-): Record<AlarmName, Alarm> {
-  const { installation } = resources;
+export function createAlarms(scope: Construct, resources: MonitoringProps): Record<AlarmName, Alarm> {
+  const { installation, alarms: limits } = resources;
+  const namespace = metricNamespace(installation);
+  // The highest value of something that the inventory reports on its schedule. Powertools adds its one dimension.
+  const scheduledMetric = (metricName: MetricName, period: Duration): Metric =>
+    new Metric({ namespace, metricName, dimensionsMap: { service: 'inventory' }, statistic: 'Maximum', period });
   const seconds = (duration: string): number => (parseDuration(duration) ?? 0) / SECOND;
   const alarm = (name: AlarmName, props: AlarmProps): Alarm =>
     new Alarm(scope, name, {
@@ -65,7 +75,7 @@ export function createAlarms(
   return {
     JournalAge: alarm('JournalAge', {
       alarmDescription: `A change has waited ${limits.journalAge} for Git, or the schedule has stopped.`,
-      metric: scheduledMetric(installation, 'journal_age', PERIOD),
+      metric: scheduledMetric('journal_age', PERIOD),
       threshold: seconds(limits.journalAge),
       evaluationPeriods: 2,
       // It is reported every minute, even as zero, so missing data means that the inventory's schedule has stopped.
@@ -79,13 +89,13 @@ export function createAlarms(
     }),
     SilentAudit: alarm('SilentAudit', {
       alarmDescription: `A cluster has sent no audit event for ${limits.auditSilence}, so its changes have no authors.`,
-      metric: scheduledMetric(installation, 'audit_silence', SPARSE_PERIOD),
+      metric: scheduledMetric('audit_silence', SPARSE_PERIOD),
       threshold: seconds(limits.auditSilence),
       evaluationPeriods: 1,
     }),
     StalledRecords: alarm('StalledRecords', {
       alarmDescription: 'A record is stalled, and needs a person.',
-      metric: scheduledMetric(installation, 'stalled_records', SPARSE_PERIOD),
+      metric: scheduledMetric('stalled_records', SPARSE_PERIOD),
       threshold: 1,
       evaluationPeriods: 3,
     }),

@@ -1,8 +1,14 @@
-import { type Alarm, AlarmStatusWidget, AlarmWidget, Dashboard, GraphWidget } from 'aws-cdk-lib/aws-cloudwatch';
+import {
+  type Alarm,
+  AlarmStatusWidget,
+  AlarmWidget,
+  Dashboard,
+  GraphWidget,
+  SearchExpression,
+} from 'aws-cdk-lib/aws-cloudwatch';
 import type { Construct } from 'constructs';
 import { METRICS, type MetricName } from '#core/telemetry';
-import type { AlarmName } from './alarms.ts';
-import { everySeries, type Statistic } from './metrics.ts';
+import { type AlarmName, metricNamespace, PERIOD } from './alarms.ts';
 
 const FULL_WIDTH = 24;
 const GRAPH = { width: FULL_WIDTH / 3, height: 6 };
@@ -10,7 +16,7 @@ const GRAPH = { width: FULL_WIDTH / 3, height: 6 };
 interface Chart {
   readonly title: string;
   /** `Sum` for what is counted as it happens, `Maximum` for a level or a time. */
-  readonly statistic: Statistic;
+  readonly statistic: 'Sum' | 'Maximum';
   /** All in one unit. */
   readonly metrics: readonly [MetricName, ...MetricName[]];
 }
@@ -37,12 +43,15 @@ const CHARTS: readonly Chart[] = [
 function allCharts(): Chart[] {
   const charted = new Set<string>(CHARTS.flatMap(({ metrics }) => metrics));
   const others = Object.keys(METRICS).filter((name): name is MetricName => !charted.has(name));
-  return [
-    ...CHARTS,
-    ...others.map(
-      (name): Chart => ({ title: name, statistic: METRICS[name] === 'Count' ? 'Sum' : 'Maximum', metrics: [name] }),
-    ),
-  ];
+  const statisticOf = (name: MetricName): Chart['statistic'] => (METRICS[name] === 'Count' ? 'Sum' : 'Maximum');
+  return [...CHARTS, ...others.map((name): Chart => ({ title: name, statistic: statisticOf(name), metrics: [name] }))];
+}
+
+/** A line for each set of dimensions, such as each cluster. Graphs take it, and alarms do not. */
+function everySeries(installation: string, name: MetricName, statistic: Chart['statistic']): SearchExpression {
+  const terms = `Namespace="${metricNamespace(installation)}" MetricName="${name}"`;
+  const expression = `SEARCH('${terms}', '${statistic}', ${PERIOD.toSeconds()})`;
+  return new SearchExpression({ expression, label: name, period: PERIOD });
 }
 
 export function createDashboard(

@@ -4,13 +4,8 @@ import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { Subscription, SubscriptionProtocol, Topic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
-import { type AlarmLimits, type AlarmName, createAlarms, type MonitoredResources } from './alarms.ts';
+import { type AlarmName, createAlarms, type MonitoringProps } from './alarms.ts';
 import { createDashboard } from './dashboard.ts';
-
-export interface MonitoringProps extends MonitoredResources {
-  readonly alarms: AlarmLimits & { readonly email?: string };
-  readonly dashboard: boolean;
-}
 
 /** An installation's alarms, the topic that they notify, and its dashboard. */
 export class Monitoring extends Construct {
@@ -39,7 +34,7 @@ export class Monitoring extends Construct {
     if (email) new Subscription(this, 'Email', { topic, protocol: SubscriptionProtocol.EMAIL, endpoint: email });
     this.topic = topic;
 
-    this.alarms = createAlarms(this, props, props.alarms);
+    this.alarms = createAlarms(this, props);
     for (const alarm of Object.values(this.alarms)) {
       alarm.addAlarmAction(new SnsAction(topic));
       alarm.addOkAction(new SnsAction(topic));

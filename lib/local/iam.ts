@@ -1,5 +1,7 @@
 import * as z from 'zod';
 import { matchesGlob } from '#core/data';
+import { ACCOUNT } from './template/account.ts';
+import type { Attributes, Provisioners, Resource } from './template/deploy.ts';
 
 /** One thing that a call must be allowed to do. */
 export interface Permission {
@@ -20,9 +22,12 @@ const statementSchema = z.strictObject({
   Resource: oneOrMany,
   Condition: z.record(z.string(), z.record(z.string(), oneOrMany)).default({}),
 });
-export type Statement = z.infer<typeof statementSchema>;
+type Statement = z.infer<typeof statementSchema>;
 
-export const policyDocumentSchema = z.object({ Statement: z.array(statementSchema) });
+const policySchema = z.object({
+  PolicyDocument: z.object({ Statement: z.array(statementSchema) }),
+  Roles: z.array(z.string()).default([]),
+});
 
 const COMPARISONS: Readonly<Record<string, (expected: string, value: string) => boolean>> = {
   StringEquals: (expected, value) => expected === value,
@@ -31,7 +36,7 @@ const COMPARISONS: Readonly<Record<string, (expected: string, value: string) => 
 
 function holds(operator: string, expected: readonly string[], values: readonly string[]): boolean {
   const compare = COMPARISONS[operator.replace('ForAllValues:', '')];
-  if (!compare) throw new Error(`The local cloud cannot evaluate ${operator}; add it to lib/local/iam/policy.ts`);
+  if (!compare) throw new Error(`The local cloud cannot evaluate ${operator}; add it to lib/local/iam.ts`);
   const matches = (value: string): boolean => expected.some((one) => compare(one, value));
   return operator.startsWith('ForAllValues:') ? values.every(matches) : values.some(matches);
 }
@@ -46,8 +51,37 @@ function applies(statement: Statement, { action, resource, context = {} }: Permi
   );
 }
 
-/** IAM's rule for identity policies: some statement allows it, and none denies it. */
-export function isAllowed(statements: readonly Statement[], permission: Permission): boolean {
-  const applying = statements.filter((statement) => applies(statement, permission));
-  return applying.length > 0 && applying.every(({ Effect }) => Effect === 'Allow');
+/** The function that makes a call, and its role. */
+export interface Caller {
+  readonly functionName: string;
+  readonly roleArn: string;
+}
+
+function roleArn(name: string): string {
+  return `arn:aws:iam::${ACCOUNT}:role/${name}`;
+}
+
+/** The template's roles, and what their policies allow. */
+export class Roles {
+  readonly #statements = new Map<string, Statement[]>();
+
+  readonly provisioners: Provisioners = {
+    'AWS::IAM::Role': ({ logicalId }) => ({ Ref: logicalId, Arn: roleArn(logicalId) }),
+    'AWS::IAM::Policy': (resource) => this.#attach(resource),
+    'AWS::IAM::ManagedPolicy': (resource) => this.#attach(resource),
+  };
+
+  /** IAM's rule for identity policies: some statement allows it, and none denies it. */
+  allows(arn: string, permission: Permission): boolean {
+    const applying = (this.#statements.get(arn) ?? []).filter((statement) => applies(statement, permission));
+    return applying.length > 0 && applying.every(({ Effect }) => Effect === 'Allow');
+  }
+
+  #attach({ properties }: Resource): Attributes {
+    const { PolicyDocument, Roles: names } = policySchema.parse(properties);
+    for (const arn of names.map(roleArn)) {
+      this.#statements.set(arn, [...(this.#statements.get(arn) ?? []), ...PolicyDocument.Statement]);
+    }
+    return {};
+  }
 }
