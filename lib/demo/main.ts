@@ -30,11 +30,9 @@ async function runDemo(demoRun: DemoRun): Promise<void> {
 await mkdir(RUNS, { recursive: true });
 const demoRun = new DemoRun(await mkdtemp(resolve(RUNS, 'demo-')));
 try {
-  await Promise.race([runDemo(demoRun), signalled]);
-  await demoRun.end();
+  await Promise.race([runDemo(demoRun), signalled]).finally(() => demoRun.end());
   await rm(demoRun.dir, { recursive: true, force: true, maxRetries: 3 });
 } catch (error) {
-  await demoRun.end();
   console.error(`error: ${messageOf(error)}\nThe logs are in ${relative('.', demoRun.dir)}.`);
   process.exitCode = 1;
 }

@@ -3,7 +3,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { text } from 'node:stream/consumers';
 import * as z from 'zod';
 import { messageOf } from '#core/data';
-import type { Caller, Permission, Roles } from './iam.ts';
+import type { Caller, Permission, Roles } from './services/iam.ts';
 import { AwsError, Reply, runAction, type Service } from './services/service.ts';
 
 export interface SdkCall {

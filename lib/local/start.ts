@@ -8,7 +8,6 @@ import type { StackOptions } from '../stack/props.ts';
 import { AwsEndpoint, type Interceptor, type PolicyViolation } from './aws-endpoint.ts';
 import { loopbackCertificate } from './certificate.ts';
 import { HttpApi } from './http-api.ts';
-import { Roles } from './iam.ts';
 import { type BatchSource, startEventSource } from './lambda/event-sources.ts';
 import { type FunctionOverride, Functions } from './lambda/functions.ts';
 import { Schedules } from './lambda/schedules.ts';
@@ -16,6 +15,7 @@ import { listenOnLoopback } from './server-process.ts';
 import { DynamoDb } from './services/dynamodb.ts';
 import { type BusEvent, EventBridge } from './services/event-bridge.ts';
 import { HookFunctions, type HookHandler } from './services/hook-functions.ts';
+import { Roles } from './services/iam.ts';
 import { SecretsManager } from './services/secrets-manager.ts';
 import type { Service } from './services/service.ts';
 import { type MessageInterceptor, Sqs } from './services/sqs.ts';
@@ -112,12 +112,12 @@ export async function startLocalCloud(options: LocalCloudOptions): Promise<Local
   awsServer.on('request', (request, response) => endpoint.serve(request, response));
   apiServer.on('request', (request, response) => api.serve(request, response));
 
-  let stopped = false;
+  const stopping = new AbortController();
   const isBusy = (): boolean => functions.all.some(({ pool }) => pool.busy) || sources.some(({ busy }) => busy);
 
   async function stop(): Promise<void> {
-    stopped = true;
-    for (const part of [schedules, ...sources, ...services]) part.stop?.();
+    stopping.abort();
+    for (const service of services) service.stop?.();
     for (const server of [awsServer, apiServer]) server.close().closeAllConnections();
     await Promise.all(functions.all.map(({ pool }) => pool.stop()));
   }
@@ -125,7 +125,7 @@ export async function startLocalCloud(options: LocalCloudOptions): Promise<Local
   const parts = [roles, ...services, functions, schedules, api];
   const provisioners = Object.fromEntries(parts.flatMap((part) => Object.entries(part.provisioners)));
   provisioners['AWS::Lambda::EventSourceMapping'] = ({ properties }) => {
-    sources.push(startEventSource(properties, { functions, sqs, dynamoDb, retryDelayMs }));
+    sources.push(startEventSource(properties, { functions, sqs, dynamoDb, retryDelayMs, stopped: stopping.signal }));
     return {};
   };
   const outputs = await deploy(template, provisioners).catch(async (error: unknown) => {
@@ -133,7 +133,7 @@ export async function startLocalCloud(options: LocalCloudOptions): Promise<Local
     throw error;
   });
   for (const { pool } of functions.all) pool.grow();
-  if (schedule) schedules.start();
+  if (schedule) schedules.runUntil(stopping.signal);
 
   return {
     ingressUrl,
@@ -152,7 +152,7 @@ export async function startLocalCloud(options: LocalCloudOptions): Promise<Local
     invokeAsync: (name, event) => functions.invokeAsync(name, event),
     runSchedule: (name = 'inventory') => schedules.run(name),
     idle: async () => {
-      while (!stopped && isBusy()) await sleep(IDLE_CHECK_MS);
+      while (!stopping.signal.aborted && isBusy()) await sleep(IDLE_CHECK_MS);
     },
     killFunction: (name) => functions.get(name).pool.kill('it was killed'),
     intercept: (interceptor) => register(endpoint.interceptors, interceptor),

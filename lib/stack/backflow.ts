@@ -123,10 +123,9 @@ export class Backflow extends Construct {
     const environment = { [SETTINGS_VARIABLE]: this.#settings() };
     this.functions = mapLayout(FUNCTIONS, (name, layout) => {
       const handler = serviceFunction(this, {
+        ...layout,
         name,
         functionName: `${installation}-${name}`,
-        description: layout.description,
-        timeoutSeconds: layout.timeoutSeconds,
         memoryMb: options.memoryMb[name] ?? layout.memoryMb,
         logRetention,
         metricNamespace: metricNamespace(installation),

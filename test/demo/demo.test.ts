@@ -64,7 +64,8 @@ describe.skipIf(lacks(...SERVERS))('with a real API server', () => {
       .output()
       .split('Your turn')[1]
       .match(/^ {2}.+/gm);
-    expect(await demo.paste('unset PATH', lines[0], '/usr/bin/env')).toMatch(/^PATH=.*demo-\w+\/bin:/m);
+    const withoutPath = `/usr/bin/env -i /bin/sh -c '${lines[0]}; /usr/bin/env'`;
+    expect(await demo.paste(withoutPath)).toMatch(/^PATH=.*demo-\w+\/bin:/m);
     expect(await demo.paste(...lines)).toMatch(/live +True/);
     await eventually(async () => expect(await demo.paste(lines[0], lines.at(-1))).toMatch(/carol.*\+ +replicas: 5/s));
 

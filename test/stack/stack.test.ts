@@ -8,7 +8,7 @@ import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { AwsSolutionsChecks } from 'cdk-nag';
 import { afterAll, describe, expect, it } from 'vitest';
 import { readSettings } from '#core/runtime';
-import { Roles } from '../../lib/local/iam.ts';
+import { Roles } from '../../lib/local/services/iam.ts';
 import { deploy, templateSchema } from '../../lib/local/template/deploy.ts';
 import { Backflow, BackflowStack, EksAuditForwarder } from '../../lib/stack/index.ts';
 import everyOption from './every-option.json' with { type: 'json' };

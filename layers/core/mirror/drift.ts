@@ -86,11 +86,8 @@ function fieldDrift(inGit: JsonObject, inCluster: JsonObject, sensitive: boolean
 }
 
 /** Drift is what the committer would have to edit, so spelling, defaults and ignored fields do not count. */
-async function compareObject(
-  { mirror, folder, ageKeys, report }: Comparison,
-  id: DocumentId,
-  live: JsonObject,
-): Promise<void> {
+async function compareObject(comparison: Comparison, id: DocumentId, live: JsonObject): Promise<void> {
+  const { mirror, folder, ageKeys, report } = comparison;
   const object = objectLabel(id);
   const stored = await folder.read(id);
   if (!stored) {
@@ -104,12 +101,8 @@ async function compareObject(
   }
   const existing = encrypted ? await decryptStored(mirror, mirror.tip, stored, ageKeys) : stored.document;
   const { document: wanted, keep } = mirror.view.clean(live);
-  const { document, withheld = [] } = reviseDocument({
-    existing,
-    wanted,
-    keep,
-    tracked: trackedBy(live) !== undefined,
-  });
+  const tracked = trackedBy(live) !== undefined;
+  const { document, withheld = [] } = reviseDocument({ existing, wanted, keep, tracked });
   report.compared++;
   const fields = [
     ...(document === existing ? [] : fieldDrift(existing, document, encrypted || mirror.view.isSensitive(id))),
@@ -157,7 +150,7 @@ export async function findDrift(
   mirror: MirrorReader,
   cluster: Cluster,
   ageKeys: string[],
-  progress?: (doing: string) => void,
+  progress: (doing: string) => void,
 ): Promise<DriftReport> {
   const { view } = mirror;
   const [{ types, failedGroups }, folder, namespaceLabels] = await Promise.all([

@@ -3,7 +3,6 @@ export { isCiphertext } from './fields.ts';
 export * from './history.ts';
 export * from './mirror-reader.ts';
 export * from './object-ids.ts';
-export { type Credit, creditsUser, type ParsedCommit } from './parse-commit.ts';
+export { type Credit, creditsUser, type ParsedCommit, TRAILERS } from './parse-commit.ts';
 export * from './restore.ts';
 export * from './target-view.ts';
-export * from './trailers.ts';

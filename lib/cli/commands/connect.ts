@@ -42,9 +42,9 @@ export function addConnect(program: Command, session: Session): void {
     .addOption(new Option('--audit <source>', 'default: eks for an EKS context, else webhook').choices(AUDIT_SOURCES))
     .option('--output-dir <folder>', "for the API server's files (default: backflow-NAME)")
     .option('--ingress-ca <file>', 'the CA of the ingress, such as the ca.pem of "backflow dev"')
-    .action((words: string[], options: ConnectOptions & { context?: string }) => {
+    .action((words: string[], options: ConnectOptions) => {
       const [url = '', context = options.context, extra] = words.toReversed();
       if (extra !== undefined) throw usageError('Give a kubectl context and then a repository URL, or only the URL');
-      return connect(session, context, url, options);
+      return connect(session, url, { ...options, context });
     });
 }

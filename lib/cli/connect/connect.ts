@@ -25,6 +25,7 @@ import { type Plan, type PlanOptions, planConnection } from './plan.ts';
 import { checkExisting, chooseNames, documentsOf, type Existing, findExisting, type Names } from './records.ts';
 
 export interface ConnectOptions extends PlanOptions, GitOptions {
+  readonly context?: string;
   readonly kubeconfig?: string;
   readonly ingressCa?: string;
   readonly outputDir?: string;
@@ -171,14 +172,9 @@ async function applyConnection(session: Session, connection: Connection, timeout
 }
 
 /** Sets up all that a cluster needs. Running it again renews credentials and changes no record. */
-export async function connect(
-  session: Session,
-  context: string | undefined,
-  url: string,
-  options: ConnectOptions,
-): Promise<void> {
+export async function connect(session: Session, url: string, options: ConnectOptions): Promise<void> {
   const credential = await readGitCredential(session, url, options);
-  const kubectl = kubectlFor(session.io.env, context, options.kubeconfig);
+  const kubectl = kubectlFor(session.io.env, options.context, options.kubeconfig);
   const plan = planConnection(session.namespace, await readContext(kubectl), url, options);
   const ingressCa = options.ingressCa && Buffer.from(await readText(session, options.ingressCa)).toString('base64');
   const connection = { plan, kubectl, credential, ingressCa, folder: options.outputDir ?? `backflow-${plan.name}` };

@@ -8,11 +8,7 @@ import { MINUTE, Problem, parseJson } from '#core/data';
  */
 export type Kubectl = (args: readonly string[], stdin?: string) => Promise<string>;
 
-export function kubectlFor(
-  env: NodeJS.ProcessEnv,
-  context: string | undefined,
-  kubeconfig: string | undefined,
-): Kubectl {
+export function kubectlFor(env: NodeJS.ProcessEnv, context?: string, kubeconfig?: string): Kubectl {
   const flags: string[] = [];
   if (context) flags.push(`--context=${context}`);
   if (kubeconfig) flags.push(`--kubeconfig=${kubeconfig}`);

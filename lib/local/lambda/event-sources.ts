@@ -8,11 +8,10 @@ import type { FunctionPool, Invoke } from './function-pool.ts';
 import type { Outcome } from './function-process.ts';
 import type { Functions } from './functions.ts';
 
-/** Feeds a function from a queue or a stream. */
+/** Feeds a function from a queue or a stream, until the cloud stops. */
 export interface BatchSource {
   /** Whether something is ready to be delivered, or being delivered. */
   readonly busy: boolean;
-  stop(): void;
 }
 
 interface SourceSettings {
@@ -21,6 +20,7 @@ interface SourceSettings {
   readonly reportsItemFailures: boolean;
   /** How long what a handler failed on waits for its next delivery. */
   readonly retryDelayMs: number;
+  readonly stopped: AbortSignal;
 }
 
 const reportSchema = z
@@ -41,7 +41,6 @@ class QueueSource implements BatchSource {
   readonly #queue: MessageQueue;
   readonly #settings: SourceSettings;
   #waitingForProcess = false;
-  #stopped = false;
 
   constructor(queue: MessageQueue, settings: SourceSettings) {
     this.#queue = queue;
@@ -53,13 +52,9 @@ class QueueSource implements BatchSource {
     return this.#queue.hasVisible();
   }
 
-  stop(): void {
-    this.#stopped = true;
-  }
-
   /** Receives only once a process is free, so that waiting for one uses up no visibility timeout. */
   #poll(): void {
-    if (this.#stopped || this.#waitingForProcess || !this.#queue.hasVisible()) return;
+    if (this.#settings.stopped.aborted || this.#waitingForProcess || !this.#queue.hasVisible()) return;
     this.#waitingForProcess = true;
     this.#settings.pool.reserve(async (invoke) => {
       const batch = this.#queue.receive(this.#settings.batchSize);
@@ -98,7 +93,6 @@ class StreamSource implements BatchSource {
   readonly #maxAgeSeconds: number;
   #records: StreamRecord[] = [];
   #running = false;
-  #stopped = false;
 
   constructor(settings: SourceSettings, maxAgeSeconds: number) {
     this.#settings = settings;
@@ -114,13 +108,9 @@ class StreamSource implements BatchSource {
     if (!this.#running) this.#run();
   }
 
-  stop(): void {
-    this.#stopped = true;
-  }
-
   async #run(): Promise<void> {
     this.#running = true;
-    while (this.#records.length > 0 && !this.#stopped) {
+    while (this.#records.length > 0 && !this.#settings.stopped.aborted) {
       if (await this.#deliver()) continue;
       await sleep(this.#settings.retryDelayMs, undefined, { ref: false });
       const oldest = Date.now() / 1000 - this.#maxAgeSeconds;
@@ -153,18 +143,18 @@ const mappingSchema = z.object({
 /** Starts what an `AWS::Lambda::EventSourceMapping` with these properties describes. */
 export function startEventSource(
   properties: unknown,
-  options: { functions: Functions; sqs: Sqs; dynamoDb: DynamoDb; retryDelayMs: number },
+  options: { functions: Functions; sqs: Sqs; dynamoDb: DynamoDb; retryDelayMs: number; stopped: AbortSignal },
 ): BatchSource {
-  const mapping = mappingSchema.parse(properties);
-  const { EventSourceArn: arn } = mapping;
+  const { functions, sqs, dynamoDb, ...rest } = options;
+  const { EventSourceArn: arn, ...mapping } = mappingSchema.parse(properties);
   const settings = {
-    pool: options.functions.get(mapping.FunctionName).pool,
+    pool: functions.get(mapping.FunctionName).pool,
     batchSize: mapping.BatchSize,
     reportsItemFailures: mapping.FunctionResponseTypes.includes('ReportBatchItemFailures'),
-    retryDelayMs: options.retryDelayMs,
+    ...rest,
   };
-  if (arn.startsWith('arn:aws:sqs:')) return new QueueSource(options.sqs.queue(arn), settings);
+  if (arn.startsWith('arn:aws:sqs:')) return new QueueSource(sqs.queue(arn), settings);
   const source = new StreamSource(settings, mapping.MaximumRecordAgeInSeconds);
-  options.dynamoDb.streams.on(arn, (record) => source.add(record));
+  dynamoDb.streams.on(arn, (record) => source.add(record));
   return source;
 }

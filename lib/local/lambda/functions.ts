@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { devNull } from 'node:os';
 import { basename, join } from 'node:path';
 import * as z from 'zod';
-import type { Caller } from '../iam.ts';
+import type { Caller } from '../services/iam.ts';
 import { runAction } from '../services/service.ts';
 import type { Sqs } from '../services/sqs.ts';
 import { arnOf, clientEnv } from '../template/account.ts';

@@ -20,7 +20,6 @@ interface Schedule {
 export class Schedules {
   readonly #functions: Functions;
   readonly #schedules: Schedule[] = [];
-  #timers: NodeJS.Timeout[] = [];
 
   constructor(functions: Functions) {
     this.#functions = functions;
@@ -40,8 +39,9 @@ export class Schedules {
     },
   };
 
-  start(): void {
-    this.#timers = this.#schedules.map((one) => setInterval(() => this.#fire(one, 'invokeAsync'), one.intervalMs));
+  runUntil(stopped: AbortSignal): void {
+    const timers = this.#schedules.map((one) => setInterval(() => this.#fire(one, 'invokeAsync'), one.intervalMs));
+    stopped.addEventListener('abort', () => timers.forEach(clearInterval));
   }
 
   /** Fires a function's schedules now. Rejects if it fails. */
@@ -49,10 +49,6 @@ export class Schedules {
     const { arn } = this.#functions.get(functionName);
     const due = this.#schedules.filter((one) => one.functionArn === arn);
     await Promise.all(due.map((one) => this.#fire(one, 'invoke')));
-  }
-
-  stop(): void {
-    for (const timer of this.#timers) clearInterval(timer);
   }
 
   #fire({ arn, functionArn }: Schedule, method: 'invoke' | 'invokeAsync'): Promise<unknown> {

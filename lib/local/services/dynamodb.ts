@@ -3,10 +3,10 @@ import { EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { canonicalJson, isJsonObject, itemsAt, type JsonObject, jsonObjectSchema, textAt, valueAt } from '#core/data';
-import type { Permission } from '../iam.ts';
 import { arnOf, REGION } from '../template/account.ts';
 import type { Attributes, Provisioners } from '../template/deploy.ts';
 import { Dynalite } from './dynalite.ts';
+import type { Permission } from './iam.ts';
 import { runAction, type Service } from './service.ts';
 
 const tableSchema = z.object({

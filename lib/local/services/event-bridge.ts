@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { isJsonObject, type JsonObject, parseJson } from '#core/data';
-import type { Permission } from '../iam.ts';
 import { arnOf } from '../template/account.ts';
 import type { Provisioners } from '../template/deploy.ts';
+import type { Permission } from './iam.ts';
 import { type Actions, AwsError, type Service } from './service.ts';
 
 const MAX_ENTRIES = 10;

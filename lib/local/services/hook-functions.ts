@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { messageOf } from '#core/data';
-import type { Permission } from '../iam.ts';
 import { arnOf } from '../template/account.ts';
+import type { Permission } from './iam.ts';
 import { type Actions, AwsError, Reply, type Service } from './service.ts';
 
 const INVOKE_PATH = /^\/2015-03-31\/functions\/([^/?]+)\/invocations$/;

@@ -1,8 +1,8 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import * as z from 'zod';
-import type { Permission } from '../iam.ts';
 import { arnOf } from '../template/account.ts';
 import type { Provisioners } from '../template/deploy.ts';
+import type { Permission } from './iam.ts';
 import { type Actions, AwsError, type Service } from './service.ts';
 
 const MAX_SECRET_BYTES = 65_536;

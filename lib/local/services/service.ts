@@ -1,5 +1,5 @@
-import type { Permission } from '../iam.ts';
 import type { Provisioners } from '../template/deploy.ts';
+import type { Permission } from './iam.ts';
 
 /** A stand-in for an AWS service that speaks the JSON protocol. To add one, list it in `startLocalCloud`. */
 export interface Service {

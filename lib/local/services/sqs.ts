@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import * as z from 'zod';
-import type { Permission } from '../iam.ts';
 import { ACCOUNT, arnOf } from '../template/account.ts';
 import type { Provisioners } from '../template/deploy.ts';
+import type { Permission } from './iam.ts';
 import { attributesOf, MessageQueue, md5 } from './message-queue.ts';
 import { type Actions, AwsError, type Service } from './service.ts';
 

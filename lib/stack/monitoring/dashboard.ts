@@ -1,3 +1,4 @@
+import { Stack } from 'aws-cdk-lib';
 import {
   type Alarm,
   AlarmStatusWidget,
@@ -54,12 +55,7 @@ function everySeries(installation: string, name: MetricName, statistic: Chart['s
   return new SearchExpression({ expression, label: name, period: PERIOD });
 }
 
-export function createDashboard(
-  scope: Construct,
-  installation: string,
-  dashboardName: string,
-  alarms: Readonly<Record<AlarmName, Alarm>>,
-): Dashboard {
+export function createDashboard(scope: Construct, installation: string, alarms: Record<AlarmName, Alarm>): Dashboard {
   const graphs = allCharts().map(
     ({ title, statistic, metrics }) =>
       new GraphWidget({
@@ -70,7 +66,8 @@ export function createDashboard(
       }),
   );
   return new Dashboard(scope, 'Dashboard', {
-    dashboardName,
+    // A dashboard's name is shared by all regions of an account.
+    dashboardName: `${installation}-${Stack.of(scope).region}`,
     widgets: [
       [new AlarmStatusWidget({ title: 'Alarms', alarms: Object.values(alarms), width: FULL_WIDTH, height: 2 })],
       [

@@ -17,7 +17,6 @@ export class Monitoring extends Construct {
   constructor(scope: Construct, id: string, props: MonitoringProps) {
     super(scope, id);
     const { installation } = props;
-    const { account, region } = Stack.of(this);
     // Not encrypted: it carries only names and counts, and under a key whose policy does not name CloudWatch, the
     // notices would be dropped.
     const topic = new Topic(this, 'Topic', { topicName: `${installation}-alarms`, enforceSSL: true });
@@ -27,7 +26,7 @@ export class Monitoring extends Construct {
         principals: [new ServicePrincipal('cloudwatch.amazonaws.com')],
         actions: ['sns:Publish'],
         resources: [topic.topicArn],
-        conditions: { StringEquals: { 'aws:SourceAccount': account } },
+        conditions: { StringEquals: { 'aws:SourceAccount': Stack.of(this).account } },
       }),
     );
     const { email } = props.alarms;
@@ -39,7 +38,6 @@ export class Monitoring extends Construct {
       alarm.addAlarmAction(new SnsAction(topic));
       alarm.addOkAction(new SnsAction(topic));
     }
-    // A dashboard's name is shared by all regions of an account.
-    if (props.dashboard) this.dashboard = createDashboard(this, installation, `${installation}-${region}`, this.alarms);
+    if (props.dashboard) this.dashboard = createDashboard(this, installation, this.alarms);
   }
 }

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { matchesGlob } from '#core/data';
-import { ACCOUNT } from './template/account.ts';
-import type { Attributes, Provisioners, Resource } from './template/deploy.ts';
+import { ACCOUNT } from '../template/account.ts';
+import type { Attributes, Provisioners, Resource } from '../template/deploy.ts';
 
 /** One thing that a call must be allowed to do. */
 export interface Permission {
@@ -36,7 +36,7 @@ const COMPARISONS: Readonly<Record<string, (expected: string, value: string) => 
 
 function holds(operator: string, expected: readonly string[], values: readonly string[]): boolean {
   const compare = COMPARISONS[operator.replace('ForAllValues:', '')];
-  if (!compare) throw new Error(`The local cloud cannot evaluate ${operator}; add it to lib/local/iam.ts`);
+  if (!compare) throw new Error(`The local cloud cannot evaluate ${operator}; add it to lib/local/services/iam.ts`);
   const matches = (value: string): boolean => expected.some((one) => compare(one, value));
   return operator.startsWith('ForAllValues:') ? values.every(matches) : values.some(matches);
 }
