@@ -22,6 +22,14 @@ export function isJsonObject(value: unknown): value is JsonObject {
 /** Accepts a parsed object as it is. `z.record` would copy it and drop a `__proto__` key. */
 export const jsonObjectSchema: z.ZodType<JsonObject> = z.custom<JsonObject>(isJsonObject, 'expected a map');
 
+/** A list as Go reads and writes it: an empty one may be null, or left out. */
+export function listOf<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> {
+  return z
+    .array(item)
+    .nullish()
+    .transform((items) => items ?? []);
+}
+
 /** The value at `path`, looking at own keys only. */
 export function valueAt(root: Json | undefined, path: FieldPath): Json | undefined {
   let value = root;
@@ -57,6 +65,16 @@ export function keysOfBoth(a: Json | undefined, b: Json | undefined): string[] {
 export function setKey(object: JsonObject, key: string, value: Json): void {
   if (key !== '__proto__') object[key] = value;
   else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
+}
+
+/** A map with these keys, in this order. A key for which `valueFor` gives `undefined` is left out. */
+export function mapFromKeys(keys: Iterable<string>, valueFor: (key: string) => Json | undefined): JsonObject {
+  const map: JsonObject = {};
+  for (const key of keys) {
+    const value = valueFor(key);
+    if (value !== undefined) setKey(map, key, value);
+  }
+  return map;
 }
 
 // Stands in for a big integer while the native parser or writer runs. Random, so that no input can imitate it.
@@ -110,6 +128,15 @@ export function parseJson(text: string, maxDepth: number = MAX_JSON_DEPTH): Json
     return JSON.parse(prepared, prepared === text ? undefined : reviveBig);
   } catch {
     throw new JsonError('not valid JSON');
+  }
+}
+
+/** For text that may not be JSON at all, such as an error's body that a proxy replaced with a page of its own. */
+export function jsonOrUndefined(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
   }
 }
 

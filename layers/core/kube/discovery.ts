@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import * as z from 'zod';
-import { type JsonObject, messageOf, textAt } from '#core/data';
+import { type JsonObject, listOf, messageOf, textAt } from '#core/data';
 import { groupVersionPath } from './api-path.ts';
 import { KubeError } from './kube-error.ts';
 import type { Transport } from './transport.ts';
@@ -38,14 +38,6 @@ type ServedResource = Omit<ApiType, 'group' | 'versions'>;
 interface Group {
   readonly name: string;
   read(): Promise<ServedResource[]>;
-}
-
-/** Go writes an empty list as null, or leaves it out. */
-function listOf<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> {
-  return z
-    .array(item)
-    .nullish()
-    .transform((items) => items ?? []);
 }
 
 const strings = listOf(z.string());

@@ -1,7 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import * as z from 'zod';
-import { typeName } from '#core/data';
-import { jsonOrUndefined } from '#core/net';
+import { jsonOrUndefined, typeName } from '#core/data';
 import { type Address, apiVersionOf, describeCall } from './api-path.ts';
 import { KubeError, type KubeErrorReason } from './kube-error.ts';
 

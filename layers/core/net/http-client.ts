@@ -108,12 +108,3 @@ export class HttpClient {
     });
   }
 }
-
-/** For the body of an error, which a proxy may have replaced with a page of its own. */
-export function jsonOrUndefined(body: string): unknown {
-  try {
-    return JSON.parse(body);
-  } catch {
-    return undefined;
-  }
-}

@@ -1,7 +1,8 @@
 import { createPrivateKey } from 'node:crypto';
 import githubAppJwt from 'universal-github-app-jwt';
 import * as z from 'zod';
-import { type HttpClient, jsonOrUndefined } from '#core/net';
+import { jsonOrUndefined } from '#core/data';
+import type { HttpClient } from '#core/net';
 import { cleanHostText, GitError } from '../base/errors.ts';
 import { type Deadline, MIB } from '../base/limits.ts';
 import type { RepositoryUrl } from '../url/index.ts';

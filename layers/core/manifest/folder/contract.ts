@@ -1,6 +1,7 @@
 import type { FieldPath, JsonObject } from '#core/data';
 import type { Identity } from '#core/manifest/kustomize';
 import type { DocumentId, Placement } from '#core/paths';
+import type { Findings } from './findings.ts';
 
 export interface FolderOptions {
   readonly path: string;
@@ -53,11 +54,7 @@ export interface RemoveResult {
 /** `namespace` is as the build spells it: it can be empty for a namespaced type, and set for a cluster-scoped one. */
 export type FolderDocument = Identity & { readonly path: string };
 
-export interface FolderProblem {
-  readonly path: string;
-  readonly line?: number | undefined;
-  readonly message: string;
-}
+export type FolderProblem = Findings['problems'][number];
 
 /**
  * The manifests below one path of a tree. Calls are made one at a time, and nothing else writes below the path

@@ -20,10 +20,6 @@ export class Files {
     this.tree = tree;
   }
 
-  async get(path: string): Promise<SourceFile | undefined> {
-    return (await this.getAll([path])).get(path);
-  }
-
   /** Those of the paths that are regular files, read in one round trip. */
   async getAll(paths: Iterable<string>): Promise<Map<string, SourceFile>> {
     const files = new Map<string, SourceFile>();

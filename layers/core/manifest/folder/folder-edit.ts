@@ -29,7 +29,7 @@ export class FolderEdit {
   }
 
   async get(path: string): Promise<SourceFile | undefined> {
-    return this.changes.has(path) ? this.changes.get(path) : this.catalog.files.get(path);
+    return this.changes.has(path) ? this.changes.get(path) : (await this.catalog.files.getAll([path])).get(path);
   }
 
   async getAll(paths: string[]): Promise<Map<string, SourceFile>> {

@@ -19,7 +19,10 @@ export interface Contents {
   readonly broken?: Omit<BrokenFile, 'path'>;
 }
 
-let cache: LRUCache<string, Contents> | undefined;
+const cache = /* @__PURE__ */ new LRUCache<string, Contents>({
+  maxSize: CACHED_IDENTITIES,
+  sizeCalculation: ({ identities, broken }) => Math.max(identities.length, broken?.names.length ?? 0, 1),
+});
 
 function mentions(text: string, field: string): string[] {
   const pattern = new RegExp(`\\b${field}["']? *:[ \\t]*["']?([^\\s"',}]{1,253})`, 'g');
@@ -58,10 +61,6 @@ function contentsOf(file: SourceFile): Contents {
 
 /** What each file holds. Files are read in batches, and a blob is looked at once per process. */
 export async function* identify(files: Files, entries: readonly TreeFile[]): AsyncGenerator<[string, Contents][]> {
-  cache ??= new LRUCache({
-    maxSize: CACHED_IDENTITIES,
-    sizeCalculation: ({ identities, broken }) => Math.max(identities.length, broken?.names.length ?? 0, 1),
-  });
   const keyOf = ({ oid, path }: TreeFile): string => (path.endsWith('.json') ? `${oid}.json` : oid);
   const known: [string, Contents][] = [];
   const unknown: TreeFile[] = [];
@@ -75,7 +74,7 @@ export async function* identify(files: Files, entries: readonly TreeFile[]): Asy
     yield (await files.read(batch)).map(([entry, file]) => {
       // A string cut from a file's text would keep the whole text alive; a copy does not.
       const contents = structuredClone(contentsOf(file));
-      cache?.set(keyOf(entry), contents);
+      cache.set(keyOf(entry), contents);
       return [entry.path, contents];
     });
   }

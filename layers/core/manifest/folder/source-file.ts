@@ -40,9 +40,7 @@ export class SourceFile {
 
   /** A new file with one document. */
   static of(path: string, value: JsonObject): SourceFile {
-    if (path.endsWith('.json')) return new SourceFile(path, '').append(value);
-    const text = inFile(path, 'UneditableFile', () => emitYaml(value));
-    return new SourceFile(path, text);
+    return path.endsWith('.json') ? new SourceFile(path, '').append(value) : new SourceFile(path, emitYaml(value));
   }
 
   get documents(): ManifestDocument[] {

@@ -5,9 +5,9 @@ import {
   type Json,
   type JsonObject,
   keysOfBoth,
+  mapFromKeys,
   sameField,
   sameJson,
-  setKey,
   valueAt,
 } from '#core/data';
 import { listKeyOf } from '#core/manifest/object';
@@ -30,13 +30,11 @@ export function itemLabel(item: Json, key: readonly string[]): string {
   return canonicalJson(key.map((field) => valueAt(item, [field])));
 }
 
-function rebaseMap(source: JsonObject, from: JsonObject, to: JsonObject, path: FieldPath): JsonObject {
-  const result: JsonObject = {};
-  for (const key of keysOfBoth(source, to)) {
-    const value = rebaseValue(valueAt(source, [key]), valueAt(from, [key]), valueAt(to, [key]), [...path, key]);
-    if (value !== undefined) setKey(result, key, value);
-  }
-  return result;
+/** Makes the change from `from` to `to` in `source`, leaving out whatever kustomize added on the way to `from`. */
+export function rebase(source: JsonObject, from: JsonObject, to: JsonObject, path: FieldPath = []): JsonObject {
+  return mapFromKeys(keysOfBoth(source, to), (key) =>
+    rebaseValue(valueAt(source, [key]), valueAt(from, [key]), valueAt(to, [key]), [...path, key]),
+  );
 }
 
 function rebaseList(source: Json[], from: Json[], to: Json[], path: FieldPath): Json[] {
@@ -65,12 +63,7 @@ type Maybe = Json | undefined;
 
 function rebaseValue(source: Maybe, from: Maybe, to: Maybe, path: FieldPath): Maybe {
   if (sameField(from, to)) return source;
-  if (isJsonObject(from) && isJsonObject(to)) return rebaseMap(isJsonObject(source) ? source : {}, from, to, path);
+  if (isJsonObject(from) && isJsonObject(to)) return rebase(isJsonObject(source) ? source : {}, from, to, path);
   if (Array.isArray(source) && Array.isArray(from) && Array.isArray(to)) return rebaseList(source, from, to, path);
   return to;
-}
-
-/** Makes the change from `from` to `to` in `source`, leaving out whatever kustomize added on the way to `from`. */
-export function rebase(source: JsonObject, from: JsonObject, to: JsonObject): JsonObject {
-  return rebaseMap(source, from, to, []);
 }

@@ -1,15 +1,11 @@
 import * as z from 'zod';
+import { listOf } from '#core/data';
 
 export const KUSTOMIZATION_FILES: readonly string[] = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
 
 const text = z.string().nullish();
 const flag = z.boolean().nullish();
 const pairs = z.record(z.string(), z.string()).nullish();
-const list = <Item extends z.ZodType>(item: Item) =>
-  z
-    .array(item)
-    .nullish()
-    .transform((items) => items ?? []);
 
 export const selectorSchema = z.object({
   group: text,
@@ -38,7 +34,7 @@ const generatorSchema = z.object({ name: z.string(), namespace: text, options: g
 export const replacementSchema = z.object({
   path: text,
   source: selectorSchema.nullish(),
-  targets: list(z.object({ select: selectorSchema.nullish() })),
+  targets: listOf(z.object({ select: selectorSchema.nullish() })),
 });
 
 /** The fields of a kustomization that Backflow models, or can tell the affected objects of. Others pass through. */
@@ -48,28 +44,28 @@ export const kustomizationSchema = z.looseObject({
   metadata: z.unknown().optional(),
   sortOptions: z.unknown().optional(),
   validators: z.unknown().optional(),
-  resources: list(z.string()),
-  bases: list(z.string()),
-  components: list(z.string()),
+  resources: listOf(z.string()),
+  bases: listOf(z.string()),
+  components: listOf(z.string()),
   namespace: text,
   namePrefix: text,
   nameSuffix: text,
   commonLabels: pairs,
   commonAnnotations: pairs,
-  labels: list(z.looseObject({ pairs, includeSelectors: flag, includeTemplates: flag })),
-  images: list(imageSchema),
-  replicas: list(z.object({ name: z.string(), count: z.number().nullish() })),
-  patches: list(patchSchema),
-  patchesJson6902: list(patchSchema),
-  patchesStrategicMerge: list(z.string()),
-  configMapGenerator: list(generatorSchema),
-  secretGenerator: list(generatorSchema),
+  labels: listOf(z.looseObject({ pairs, includeSelectors: flag, includeTemplates: flag })),
+  images: listOf(imageSchema),
+  replicas: listOf(z.object({ name: z.string(), count: z.number().nullish() })),
+  patches: listOf(patchSchema),
+  patchesJson6902: listOf(patchSchema),
+  patchesStrategicMerge: listOf(z.string()),
+  configMapGenerator: listOf(generatorSchema),
+  secretGenerator: listOf(generatorSchema),
   generatorOptions,
-  generators: list(z.unknown()),
-  helmCharts: list(z.unknown()),
-  helmChartInflationGenerator: list(z.unknown()),
+  generators: listOf(z.unknown()),
+  helmCharts: listOf(z.unknown()),
+  helmChartInflationGenerator: listOf(z.unknown()),
   helmGlobals: z.unknown().optional(),
-  replacements: list(replacementSchema),
-  vars: list(z.object({ name: z.string(), objref: selectorSchema })),
+  replacements: listOf(replacementSchema),
+  vars: listOf(z.object({ name: z.string(), objref: selectorSchema })),
 });
 export type Kustomization = z.infer<typeof kustomizationSchema>;

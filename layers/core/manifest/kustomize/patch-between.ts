@@ -4,8 +4,8 @@ import {
   type Json,
   type JsonObject,
   keysOfBoth,
+  mapFromKeys,
   sameField,
-  setKey,
   valueAt,
 } from '#core/data';
 import { type Identity, identityOf } from './identity.ts';
@@ -49,17 +49,14 @@ function listChanges(type: Identity, from: Json[], to: Json[], path: FieldPath):
 
 function mapChanges(type: Identity, from: JsonObject, to: JsonObject, path: FieldPath): JsonObject {
   if (path.length > 0 && cannotMerge(from, to)) return { ...REPLACE, ...to };
-  const changes: JsonObject = {};
-  for (const key of keysOfBoth(to, from)) {
+  return mapFromKeys(keysOfBoth(to, from), (key) => {
     const old = valueAt(from, [key]);
     const value = valueAt(to, [key]);
-    if (sameField(old, value)) continue;
-    let change = value ?? null;
-    if (isJsonObject(old) && isJsonObject(value)) change = mapChanges(type, old, value, [...path, key]);
-    else if (Array.isArray(old) && Array.isArray(value)) change = listChanges(type, old, value, [...path, key]);
-    setKey(changes, key, change);
-  }
-  return changes;
+    if (sameField(old, value)) return undefined;
+    if (isJsonObject(old) && isJsonObject(value)) return mapChanges(type, old, value, [...path, key]);
+    if (Array.isArray(old) && Array.isArray(value)) return listChanges(type, old, value, [...path, key]);
+    return value ?? null;
+  });
 }
 
 /** The strategic-merge patch that turns one version of an object into another. */

@@ -4,9 +4,8 @@ import {
   type Json,
   type JsonObject,
   keysOfBoth,
+  mapFromKeys,
   sameField,
-  sameJson,
-  setKey,
   valueAt,
 } from '#core/data';
 import { patchMergeKeyOf } from '#core/manifest/object';
@@ -73,7 +72,7 @@ function checkKeys(lists: [old: Json[], patch: Json[]], [key = '', second]: stri
 }
 
 function mergeList(type: Identity, old: Json[], patch: Json[], keys: string[], path: FieldPath): Maybe {
-  const marker = patch.find((item) => isJsonObject(item) && sameJson(Object.keys(item), [DIRECTIVE]));
+  const marker = patch.find((item) => isJsonObject(item) && sameField(Object.keys(item), [DIRECTIVE]));
   const directive = directiveOf(marker, path);
   if (directive === 'delete') return undefined;
   const changes = patch.filter((item) => item !== marker);
@@ -100,13 +99,8 @@ function mergeMap(type: Identity, old: JsonObject, patch: JsonObject, path: Fiel
   const directive = directiveOf(patch, path);
   if (directive === 'delete') return undefined;
   const kept = directive === 'replace' ? {} : old;
-  const result: JsonObject = {};
-  for (const key of keysOfBoth(kept, patch)) {
-    if (key === DIRECTIVE) continue;
-    const value = mergeValue(type, valueAt(kept, [key]), valueAt(patch, [key]), [...path, key]);
-    if (value !== undefined) setKey(result, key, value);
-  }
-  return result;
+  const keys = keysOfBoth(kept, patch).filter((key) => key !== DIRECTIVE);
+  return mapFromKeys(keys, (key) => mergeValue(type, valueAt(kept, [key]), valueAt(patch, [key]), [...path, key]));
 }
 
 /** Kustomize walks the whole object, so fields that the patch does not mention come through here too. */

@@ -1,5 +1,5 @@
 import { type FieldPath, isJsonObject, itemsAt, type JsonObject, keysOf, sameJson, textAt, valueAt } from '#core/data';
-import { addedMetadata, keysAt } from './added-metadata.ts';
+import { addedMetadata, itemsWhere, keysWhere } from './added-metadata.ts';
 import { addedToPod } from './added-to-pods.ts';
 import { isUnrequested, type OwnedStep, ownersOf } from './managed-fields.ts';
 import { kindNameOf, words } from './values.ts';
@@ -9,7 +9,6 @@ type Rule = (object: JsonObject) => FieldPath[];
 const JOB_LABELS = new Set(
   words('controller-uid job-name batch.kubernetes.io/controller-uid batch.kubernetes.io/job-name'),
 );
-const CLAIM_REF_IDENTITY = new Set(['namespace', 'name']);
 const CA_INJECTION = new Set(
   words(`cert-manager.io/inject-ca-from cert-manager.io/inject-ca-from-secret cert-manager.io/inject-apiserver-ca
     service.beta.openshift.io/inject-cabundle`),
@@ -33,10 +32,11 @@ function service(object: JsonObject): FieldPath[] {
 
 function job(object: JsonObject): FieldPath[] {
   if (valueAt(object, ['spec', 'manualSelector']) === true) return [];
+  const labelsAt = (...path: string[]): FieldPath[] => keysWhere(object, path, (key) => JOB_LABELS.has(key));
   return [
     ['spec', 'selector'],
-    ...keysAt(object, ['metadata', 'labels'], JOB_LABELS),
-    ...keysAt(object, ['spec', 'template', 'metadata', 'labels'], JOB_LABELS),
+    ...labelsAt('metadata', 'labels'),
+    ...labelsAt('spec', 'template', 'metadata', 'labels'),
   ];
 }
 
@@ -51,9 +51,7 @@ function volumeClaim(object: JsonObject): FieldPath[] {
 }
 
 function persistentVolume(object: JsonObject): FieldPath[] {
-  return keysOf(valueAt(object, ['spec', 'claimRef']))
-    .filter((key) => !CLAIM_REF_IDENTITY.has(key))
-    .map((key) => ['spec', 'claimRef', key]);
+  return keysWhere(object, ['spec', 'claimRef'], (key) => key !== 'namespace' && key !== 'name');
 }
 
 function serviceAccount(object: JsonObject): FieldPath[] {
@@ -61,7 +59,7 @@ function serviceAccount(object: JsonObject): FieldPath[] {
   const isGenerated = (name = ''): boolean =>
     name.startsWith(prefix) && /^(token|dockercfg)-[bcdfghjklmnpqrstvwxz2456789]{5}$/.test(name.slice(prefix.length));
   return ['secrets', 'imagePullSecrets'].flatMap((list) =>
-    itemsAt(object, [list]).flatMap((item, index) => (isGenerated(textAt(item, ['name'])) ? [[list, index]] : [])),
+    itemsWhere(object, [list], (item) => isGenerated(textAt(item, ['name']))),
   );
 }
 
@@ -82,7 +80,7 @@ function injectedBundle(object: JsonObject, path: FieldPath, owned: OwnedStep[])
   const setters = owners('caBundle');
   const authors = owners('service');
   const isInjector = (name: string): boolean => !authors.includes(name) && !name.startsWith('kubectl');
-  const asked = keysAt(object, ['metadata', 'annotations'], CA_INJECTION).length > 0;
+  const asked = keysOf(valueAt(object, ['metadata', 'annotations'])).some((key) => CA_INJECTION.has(key));
   const setByInjector = authors.length > 0 && setters.length > 0 && setters.every(isInjector);
   return asked || setByInjector ? [[...path, 'caBundle']] : [];
 }

@@ -1,4 +1,4 @@
-import { type FieldPath, itemsAt, type JsonObject, keysOf, valueAt } from '#core/data';
+import { type FieldPath, itemsAt, type Json, type JsonObject, keysOf, valueAt } from '#core/data';
 import { words } from './values.ts';
 
 const FIELDS = new Set(
@@ -44,28 +44,32 @@ const FINALIZERS = new Set(
 const FINALIZER_PREFIXES = words(`external-attacher/ snapshot.storage.kubernetes.io/ group.ingress.k8s.aws/
   gke.networking.io/ networking.gke.io/`);
 
-function isAddedFinalizer(name: string): boolean {
-  return FINALIZERS.has(name) || FINALIZER_PREFIXES.some((prefix) => name.startsWith(prefix));
+function isAddedFinalizer(name: Json): boolean {
+  return (
+    typeof name === 'string' && (FINALIZERS.has(name) || FINALIZER_PREFIXES.some((start) => name.startsWith(start)))
+  );
 }
 
-/** The paths of those `keys` that the map at `path` has. */
-export function keysAt(object: JsonObject, path: FieldPath, keys: ReadonlySet<string>): FieldPath[] {
+/** The paths of those keys of the map at `path` that pass the test. */
+export function keysWhere(object: JsonObject, path: FieldPath, test: (key: string) => boolean): FieldPath[] {
   return keysOf(valueAt(object, path))
-    .filter((key) => keys.has(key))
+    .filter(test)
     .map((key) => [...path, key]);
+}
+
+/** The paths of those items of the list at `path` that pass the test. */
+export function itemsWhere(object: JsonObject, path: FieldPath, test: (item: Json) => boolean): FieldPath[] {
+  return itemsAt(object, path).flatMap((item, index) => (test(item) ? [[...path, index]] : []));
 }
 
 /** What the server, controllers and appliers add to an object of any kind. */
 export function addedMetadata(object: JsonObject): FieldPath[] {
   const added: FieldPath[] = [
     ['status'],
-    ...keysAt(object, ['metadata'], FIELDS),
-    ...keysAt(object, ['metadata', 'labels'], LABELS),
-    ...keysAt(object, ['metadata', 'annotations'], ANNOTATIONS),
+    ...keysWhere(object, ['metadata'], (key) => FIELDS.has(key)),
+    ...keysWhere(object, ['metadata', 'labels'], (key) => LABELS.has(key)),
+    ...keysWhere(object, ['metadata', 'annotations'], (key) => ANNOTATIONS.has(key)),
+    ...itemsWhere(object, ['metadata', 'finalizers'], isAddedFinalizer),
   ];
-  if (valueAt(object, ['metadata', 'name'])) added.push(['metadata', 'generateName']);
-  itemsAt(object, ['metadata', 'finalizers']).forEach((name, index) => {
-    if (typeof name === 'string' && isAddedFinalizer(name)) added.push(['metadata', 'finalizers', index]);
-  });
-  return added;
+  return valueAt(object, ['metadata', 'name']) ? [...added, ['metadata', 'generateName']] : added;
 }

@@ -1,5 +1,5 @@
 import { itemsAt, type Json, type JsonObject, keysOf, textAt, valueAt } from '#core/data';
-import { type Default, podDefaults, volumeClaimDefaults, volumeSourceDefaults } from './pod-defaults.ts';
+import { type Default, podDefaults, VOLUME_CLAIM_DEFAULTS, volumeSourceDefaults } from './pod-defaults.ts';
 import { CONTAINERS, each, type KindTables, type Table, under, withPods } from './tables.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
@@ -118,7 +118,7 @@ export function defaultTables(): KindTables<Default> {
       ...under('volumeClaimTemplates.*', {
         apiVersion: 'v1',
         kind: 'PersistentVolumeClaim',
-        ...under('spec', volumeClaimDefaults()),
+        ...under('spec', VOLUME_CLAIM_DEFAULTS),
       }),
     }),
     'Job.batch': jobDefaults(),
@@ -134,9 +134,9 @@ export function defaultTables(): KindTables<Default> {
     Endpoints: { 'subsets.*.ports.*.protocol': 'TCP' },
     Namespace: { spec: {} },
     Secret: { type: 'Opaque' },
-    PersistentVolumeClaim: under('spec', volumeClaimDefaults()),
+    PersistentVolumeClaim: under('spec', VOLUME_CLAIM_DEFAULTS),
     PersistentVolume: under('spec', {
-      ...volumeClaimDefaults(),
+      ...VOLUME_CLAIM_DEFAULTS,
       ...volumeSourceDefaults(),
       persistentVolumeReclaimPolicy: 'Retain',
     }),

@@ -1,4 +1,13 @@
-import { isJsonObject, itemsAt, type Json, type JsonObject, keysOf, textAt, valueAt } from '#core/data';
+import {
+  isJsonObject,
+  itemsAt,
+  type Json,
+  type JsonObject,
+  jsonOrUndefined,
+  keysOf,
+  textAt,
+  valueAt,
+} from '#core/data';
 import { member } from './values.ts';
 
 /** A field's name, or a list's item itself, which is found by its key fields. */
@@ -9,22 +18,12 @@ export interface Manager {
   subresource: string;
 }
 
-/** The key fields in a `k:{…}` entry. */
-function keyFields(entry: string): JsonObject | undefined {
-  if (!entry.startsWith('k:')) return undefined;
-  try {
-    const fields: unknown = JSON.parse(entry.slice(2));
-    return isJsonObject(fields) ? fields : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
 function descend(fields: Json | undefined, step: OwnedStep): Json | undefined {
   if (typeof step === 'string') return member(fields, `f:${step}`);
   const entry = keysOf(fields).find((candidate) => {
-    const key = keyFields(candidate);
-    return key !== undefined && Object.entries(key).every(([field, value]) => member(step, field) === value);
+    // A list's item is `k:` and its key fields as JSON.
+    const key = candidate.startsWith('k:') && jsonOrUndefined(candidate.slice(2));
+    return isJsonObject(key) && Object.entries(key).every(([field, value]) => member(step, field) === value);
   });
   return entry === undefined ? undefined : member(fields, entry);
 }

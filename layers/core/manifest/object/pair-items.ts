@@ -1,5 +1,3 @@
-import { groupBy } from '#core/data';
-
 /** Pairs the items of a left and a right list, by index. An item is free until it is paired. */
 export class Pairs {
   readonly leftOf: (number | undefined)[];
@@ -24,12 +22,6 @@ export class Pairs {
 
   freeRight(): number[] {
     return this.leftOf.flatMap((left, right) => (left === undefined ? [right] : []));
-  }
-
-  /** Pairs free items that have the same label, in order. */
-  joinByLabel(leftLabel: (left: number) => string, rightLabel: (right: number) => string): void {
-    const waiting = groupBy(this.freeRight().reverse(), rightLabel);
-    for (const left of this.freeLeft()) this.join(left, waiting.get(leftLabel(left))?.pop());
   }
 
   /** Pairs each of `lefts` with the first free item that fits. */

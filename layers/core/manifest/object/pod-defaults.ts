@@ -17,9 +17,7 @@ function pullPolicyFor(image: string | undefined): string {
   return tag === 'latest' || (tag === undefined && digest === undefined) ? 'Always' : 'IfNotPresent';
 }
 
-export function volumeClaimDefaults(): Table<Default> {
-  return { volumeMode: 'Filesystem' };
-}
+export const VOLUME_CLAIM_DEFAULTS: Table<Default> = { volumeMode: 'Filesystem' };
 
 /** Shared by a pod's volumes and PersistentVolumes. */
 export function volumeSourceDefaults(): Table<Default> {
@@ -72,7 +70,7 @@ export function podDefaults(): Table<Default> {
         }),
         'projected.sources.*.serviceAccountToken.expirationSeconds': 3600,
         'ephemeral.volumeClaimTemplate.metadata': {},
-        ...under('ephemeral.volumeClaimTemplate.spec', volumeClaimDefaults()),
+        ...under('ephemeral.volumeClaimTemplate.spec', VOLUME_CLAIM_DEFAULTS),
       }),
     }),
   };

@@ -1,4 +1,4 @@
-import { canonicalJson, isJsonObject, type Json, mergeOrders, sameField } from '#core/data';
+import { canonicalJson, groupBy, isJsonObject, type Json, mergeOrders, sameField } from '#core/data';
 import { itemLabel, orderMatters, sharedListKey } from './list-key.ts';
 import { Pairs } from './pair-items.ts';
 import { anyEnds, stepInto } from './path-set.ts';
@@ -36,7 +36,8 @@ class ListRevision {
     // Three pairings: the file with the base, the base with the live list, and the file with the live list.
     const toBase = this.pairWritten(base);
     toBase.joinInOrder(this.pairableByPosition(toBase, base));
-    const baseToLive = this.pairLive();
+    const baseToLive = this.pairByLabel(base, wanted);
+    baseToLive.joinInOrder(baseToLive.freeLeft());
     const pairs = this.pairWritten(wanted, threeWay ? { toBase, baseToLive } : undefined);
     if (threeWay) {
       for (const from of pairs.freeLeft().filter((index) => !this.itemHasPlaceholder(index))) {
@@ -127,11 +128,7 @@ class ListRevision {
   /** Pairs the file's items with those of a live list, wherever they are known to be the same item. */
   private pairWritten(live: Json[], past?: { toBase: Pairs; baseToLive: Pairs }): Pairs {
     const { existing, base } = this.lists;
-    const pairs = new Pairs(existing.length, live.length);
-    pairs.joinByLabel(
-      (from) => this.label(existing[from]),
-      (to) => this.label(live[to]),
-    );
+    const pairs = this.pairByLabel(existing, live);
     const fits = (from: number, to: number): boolean => {
       if (!this.key) return alreadyGives(existing[from], live[to], this.cursorAt(from, to), true);
       const template = this.label(existing[from]);
@@ -152,14 +149,11 @@ class ListRevision {
     return pairs;
   }
 
-  private pairLive(): Pairs {
-    const { base, wanted } = this.lists;
-    const pairs = new Pairs(base.length, wanted.length);
-    pairs.joinByLabel(
-      (was) => this.label(base[was]),
-      (to) => this.label(wanted[to]),
-    );
-    pairs.joinInOrder(pairs.freeLeft());
+  /** Pairs the items that have the same label, in order. */
+  private pairByLabel(left: Json[], right: Json[]): Pairs {
+    const pairs = new Pairs(left.length, right.length);
+    const waiting = groupBy(pairs.freeRight().reverse(), (index) => this.label(right[index]));
+    for (const [index, item] of left.entries()) pairs.join(index, waiting.get(this.label(item))?.pop());
     return pairs;
   }
 }

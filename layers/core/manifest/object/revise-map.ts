@@ -1,4 +1,13 @@
-import { isJsonObject, type Json, type JsonObject, keysOf, mergeOrders, sameField, sameJson, setKey } from '#core/data';
+import {
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  keysOf,
+  mapFromKeys,
+  mergeOrders,
+  sameField,
+  sameJson,
+} from '#core/data';
 import { Pairs } from './pair-items.ts';
 import { anyEnds, stepInto } from './path-set.ts';
 import { containsPlaceholder, hasPlaceholder, substitutionsIn } from './placeholders.ts';
@@ -57,12 +66,8 @@ function isEmpty(value: Json | undefined): boolean {
 function keptPart(value: Json | undefined, cursor: Cursor): Json | undefined {
   if (anyEnds(cursor.keep)) return value;
   if (cursor.keep.length === 0 || !isJsonObject(value)) return undefined;
-  const kept = keysOf(value).flatMap((key): [string, Json][] => {
-    const part = keptPart(value[key], cursorAt(key, cursor));
-    return part === undefined ? [] : [[key, part]];
-  });
-  if (kept.length === 0) return undefined;
-  const result = Object.fromEntries(kept);
+  const result = mapFromKeys(keysOf(value), (key) => keptPart(value[key], cursorAt(key, cursor)));
+  if (isEmpty(result)) return undefined;
   return sameJson(result, value) ? value : result;
 }
 
@@ -150,11 +155,5 @@ export function reviseMap(given: Maps, cursor: Cursor): JsonObject {
     fields.set(key, after);
   }
   if (withheld) pass.withheld.push(cursor.path);
-  if (!changed) return existing;
-  const result: JsonObject = {};
-  for (const key of mergeOrders(keysOf(existing), keysOf(maps.wanted))) {
-    const value = fields.get(key);
-    if (value !== undefined) setKey(result, key, value);
-  }
-  return result;
+  return changed ? mapFromKeys(mergeOrders(keysOf(existing), keysOf(maps.wanted)), (key) => fields.get(key)) : existing;
 }

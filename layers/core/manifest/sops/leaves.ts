@@ -1,4 +1,5 @@
-import { isJsonObject, type Json, type JsonObject } from '#core/data';
+import { isJsonObject, type Json, type JsonObject, mapFromKeys } from '#core/data';
+import type { Plaintext } from './cipher.ts';
 
 export type Leaf = string | number | bigint | boolean;
 
@@ -17,26 +18,16 @@ function mapValue(value: Json | undefined, path: KeyPath, visit: Visitor): Json 
 
 /** A copy with every leaf replaced, in the order in which SOPS hashes them. SOPS passes over nulls. */
 export function mapLeaves(object: JsonObject, visit: Visitor, path: KeyPath = []): JsonObject {
-  const entries = Object.entries(object).flatMap(([key, item]) => {
-    const value = mapValue(item, [...path, key], visit);
-    return value === undefined ? [] : [[key, value] as const];
-  });
-  return Object.fromEntries(entries);
+  return mapFromKeys(Object.keys(object), (key) => mapValue(object[key], [...path, key], visit));
 }
 
 /** A number's shortest digits, with no exponent. */
 function decimal(value: number): string {
-  const [mantissa = '', power] = Math.abs(value).toExponential().split('e');
-  const digits = mantissa.replace('.', '');
-  const point = Number(power) + 1;
-  const sign = value < 0 ? '-' : '';
-  if (point <= 0) return `${sign}0.${'0'.repeat(-point)}${digits}`;
-  if (point >= digits.length) return sign + digits.padEnd(point, '0');
-  return `${sign}${digits.slice(0, point)}.${digits.slice(point)}`;
+  return value.toLocaleString('en-US', { useGrouping: false, maximumSignificantDigits: 21 });
 }
 
 /** What SOPS encrypts and hashes for a leaf, and the name of its type. */
-export function encodeLeaf(leaf: Leaf): { text: string; type: string } {
+export function encodeLeaf(leaf: Leaf): Plaintext {
   if (typeof leaf === 'string') return { text: leaf, type: 'str' };
   if (typeof leaf === 'boolean') return { text: leaf ? 'True' : 'False', type: 'bool' };
   const isInt = typeof leaf === 'bigint' ? BigInt.asIntN(64, leaf) === leaf : Number.isSafeInteger(leaf);

@@ -95,18 +95,10 @@ function inlineValue(context: EditContext, node: Node, wanted: Json): string | u
 }
 
 /** The new text of a block entry, from its key or dash to the end of its own lines. */
-function editEntry(
-  context: EditContext,
-  entry: Entry,
-  wanted: Json | undefined,
-  path: FieldPath,
-  column: number,
-): string {
+function editEntry(context: EditContext, entry: Entry, wanted: Json, path: FieldPath, column: number): string {
   const { text, anchors } = context;
   const { node, start, indicator } = entry;
   const end = ownLinesEnd(text, entry.end, column);
-  if (wanted === undefined || anchors.alreadyGives(node, wanted)) return text.slice(start, end);
-  anchors.set(node, wanted);
   if (editsInPlace(node, wanted)) {
     if (node.style === 'flow') {
       return text.slice(start, node.start) + editFlow(context, node, wanted, path) + text.slice(node.end, end);
@@ -161,8 +153,8 @@ export function editBlock(
 ): string {
   const { text } = context;
   const column = columnOf(text, node.start);
-  const pieces = planEntries(context, node, wanted, path, (entry, value, step) =>
-    editEntry(context, entry, value, [...path, step], column),
+  const pieces = planEntries(context, node, wanted, path, (entry, value, at) =>
+    editEntry(context, entry, value, at, column),
   );
   const comments = placeComments(pieces, linesAbove(text, node, from));
   const margin = ' '.repeat(column);
@@ -170,10 +162,11 @@ export function editBlock(
   const parts = pieces.map((piece, index) => {
     if (piece.old === undefined)
       return context.withLineEnds(`\n${margin}`) + newEntry(context, node, piece.key, piece.value, quote);
-    const start = node.entries[piece.old]?.start ?? from;
+    const { start, end } = piece.entry;
+    const edited = piece.text ?? text.slice(start, ownLinesEnd(text, end, column));
     const ownEnding = text[lineStart(text, start) - 2] === '\r' ? '\r\n' : '\n';
     const opening = (start === from ? context.withLineEnds('\n') : ownEnding) + margin;
-    return comments[index] + opening + piece.text + markIfExposed(context, node, piece.old, pieces[index + 1]);
+    return comments[index] + opening + edited + markIfExposed(context, node, piece.old, pieces[index + 1]);
   });
   const result = parts.join('') + comments.at(-1);
   return from === node.start ? result.replace(/^[ \t\r\n]+/, '') : result;

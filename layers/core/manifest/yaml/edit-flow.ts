@@ -79,17 +79,9 @@ function layoutOf(context: EditContext, node: CollectionNode, outer: FlowLayout)
   };
 }
 
-function editEntry(
-  context: EditContext,
-  entry: Entry,
-  wanted: Json | undefined,
-  path: FieldPath,
-  layout: FlowLayout,
-): string {
+function editEntry(context: EditContext, entry: Entry, wanted: Json, path: FieldPath, layout: FlowLayout): string {
   const { text, anchors } = context;
   const { node } = entry;
-  if (wanted === undefined || anchors.alreadyGives(node, wanted)) return text.slice(entry.start, entry.end);
-  anchors.set(node, wanted);
   if (editsInPlace(node, wanted))
     return text.slice(entry.start, node.start) + editFlow(context, node, wanted, path, layout);
   anchors.removeInside(node);
@@ -129,7 +121,8 @@ function joinPieces(context: EditContext, node: CollectionNode, pieces: Piece[],
       result += `${comma ? ',' : ''}${notes}${notes.includes('#') && !space.includes('\n') ? newLine() : space}`;
     }
     if (!piece) break;
-    result += piece.old === undefined ? flowEntry(context, piece.key, piece.value, layout) : piece.text;
+    if (piece.old === undefined) result += flowEntry(context, piece.key, piece.value, layout);
+    else result += piece.text ?? text.slice(piece.entry.start, piece.entry.end);
     after = piece.old === undefined ? undefined : gaps[piece.old + 1];
   }
   return result + text.charAt(node.end - 1);
@@ -144,8 +137,8 @@ export function editFlow(
   outer: FlowLayout = { space: ' ' },
 ): string {
   const layout = layoutOf(context, node, outer);
-  const pieces = planEntries(context, node, wanted, path, (entry, value, step) =>
-    editEntry(context, entry, value, [...path, step], layout),
+  const pieces = planEntries(context, node, wanted, path, (entry, value, at) =>
+    editEntry(context, entry, value, at, layout),
   );
   return joinPieces(context, node, pieces, layout);
 }

@@ -71,9 +71,3 @@ export function blockText(text: string): BlockText | undefined {
   }
   return { lines, chomping, needsIndicator: /^\n* /.test(text) };
 }
-
-/** The lines of a block scalar at a column, each after a line end. */
-export function blockLines(lines: string[], column: number): string {
-  const margin = ' '.repeat(column);
-  return lines.map((line) => (line === '' ? '\n' : `\n${margin}${line}`)).join('');
-}

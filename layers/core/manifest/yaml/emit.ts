@@ -1,5 +1,5 @@
 import { isJsonObject, type Json } from '#core/data';
-import { blockLines, blockText, inlineScalar, type Quote } from './emit-scalar.ts';
+import { blockText, inlineScalar, type Quote } from './emit-scalar.ts';
 import { membersOf } from './tree.ts';
 
 /** How block YAML is laid out. The writers here end lines with `\n` and leave the last line open. */
@@ -37,7 +37,8 @@ function leaf(value: Json, column: number, style: BlockStyle): string {
   const block = typeof value === 'string' && style.blocks && value.includes('\n') && blockText(value);
   if (!block) return inlineScalar(value ?? null, style.quote);
   const indent = Math.min(style.mapIndent, 9);
-  return `|${block.needsIndicator ? indent : ''}${block.chomping}${blockLines(block.lines, column + indent)}`;
+  const lines = block.lines.map((line) => line && ' '.repeat(column + indent) + line);
+  return [`|${block.needsIndicator ? indent : ''}${block.chomping}`, ...lines].join('\n');
 }
 
 /** The entries of a map or list at `column`, with no margin before the first. */

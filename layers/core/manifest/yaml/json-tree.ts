@@ -1,4 +1,4 @@
-import { type Json, type JsonObject, parseJson, setKey } from '#core/data';
+import { endOfString, type Json, type JsonObject, parseJson, setKey } from '#core/data';
 import type { Refuse } from './errors.ts';
 import { TOO_DEEP, TOO_LONG, YAML_LIMITS } from './limits.ts';
 import { matchAt } from './lines.ts';
@@ -6,7 +6,6 @@ import type { Entry, Node, Tree } from './tree.ts';
 
 const SPACE = /[ \t\r\n]*/y;
 const LITERAL = /true|false|null|-?\d[\d.eE+-]*/y;
-const QUOTE_OR_ESCAPE = /"|\\./gs;
 
 /** Finds where each value is, which `JSON.parse` does not tell, and notices duplicate keys. */
 class JsonScanner {
@@ -43,11 +42,8 @@ class JsonScanner {
   }
 
   private stringEnd(): number {
-    QUOTE_OR_ESCAPE.lastIndex = this.at + 1;
-    for (let found = QUOTE_OR_ESCAPE.exec(this.text); found; found = QUOTE_OR_ESCAPE.exec(this.text)) {
-      if (found[0] === '"') return found.index + 1;
-    }
-    return this.expected('a closing quote');
+    const closing = endOfString(this.text, this.at);
+    return closing < this.text.length ? closing + 1 : this.expected('a closing quote');
   }
 
   private scalarValue(start: number): Json {

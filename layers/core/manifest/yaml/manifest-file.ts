@@ -83,7 +83,8 @@ export class ManifestFile {
       const before = lastNode(section.root);
       const after = lastNode(root);
       const needsEnding = isBlockScalar(after) && !(isBlockScalar(before) && before.value === after.value);
-      return this.#replace(section, text, needsEnding);
+      const body = this.#sections.map((other) => (other === section ? text : other.text)).join('');
+      return this.#finish(body, needsEnding && section === this.#sections.at(-1));
     }
     const line = this.documents[index]?.line ?? 1;
     if (section.aliasBytes > 0) throw new YamlError('SharedAnchor', line, MOVES_ANCHOR);
@@ -160,11 +161,6 @@ export class ManifestFile {
       if (error instanceof YamlError && error.reason !== 'LimitExceeded') return undefined;
       throw error;
     }
-  }
-
-  #replace(section: Section, text: string, needsEnding: boolean): string {
-    const body = this.#sections.map((other) => (other === section ? text : other.text)).join('');
-    return this.#finish(body, needsEnding && section === this.#sections.at(-1));
   }
 
   #finish(body: string, keepEnding: boolean): string {

@@ -7,8 +7,8 @@ import { type CollectionNode, type Entry, membersOf, type Node } from './tree.ts
 /** The natural key of each item of the list at `path`, or undefined if it has none. Indexes are those of `wanted`. */
 export type ListKey = (path: FieldPath, items: Json[]) => string[] | undefined;
 
-/** An entry of the edited collection: an old one with its new text, or a new one that is still to be written. */
-export type Piece = { old: number; text: string } | { old?: undefined; key?: string; value: Json };
+/** An entry of the edited collection: an old one, with its new text if it changed, or one still to be written. */
+export type Piece = { old: number; entry: Entry; text?: string } | { old?: undefined; key?: string; value: Json };
 
 export interface Planner {
   anchors: Anchors;
@@ -16,8 +16,8 @@ export interface Planner {
   listKey?: ListKey;
 }
 
-/** Gives an old entry's text for a wanted value, or its text as it is for none. `step` is its key or new index. */
-type Rewrite = (entry: Entry, wanted: Json | undefined, step: string | number) => string;
+/** Gives an old entry's new text, or undefined if it already has the value. `step` is its key or new index. */
+type Rewrite = (entry: Entry, wanted: Json, step: string | number) => string | undefined;
 
 function planList(planner: Planner, list: CollectionNode, wanted: Json[], path: FieldPath, rewrite: Rewrite): Piece[] {
   const items = list.entries.map((entry) => entry.node.value);
@@ -30,7 +30,7 @@ function planList(planner: Planner, list: CollectionNode, wanted: Json[], path: 
   for (const [old, entry] of list.entries.entries()) {
     const position = newIndexes.get(old);
     if (position === undefined) planner.anchors.remove(entry.node);
-    else pieces[position] = { old, text: rewrite(entry, wanted[position] ?? null, position) };
+    else pieces[position] = { old, entry, text: rewrite(entry, wanted[position] ?? null, position) };
   }
   return pieces;
 }
@@ -67,7 +67,7 @@ function keepEntries(
       const stale = anchors.staleAlias(node);
       if (stale && !isJsonObject(anchors.valueOf(stale))) anchors.refuseShared(stale);
       const piece = pieces.length;
-      pieces.push({ old, text: rewrite(entry, undefined, '<<') });
+      pieces.push({ old, entry });
       for (const [name, value] of mergedMembers(node, (source) => anchors.valueOf(source))) {
         supplied.set(name, { value, piece, merge: entry });
       }
@@ -83,9 +83,9 @@ function keepEntries(
     }
     const staleKey = anchors.staleAlias(entry.keyNode);
     if (staleKey) anchors.refuseShared(staleKey);
-    const text = rewrite(entry, overridden ? undefined : value, key);
+    const text = overridden ? undefined : rewrite(entry, value, key);
     supplied.set(key, { value: overridden ? node.value : value, piece: pieces.length });
-    pieces.push({ old, text });
+    pieces.push({ old, entry, text });
   }
   return { pieces, supplied };
 }
@@ -123,8 +123,13 @@ export function planEntries(
   collection: CollectionNode,
   wanted: Json,
   path: FieldPath,
-  rewrite: Rewrite,
+  editEntry: (entry: Entry, wanted: Json, path: FieldPath) => string,
 ): Piece[] {
+  const rewrite: Rewrite = (entry, value, step) => {
+    if (planner.anchors.alreadyGives(entry.node, value)) return undefined;
+    planner.anchors.set(entry.node, value);
+    return editEntry(entry, value, [...path, step]);
+  };
   if (Array.isArray(wanted)) return planList(planner, collection, wanted, path, rewrite);
   return planMap(planner, collection, isJsonObject(wanted) ? wanted : {}, rewrite);
 }

@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject, setKey } from '#core/data';
+import { isJsonObject, type Json, type JsonObject, mapFromKeys } from '#core/data';
 
 /** Offsets in a section's text. */
 export interface Span {
@@ -73,10 +73,7 @@ export function lastNode(node: Node): Node {
 /** A copy in which no two places share a map or list, as they do through an alias. */
 export function copyOf(value: Json): Json {
   if (Array.isArray(value)) return value.map(copyOf);
-  if (!isJsonObject(value)) return value;
-  const copy: JsonObject = {};
-  for (const [key, item] of Object.entries(value)) setKey(copy, key, copyOf(item));
-  return copy;
+  return isJsonObject(value) ? mapFromKeys(Object.keys(value), (key) => copyOf(value[key] ?? null)) : value;
 }
 
 /** A map's entries. Like JSON, it leaves out those that are `undefined`. */
