@@ -17,7 +17,6 @@ export interface ApplyOptions extends WriteOptions {
 }
 
 export interface DeleteOptions {
-  readonly propagation?: 'Background' | 'Foreground' | 'Orphan';
   /** A mismatch is a `Conflict`. */
   readonly preconditions?: V1Preconditions;
 }
@@ -63,14 +62,8 @@ export class Cluster {
     } while (next.continue);
   }
 
-  async create(
-    type: ApiResource,
-    namespace: string,
-    object: JsonObject,
-    options: WriteOptions = {},
-  ): Promise<JsonObject> {
-    const query = { fieldManager: options.fieldManager };
-    return this.#callForObject({ ...addressOf('create', type, namespace), method: 'POST', query, body: object });
+  async create(type: ApiResource, namespace: string, object: JsonObject): Promise<JsonObject> {
+    return this.#callForObject({ ...addressOf('create', type, namespace), method: 'POST', body: object });
   }
 
   /** Server-side apply. */
@@ -109,8 +102,7 @@ export class Cluster {
 
   /** False if the object was already gone. After true, a finalizer may still hold it. */
   async delete(type: ApiResource, namespace: string, name: string, options: DeleteOptions = {}): Promise<boolean> {
-    const { propagation: propagationPolicy, preconditions } = options;
-    const body: V1DeleteOptions = { apiVersion: 'v1', kind: 'DeleteOptions', propagationPolicy, preconditions };
+    const body: V1DeleteOptions = { apiVersion: 'v1', kind: 'DeleteOptions', preconditions: options.preconditions };
     const call: Call = { ...addressOf('delete', type, namespace, name), method: 'DELETE', body, allowTruncated: true };
     return (await unlessMissing(name, this.#transport.call(call))) !== undefined;
   }

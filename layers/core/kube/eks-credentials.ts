@@ -19,11 +19,7 @@ export interface EksAccess {
   readonly roleArn?: string;
 }
 
-interface AwsKeys {
-  readonly accessKeyId: string;
-  readonly secretAccessKey: string;
-  readonly sessionToken?: string;
-}
+type AwsKeys = Awaited<ReturnType<STSClient['config']['credentials']>>;
 
 const assumedSchema = z.object({ AccessKeyId: z.string(), SecretAccessKey: z.string(), SessionToken: z.string() });
 const clusterSchema = z.object({ endpoint: z.url(), certificateAuthority: z.object({ data: z.string() }) });

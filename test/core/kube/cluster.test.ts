@@ -267,9 +267,7 @@ describe.skipIf(lacks('etcd', 'kube-apiserver'))('a cluster', () => {
     it('delete under preconditions, and say when the object was already gone', async () => {
       const { uid } = (await cluster.create(maps, 'default', configMap('doomed'))).metadata;
       await fails(cluster.delete(maps, 'default', 'doomed', { preconditions: { uid: 'other' } }), 'Conflict');
-      expect(
-        await cluster.delete(maps, 'default', 'doomed', { preconditions: { uid }, propagation: 'Background' }),
-      ).toBe(true);
+      expect(await cluster.delete(maps, 'default', 'doomed', { preconditions: { uid } })).toBe(true);
       expect(await cluster.delete(maps, 'default', 'doomed')).toBe(false);
     });
 

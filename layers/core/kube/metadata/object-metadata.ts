@@ -1,5 +1,5 @@
 import type { V1ManagedFieldsEntry, V1ObjectMeta, V1OwnerReference } from '@kubernetes/client-node';
-import { isJsonObject, type Json, type JsonObject } from '#core/data';
+import { isJsonObject, itemsAt, type Json, type JsonObject } from '#core/data';
 
 /** The named fields of one of the API's types, with a default for each that is missing. */
 type Filled<Model, Key extends keyof Model> = Readonly<Required<Pick<Model, Key>>>;
@@ -33,10 +33,6 @@ function text(value: Json | undefined): string {
 function time(value: Json | undefined): number | undefined {
   const parsed = typeof value === 'string' ? Date.parse(value) : Number.NaN;
   return Number.isNaN(parsed) ? undefined : parsed;
-}
-
-function list(value: Json | undefined): Json[] {
-  return Array.isArray(value) ? value : [];
 }
 
 function textMap(value: Json | undefined): Record<string, string> {
@@ -80,8 +76,8 @@ export function readMetadata(object: Json | undefined): ObjectMetadata {
     deletedAt: time(metadata.deletionTimestamp),
     labels: textMap(metadata.labels),
     annotations: textMap(metadata.annotations),
-    ownerReferences: list(metadata.ownerReferences).filter(isJsonObject).map(readOwner),
-    finalizers: list(metadata.finalizers).filter((finalizer) => typeof finalizer === 'string'),
-    managedFields: list(metadata.managedFields).filter(isJsonObject).map(readManagedFields),
+    ownerReferences: itemsAt(metadata, ['ownerReferences']).filter(isJsonObject).map(readOwner),
+    finalizers: itemsAt(metadata, ['finalizers']).filter((finalizer) => typeof finalizer === 'string'),
+    managedFields: itemsAt(metadata, ['managedFields']).filter(isJsonObject).map(readManagedFields),
   };
 }
