@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { digest } from '#core/data';
 import type { NetworkPolicy } from '#core/net';
 import { MIB } from './base/limits.ts';
@@ -30,8 +31,7 @@ interface CachedRepository {
   readonly resolve: NetworkPolicy['resolve'];
 }
 
-/** Least recently opened first. */
-const repositories = new Map<string, CachedRepository>();
+const repositories = /* @__PURE__ */ new LRUCache<string, CachedRepository>({ max: MAX_CACHED_REPOSITORIES });
 
 /**
  * The process's one `Repository` for this URL and these credentials, so that a warm function fetches only what is
@@ -46,9 +46,9 @@ export function openRepository(options: RepositoryOptions): Repository {
     const remote = new Remote(createTransport(url, secret, network), timeoutMs);
     entry = { repository: new RemoteRepository(remote, cache), cache, resolve: network.resolve };
   }
-  repositories.delete(key);
-  evict(entry.cache.bytes);
   repositories.set(key, entry);
+  // The caches grow after they are stored, so the limit on their size is applied here and not by `LRUCache`.
+  while (repositories.size > 1 && cachedBytes() > MAX_CACHED_BYTES) repositories.pop();
   return entry.repository;
 }
 
@@ -65,11 +65,6 @@ export function createTransport(text: string, secret: Secret, network: NetworkPo
     : new HttpTransport(url, readHttpCredentials(url, secret), network);
 }
 
-function evict(neededBytes: number): void {
-  let bytes = [...repositories.values()].reduce((sum, { cache }) => sum + cache.bytes, neededBytes);
-  for (const [key, { cache }] of repositories) {
-    if (repositories.size < MAX_CACHED_REPOSITORIES && bytes <= MAX_CACHED_BYTES) return;
-    repositories.delete(key);
-    bytes -= cache.bytes;
-  }
+function cachedBytes(): number {
+  return [...repositories.values()].reduce((sum, { cache }) => sum + cache.bytes, 0);
 }
