@@ -2,7 +2,6 @@ import * as z from 'zod';
 import {
   isJsonObject,
   type Json,
-  type JsonObject,
   MAX_OBJECT_DEPTH,
   messageOf,
   nestsDeeperThan,
@@ -42,10 +41,6 @@ function parse(text: string): { value: Json; cut: boolean } {
   }
 }
 
-function markIfCut(event: JsonObject): JsonObject {
-  return nestsDeeperThan(event, MAX_EVENT_DEPTH) ? markTruncated(event) : event;
-}
-
 /** Reads the body of an audit webhook. An event nested too deeply is marked as truncated. Throws `AuditInputError`. */
 export function readEventList(text: string): EventBatch {
   if (Buffer.byteLength(text) > MAX_EVENT_LIST_BYTES) {
@@ -64,6 +59,8 @@ export function readEventList(text: string): EventBatch {
       `${items.length} events are over the limit of ${MAX_EVENTS}; lower --audit-webhook-batch-max-size`,
     );
   }
-  const events = items.filter(isJsonObject);
-  return { events: cut ? events.map(markIfCut) : events, malformed: items.length - events.length };
+  const events = items
+    .filter(isJsonObject)
+    .map((event) => (cut && nestsDeeperThan(event, MAX_EVENT_DEPTH) ? markTruncated(event) : event));
+  return { events, malformed: items.length - events.length };
 }

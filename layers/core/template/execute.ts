@@ -28,7 +28,8 @@ function* itemsOf(value: Value, budget: Budget): Generator<readonly [Value, Valu
   else if (!isNil(value)) throw new GoError(`range can't iterate over a ${typeOf(value)}; give it a list or a map`);
 }
 
-class Execution {
+/** One render of a template. `run` throws `TemplateError`. */
+export class Execution {
   readonly #tree: Tree;
   readonly #budget: Budget;
   #variables: Variable[] = [];
@@ -192,9 +193,4 @@ class Execution {
     this.#budget.spendOnScan(text.length);
     this.#output += text;
   }
-}
-
-/** Throws `TemplateError`. */
-export function execute(tree: Tree, data: Value, budget: Budget): string {
-  return new Execution(tree, budget).run(data);
 }

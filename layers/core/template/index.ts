@@ -1,4 +1,4 @@
-import { execute } from './execute.ts';
+import { Execution } from './execute.ts';
 import { parse } from './parse.ts';
 import type { TemplateData } from './runtime/data.ts';
 import { Budget, TEMPLATE_LIMITS } from './runtime/limits.ts';
@@ -15,5 +15,7 @@ export interface Template {
 /** Parses a Go text/template that may use Sprig's common functions. Throws `TemplateError`. */
 export function parseTemplate(text: string): Template {
   const tree = parse(text);
-  return { render: (data, { steps = TEMPLATE_LIMITS.steps } = {}) => execute(tree, toValue(data), new Budget(steps)) };
+  return {
+    render: (data, { steps = TEMPLATE_LIMITS.steps } = {}) => new Execution(tree, new Budget(steps)).run(toValue(data)),
+  };
 }

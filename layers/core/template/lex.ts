@@ -29,7 +29,8 @@ function trimEnd(text: string): string {
   return text.slice(0, end);
 }
 
-class Lexer {
+/** Splits a template into tokens, with comments dropped and trim marks applied. */
+export class Lexer {
   readonly #source: string;
   readonly #tokens: Token[] = [];
   #at = 0;
@@ -98,9 +99,4 @@ class Lexer {
     this.#at += text.length;
     this.#line += text.split('\n').length - 1;
   }
-}
-
-/** Splits a template into tokens, with comments dropped and trim marks applied. */
-export function lex(source: string): Token[] {
-  return new Lexer(source).run();
 }

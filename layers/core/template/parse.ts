@@ -1,5 +1,5 @@
 import { FUNCTIONS } from './functions/table.ts';
-import { lex, type Token } from './lex.ts';
+import { Lexer, type Token } from './lex.ts';
 import { GoError, TemplateError } from './runtime/errors.ts';
 import { TEMPLATE_LIMITS } from './runtime/limits.ts';
 import { readNumber, unquote } from './runtime/literals.ts';
@@ -226,5 +226,5 @@ export function parse(source: string): Tree {
   if (source.length > TEMPLATE_LIMITS.source) {
     throw new TemplateError(1, `the template is longer than ${TEMPLATE_LIMITS.source} characters; shorten it`);
   }
-  return new Parser(lex(source)).run();
+  return new Parser(new Lexer(source).run()).run();
 }

@@ -45,7 +45,7 @@ function repeat(count: number, value: string, budget: Budget): string {
 
 function replace(old: string, replacement: string, value: string, budget: Budget): string {
   const parts = split(old, value, budget);
-  return budget.join(old === '' ? ['', ...parts, ''] : parts, replacement, (part) => part);
+  return budget.join(old === '' ? ['', ...parts, ''] : parts, replacement);
 }
 
 function indent(width: number, value: string, budget: Budget): string {
@@ -78,7 +78,7 @@ function wrap(width: number, newline: string, value: string, cutsWords: boolean,
     lines.push(value.slice(at, end));
     at = end + 1;
   }
-  return budget.join([...lines, value.slice(at)], newline || '\n', (line) => line);
+  return budget.join([...lines, value.slice(at)], newline || '\n');
 }
 
 function toStrings(value: Value, budget: Budget): string[] {
@@ -156,7 +156,7 @@ export const STRINGS: Functions = {
   squote: variadic([], anything, (values, budget) =>
     budget.join(toStrings(values, budget), ' ', (value) => `'${value}'`),
   ),
-  cat: variadic([], anything, (values, budget) => budget.join(toStrings(values, budget), ' ', (value) => value)),
+  cat: variadic([], anything, (values, budget) => budget.join(toStrings(values, budget), ' ')),
   indent: fixed([integer, text], indent),
   nindent: fixed([integer, text], (width, value, budget) => `\n${indent(width, value, budget)}`),
   replace: fixed([text, text, text], replace),
@@ -164,9 +164,7 @@ export const STRINGS: Functions = {
   split: fixed([text, text], (separator, value, budget) => numbered(split(separator, value, budget))),
   splitn: fixed([text, integer, text], (...args) => numbered(splitAtMost(...args))),
   splitList: fixed([text, text], split),
-  join: fixed([text, anything], (separator, items, budget) =>
-    budget.join(toStrings(items, budget), separator, (item) => item),
-  ),
+  join: fixed([text, anything], (separator, items, budget) => budget.join(toStrings(items, budget), separator)),
   sortAlpha: fixed([anything], (items, budget) => toStrings(items, budget).sort((a, b) => compare(a, b, budget))),
   toString: fixed([anything], formatValue),
   toStrings: fixed([anything], toStrings),

@@ -43,7 +43,7 @@ export class Budget {
   }
 
   /** Joins the texts of items, and stops as soon as they are too long. */
-  join<T>(items: Iterable<T>, separator: string, textOf: (item: T, index: number) => string): string {
+  join<T>(items: Iterable<T>, separator: string, textOf: (item: T, index: number) => string = String): string {
     const texts: string[] = [];
     let length = 0;
     for (const item of items) {
