@@ -1,7 +1,6 @@
 export { type ApiResource, apiVersionOf } from './api-path.ts';
-export type { ApplyOptions, Cluster, DeleteOptions, WriteOptions } from './cluster.ts';
+export type { Cluster, ListedType, ListPage } from './cluster.ts';
 export { type ClusterAccess, type ConnectOptions, connectCluster } from './connect.ts';
 export { type ApiType, apiTypeSchema, type Discovery } from './discovery.ts';
 export { KubeError, type KubeErrorReason } from './kube-error.ts';
 export { checkKubeconfig } from './kubeconfig.ts';
-export type { ListedType, ListOptions, ListPage } from './list-page.ts';

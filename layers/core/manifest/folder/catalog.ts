@@ -1,14 +1,62 @@
+import { deflateRawSync, inflateRawSync } from 'node:zlib';
+import * as z from 'zod';
+import { digest } from '#core/data';
 import type { FileTree } from '#core/git';
 import { isWithin, normalizeFolder, type Placement } from '#core/paths';
 import type { FolderOptions } from './contract.ts';
 import { Exclusions } from './exclusions.ts';
 import { type Changes, Files } from './files.ts';
-import type { Findings } from './findings.ts';
+import { type Findings, findingsSchema } from './findings.ts';
 import { type Graph, loadGraph } from './graph.ts';
-import { Locations } from './locations.ts';
+import { Locations, packedLocationsSchema } from './locations.ts';
 import { PathCases } from './path-cases.ts';
 import { layerReader, type Scan, scanFolder } from './scan.ts';
-import { decodeSummary, encodeSummary, inputsDigest } from './summary.ts';
+
+const SUMMARY_PREFIX = 'v1.';
+const MAX_SUMMARY_LENGTH = 100_000;
+const MAX_INFLATED_BYTES = 32 * 1024 * 1024;
+
+/** What is stored of a `Catalog`. */
+const summarySchema = z.object({
+  folder: z.string(),
+  /** From `inputsDigest`. Once that changes, only `claims` is still used. */
+  state: z.string(),
+  /** `Catalog.assumedNamespaces`. */
+  claims: z.array(z.tuple([z.string(), z.string()])),
+  facts: findingsSchema,
+  locations: packedLocationsSchema,
+  /** The paths that are not in lower case, unless `locations` implies them. */
+  spellings: z.array(z.string()),
+});
+type Summary = z.infer<typeof summarySchema>;
+
+/** A digest of everything that a scan depends on: the folder, the files outside it, and the right to read those. */
+async function inputsDigest(
+  tree: FileTree,
+  folder: string,
+  outside: readonly string[],
+  mayRead: (path: string) => boolean,
+): Promise<string> {
+  const state: unknown[] = [await tree.directoryId(folder)];
+  for (const path of outside) state.push(mayRead(path) && ((await tree.stat(path)) ?? null));
+  return digest(state);
+}
+
+function encodeSummary(summary: Summary): string | undefined {
+  const text = SUMMARY_PREFIX + deflateRawSync(JSON.stringify(summary)).toString('base64');
+  return text.length < MAX_SUMMARY_LENGTH ? text : undefined;
+}
+
+/** `undefined` for a summary that is damaged or of another version. */
+function decodeSummary(text: string | undefined): Summary | undefined {
+  if (!text?.startsWith(SUMMARY_PREFIX)) return undefined;
+  try {
+    const packed = Buffer.from(text.slice(SUMMARY_PREFIX.length), 'base64');
+    return summarySchema.parse(JSON.parse(inflateRawSync(packed, { maxOutputLength: MAX_INFLATED_BYTES }).toString()));
+  } catch {
+    return undefined;
+  }
+}
 
 /** What comes from either a scan or a summary. A summary has no graph, and only the paths not in lower case. */
 type Known = Pick<Scan, 'findings' | 'locations' | 'paths'> & { readonly graph?: Graph };

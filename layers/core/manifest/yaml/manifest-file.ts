@@ -1,12 +1,11 @@
-import { type Json, sameField, sameJson } from '#core/data';
-import { type CommentedScalar, commentedScalarsOf } from './comments.ts';
+import { type FieldPath, type Json, sameField, sameJson } from '#core/data';
 import { decodeText } from './decode.ts';
 import { countLines, YamlError } from './errors.ts';
 import { TOO_LONG, TOO_MANY, YAML_LIMITS } from './limits.ts';
-import { lineEnding } from './lines.ts';
+import { lineEnding, matchAt } from './lines.ts';
 import { type ManifestFormat, readSections, type Section } from './sections.ts';
 import { newDocument, type SpliceOptions, spliceSection } from './splice.ts';
-import { copyOf, isBlockScalar, lastNode, type Node, type Tree } from './tree.ts';
+import { copyOf, isBlockScalar, isCollection, lastNode, type Node, type Tree } from './tree.ts';
 
 export interface ManifestDocument {
   /** A copy: changing it does not affect the file. */
@@ -22,6 +21,8 @@ const SEPARATOR_TOKENS = 4;
 const BOM = '\ufeff';
 const NOT_EDITABLE = 'the change cannot be made safely in the way this document is written; make it by hand';
 const MOVES_ANCHOR = 'the change would part an alias from its anchor; write the aliases out in full';
+const AFTER_SCALAR = /[ \t]*(?:,[ \t]*)?#.*/y;
+const AFTER_BLOCK_HEADER = /[|>][-+\d]*[ \t]+#.*/y;
 
 function hasDocument(section: Section): section is DocumentSection {
   return section.root !== undefined && section.root.value !== null;
@@ -183,4 +184,40 @@ export function readManifestFile(
   previous?: ManifestFile,
 ): ManifestFile {
   return new ManifestFile(decodeText(content), format, previous);
+}
+
+/** A scalar with a comment after it on the same line. For a block scalar, that is the line of its `|` or `>`. */
+export interface CommentedScalar {
+  /** An index into `documents`. */
+  document: number;
+  path: FieldPath;
+  line: number;
+  /** Without the `#` and the white space around the text. */
+  comment: string;
+  value: Json;
+  /** The scalar as written, quotes included: `2.30` where the value is 2.3. */
+  source: string;
+}
+
+/** The commented scalars of one document, in the order of the file. Aliases and merges are not followed. */
+function commentedScalarsOf({ text, root, firstLine }: Section, document: number): CommentedScalar[] {
+  const found: CommentedScalar[] = [];
+  let line = firstLine;
+  let counted = 0;
+  function visit(node: Node, path: FieldPath): void {
+    for (const [index, entry] of isCollection(node) ? node.entries.entries() : []) {
+      const step = node.kind === 'list' ? index : entry.key;
+      if (step !== undefined) visit(entry.node, [...path, step]);
+    }
+    if (node.kind !== 'scalar') return;
+    const at = isBlockScalar(node) ? node.start : node.end;
+    const rest = matchAt(isBlockScalar(node) ? AFTER_BLOCK_HEADER : AFTER_SCALAR, text, at);
+    if (!rest) return;
+    line += countLines(text, counted, at);
+    counted = at;
+    const comment = rest.slice(rest.indexOf('#') + 1).trim();
+    found.push({ document, path, line, comment, value: node.value, source: text.slice(node.start, node.end) });
+  }
+  if (root && text.includes('#')) visit(root, []);
+  return found;
 }
