@@ -1,10 +1,13 @@
 import * as z from 'zod';
-import { isJsonObject, type JsonObject, jsonObjectSchema } from '#core/data';
+import { isJsonObject, type JsonObject, jsonObjectSchema, MAX_OBJECT_DEPTH } from '#core/data';
 
 const TRUNCATED = 'audit.k8s.io/truncated';
 
 /** A name is an identity, so a longer one is refused instead of shortened. */
 export const MAX_NAME_LENGTH = 512;
+
+/** An event holds its objects one level down. */
+export const MAX_EVENT_DEPTH = MAX_OBJECT_DEPTH + 1;
 
 export const WRITE_VERBS = ['create', 'update', 'patch', 'delete', 'deletecollection'] as const;
 

@@ -1,8 +1,8 @@
 import { gunzipSync } from 'node:zlib';
 import * as z from 'zod';
 import { isJsonObject, type Json, type JsonObject, parseJsonCutting, scanPunctuation } from '#core/data';
-import { markTruncated } from './audit-event.ts';
-import { AuditInputError, type EventBatch, MAX_EVENT_DEPTH } from './event-list.ts';
+import { MAX_EVENT_DEPTH, markTruncated } from './audit-event.ts';
+import { AuditInputError, type EventBatch } from './event-list.ts';
 
 /** After decompression. */
 export const MAX_EKS_DELIVERY_BYTES = 32 * 1024 * 1024;

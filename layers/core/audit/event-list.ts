@@ -1,18 +1,9 @@
 import * as z from 'zod';
-import {
-  isJsonObject,
-  type Json,
-  MAX_OBJECT_DEPTH,
-  messageOf,
-  nestsDeeperThan,
-  Problem,
-  parseJsonCutting,
-} from '#core/data';
-import { markTruncated } from './audit-event.ts';
+import { isJsonObject, type Json, messageOf, nestsDeeperThan, Problem, parseJsonCutting } from '#core/data';
+import { MAX_EVENT_DEPTH, markTruncated } from './audit-event.ts';
 
 export const MAX_EVENT_LIST_BYTES = 10 * 1024 * 1024;
 export const MAX_EVENTS = 10_000;
-export const MAX_EVENT_DEPTH = MAX_OBJECT_DEPTH + 1;
 
 /** A delivery refused as a whole. The message never quotes it. */
 export class AuditInputError extends Problem<'NotAnEventList' | 'NotAnEksDelivery' | 'TooLarge'> {}

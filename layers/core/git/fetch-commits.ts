@@ -1,14 +1,42 @@
 import { GitError, hasReason } from './base/errors.ts';
-import type { ObjectStore } from './objects/object-store.ts';
+import type { GitObject } from './objects/git-object.ts';
+import { ObjectStore } from './objects/object-store.ts';
+import { readPack } from './objects/read-pack.ts';
 import { BRANCH_PREFIX } from './protocol/advertisement.ts';
 import type { PackRequest, UploadPack } from './protocol/upload-pack.ts';
-import { type Fetched, fetchObjects, withFallback } from './remote.ts';
 
 export const FIRST_DEPTH = 16;
 export const DEPTH_GROWTH = 8;
 
 export function commitNotFound(oid: string): GitError {
   return new GitError('CommitNotFound', `the commit ${oid} is not in the repository; fetch the branch again`);
+}
+
+export interface Fetched {
+  readonly get: (oid: string) => GitObject | undefined;
+  readonly shallow: ReadonlySet<string>;
+}
+
+/** Fetches into `store`, or into a store that lives only as long as the result. */
+export async function fetchObjects(
+  host: UploadPack,
+  request: PackRequest,
+  store = new ObjectStore(),
+): Promise<Fetched> {
+  const { pack, shallow } = await host.fetch(request);
+  const get = (oid: string): GitObject | undefined => store.get(oid);
+  store.add(readPack(pack, { known: get, deadline: host.session.deadline }));
+  return { get, shallow };
+}
+
+/** Tries a cheaper request first, and the plainer one if the host turns it down. */
+export async function withFallback<T>(cheap: () => Promise<T>, plain: () => Promise<T>): Promise<T> {
+  try {
+    return await cheap();
+  } catch (error) {
+    if (!hasReason(error, 'ProtocolError')) throw error;
+    return plain();
+  }
 }
 
 /** Fetches a commit's trees, leaving out what the commits in `bases` have. A host without filters adds the blobs. */

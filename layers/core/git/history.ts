@@ -1,10 +1,10 @@
 import { deflateSync } from 'node:zlib';
 import type { CommitObject, PromiseFsClient } from 'isomorphic-git';
 import { malformed } from './base/errors.ts';
-import { commitNotFound, DEPTH_GROWTH, FIRST_DEPTH, fetchHistory } from './fetch-commits.ts';
+import { commitNotFound, DEPTH_GROWTH, type Fetched, FIRST_DEPTH, fetchHistory } from './fetch-commits.ts';
 import type { Identity } from './objects/commit.ts';
 import { contentOf, type GitObject } from './objects/git-object.ts';
-import type { Fetched, Remote } from './remote.ts';
+import type { Remote } from './remote.ts';
 
 const MAX_PAGE_DEPTH = 8192;
 

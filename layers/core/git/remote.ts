@@ -1,11 +1,8 @@
 import { asGitError, hasReason } from './base/errors.ts';
 import { Deadline } from './base/limits.ts';
-import type { GitObject } from './objects/git-object.ts';
-import { ObjectStore } from './objects/object-store.ts';
-import { readPack } from './objects/read-pack.ts';
 import { type Advertisement, advertise } from './protocol/advertisement.ts';
 import type { Session, Transport } from './protocol/session.ts';
-import { type PackRequest, UploadPack } from './protocol/upload-pack.ts';
+import { UploadPack } from './protocol/upload-pack.ts';
 
 /** Gives each call a session and a deadline, and remembers what the host can do. */
 export class Remote {
@@ -51,32 +48,5 @@ export class Remote {
     // A version 0 advertisement holds the refs, so it is out of date by the next call.
     this.#advertisement = advertisement.version === 2 ? advertisement : undefined;
     return new UploadPack(session, advertisement);
-  }
-}
-
-export interface Fetched {
-  readonly get: (oid: string) => GitObject | undefined;
-  readonly shallow: ReadonlySet<string>;
-}
-
-/** Fetches into `store`, or into a store that lives only as long as the result. */
-export async function fetchObjects(
-  host: UploadPack,
-  request: PackRequest,
-  store = new ObjectStore(),
-): Promise<Fetched> {
-  const { pack, shallow } = await host.fetch(request);
-  const get = (oid: string): GitObject | undefined => store.get(oid);
-  store.add(readPack(pack, { known: get, deadline: host.session.deadline }));
-  return { get, shallow };
-}
-
-/** Tries a cheaper request first, and the plainer one if the host turns it down. */
-export async function withFallback<T>(cheap: () => Promise<T>, plain: () => Promise<T>): Promise<T> {
-  try {
-    return await cheap();
-  } catch (error) {
-    if (!hasReason(error, 'ProtocolError')) throw error;
-    return plain();
   }
 }

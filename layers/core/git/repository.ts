@@ -1,13 +1,13 @@
 import { LRUCache } from 'lru-cache';
 import { type AncestryQuestion, fetchAncestry, searchAncestry } from './ancestry.ts';
 import { Checkout, type CommitBuilder } from './commit-builder.ts';
-import { fetchCommit, fetchTrees } from './fetch-commits.ts';
+import { type Fetched, fetchCommit, fetchObjects, fetchTrees, withFallback } from './fetch-commits.ts';
 import { type HistoryCommit, type HistoryOptions, walkHistory } from './history.ts';
 import type { ObjectCache } from './objects/object-cache.ts';
 import type { ObjectStore } from './objects/object-store.ts';
 import { advertise, BRANCH_PREFIX } from './protocol/advertisement.ts';
 import { branchRef, checkOids, checkPushRequest, type PushRequest, type PushResult, pushUpdates } from './push.ts';
-import { type Fetched, fetchObjects, type Remote, withFallback } from './remote.ts';
+import type { Remote } from './remote.ts';
 
 const REMEMBERED_TIPS = 8;
 

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { matchesGlob, type ObjectRef, type TypeRef, typeName } from '#core/data';
+import type { ApiType } from '#core/kube';
 import { isNoiseType } from '#core/manifest/noise';
 import { type Labels, selectorSchema, selects } from './label-selector.ts';
 
@@ -75,11 +76,7 @@ export function rulesSelecting(rules: readonly Rule[], traits: Traits): Rule[] {
 }
 
 /** A served type, as discovery describes it. */
-export interface ServedType extends TypeRef {
-  readonly version: string;
-  readonly versions: readonly string[];
-  readonly namespaced: boolean;
-}
+export type ServedType = Pick<ApiType, 'group' | 'resource' | 'version' | 'versions' | 'namespaced'>;
 
 /** The rules that cover a type. A `WatchRule` covers only namespaced types, a `ClusterWatchRule` the others. */
 export function rulesForType(rules: readonly Rule[], type: ServedType): Rule[] {

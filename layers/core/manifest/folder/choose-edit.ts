@@ -1,6 +1,6 @@
-import { type FieldPath, type JsonObject, Problem, sameJson } from '#core/data';
+import { Problem, sameJson } from '#core/data';
 import { fileAndLine, firstDifference, type Layer, rebase } from '#core/manifest/kustomize';
-import { reviseDocument } from '#core/manifest/object';
+import { type RevisionRequest, reviseDocument } from '#core/manifest/object';
 import { isWithin } from '#core/paths';
 import { type EntryUse, setEntries } from './edit-entries.ts';
 import { PATCH_STYLES, patchTowards } from './edit-patches.ts';
@@ -10,10 +10,7 @@ import { type Found, nameOf, resolve } from './resolve.ts';
 import { checkSideEffects } from './side-effects.ts';
 
 /** What the build must give. */
-export interface Goal {
-  readonly wanted: JsonObject;
-  readonly keep: readonly FieldPath[];
-}
+export type Goal = Pick<RevisionRequest, 'wanted' | 'keep'>;
 
 /** One way to record a change. It adds to `edit`, and gives false if it does not apply to this object. */
 type Attempt = (edit: FolderEdit, found: Found) => Promise<boolean>;

@@ -1,5 +1,6 @@
-import type { FieldPath, JsonObject } from '#core/data';
+import type { JsonObject } from '#core/data';
 import type { Identity } from '#core/manifest/kustomize';
+import type { Revision, RevisionRequest } from '#core/manifest/object';
 import type { DocumentId, Placement } from '#core/paths';
 import type { Findings } from './findings.ts';
 
@@ -23,24 +24,18 @@ export interface StoredObject {
   readonly fingerprint: string;
 }
 
-export interface WriteRequest {
-  /** The cleaned live object. This and the next three fields are as for `reviseDocument`. */
+export interface WriteRequest extends Pick<RevisionRequest, 'keep' | 'base' | 'tracked'> {
+  /** The cleaned live object. */
   readonly document: JsonObject;
-  readonly keep: readonly FieldPath[];
-  readonly base?: JsonObject | undefined;
-  readonly tracked: boolean;
   /** Encrypts the document anew, into a file of its own. */
   readonly recipients?: string[] | undefined;
 }
 
-export interface WriteResult {
+export interface WriteResult extends Pick<Revision, 'conflicts' | 'withheld'> {
   readonly changed: boolean;
   readonly created: boolean;
   readonly path: string;
   readonly fingerprint: string;
-  readonly conflicts: FieldPath[];
-  /** Live changes that were left out because they might reveal a placeholder's value. */
-  readonly withheld?: FieldPath[];
   /** Left out for a new object, and for a plain document that an encrypted one replaced. */
   readonly before?: JsonObject;
   readonly after: JsonObject;

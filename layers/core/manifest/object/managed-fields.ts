@@ -13,11 +13,6 @@ import { member } from './values.ts';
 /** A field's name, or a list's item itself, which is found by its key fields. */
 export type OwnedStep = string | JsonObject;
 
-export interface Manager {
-  name: string;
-  subresource: string;
-}
-
 function descend(fields: Json | undefined, step: OwnedStep): Json | undefined {
   if (typeof step === 'string') return member(fields, `f:${step}`);
   const entry = keysOf(fields).find((candidate) => {
@@ -28,20 +23,11 @@ function descend(fields: Json | undefined, step: OwnedStep): Json | undefined {
   return entry === undefined ? undefined : member(fields, entry);
 }
 
-function managerOf(entry: Json): Manager {
-  return { name: textAt(entry, ['manager']) ?? '', subresource: textAt(entry, ['subresource']) ?? '' };
-}
-
-/** Everyone who has written to the object, as far as `managedFields` says. */
-export function managersOf(object: JsonObject): Manager[] {
-  return itemsAt(object, ['metadata', 'managedFields']).map(managerOf);
-}
-
 /** Who set the field at `path`, or something below it. */
-export function ownersOf(object: JsonObject, path: OwnedStep[]): Manager[] {
+export function ownersOf(object: JsonObject, path: OwnedStep[]): { name: string; subresource: string }[] {
   return itemsAt(object, ['metadata', 'managedFields'])
     .filter((entry) => path.reduce(descend, valueAt(entry, ['fieldsV1'])) !== undefined)
-    .map(managerOf);
+    .map((entry) => ({ name: textAt(entry, ['manager']) ?? '', subresource: textAt(entry, ['subresource']) ?? '' }));
 }
 
 /**

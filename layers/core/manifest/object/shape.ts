@@ -68,9 +68,9 @@ function quantityTables(): KindTables<DecimalPlaces> {
   });
 }
 
-function shapeAt(root: Shape, path: string): Shape {
+function shapeAt(root: Shape, steps: string[]): Shape {
   let shape = root;
-  for (const step of path.split('.')) {
+  for (const step of steps) {
     const child: Shape = shape.children.get(step) ?? { typed: true, children: new Map() };
     shape.children.set(step, child);
     shape = child;
@@ -79,12 +79,10 @@ function shapeAt(root: Shape, path: string): Shape {
 }
 
 function compile(): Map<string, Shape> {
-  const shapes = new Map<string, Shape>();
+  const kinds: Shape = { typed: true, children: new Map() };
   const add = <Value>(tables: KindTables<Value>, note: (shape: Shape, value: Value) => void): void => {
     for (const [kind, table] of Object.entries<Table<Value>>(tables)) {
-      const root = shapes.get(kind) ?? { typed: true, children: new Map() };
-      shapes.set(kind, root);
-      for (const [path, value] of Object.entries(table)) note(shapeAt(root, path), value);
+      for (const [path, value] of Object.entries(table)) note(shapeAt(kinds, [kind, ...path.split('.')]), value);
     }
   };
   add(defaultTables(), (shape, value) => Object.assign(shape, { default: value }));
@@ -94,7 +92,7 @@ function compile(): Map<string, Shape> {
   add({ 'CustomResourceDefinition.apiextensions.k8s.io': { 'spec.versions.*': 'schema' } }, (shape, field) =>
     shape.children.set(field, UNTYPED),
   );
-  return shapes;
+  return kinds.children;
 }
 
 const CUSTOM: Shape = { typed: false, children: new Map([['metadata', TYPED]]) };

@@ -1,5 +1,4 @@
-import { type JsonObject, textAt } from '#core/data';
-import { managersOf } from './managed-fields.ts';
+import { itemsAt, type JsonObject, textAt } from '#core/data';
 
 /** The Flux `Kustomization` or Argo CD `Application` that applies an object. */
 export interface Tracker {
@@ -10,6 +9,7 @@ export interface Tracker {
 
 export const INSTANCE_LABEL = 'app.kubernetes.io/instance';
 const TRACKING_ID = 'argocd.argoproj.io/tracking-id';
+const ARGO_MANAGERS = new Set(['argocd-controller', 'argocd-application-controller']);
 
 /** An application outside Argo CD's own namespace is called `<namespace>_<name>`. */
 function application(instance: string): Tracker {
@@ -23,7 +23,7 @@ export function isTrackedByLabel(object: JsonObject): boolean {
   return (
     !!textAt(object, ['metadata', 'labels', INSTANCE_LABEL]) &&
     textAt(object, ['metadata', 'annotations', TRACKING_ID]) === undefined &&
-    managersOf(object).some(({ name }) => name === 'argocd-controller' || name === 'argocd-application-controller')
+    itemsAt(object, ['metadata', 'managedFields']).some((entry) => ARGO_MANAGERS.has(textAt(entry, ['manager']) ?? ''))
   );
 }
 
