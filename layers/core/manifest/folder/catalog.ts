@@ -10,7 +10,7 @@ import { type Findings, findingsSchema } from './findings.ts';
 import { type Graph, loadGraph } from './graph.ts';
 import { Locations, packedLocationsSchema } from './locations.ts';
 import { PathCases } from './path-cases.ts';
-import { layerReader, type Scan, scanFolder } from './scan.ts';
+import { type Scan, scanFolder } from './scan.ts';
 
 const SUMMARY_PREFIX = 'v1.';
 const MAX_SUMMARY_LENGTH = 100_000;
@@ -106,7 +106,7 @@ export class Catalog {
   }
 
   async graph(): Promise<Graph> {
-    this.#graph ??= await loadGraph(layerReader(this.files, this.mayRead), this.folder, this.findings.kustomizations);
+    this.#graph ??= await loadGraph(this, this.folder, this.findings.kustomizations);
     return this.#graph;
   }
 

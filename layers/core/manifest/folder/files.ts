@@ -20,11 +20,14 @@ export class Files {
     this.tree = tree;
   }
 
-  /** Those of the paths that are regular files, read in one round trip. */
-  async getAll(paths: Iterable<string>): Promise<Map<string, SourceFile>> {
+  /** Those of the paths that are regular files, read in one round trip, as they will be after `pending`. */
+  async getAll(paths: Iterable<string>, pending?: Changes): Promise<Map<string, SourceFile>> {
     const files = new Map<string, SourceFile>();
     const missing: TreeFile[] = [];
     for (const path of new Set(paths)) {
+      const changed = pending?.get(path);
+      if (changed) files.set(path, changed);
+      if (pending?.has(path)) continue;
       const entry = await this.tree.stat(path);
       if (entry?.type !== 'file') continue;
       const cached = this.#cache.get(path);

@@ -29,16 +29,11 @@ export class FolderEdit {
   }
 
   async get(path: string): Promise<SourceFile | undefined> {
-    return this.changes.has(path) ? this.changes.get(path) : (await this.catalog.files.getAll([path])).get(path);
+    return (await this.getAll([path])).get(path);
   }
 
-  async getAll(paths: string[]): Promise<Map<string, SourceFile>> {
-    const files = await this.catalog.files.getAll(paths.filter((path) => !this.changes.has(path)));
-    for (const path of paths) {
-      const changed = this.changes.get(path);
-      if (changed) files.set(path, changed);
-    }
-    return files;
+  getAll(paths: string[]): Promise<Map<string, SourceFile>> {
+    return this.catalog.files.getAll(paths, this.changes);
   }
 
   /** Refuses a path that Backflow may not write. */
@@ -76,12 +71,7 @@ export class FolderEdit {
 
   /** Reads a layer again after its file, or a patch of it, changed. */
   async reload(layer: Layer): Promise<void> {
-    const reader = {
-      tree: this.catalog.files.tree,
-      mayRead: this.catalog.mayRead,
-      getAll: (paths: string[]) => this.getAll(paths),
-      isNew: (path: string) => this.changes.get(path) !== undefined,
-    };
+    const reader = { files: this.catalog.files, mayRead: this.catalog.mayRead, pending: this.changes };
     const loaded = await loadLayer(reader, await this.#kustomization(layer));
     if (loaded.broken) throw new FileProblem('UnreadableFile', loaded.broken);
     // Until the edit is applied, a refusal must cite the lines that are in Git.

@@ -112,8 +112,9 @@ async function loadLayers(reader: LayerReader, start: string[]): Promise<Map<str
   const layers = new Map<string, Layer>();
   for (let directories = start; directories.length > 0; ) {
     const paths = directories.flatMap((directory) => KUSTOMIZATION_FILES.map((name) => joinPath(directory, name)));
+    const readable = paths.filter((path) => reader.mayRead(path));
     const next = new Set<string>();
-    for (const file of (await reader.getAll(paths.filter((path) => reader.mayRead(path)))).values()) {
+    for (const file of (await reader.files.getAll(readable, reader.pending)).values()) {
       const layer = await loadLayer(reader, file);
       const other = layers.get(layer.directory);
       const broken = other && { path: layer.file, message: `kustomize refuses it beside ${other.file}; remove one` };

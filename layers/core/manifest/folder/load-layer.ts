@@ -1,6 +1,5 @@
 import { posix } from 'node:path';
 import { isJsonObject, type Json, textAt } from '#core/data';
-import type { FileTree } from '#core/git';
 import {
   identityOf,
   KUSTOMIZATION_FILES,
@@ -12,6 +11,7 @@ import {
 } from '#core/manifest/kustomize';
 import { countLines } from '#core/manifest/yaml';
 import { joinPath, parentOf, unsafePathReason } from '#core/paths';
+import type { Changes, Files } from './files.ts';
 import { FileProblem } from './refusal.ts';
 import { SourceFile } from './source-file.ts';
 
@@ -20,11 +20,10 @@ const IDENTITY_POINTER = /^\/(apiVersion|kind|metadata(\/name(space)?)?)?$/;
 
 /** The files that kustomizations may refer to. */
 export interface LayerReader {
-  readonly tree: FileTree;
-  mayRead(path: string): boolean;
-  getAll(paths: string[]): Promise<Map<string, SourceFile>>;
-  /** Whether a file exists that is not in the tree yet. */
-  isNew(path: string): boolean;
+  readonly files: Files;
+  readonly mayRead: (path: string) => boolean;
+  /** Edits that are not in the tree yet. */
+  readonly pending?: Changes;
 }
 
 /** The repository path that an entry of a kustomization names, unless it leaves the repository. */
@@ -47,14 +46,14 @@ async function findResource(reader: LayerReader, directory: string, entry: strin
       denied = true;
       continue;
     }
-    const type = reader.isNew(candidate) ? 'file' : (await reader.tree.stat(candidate))?.type;
+    const type = reader.pending?.get(candidate) ? 'file' : (await reader.files.tree.stat(candidate))?.type;
     if (type === 'file') return { type: candidate === path ? 'member' : 'base', path };
     if (type) return unreadable(`is a ${type}, which is never followed; commit the files themselves`);
   }
   if (denied)
     return unreadable("is outside the paths that this target may read; add it to the provider's allowedPaths");
   for (let above = parentOf(path); above; above = parentOf(above)) {
-    const type = (await reader.tree.stat(above))?.type;
+    const type = (await reader.files.tree.stat(above))?.type;
     if (type) return unreadable(`lies behind a ${type}, which is never followed; commit the files themselves`);
   }
   const message = `${JSON.stringify(entry)} is no file and has no kustomization; correct the entry`;
@@ -101,7 +100,8 @@ async function loadEdits(
   const lists = { patchesStrategicMerge: legacy, patches: settings.patches, patchesJson6902: settings.patchesJson6902 };
   const named = [...Object.values(lists).flat(), ...settings.replacements];
   const paths = named.flatMap(({ path }) => (path ? (resolveEntry(directory, path) ?? []) : []));
-  const files = await reader.getAll(paths.filter((path) => reader.mayRead(path)));
+  const readable = paths.filter((path) => reader.mayRead(path));
+  const files = await reader.files.getAll(readable, reader.pending);
   const open = (field: string, path: string): SourceFile => {
     const found = files.get(resolveEntry(directory, path) ?? '');
     if (found) return found;

@@ -14,7 +14,6 @@ import type { Files } from './files.ts';
 import type { Findings } from './findings.ts';
 import { type Graph, loadGraph } from './graph.ts';
 import { identify } from './identify.ts';
-import type { LayerReader } from './load-layer.ts';
 import { Locations } from './locations.ts';
 
 const MANIFEST_FILE = /\.(yaml|yml|json)$/;
@@ -30,10 +29,6 @@ export interface Scan {
 }
 
 const rootOf = (route: Route): string => route.layers.at(-1)?.file ?? '';
-
-export function layerReader(files: Files, mayRead: (path: string) => boolean): LayerReader {
-  return { tree: files.tree, mayRead, getAll: (paths) => files.getAll(paths), isNew: () => false };
-}
 
 function noteGenerators(findings: Findings, layer: Layer, route: Route): void {
   const { settings } = layer;
@@ -93,11 +88,11 @@ export async function scanFolder(files: Files, folder: string, mayRead: (path: s
     .filter((path) => parentOf(path) === folder || !exclusions.reason(`${parentOf(path)}/`));
 
   const outside = new Set<string>();
-  const reader = layerReader(files, (path) => {
+  const trackedMayRead = (path: string): boolean => {
     if (!isWithin(folder, path)) outside.add(path);
     return mayRead(path);
-  });
-  const graph = await loadGraph(reader, folder, findings.kustomizations);
+  };
+  const graph = await loadGraph({ files, mayRead: trackedMayRead }, folder, findings.kustomizations);
   findings.outside = [...outside];
   const wanted = new Map<string, TreeFile>();
   for (const layer of graph.layers.values()) {
