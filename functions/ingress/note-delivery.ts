@@ -6,7 +6,7 @@ import { lastDeliverySlot, type Route, topics } from '#core/state';
 const MAX_REMEMBERED_CLUSTERS = 5000;
 
 /** By provider uid, when this process last stored the time of a delivery. */
-let noted: LRUCache<string, number> | undefined;
+const noted = new LRUCache<string, number>({ max: MAX_REMEMBERED_CLUSTERS });
 
 /** A new image arrives as a write to the policy's `status`, which is no change to mirror. */
 function writesImagePolicy(event: Json): boolean {
@@ -22,7 +22,6 @@ export async function noteDelivery(
   { cluster, name }: Route,
   events: readonly Json[],
 ): Promise<void> {
-  noted ??= new LRUCache({ max: MAX_REMEMBERED_CLUSTERS });
   try {
     if (events.some(writesImagePolicy)) await bells.ring({ to: 'reconcile', key: topics.imagePolicies(cluster) });
     if (now() < (noted.get(cluster) ?? 0) + MINUTE) return;

@@ -6,29 +6,24 @@ import { markIncomplete, type Participant, type Pass } from './cycle.ts';
 // Up to this many namespaces are listed one by one, which needs no cluster-wide rights and moves less.
 const MAX_SEPARATE_NAMESPACES = 4;
 
-/** One target's need for a type, in one namespace or all. */
-interface Want extends Pick<Pass, 'type' | 'namespace'> {
-  readonly target: string;
-}
-
-function wantsOf({ target }: Participant, type: ApiType): Want[] {
+/** The lists of a type that would serve one target by itself. */
+function wantsOf({ target }: Participant, type: ApiType): Pass[] {
   return rulesForType(target.rules, type).map(({ namespace }) => ({
-    target: target.uid,
     type,
     namespace: namespace === '*' ? '' : namespace,
+    targets: [target.uid],
   }));
 }
 
 /** One pass for each type, version and namespace. */
-function passesFor(wants: readonly Want[]): Pass[] {
-  const alike = groupBy(wants, ({ type, namespace }) => `${typeName(type)}/${type.version}/${namespace}`);
-  return [...alike.values()].flatMap((group) =>
-    group.slice(0, 1).map(({ type, namespace }) => ({
-      type,
-      namespace,
-      targets: [...new Set(group.map(({ target }) => target))],
-    })),
-  );
+function passesFor(wants: readonly Pass[]): Pass[] {
+  const passes = new Map<string, Pass>();
+  for (const { type, namespace, targets } of wants) {
+    const key = `${typeName(type)}/${type.version}/${namespace}`;
+    const earlier = passes.get(key)?.targets ?? [];
+    passes.set(key, { type, namespace, targets: [...new Set([...earlier, ...targets])] });
+  }
+  return [...passes.values()];
 }
 
 /** Whether a group that could not be discovered may hold a type that the rule wants. */

@@ -66,7 +66,7 @@ export class PassRun {
   readonly #participants: readonly Participant[];
   readonly #sensitive: boolean;
   readonly #snapshot: boolean;
-  #readers: TargetWalk[];
+  #walks: TargetWalk[];
   #at: Position;
   #prefetched?: { full: boolean; token: string; page: Promise<ListPage> };
 
@@ -77,12 +77,12 @@ export class PassRun {
     this.#sensitive = isSensitive(pass.type, context.services.settings.sensitiveTypes);
     this.#snapshot = participants.some(({ snapshot }) => within(snapshot, scopeOf(pass)).length > 0);
     this.#at = resumeAt ?? this.#start(0);
-    this.#readers = this.#open(resumeAt?.tallies ?? {});
+    this.#walks = this.#open(resumeAt?.tallies ?? {});
   }
 
   /** Where another run can resume. */
   get checkpoint(): Checkpoint {
-    const tallies = this.#readers.map(
+    const tallies = this.#walks.map(
       ({ participant, walk, objects }) => [participant.target.uid, { objects, unseen: walk.unseen }] as const,
     );
     return { ...this.#at, tallies: Object.fromEntries(tallies) };
@@ -94,7 +94,7 @@ export class PassRun {
     while (!(await this.#step())) {
       if (services.now() > deadline) return 'paused';
     }
-    for (const { participant, walk, objects } of this.#readers) {
+    for (const { participant, walk, objects } of this.#walks) {
       await walk.finish(this.#at.reached);
       const missed = walk.unseen
         .filter((object) => rulesCovering(participant.target.rules, object).length > 0)
@@ -116,13 +116,8 @@ export class PassRun {
     const prefix = `${typeName(type)}/${namespace && `${namespace}/`}`;
     return this.#participants.map((participant) => {
       const { objects = 0, unseen = [] } = tallies[participant.target.uid] ?? {};
-      const walk = new LedgerWalk(
-        services.state,
-        partitions.ledger(participant.target.uid, clusterUid),
-        prefix,
-        unseen,
-      );
-      return { participant, walk, objects };
+      const ledger = partitions.ledger(participant.target.uid, clusterUid);
+      return { participant, walk: new LedgerWalk(services.state, ledger, prefix, unseen), objects };
     });
   }
 
@@ -135,7 +130,7 @@ export class PassRun {
       if (!(error instanceof KubeError)) throw error;
       if (error.reason === 'Expired' && this.#at.restarts < MAX_RESTARTS) {
         this.#at = this.#start(this.#at.restarts + 1);
-        this.#readers = this.#open({});
+        this.#walks = this.#open({});
       } else if (error.reason === 'Invalid' && full) this.#at.form = 'unparsable';
       else throw error;
       return false;
@@ -166,7 +161,7 @@ export class PassRun {
     const listed = page.items.map((item) => this.#describe(item));
     const through = reachedWith(listed, at.reached);
     const results = await Promise.all(
-      this.#readers.map(async (reader) => ({ reader, differences: await this.#compare(reader, listed, through) })),
+      this.#walks.map(async (reader) => ({ reader, differences: await this.#compare(reader, listed, through) })),
     );
     const wanted = new Set(results.flatMap(({ differences }) => differences.map((one) => one.listed)));
     const many = wanted.size > MAX_SINGLE_READS;

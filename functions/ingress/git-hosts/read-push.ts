@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, JsonError, Problem, parseJson, valueAt } from '#core/data';
+import { isJsonObject, itemsAt, type Json, JsonError, Problem, parseJson, valueAt } from '#core/data';
 import { repositoryId } from '#core/git/url';
 import type { ReceiverType } from '#core/state';
 import { type Delivery, payloadOf } from './delivery.ts';
@@ -29,7 +29,7 @@ const HEADS = 'refs/heads/';
 function valuesAt(root: Json, path: string): Json[] {
   let values = [root];
   for (const key of path.split('.')) {
-    if (key === '*') values = values.flatMap((value) => (Array.isArray(value) ? value : []));
+    if (key === '*') values = values.flatMap((value) => itemsAt(value, []));
     else values = values.map((value) => valueAt(value, [key]) ?? null);
   }
   return values;

@@ -3,6 +3,7 @@ import { attempt, backoff, digest, issueOf, Problem, sameJson } from '#core/data
 import type { ReconcileContext } from '#core/reconcile';
 import { type FactsOf, type Loaded, resolveRef, type SpecOf } from '#core/records';
 import { groupNames, itemKeys, type Slot } from '#core/state';
+import type { Application } from '../release/identity.ts';
 import { useKeycloakClient } from '../tenancy/grants.ts';
 import { otherOwner, stayInGroups } from '../tenancy/ownership.ts';
 import { isOutOfReach, redactFor } from '../tenancy/problems.ts';
@@ -11,7 +12,6 @@ import { Keycloak } from './keycloak.ts';
 import { keycloakAccess } from './keycloak-provider.ts';
 import { syncRoles } from './sync-roles.ts';
 
-type Application = Loaded<'Application'>;
 type Access = NonNullable<SpecOf<'Application'>['access']>;
 type AccessFacts = NonNullable<FactsOf<'Application'>['access']>;
 

@@ -34,7 +34,7 @@ export const applicationReconciler: Reconciler<'Application'> = {
     const issue = run.issue ?? access?.issue;
     const now = context.now();
     const pollAt = run.health && facts.pending && nextPollAt(facts.pending.since, now);
-    const granted = { reason: 'Succeeded', message: 'The roles match the bindings' };
+    const granted = 'The roles match the bindings';
     return {
       facts: { install: facts, access },
       readiness: issue ? readinessOf(issue) : ready(`Version ${facts.version} is installed`),

@@ -1,12 +1,10 @@
 import { satisfies } from 'semver';
 import { digest, Problem } from '#core/data';
 import type { ReconcileContext } from '#core/reconcile';
-import { describeRef, type Loaded, type RecordRef, recordKey, refOfKey, resolveRef, shortName } from '#core/records';
+import { describeRef, type RecordRef, recordKey, refOfKey, resolveRef, shortName } from '#core/records';
 import { groupNames } from '#core/state';
-import { providerOf } from '../release/identity.ts';
+import { type Application, providerOf } from '../release/identity.ts';
 import type { CatalogueVersion } from '../release/release.ts';
-
-type Application = Loaded<'Application'>;
 
 /** A catalogue entry that has to be installed first. */
 interface Dependency {

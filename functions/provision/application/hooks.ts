@@ -1,14 +1,14 @@
 import { digest, messageOf, SECOND } from '#core/data';
 import type { ReconcileContext } from '#core/reconcile';
-import { type Loaded, resolveRef, shortName } from '#core/records';
-import { addressOf, providerOf } from '../release/identity.ts';
+import { resolveRef, shortName } from '#core/records';
+import { type Application, addressOf, providerOf } from '../release/identity.ts';
 import { checkHookAllowed } from '../tenancy/grants.ts';
 import { DetailedProblem } from '../tenancy/problems.ts';
 import { type InstallState, installStateSlot } from './install-state.ts';
 
 const HOOK_TIMEOUT_MS = 60 * SECOND;
 
-type Hook = keyof Loaded<'Application'>['spec']['hooks'];
+type Hook = keyof Application['spec']['hooks'];
 
 /** Invokes a Lambda function, and returns its error text if it fails. */
 async function invoke(FunctionName: string, event: object, timeoutMs: number): Promise<string | undefined> {
@@ -29,7 +29,7 @@ async function invoke(FunctionName: string, event: object, timeoutMs: number): P
 
 /** Calls a hook, unless it has already succeeded for the same `subject`. Throws a `Problem` if it fails. */
 export async function runHook(
-  application: Loaded<'Application'>,
+  application: Application,
   { hook, subject, installed }: { hook: Hook; subject: unknown; installed: InstallState },
   { settings, state, deadline, now }: ReconcileContext,
 ): Promise<void> {

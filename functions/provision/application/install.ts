@@ -5,7 +5,7 @@ import { CdObjects, DRIVERS } from '../drivers/cd-objects.ts';
 import { HEALTH_REASONS, type Health } from '../drivers/driver.ts';
 import { labelNamespace } from '../drivers/label-namespace.ts';
 import { registerDriverNamespace } from '../orphans/driver-namespaces.ts';
-import { providerOf } from '../release/identity.ts';
+import { type Application, providerOf } from '../release/identity.ts';
 import { pickVersion, planRelease, type Release, releaseGroup } from '../release/release.ts';
 import { checkHookAllowed, checkPolicy, useCatalogue, useDriverCluster } from '../tenancy/grants.ts';
 import { otherOwner, stayInGroups } from '../tenancy/ownership.ts';
@@ -13,8 +13,6 @@ import { DetailedProblem, redactFor } from '../tenancy/problems.ts';
 import { dependenciesOf, dependentsGroup, offerAsDependency, resolveDependencies } from './dependencies.ts';
 import { runHook } from './hooks.ts';
 import { type InstallState, installStateSlot } from './install-state.ts';
-
-type Application = Loaded<'Application'>;
 
 /** How far a run got. The steps fill it in, so that a failure still reports what was known by then. */
 export interface InstallProgress {

@@ -1,22 +1,19 @@
 import { attempt, listSome, MINUTE, Problem, sameJson } from '#core/data';
 import { notify } from '#core/notify';
 import { type ReconcileContext, standardConditions } from '#core/reconcile';
-import { acceptSpec, type Loaded, type SpecOf, setConditions, specHash, statusSchema } from '#core/records';
+import { acceptSpec, setConditions, specHash, statusSchema } from '#core/records';
 import { revokeAccess } from '../access/application-access.ts';
 import { CdObjects, DRIVERS } from '../drivers/cd-objects.ts';
 import { nextPollAt } from '../drivers/driver.ts';
-import { addressOf, providerOf } from '../release/identity.ts';
+import { type Application, type ApplicationSpec, addressOf, providerOf } from '../release/identity.ts';
 import { useDriverCluster } from '../tenancy/grants.ts';
 import { isOutOfReach, redactFor } from '../tenancy/problems.ts';
 import { dependentsGroup } from './dependencies.ts';
 import { runHook } from './hooks.ts';
 import { type InstallState, installStateSlot } from './install-state.ts';
 
-type Application = Loaded<'Application'>;
-type Spec = SpecOf<'Application'>;
-
-function sameInstallation(application: Application, successor: Spec): boolean {
-  const identify = (spec: Spec): unknown => [
+function sameInstallation(application: Application, successor: ApplicationSpec): boolean {
+  const identify = (spec: ApplicationSpec): unknown => [
     addressOf(application, spec),
     providerOf(application, spec),
     spec.destination,
@@ -48,7 +45,7 @@ async function deleteObjects(
 async function uninstall(
   application: Application,
   installed: InstallState,
-  successor: Spec | undefined,
+  successor: ApplicationSpec | undefined,
   context: ReconcileContext,
 ): Promise<string | undefined> {
   // A deleted record cannot be edited, so a person ends the wait by creating it again with `deletion: Background`.

@@ -1,7 +1,16 @@
-import { type FieldPath, isJsonObject, type Json, type JsonObject, sameJson, textAt, valueAt } from '#core/data';
+import {
+  type FieldPath,
+  isJsonObject,
+  itemsAt,
+  type Json,
+  type JsonObject,
+  sameJson,
+  textAt,
+  valueAt,
+} from '#core/data';
 import type { Release } from '../release/release.ts';
 import type { Parameter } from '../release/values.ts';
-import { type CdType, conditionsOf, type Driver, type Health, omitEmpty } from './driver.ts';
+import { type CdType, type Driver, type Health, omitEmpty } from './driver.ts';
 
 const APPLICATION: CdType = {
   group: 'argoproj.io',
@@ -73,7 +82,8 @@ function health([application]: readonly JsonObject[]): Health {
     if (status === 'Degraded') return { state: 'degraded', summary: 'Argo CD reports it synced but degraded', detail };
     return { state: 'progressing', summary: 'Argo CD has synced it, and it is not healthy yet', detail };
   }
-  const error = conditionsOf(application).find((condition) => textAt(condition, ['type'])?.endsWith('Error'));
+  const conditions = itemsAt(application, ['status', 'conditions']);
+  const error = conditions.find((condition) => textAt(condition, ['type'])?.endsWith('Error'));
   if (error) return { state: 'failed', summary: 'Argo CD reports an error', detail: textAt(error, ['message']) };
   if ((phase === 'Failed' || phase === 'Error') && isCurrent(['operationState', 'syncResult'], ['source'])) {
     return { state: 'failed', summary: 'Argo CD could not sync it', detail: at('operationState', 'message') };

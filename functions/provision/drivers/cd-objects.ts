@@ -2,7 +2,7 @@ import { digest, type JsonObject, Problem, SECOND, sameJson, valueAt } from '#co
 import { apiVersionOf, type Cluster, KubeError } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
 import { type Loaded, recordKey } from '#core/records';
-import type { RecordServices } from '#core/remotes';
+import { ignoreMissingType, type RecordServices } from '#core/remotes';
 import { type Address, ownershipLabels, RECORD_ANNOTATION, wrongLabels } from '../release/identity.ts';
 import { DetailedProblem } from '../tenancy/problems.ts';
 import { argoCd } from './argo-cd.ts';
@@ -15,12 +15,6 @@ export const CLUSTER_TIMEOUT_MS = 10 * SECOND;
 
 /** By kind, a hash of the spec last sent and the one that resulted, so that server defaults do not look like drift. */
 export type WriteHashes = Record<string, string>;
-
-/** `undefined` in place of the error for a type that the cluster does not serve. */
-export function ignoreMissingType(error: unknown): undefined {
-  if (error instanceof KubeError && error.reason === 'TypeNotFound') return undefined;
-  throw error;
-}
 
 /**
  * One application's CD objects. Every change to one goes through here, and is conditional on the very version whose

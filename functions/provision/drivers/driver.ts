@@ -56,8 +56,3 @@ export function omitEmpty(fields: Readonly<Record<string, Json | undefined>>): J
     Object.entries(fields).flatMap(([key, value]) => (value === undefined || isEmpty(value) ? [] : [[key, value]])),
   );
 }
-
-export function conditionsOf(object: JsonObject | undefined): JsonObject[] {
-  const conditions = isJsonObject(object?.status) ? object.status.conditions : undefined;
-  return Array.isArray(conditions) ? conditions.filter(isJsonObject) : [];
-}

@@ -1,8 +1,8 @@
-import { type JsonObject, Problem, textAt, valueAt } from '#core/data';
+import { itemsAt, type JsonObject, Problem, textAt, valueAt } from '#core/data';
 import { parseRepositoryUrl } from '#core/git/url';
 import type { Release } from '../release/release.ts';
 import { foldParameters } from '../release/values.ts';
-import { type CdType, conditionsOf, type DesiredObject, type Driver, type Health, omitEmpty } from './driver.ts';
+import { type CdType, type DesiredObject, type Driver, type Health, omitEmpty } from './driver.ts';
 
 const SOURCES = { group: 'source.toolkit.fluxcd.io', version: 'v1' };
 const HELM_REPOSITORY: CdType = { ...SOURCES, resource: 'helmrepositories', kind: 'HelmRepository' };
@@ -81,9 +81,9 @@ function render(release: Release): DesiredObject[] {
 
 /** A condition, with the status `Stale` if it is about an earlier spec. */
 function conditionOf(object: JsonObject | undefined, type: string): { status?: string; detail?: string } {
-  const found = conditionsOf(object).find((condition) => condition.type === type);
+  const found = itemsAt(object, ['status', 'conditions']).find((condition) => textAt(condition, ['type']) === type);
   if (!found) return {};
-  const observed = found.observedGeneration ?? valueAt(object, ['status', 'observedGeneration']);
+  const observed = valueAt(found, ['observedGeneration']) ?? valueAt(object, ['status', 'observedGeneration']);
   if (observed !== valueAt(object, ['metadata', 'generation'])) return { status: 'Stale' };
   return { status: textAt(found, ['status']), detail: textAt(found, ['message']) };
 }

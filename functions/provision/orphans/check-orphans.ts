@@ -3,10 +3,10 @@ import { attempt, collect, DAY, earliest, SECOND, timestamp } from '#core/data';
 import type { Cluster } from '#core/kube';
 import { type ObjectMetadata, readMetadata } from '#core/kube/metadata';
 import { RecordReader, refOfKey, shortName } from '#core/records';
-import type { RecordServices } from '#core/remotes';
+import { ignoreMissingType, type RecordServices } from '#core/remotes';
 import type { Invocation } from '#core/runtime';
 import { membersOf } from '#core/state';
-import { CdObjects, CLUSTER_TIMEOUT_MS, DRIVERS, ignoreMissingType } from '../drivers/cd-objects.ts';
+import { CdObjects, CLUSTER_TIMEOUT_MS, DRIVERS } from '../drivers/cd-objects.ts';
 import type { CdType } from '../drivers/driver.ts';
 import { INSTALLATION_LABEL } from '../release/identity.ts';
 import { releaseGroup } from '../release/release.ts';
@@ -35,32 +35,22 @@ async function listObjects(cluster: Cluster, location: DriverNamespace, installa
   return found;
 }
 
-/** Whether an application has the same Helm release as this orphan, whose cascade would uninstall it. */
-async function isReleaseClaimed(
-  { state }: RecordServices,
-  cluster: Cluster,
-  location: DriverNamespace,
-  { type, metadata }: Found,
-): Promise<boolean> {
-  const live = await cluster.get(type, metadata.namespace, metadata.name);
-  if (!live) return false;
-  return (await membersOf(state, releaseGroup(location.provider, DRIVERS[location.driver].identify(live)))).length > 0;
-}
-
 /** Deletes an orphan after checking its record and itself once more. Returns the reason if it did not. */
 async function removeOrphan(
   services: RecordServices,
   cluster: Cluster,
   location: DriverNamespace,
-  orphan: Found,
+  { type, metadata }: Found,
 ): Promise<string | undefined> {
-  const { type, metadata } = orphan;
   const usage = await classifyObject(services, location, metadata);
   if (usage.is !== 'orphan') return 'its record is back';
   const objects = new CdObjects(cluster, services.settings.installationId, usage.address);
-  const [releaseType] = DRIVERS[location.driver].types;
+  const driver = DRIVERS[location.driver];
+  const [releaseType] = driver.types;
   const { value: why, issue } = await attempt(async () => {
-    if (type === releaseType && (await isReleaseClaimed(services, cluster, location, orphan))) {
+    const live = type === releaseType ? await cluster.get(type, metadata.namespace, metadata.name) : undefined;
+    const claimants = live && (await membersOf(services.state, releaseGroup(location.provider, driver.identify(live))));
+    if (claimants?.length) {
       return 'deleting it would uninstall the Helm release of another application';
     }
     if (type !== releaseType && (await objects.isLive(releaseType))) return `its ${releaseType.kind} is still there`;

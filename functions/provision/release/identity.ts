@@ -1,6 +1,9 @@
 import { digest } from '#core/data';
 import type { ObjectMetadata } from '#core/kube/metadata';
-import { parseRecordKey, type RecordRef, recordKey, resolveRef, type SpecOf } from '#core/records';
+import { type Loaded, parseRecordKey, type RecordRef, recordKey, resolveRef, type SpecOf } from '#core/records';
+
+export type Application = Loaded<'Application'>;
+export type ApplicationSpec = SpecOf<'Application'>;
 
 export const INSTALLATION_LABEL = 'backflow.io/installation';
 export const RECORD_ANNOTATION = 'backflow.io/record';
@@ -12,12 +15,12 @@ const HASH_LENGTH = 16;
 /** Where an application's CD objects are. They all have one name. */
 export interface Address {
   readonly owner: RecordRef<'Application'>;
-  readonly driver: SpecOf<'Application'>['driver'];
+  readonly driver: ApplicationSpec['driver'];
   readonly driverNamespace: string;
   readonly name: string;
 }
 
-export function addressOf(record: RecordRef, spec: SpecOf<'Application'>): Address {
+export function addressOf(record: RecordRef, spec: ApplicationSpec): Address {
   const { namespace, name } = record;
   const base = spec.nameOverride ?? spec.helmApplicationRef.name;
   const readable = (base === name ? name : `${base}-${name}`).replaceAll('.', '-').slice(0, MAX_READABLE_LENGTH);
@@ -30,7 +33,7 @@ export function addressOf(record: RecordRef, spec: SpecOf<'Application'>): Addre
   };
 }
 
-export function providerOf(record: RecordRef, spec: SpecOf<'Application'>): RecordRef<'KubeProvider'> {
+export function providerOf(record: RecordRef, spec: ApplicationSpec): RecordRef<'KubeProvider'> {
   return resolveRef(record, 'KubeProvider', spec.kubeProviderRef);
 }
 

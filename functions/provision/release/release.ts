@@ -2,10 +2,9 @@ import { rcompare, satisfies } from 'semver';
 import { digest, type JsonObject, listSome, Problem } from '#core/data';
 import { describeRef, type Loaded, type RecordRef, type SpecOf } from '#core/records';
 import { groupNames } from '#core/state';
-import { type Address, addressOf } from './identity.ts';
+import { type Address, type ApplicationSpec, addressOf } from './identity.ts';
 import { mergeValues, type Parameter } from './values.ts';
 
-type Spec = SpecOf<'Application'>;
 export type CatalogueVersion = SpecOf<'HelmApplication'>['versions'][number];
 
 /** What a driver is asked to install: a catalogue version with an application's customization. */
@@ -18,12 +17,12 @@ export interface Release extends Address {
   readonly destination?: string;
   readonly namespace: string;
   readonly createNamespace: boolean;
-  readonly namespaceMetadata?: Spec['namespaceMetadata'];
+  readonly namespaceMetadata?: ApplicationSpec['namespaceMetadata'];
   readonly serverSideApply?: boolean;
   readonly releaseName: string;
   readonly parameters: readonly Parameter[];
   readonly values: JsonObject;
-  readonly ignoreDifferences: Spec['ignoreDifferences'];
+  readonly ignoreDifferences: ApplicationSpec['ignoreDifferences'];
   readonly allowDegraded: boolean;
 }
 
@@ -50,7 +49,7 @@ export function pickVersion(
   );
 }
 
-export function planRelease(record: RecordRef, spec: Spec, entry: CatalogueVersion): Release {
+export function planRelease(record: RecordRef, spec: ApplicationSpec, entry: CatalogueVersion): Release {
   const address = addressOf(record, spec);
   const layers = [spec, ...spec.overrides.filter(({ version }) => satisfies(entry.version, version))];
   const parameters = [entry, ...layers].flatMap((layer) => layer.parameters);

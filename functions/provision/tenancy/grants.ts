@@ -14,6 +14,7 @@ import {
   useKubeProvider,
 } from '#core/records';
 import type { Settings } from '#core/runtime';
+import type { Application } from '../release/identity.ts';
 import type { Release } from '../release/release.ts';
 
 // What an application may reach. A refusal is a thrown `Problem`.
@@ -32,10 +33,7 @@ function checkGrantsReadable(shared: RecordRef & { readonly problem?: Issue }, n
   throw new Problem(`${shared.kind}NotReady`, `${describeRef(shared)} has an invalid spec, which its owner must mend`);
 }
 
-export async function useCatalogue(
-  reader: RecordReader,
-  application: Loaded<'Application'>,
-): Promise<Loaded<'HelmApplication'>> {
+export async function useCatalogue(reader: RecordReader, application: Application): Promise<Loaded<'HelmApplication'>> {
   const catalogue = await follow(reader, application, 'HelmApplication', application.spec.helmApplicationRef);
   await admit(reader, catalogue, application.namespace);
   checkGrantsReadable(catalogue, application.namespace);
@@ -45,7 +43,7 @@ export async function useCatalogue(
 /** The provider of the cluster that runs the application's driver. */
 export async function useDriverCluster(
   reader: RecordReader,
-  application: Loaded<'Application'>,
+  application: Application,
 ): Promise<Loaded<'KubeProvider'>> {
   const provider = await useKubeProvider(reader, application, application.spec.kubeProviderRef);
   if (!mayCrossNamespaces(provider, application, 'appliers')) {

@@ -1,5 +1,5 @@
 import { holderOf, type Links, type ReconcileContext } from '#core/reconcile';
-import type { Loaded } from '#core/records';
+import type { Application } from '../release/identity.ts';
 
 // A Helm release or a Keycloak role has one owner, elected from the group of the applications that want it.
 
@@ -7,7 +7,7 @@ import type { Loaded } from '#core/records';
 export async function otherOwner(
   context: ReconcileContext,
   group: string,
-  application: Loaded<'Application'>,
+  application: Application,
 ): Promise<string | undefined> {
   await context.links.join(group);
   const holder = await holderOf(group, ({ key }) => key, context);

@@ -1,6 +1,6 @@
 import { DAY, type Issue, listSome, timestamp } from '#core/data';
 import { failed, type Outcome, progressing, type Readiness, ready } from '#core/reconcile';
-import { type ConditionState, condition, describeRef } from '#core/records';
+import { type ConditionState, condition, describeRef, unlessEmpty } from '#core/records';
 import type { ClaimReport } from '#core/state';
 import type { Hold } from './applier/hold.ts';
 import { hasSnapshots } from './applying/barrier.ts';
@@ -24,22 +24,17 @@ export interface Observations {
 const OVERWRITES_SHOWN = 10;
 
 function operationStatus({ operation, last, failure }: Hold): Record<string, unknown> | undefined {
-  if (operation) {
-    const { id, reasons, step, message, startedAt, unresolved } = operation;
+  const shown = operation ?? last;
+  if (!shown) return undefined;
+  const { id, reasons, message, startedAt } = shown;
+  const common = { id, reasons, message, startTime: timestamp(startedAt) };
+  if ('step' in shown) {
+    const { step, unresolved } = shown;
     const commit = step.phase === 'Publishing' ? undefined : step.request.commit;
-    return {
-      id,
-      phase: unresolved ? 'Unresolved' : step.phase,
-      reasons,
-      commit,
-      message,
-      startTime: timestamp(startedAt),
-    };
+    return { ...common, phase: unresolved ? 'Unresolved' : step.phase, commit };
   }
-  if (!last) return undefined;
-  const { id, phase, reasons, commit, message } = last;
-  const times = { startTime: timestamp(last.startedAt), endTime: timestamp(last.endedAt) };
-  return { id, phase, reasons, commit, message, ...times, retryTime: failure && timestamp(failure.retryAt) };
+  const { phase, commit, endedAt } = shown;
+  return { ...common, phase, commit, endTime: timestamp(endedAt), retryTime: failure && timestamp(failure.retryAt) };
 }
 
 function applyIssue({ operation, failure }: Hold): Issue | undefined {
@@ -76,8 +71,8 @@ function holdConditions({ unbound, obstacle, fault, hold }: Observations, applie
   const message =
     hold?.switch === 'passive' ? `${applier} does not sync by itself` : `${applier} applies only when told to`;
   return [
-    condition('Bound', unbound, { reason: 'Succeeded', message: `${applier} follows the claim's targets` }),
-    condition('Held', unbound ?? obstacle, { reason: 'Succeeded', message }),
+    condition('Bound', unbound, `${applier} follows the claim's targets`),
+    condition('Held', unbound ?? obstacle, message),
   ];
 }
 
@@ -106,10 +101,7 @@ export function claimOutcome(observed: Observations, applier: string, now: numbe
       targets: targets.map(({ target }) => target.name),
       previousSuspendState: hold?.wasOff,
       operation: hold && operationStatus(hold),
-      overwrittenEdits:
-        overwrites.length > 0
-          ? overwrites.map(({ object, user, at }) => ({ object, user, time: timestamp(at) }))
-          : undefined,
+      overwrittenEdits: unlessEmpty(overwrites.map(({ object, user, at }) => ({ object, user, time: timestamp(at) }))),
     },
     warnings: warningsOf(observed),
   };

@@ -11,14 +11,14 @@ import {
 import { type Applier, describeApplier, readApplier } from './applier/applier.ts';
 import type { Driver } from './applier/driver.ts';
 import type { Hold } from './applier/hold.ts';
-import { type BoundApplier, followOperation, startOperation, storeDelay } from './applying/drive-operation.ts';
+import { followOperation, startOperation, storeDelay } from './applying/drive-operation.ts';
 import { bindTargets } from './bindings.ts';
 import { claimOutcome, type Observations } from './claim-status.ts';
 import { endHold, joinLock, leaveLock, readHold } from './holding/applier-lock.ts';
 import { isReleased, keepHold } from './holding/keep-hold.ts';
 import { awaitsSuccessor } from './holding/successor.ts';
 import { type ClaimKind, type ClaimRun, callRemote, claimStateSlot, openRun } from './run/claim-run.ts';
-import { cover, targetsNamingClaim, uncoveredFolders } from './run/coverage.ts';
+import { type BoundApplier, cover, targetsNamingClaim, uncoveredFolders } from './run/coverage.ts';
 
 /** Nothing rings when a cluster changes, so a manual resume or a release is found by polling. */
 const POLL_INTERVAL = 20 * SECOND;
@@ -115,7 +115,7 @@ async function act(run: ClaimRun, observed: Observations): Promise<void> {
   const { operation } = await startOperation(run, { ...bound, applier: holding.applier }, holding.hold);
   if (operation?.step.phase === 'Publishing')
     await bindTargets(run, targets, source.transforms, operation.step.barrier);
-  observed.uncovered = await uncoveredFolders(run, source, targets);
+  observed.uncovered = await uncoveredFolders(run, bound);
 }
 
 async function unbind(run: ClaimRun, staysQueued: boolean): Promise<void> {

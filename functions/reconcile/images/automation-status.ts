@@ -1,12 +1,9 @@
 import { listSome, timestamp } from '#core/data';
 import type { RunState } from '#core/images';
+import { unlessEmpty } from '#core/records';
 import type { PolicyReading } from './read-policies.ts';
 
 const MAX_NAMED = 20;
-
-function unlessEmpty<T>(items: readonly T[] | undefined): readonly T[] | undefined {
-  return items?.length ? items : undefined;
-}
 
 /** The kind's own status fields. They outlast a failure and a suspension. */
 export function automationStatus(

@@ -1,7 +1,8 @@
 import { type JsonObject, Problem, textAt } from '#core/data';
 import { type ImageRef, isValidImage, type Policies, splitImage } from '#core/images';
-import { type Cluster, KubeError } from '#core/kube';
+import type { Cluster } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
+import { ignoreMissingType } from '#core/remotes';
 import { type Selector, selects } from '#core/rules';
 
 const POLICY_TYPE = { group: 'image.toolkit.fluxcd.io', resource: 'imagepolicies', kind: 'ImagePolicy' };
@@ -62,11 +63,8 @@ export async function readPolicies(
   selector: Selector = [],
 ): Promise<PolicyReading> {
   for (const version of VERSIONS) {
-    try {
-      return await readVersion(cluster, version, namespace, selector);
-    } catch (error) {
-      if (!(error instanceof KubeError && error.reason === 'TypeNotFound')) throw error;
-    }
+    const reading = await readVersion(cluster, version, namespace, selector).catch(ignoreMissingType);
+    if (reading) return reading;
   }
   throw new Problem(
     'TypeNotFound',

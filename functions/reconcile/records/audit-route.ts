@@ -26,7 +26,7 @@ async function reserveRoute({ namespace }: Provider, route: string, context: Rec
 }
 
 /** Makes the ingress take exactly these routes for the provider, each with the hashes of its valid tokens. */
-async function storeRoutes(
+export async function storeRoutes(
   provider: Provider,
   routes: ReadonlyMap<string, string[]>,
   { state }: ReconcileContext,
@@ -57,8 +57,4 @@ export async function openRoutes(provider: Provider, context: ReconcileContext):
   });
   await storeRoutes(provider, routes, context);
   return issue;
-}
-
-export function closeRoutes(provider: Provider, context: ReconcileContext): Promise<void> {
-  return storeRoutes(provider, new Map(), context);
 }

@@ -74,7 +74,7 @@ export const gitBranchReconciler: Reconciler<'GitBranch'> = {
       facts,
       readiness: issue ? failed(issue) : ready(message),
       requestPending: !unwritable && awaitsRetry(facts.request, progress?.failure),
-      conditions: [condition('Writable', issue, { reason: 'Succeeded', message })],
+      conditions: [condition('Writable', issue, message)],
       status: progress?.lastPush && {
         lastPushCommit: progress.lastPush.commit,
         lastPushTime: timestamp(progress.lastPush.at),

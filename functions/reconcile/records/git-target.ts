@@ -18,6 +18,7 @@ import {
   type RecordRef,
   resolveRef,
   seeRequest,
+  unlessEmpty,
   useKubeProvider,
 } from '#core/records';
 import {
@@ -74,7 +75,7 @@ async function providerConditions(
   const refused = provider?.facts?.refused && asSeenBy(target.namespace, provider, provider.facts.refused);
   const type = 'SourceClusterReachable';
   return [
-    condition('KubeProviderReady', unready, { reason: 'Succeeded', message: 'The provider admits this target' }),
+    condition('KubeProviderReady', unready, 'The provider admits this target'),
     unready && !refused ? { type, status: 'Unknown', ...unready } : reachability(type, reports.cluster, refused),
   ];
 }
@@ -114,7 +115,6 @@ function isAnswered(
 export const gitTargetReconciler: Reconciler<'GitTarget'> = {
   async reconcile(target, context): Promise<Outcome<'GitTarget'>> {
     const { bells, now } = context;
-    const { sensitiveTypes } = context.settings;
     const request = seeRequest(target, now());
     // Not `createdAt`, or a record created invalid could later take a folder from a target that was valid sooner.
     const validSince = target.facts?.validSince ?? now();
@@ -147,7 +147,7 @@ export const gitTargetReconciler: Reconciler<'GitTarget'> = {
       status: {
         ...progressStatus(target, reports.progress),
         // For the command line, whose caller may have no other way to read the stack's settings.
-        sensitiveTypes: sensitiveTypes.length > 0 ? sensitiveTypes : undefined,
+        sensitiveTypes: unlessEmpty(context.settings.sensitiveTypes),
       },
       warnings: [target.spec.prune.mode.diagnostic, ...progressWarnings(reports.progress)],
     };

@@ -3,7 +3,7 @@ import { checkKubeconfig } from '#core/kube';
 import { failed, type ReconcileContext, type Reconciler, ready } from '#core/reconcile';
 import { awaitsRetry, type ConditionState, condition, hasLogGroup, type Loaded, seeRequest } from '#core/records';
 import { type ClusterProgress, clusterProgressSlot, groupNames, lastDeliverySlot, partitions } from '#core/state';
-import { closeRoutes, openRoutes, webhookRoute } from './audit-route.ts';
+import { openRoutes, storeRoutes, webhookRoute } from './audit-route.ts';
 
 async function checkCredential(provider: Loaded<'KubeProvider'>, { remotes }: ReconcileContext): Promise<string> {
   const access = await remotes.clusterAccess(provider);
@@ -16,7 +16,7 @@ export function reachability(type: string, progress: ClusterProgress | undefined
   const issue = refused ?? progress?.failure;
   if (!issue && !progress?.endedAt)
     return { type, status: 'Unknown', reason: 'Progressing', message: 'The cluster has not been called yet' };
-  return condition(type, issue, { reason: 'Succeeded', message: `The cluster runs ${progress?.serverVersion}` });
+  return condition(type, issue, `The cluster runs ${progress?.serverVersion}`);
 }
 
 const VALID = 'The credential and the audit route are in order';
@@ -51,10 +51,7 @@ export const kubeProviderReconciler: Reconciler<'KubeProvider'> = {
       // The inventory may answer that bell before these facts are stored, and then skips the cluster. So run once more.
       wakeAt: !invalid && (!provider.facts || provider.facts.invalid) ? now() : undefined,
       readiness: invalid ? failed(invalid) : ready(VALID),
-      conditions: [
-        condition('Validated', invalid, { reason: 'Succeeded', message: VALID }),
-        reachability('Reachable', progress, credential.issue),
-      ],
+      conditions: [condition('Validated', invalid, VALID), reachability('Reachable', progress, credential.issue)],
       status: {
         auditUrl: route && `${settings.ingressUrl}/audit-webhook/${route}`,
         lastAuditTime: lastAudit && timestamp(lastAudit),
@@ -71,7 +68,7 @@ export const kubeProviderReconciler: Reconciler<'KubeProvider'> = {
   },
 
   async finalize(provider, context) {
-    await closeRoutes(provider, context);
+    await storeRoutes(provider, new Map(), context);
     await context.state.delete(lastDeliverySlot(provider.uid));
     await context.state.clear({ pk: partitions.cluster(provider.uid) }, () => true);
     return true;

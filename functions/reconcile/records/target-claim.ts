@@ -31,5 +31,5 @@ export async function claimConditions(
     ? (claim.facts.mismatched?.[target.key] ?? claim.facts.unready)
     : { reason: 'Progressing', message: 'The claim has not been reconciled yet' };
   const message = `${describeRef(resolveRef(target, reference.kind, reference))} controls the applier`;
-  return [condition('ApplierClaimReady', missing ?? unready, { reason: 'Succeeded', message })];
+  return [condition('ApplierClaimReady', missing ?? unready, message)];
 }

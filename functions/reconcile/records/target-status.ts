@@ -1,5 +1,5 @@
 import { type Issue, listSome, timestamp } from '#core/data';
-import { type ConditionState, condition, type Loaded } from '#core/records';
+import { type ConditionState, condition, type Loaded, unlessEmpty } from '#core/records';
 import type { TargetProgress } from '#core/state';
 
 export function incompleteInventory(progress: TargetProgress | undefined): Issue | undefined {
@@ -18,12 +18,9 @@ export function progressConditions(progress: TargetProgress | undefined): Condit
   const refused = setAside.length > 0 ? { reason: 'ChangesSetAside', message: listSome(setAside, 5, '; ') } : undefined;
   return [
     progress?.cycle
-      ? condition(type, incompleteInventory(progress), {
-          reason: 'Succeeded',
-          message: 'Every type was listed in full',
-        })
+      ? condition(type, incompleteInventory(progress), 'Every type was listed in full')
       : { type, status: 'Unknown', reason: 'Progressing', message: 'No cycle has reported yet' },
-    condition('AllWritten', refused, { reason: 'Succeeded', message: 'No change is set aside' }),
+    condition('AllWritten', refused, 'No change is set aside'),
   ];
 }
 
@@ -81,9 +78,6 @@ export function progressStatus(
         }
       : undefined,
     aheadOfCluster: review?.ahead,
-    setAside:
-      Object.keys(setAside).length > 0
-        ? Object.entries(setAside).map(([object, message]) => ({ object, message }))
-        : undefined,
+    setAside: unlessEmpty(Object.entries(setAside).map(([object, message]) => ({ object, message }))),
   };
 }

@@ -1,4 +1,11 @@
-import { type ConditionState, type Kind, type RecordState, type Status, setConditions } from '#core/records';
+import {
+  type ConditionState,
+  type Kind,
+  type RecordState,
+  type Status,
+  setConditions,
+  unlessEmpty,
+} from '#core/records';
 import type { Outcome, Readiness } from './reconciler.ts';
 
 /** `Ready`, `Reconciling` and `Stalled`, in that order. */
@@ -18,13 +25,12 @@ export function standardConditions({ state, reason, message }: Readiness): Condi
 
 export function buildStatus(state: RecordState, outcome: Omit<Outcome<Kind>, 'facts'>, now: number): Status {
   const conditions = [...standardConditions(outcome.readiness), ...(outcome.conditions ?? [])];
-  const warnings = (outcome.warnings ?? []).filter((warning) => warning !== undefined);
   return {
     ...outcome.status,
     observedGeneration: state.generation,
     observedSpecHash: state.specHash,
     lastHandledReconcileAt: state.handledRequest,
     conditions: setConditions(state.conditions, conditions, state.generation, now),
-    warnings: warnings.length > 0 ? warnings : undefined,
+    warnings: unlessEmpty(outcome.warnings?.filter((warning) => warning !== undefined)),
   };
 }

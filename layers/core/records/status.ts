@@ -26,10 +26,15 @@ export const statusSchema = z.looseObject({
 });
 export type Status = z.infer<typeof statusSchema>;
 
-/** True unless there is an issue, which then gives the reason and message. */
-export function condition(type: string, issue: Issue | undefined, otherwise: Issue): ConditionState {
-  const { reason, message } = issue ?? otherwise;
+/** True with the message `success`, unless there is an issue, which then gives the reason and message. */
+export function condition(type: string, issue: Issue | undefined, success: string): ConditionState {
+  const { reason, message } = issue ?? { reason: 'Succeeded', message: success };
   return { type, status: issue ? 'False' : 'True', reason, message };
+}
+
+/** A status leaves out a list that is empty. */
+export function unlessEmpty<T>(items: T[] | undefined): T[] | undefined {
+  return items?.length ? items : undefined;
 }
 
 const MAX_MESSAGE = 4000;

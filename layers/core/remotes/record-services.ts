@@ -11,18 +11,15 @@ export interface RecordServices extends Services {
   readonly remotes: Remotes;
 }
 
-export function createRecordServices(env: NodeJS.ProcessEnv): RecordServices {
-  const services = createServices(env);
-  const { settings, dynamo } = services;
-  const secrets = new SecretStore(new SecretsManagerClient(AWS_CLIENT_OPTIONS), settings.installation);
-  const records = new RecordsTable(dynamo, settings.recordsTable);
-  return { ...services, records, secrets, remotes: new Remotes(secrets, settings) };
-}
-
 let shared: RecordServices | undefined;
 
 /** The services that all invocations of this process share. */
 export function sharedRecordServices(): RecordServices {
-  shared ??= createRecordServices(process.env);
+  if (shared) return shared;
+  const services = createServices(process.env);
+  const { settings, dynamo } = services;
+  const secrets = new SecretStore(new SecretsManagerClient(AWS_CLIENT_OPTIONS), settings.installation);
+  const records = new RecordsTable(dynamo, settings.recordsTable);
+  shared = { ...services, records, secrets, remotes: new Remotes(secrets, settings) };
   return shared;
 }

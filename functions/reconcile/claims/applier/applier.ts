@@ -4,6 +4,7 @@ import { type Cluster, KubeError } from '#core/kube';
 import { type ObjectMetadata, readMetadata } from '#core/kube/metadata';
 import { HOLD_MANAGER } from '#core/manifest/applier';
 import { shortName } from '#core/records';
+import { ignoreMissingType } from '#core/remotes';
 import type { Driver } from './driver.ts';
 
 /** A `Kustomization` or an `Application`, as it was last read. */
@@ -14,10 +15,7 @@ export interface Applier {
   readonly metadata: ObjectMetadata;
 }
 
-export interface NamespacedName {
-  readonly namespace: string;
-  readonly name: string;
-}
+export type NamespacedName = Pick<ObjectMetadata, 'namespace' | 'name'>;
 
 const MAX_CONFLICTS = 5;
 
@@ -26,25 +24,12 @@ export function describeApplier(driver: Driver, name: NamespacedName): string {
 }
 
 /** `undefined` if the object, or its whole type, does not exist. */
-export async function readObject(
-  cluster: Cluster,
-  type: Driver['type'],
-  name: NamespacedName,
-): Promise<JsonObject | undefined> {
-  try {
-    return await cluster.get(type, name.namespace, name.name);
-  } catch (error) {
-    if (error instanceof KubeError && error.reason === 'TypeNotFound') return undefined;
-    throw error;
-  }
-}
-
 export async function readApplier(
   cluster: Cluster,
   driver: Driver,
   name: NamespacedName,
 ): Promise<Applier | undefined> {
-  const object = await readObject(cluster, driver.type, name);
+  const object = await cluster.get(driver.type, name.namespace, name.name).catch(ignoreMissingType);
   return object && { cluster, driver, object, metadata: readMetadata(object) };
 }
 

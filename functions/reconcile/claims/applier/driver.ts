@@ -1,10 +1,10 @@
 import type { Issue, JsonObject } from '#core/data';
 import type { FileTree } from '#core/git';
-import type { ApiResource } from '#core/kube';
+import type { ListedType } from '#core/kube';
 import type { Transform } from '#core/manifest/applier';
 import type { ClaimBinding } from '#core/state';
 import type { Applier } from './applier.ts';
-import type { Hold } from './hold.ts';
+import type { Hold, Request } from './hold.ts';
 
 /** What an applier applies. */
 export interface Source {
@@ -21,19 +21,13 @@ export type Progress =
   | { readonly state: 'done'; readonly commit?: string }
   | { readonly state: 'failed'; readonly issue: Issue };
 
-/** One try at applying a commit. The applier echoes the token in its status, which identifies the result as ours. */
-export interface Request {
-  readonly token: string;
-  readonly commit: string;
-}
-
 /**
  * All that differs between Flux and Argo CD. Every step may be repeated, and failures are `Problem`s. An applier's
  * sync switch is the field that turns automatic sync off: `spec.suspend`, or `spec.syncPolicy.automated.enabled`.
  */
 export interface Driver {
   readonly kind: ClaimBinding['applier']['kind'];
-  readonly type: ApiResource & { readonly kind: string };
+  readonly type: ListedType;
   /** The value of the switch that turns automatic sync off. */
   readonly offValue: boolean;
   /** Whether applying means turning the switch on for a while. If not, a switch that is off is never written. */

@@ -8,7 +8,10 @@ import { failureSchema } from '#core/state';
 const causesSchema = z.record(z.string(), z.string());
 export type Causes = z.infer<typeof causesSchema>;
 
+/** One try at applying a commit. The applier echoes the token in its status, which identifies the result as ours. */
 const requestSchema = z.object({ token: z.string(), commit: z.string() });
+export type Request = z.infer<typeof requestSchema>;
+
 /** `causes` are those known when the commit was chosen. `listedAt` is when the inventory before that ended. */
 const chosen = { request: requestSchema, causes: causesSchema, listedAt: z.number() };
 

@@ -2,12 +2,11 @@ import { SECOND, sameJson } from '#core/data';
 import type { Repository } from '#core/git';
 import { recordBell } from '#core/reconcile';
 import type { Applier } from '../applier/applier.ts';
-import type { Source } from '../applier/driver.ts';
 import type { Hold } from '../applier/hold.ts';
 import { newToken } from '../applier/sync-switch.ts';
 import { storeHold } from '../holding/applier-lock.ts';
 import { type ClaimRun, callRemote } from '../run/claim-run.ts';
-import type { CoveredTarget } from '../run/coverage.ts';
+import type { BoundApplier } from '../run/coverage.ts';
 import { checkBarrier, hasSnapshots } from './barrier.ts';
 import { causesOf, reasonsToApply } from './causes.ts';
 import {
@@ -22,13 +21,6 @@ import {
   noteDelay,
   type TransitionInput,
 } from './operation.ts';
-
-/** A held applier, with the targets in its folder. */
-export interface BoundApplier {
-  readonly applier: Applier;
-  readonly source: Source;
-  readonly targets: readonly [CoveredTarget, ...CoveredTarget[]];
-}
 
 function transitionInput({ context }: ClaimRun): TransitionInput {
   return { now: context.now(), token: newToken() };

@@ -1,8 +1,10 @@
 import { isJsonObject, type JsonObject, valueAt } from '#core/data';
 import { KubeError } from '#core/kube';
 import { SWITCH_PATHS } from '#core/manifest/applier';
-import { type Applier, parseObject, patchApplier, readObject } from '../applier/applier.ts';
-import { type Driver, failure, type Progress, type Request, waiting } from '../applier/driver.ts';
+import { ignoreMissingType } from '#core/remotes';
+import { type Applier, parseObject, patchApplier } from '../applier/applier.ts';
+import { type Driver, failure, type Progress, waiting } from '../applier/driver.ts';
+import type { Request } from '../applier/hold.ts';
 import { hasContent } from './has-content.ts';
 import {
   APPLICATION,
@@ -31,7 +33,7 @@ async function generatorOf({ cluster, metadata }: Applier): Promise<string | und
   const name = `ApplicationSet ${owner.name}`;
   let object: JsonObject | undefined;
   try {
-    object = await readObject(cluster, APPLICATION_SET, { namespace: metadata.namespace, name: owner.name });
+    object = await cluster.get(APPLICATION_SET, metadata.namespace, owner.name).catch(ignoreMissingType);
   } catch (error) {
     if (error instanceof KubeError && error.reason === 'Forbidden') return `${name}, which Backflow may not read`;
     throw error;

@@ -1,4 +1,4 @@
-import { chunk, isJsonObject, type Json, valueAt } from '#core/data';
+import { chunk, isJsonObject, itemsAt, type Json } from '#core/data';
 import type { FileTree, TreeFile } from '#core/git';
 import { KUSTOMIZATION_FILES } from '#core/manifest/kustomize';
 import { readManifestFile, YamlError } from '#core/manifest/yaml';
@@ -36,7 +36,7 @@ async function someDocument(tree: FileTree, files: TreeFile[], counts: (document
 }
 
 function producesObjects(kustomization: Json): boolean {
-  return PRODUCERS.map((key) => valueAt(kustomization, [key])).some((list) => Array.isArray(list) && list.length > 0);
+  return PRODUCERS.some((key) => itemsAt(kustomization, [key]).length > 0);
 }
 
 function isRead({ recurse, include, exclude }: ApplicationSource['directory'], relative: string): boolean {

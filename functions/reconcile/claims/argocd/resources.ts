@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import { jsonObjectSchema } from '#core/data';
-import type { Driver } from '../applier/driver.ts';
+import type { ListedType } from '#core/kube';
 import { pairsSchema, patchesSchema } from '../applier/transforms.ts';
 
 const API = { group: 'argoproj.io', version: 'v1alpha1' };
-export const APPLICATION: Driver['type'] = { ...API, resource: 'applications', kind: 'Application' };
-export const APPLICATION_SET: Driver['type'] = { ...API, resource: 'applicationsets', kind: 'ApplicationSet' };
+export const APPLICATION: ListedType = { ...API, resource: 'applications', kind: 'Application' };
+export const APPLICATION_SET: ListedType = { ...API, resource: 'applicationsets', kind: 'ApplicationSet' };
 
 const text = z.string().optional();
 const flag = z.boolean().optional();

@@ -2,7 +2,8 @@ import { valueAt } from '#core/data';
 import { HOLD_MANAGER, SWITCH_PATHS } from '#core/manifest/applier';
 import { shortName } from '#core/records';
 import { type Applier, parseObject } from '../applier/applier.ts';
-import { type Driver, failure, type Progress, type Request, waiting } from '../applier/driver.ts';
+import { type Driver, failure, type Progress, waiting } from '../applier/driver.ts';
+import type { Request } from '../applier/hold.ts';
 import { applyingManagerOf, setSwitch } from '../applier/sync-switch.ts';
 import { isAwaited } from './dependents.ts';
 import {

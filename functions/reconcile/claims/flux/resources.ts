@@ -1,15 +1,15 @@
 import * as z from 'zod';
-import type { Driver } from '../applier/driver.ts';
+import type { ListedType } from '#core/kube';
 import { pairsSchema, patchesSchema } from '../applier/transforms.ts';
 
-export const KUSTOMIZATION: Driver['type'] = {
+export const KUSTOMIZATION: ListedType = {
   group: 'kustomize.toolkit.fluxcd.io',
   version: 'v1',
   resource: 'kustomizations',
   kind: 'Kustomization',
 };
 
-export const GIT_REPOSITORY: Driver['type'] = {
+export const GIT_REPOSITORY: ListedType = {
   group: 'source.toolkit.fluxcd.io',
   version: 'v1',
   resource: 'gitrepositories',

@@ -2,14 +2,8 @@ import { Problem } from '#core/data';
 import { type ObjectMetadata, readMetadata } from '#core/kube/metadata';
 import { normalizeFolder } from '#core/paths';
 import { shortName } from '#core/records';
-import {
-  type Applier,
-  describeApplier,
-  type NamespacedName,
-  parseObject,
-  readObject,
-  unsupported,
-} from '../applier/applier.ts';
+import { ignoreMissingType } from '#core/remotes';
+import { type Applier, describeApplier, type NamespacedName, parseObject, unsupported } from '../applier/applier.ts';
 import type { Source } from '../applier/driver.ts';
 import { imageTransform, keyTransforms, patchTransforms, refuseSettings } from '../applier/transforms.ts';
 import { GIT_REPOSITORY, type GitRepository, gitRepositorySchema, kustomizationSchema } from './resources.ts';
@@ -25,7 +19,7 @@ function sourceNameOf(applier: Applier): NamespacedName {
 
 export async function readGitRepository(applier: Applier): Promise<GitRepository & { metadata: ObjectMetadata }> {
   const name = sourceNameOf(applier);
-  const object = await readObject(applier.cluster, GIT_REPOSITORY, name);
+  const object = await applier.cluster.get(GIT_REPOSITORY, name.namespace, name.name).catch(ignoreMissingType);
   if (object) return { ...parseObject(gitRepositorySchema, object), metadata: readMetadata(object) };
   const message = `applies GitRepository ${shortName(name)}, which does not exist; create it`;
   throw new Problem('SourceMismatch', `${describeApplier(applier.driver, applier.metadata)} ${message}`);

@@ -12,7 +12,7 @@ import {
   targetProgressSlot,
   topics,
 } from '#core/state';
-import { describeApplier } from '../applier/applier.ts';
+import { type Applier, describeApplier } from '../applier/applier.ts';
 import type { Source } from '../applier/driver.ts';
 import { type ClaimRun, callRemote } from './claim-run.ts';
 
@@ -20,6 +20,13 @@ import { type ClaimRun, callRemote } from './claim-run.ts';
 export interface CoveredTarget extends AdmittedTarget {
   readonly progress?: TargetProgress;
   readonly branchProgress?: BranchProgress;
+}
+
+/** A held applier, with the targets in its folder. */
+export interface BoundApplier {
+  readonly applier: Applier;
+  readonly source: Source;
+  readonly targets: readonly [CoveredTarget, ...CoveredTarget[]];
 }
 
 interface Coverage {
@@ -103,13 +110,8 @@ export async function cover(run: ClaimRun, source: Source, named: readonly Admit
 }
 
 /** The folders that the applier applies too, and whose targets this claim does not cover. */
-export async function uncoveredFolders(
-  run: ClaimRun,
-  source: Source,
-  targets: readonly CoveredTarget[],
-): Promise<string[]> {
-  const [first] = targets;
-  const members = first ? await membersOf(run.context.state, groupNames.folders(first.destination.branch.key)) : [];
+export async function uncoveredFolders(run: ClaimRun, { source, targets }: BoundApplier): Promise<string[]> {
+  const members = await membersOf(run.context.state, groupNames.folders(targets[0].destination.branch.key));
   return members
     .filter(({ key, note }) => isWithin(source.path, note) && !targets.some(({ target }) => target.key === key))
     .map(({ note }) => note || '.');

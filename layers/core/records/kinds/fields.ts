@@ -113,6 +113,16 @@ export function checked(
   }, base);
 }
 
+/** What `parse` throws about a text, if anything. */
+export function parseProblem(parse: (text: string) => unknown, input: string): string | undefined {
+  try {
+    parse(input);
+    return undefined;
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
 /** A Go duration, read as milliseconds. */
 export const duration = parsed((input) => {
   const milliseconds = parseDuration(input.trim());

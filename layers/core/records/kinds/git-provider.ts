@@ -2,18 +2,11 @@ import * as z from 'zod';
 import { issueSchema } from '#core/data';
 import { parseRepositoryUrl } from '#core/git/url';
 import { parseTemplate } from '#core/template';
-import { accessFrom, duration, fields, list, localReference, parsed, word } from './fields.ts';
+import { accessFrom, checked, duration, fields, list, localReference, parseProblem, word } from './fields.ts';
 import { defineKind } from './kind-definition.ts';
 
-const url = parsed((input) => {
-  parseRepositoryUrl(input);
-  return input;
-}, word);
-
-const template = parsed((input) => {
-  parseTemplate(input);
-  return input;
-}, z.string());
+const url = checked((input) => parseProblem(parseRepositoryUrl, input));
+const template = checked((input) => parseProblem(parseTemplate, input), z.string());
 
 export const GitProvider = defineKind({
   spec: fields({

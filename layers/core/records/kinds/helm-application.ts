@@ -1,20 +1,21 @@
 import validVersion from 'semver/functions/valid.js';
 import * as z from 'zod';
-import { messageOf } from '#core/data';
 import { branchNameProblem, parseRepositoryUrl } from '#core/git/url';
 import { normalizeFolder } from '#core/paths';
 import { parameters, releaseName, urlProblem, versionConstraint } from './application-fields.ts';
-import { accessFrom, checked, fields, flag, list, namespaceName, parsed, recordName, word } from './fields.ts';
+import {
+  accessFrom,
+  checked,
+  fields,
+  flag,
+  list,
+  namespaceName,
+  parsed,
+  parseProblem,
+  recordName,
+  word,
+} from './fields.ts';
 import { defineKind } from './kind-definition.ts';
-
-function gitUrlProblem(url: string): string | undefined {
-  try {
-    parseRepositoryUrl(url);
-    return undefined;
-  } catch (error) {
-    return messageOf(error);
-  }
-}
 
 const dependency = fields({
   name: recordName.describe('Another `HelmApplication`.'),
@@ -53,7 +54,8 @@ const version = fields({
       ? { type: 'chart' as const, repo, chart }
       : !chart && path && branch && { type: 'git' as const, repo, path, branch };
   if (!source) return refuse('set either chart, or path and branch');
-  const problem = source.type === 'git' ? gitUrlProblem(repo) : urlProblem(repo, ['https', 'http', 'oci']);
+  const problem =
+    source.type === 'git' ? parseProblem(parseRepositoryUrl, repo) : urlProblem(repo, ['https', 'http', 'oci']);
   return problem ? refuse(problem, 'repo') : { ...rest, source };
 });
 
