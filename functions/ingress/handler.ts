@@ -1,10 +1,9 @@
 import { messageOf } from '#core/data';
 import { deliveriesIn } from '#core/queue';
 import { createServices, type Services } from '#core/runtime';
-import { receiveAuditWebhook } from './audit-webhook.ts';
-import { receiveEksLogs } from './eks-logs.ts';
 import { receivePush } from './git-webhook.ts';
 import { type HttpRequest, httpRequestSchema, type Reply, reply } from './http.ts';
+import { receiveAuditWebhook, receiveEksLogs } from './receive-audit.ts';
 
 let services: Services | undefined;
 

@@ -3,7 +3,7 @@ import type { Cluster } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
 import { type Labels, needNamespaceLabels, rulesForType } from '#core/rules';
 import { type Cycle, markIncomplete, type Participant, type Pass, scopeOf } from './cycle.ts';
-import { needsAllNamespaces, splitPass } from './plan-passes.ts';
+import { needsAllNamespaces, splitPass } from './plan-cycle.ts';
 import { type PassContext, PassRun } from './run-pass.ts';
 import { throttledUntil } from './schedule.ts';
 

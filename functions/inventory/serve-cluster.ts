@@ -6,11 +6,11 @@ import type { RecordServices } from '#core/remotes';
 import type { Invocation } from '#core/runtime';
 import { type ClusterProgress, clusterProgressSlot, type RoutedTarget, routedTargets } from '#core/state';
 import { advanceCycle } from './advance-cycle.ts';
-import { beginCycle, type CycleRequest } from './begin-cycle.ts';
 import type { Cycle } from './cycle.ts';
 import { endCycle } from './end-cycle.ts';
 import { forgetPausedCycle, pauseCycle, pausedCycle } from './paused-cycle.ts';
 import { pickTargets } from './pick-targets.ts';
+import { beginCycle, type CycleRequest } from './plan-cycle.ts';
 import { afterFailure, afterSuccess, dueAt, NO_PROGRESS, noteChange, wantsOwnCycle } from './schedule.ts';
 
 // The fraction of an invocation's time that is used for listing. The rest is to finish the page and store the cycle.

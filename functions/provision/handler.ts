@@ -1,11 +1,25 @@
 import { answerBells, queueEventSchema } from '#core/queue';
-import { reconcileRecord } from '#core/reconcile';
+import { type Reconcilers, ready, reconcileRecord } from '#core/reconcile';
 import { parseRecordKey } from '#core/records';
 import { sharedRecordServices } from '#core/remotes';
 import type { Invocation } from '#core/runtime';
+import { accessBindingReconciler } from './access/bindings.ts';
+import { keycloakProviderReconciler } from './access/keycloak-provider.ts';
+import { applicationReconciler } from './application/application.ts';
 import { checkOrphans } from './orphans/check-orphans.ts';
 import { ringDriverNamespaces } from './orphans/driver-namespaces.ts';
-import { RECONCILERS } from './reconcilers.ts';
+
+const RECONCILERS: Reconcilers = {
+  HelmApplication: {
+    reconcile: async ({ spec }) => ({ facts: {}, readiness: ready(`Versions listed: ${spec.versions.length}`) }),
+  },
+  ApplicationPolicy: {
+    reconcile: async ({ name }) => ({ facts: {}, readiness: ready(`It bounds outsiders on the KubeProvider ${name}`) }),
+  },
+  KeycloakProvider: keycloakProviderReconciler,
+  AccessBinding: accessBindingReconciler,
+  Application: applicationReconciler,
+};
 
 /** Serves the provision queue, whose bells name a record or a driver namespace, and the schedule. */
 export async function handler(event: unknown, invocation: Invocation): Promise<void> {

@@ -1,10 +1,35 @@
 import { answerBells, bellsOf, queueEventSchema } from '#core/queue';
-import { announce, reconcileRecord } from '#core/reconcile';
+import { announce, type Reconcilers, ready, reconcileRecord } from '#core/reconcile';
 import { parseRecordKey } from '#core/records';
 import { sharedRecordServices } from '#core/remotes';
 import type { Invocation } from '#core/runtime';
-import { RECONCILERS } from './reconcilers.ts';
+import { argoDriver } from './claims/argocd/driver.ts';
+import { fluxDriver } from './claims/flux/driver.ts';
+import { claimReconciler } from './claims/reconcile-claim.ts';
+import { imageAutomationReconciler } from './images/image-automation.ts';
+import { commitRequestReconciler } from './records/commit-request.ts';
+import { gitBranchReconciler } from './records/git-branch.ts';
+import { gitProviderReconciler } from './records/git-provider.ts';
+import { gitReceiverReconciler } from './records/git-receiver.ts';
+import { gitTargetReconciler } from './records/git-target.ts';
+import { kubeProviderReconciler } from './records/kube-provider.ts';
+import { watchRuleReconciler } from './records/watch-rule.ts';
 import { ringChangedRecords, streamEventSchema } from './stream.ts';
+
+const RECONCILERS: Reconcilers = {
+  Namespace: { reconcile: async () => ({ readiness: ready('Selectors can match its labels'), facts: {} }) },
+  KubeProvider: kubeProviderReconciler,
+  GitProvider: gitProviderReconciler,
+  GitBranch: gitBranchReconciler,
+  WatchRule: watchRuleReconciler,
+  ClusterWatchRule: watchRuleReconciler,
+  GitTarget: gitTargetReconciler,
+  CommitRequest: commitRequestReconciler,
+  GitReceiver: gitReceiverReconciler,
+  FluxClaim: claimReconciler(fluxDriver),
+  ArgoCDClaim: claimReconciler(argoDriver),
+  ImageUpdateAutomation: imageAutomationReconciler,
+};
 
 /** Serves the records table's stream, the timer queue and the reconcile queue. */
 export async function handler(event: unknown, invocation: Invocation): Promise<void> {

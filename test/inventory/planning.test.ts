@@ -3,7 +3,7 @@ import { Problem } from '#core/data';
 import { KubeError } from '#core/kube';
 import { emptyLedgerEntry, ledgerKey } from '#core/state';
 import { LedgerWalk, reachedWith } from '../../functions/inventory/ledger-walk.ts';
-import { needsAllNamespaces, planPasses, splitPass } from '../../functions/inventory/plan-passes.ts';
+import { needsAllNamespaces, planPasses, splitPass } from '../../functions/inventory/plan-cycle.ts';
 import {
   afterFailure,
   afterSuccess,

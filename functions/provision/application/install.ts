@@ -1,9 +1,10 @@
 import { digest, type Issue, issueOf, type JsonObject, Problem, sameJson } from '#core/data';
+import type { Cluster } from '#core/kube';
+import { readMetadata } from '#core/kube/metadata';
 import type { ReconcileContext } from '#core/reconcile';
 import { type FactsOf, type Loaded, recordKey } from '#core/records';
-import { CdObjects, DRIVERS } from '../drivers/cd-objects.ts';
+import { CdObjects, DRIVERS, type WriteHashes } from '../drivers/cd-objects.ts';
 import { HEALTH_REASONS, type Health } from '../drivers/driver.ts';
-import { labelNamespace } from '../drivers/label-namespace.ts';
 import { registerDriverNamespace } from '../orphans/driver-namespaces.ts';
 import { type Application, providerOf } from '../release/identity.ts';
 import { pickVersion, planRelease, type Release, releaseGroup } from '../release/release.ts';
@@ -23,6 +24,8 @@ export interface InstallProgress {
   detail?: string;
 }
 
+const NAMESPACE = { group: '', version: 'v1', resource: 'namespaces' };
+
 /** Two applications with one Helm release would overwrite it in turn, and either's deletion would take both. */
 async function ownRelease(
   application: Application,
@@ -37,6 +40,27 @@ async function ownRelease(
     'ReleaseConflict',
     `The release ${release.releaseName} in ${release.namespace} belongs to ${owner}; set another spec.releaseName or spec.namespace`,
   );
+}
+
+/** Sets `namespaceMetadata` for a tool that cannot. Server-side apply takes back the keys that are no longer named. */
+async function labelNamespace(
+  cluster: Cluster,
+  { namespace: name, namespaceMetadata, name: objectName }: Release,
+  receipts: WriteHashes,
+): Promise<void> {
+  if (!namespaceMetadata && !receipts.Namespace) return;
+  const { labels = {}, annotations = {} } = namespaceMetadata ?? {};
+  const live = await cluster.get(NAMESPACE, '', name);
+  const has = (part: 'labels' | 'annotations', wanted: Record<string, string>): boolean =>
+    Object.entries(wanted).every(([key, value]) => readMetadata(live)[part][key] === value);
+  const receipt = digest([name, labels, annotations]);
+  if (receipts.Namespace === receipt && has('labels', labels) && has('annotations', annotations)) return;
+  if (live || namespaceMetadata) {
+    const object = { apiVersion: 'v1', kind: 'Namespace', metadata: { name, labels, annotations } };
+    await cluster.apply(NAMESPACE, '', name, object, { fieldManager: `backflow-${objectName}`, force: true });
+  }
+  if (namespaceMetadata) receipts.Namespace = receipt;
+  else delete receipts.Namespace;
 }
 
 /** Brings the CD objects to the release, and says how the CD tool is doing with it. */

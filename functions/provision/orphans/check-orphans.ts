@@ -2,15 +2,21 @@ import pLimit from 'p-limit';
 import { attempt, collect, DAY, earliest, SECOND, timestamp } from '#core/data';
 import type { Cluster } from '#core/kube';
 import { type ObjectMetadata, readMetadata } from '#core/kube/metadata';
-import { RecordReader, refOfKey, shortName } from '#core/records';
+import { acceptSpec, RecordReader, recordStateSlot, refOfKey, shortName } from '#core/records';
 import { ignoreMissingType, type RecordServices } from '#core/remotes';
 import type { Invocation } from '#core/runtime';
 import { membersOf } from '#core/state';
 import { CdObjects, CLUSTER_TIMEOUT_MS, DRIVERS } from '../drivers/cd-objects.ts';
 import type { CdType } from '../drivers/driver.ts';
-import { INSTALLATION_LABEL } from '../release/identity.ts';
+import {
+  type Address,
+  addressOf,
+  claimedOwner,
+  INSTALLATION_LABEL,
+  RECORD_ANNOTATION,
+  wrongLabels,
+} from '../release/identity.ts';
 import { releaseGroup } from '../release/release.ts';
-import { classifyObject } from './classify-object.ts';
 import { type DriverNamespace, driverNamespaceSlot } from './driver-namespaces.ts';
 
 const FORGET_IDLE_MS = 30 * DAY;
@@ -23,6 +29,11 @@ interface Found {
   readonly metadata: ObjectMetadata;
 }
 
+type Classification =
+  | { readonly is: 'in use' }
+  | { readonly is: 'unclear'; readonly why: string }
+  | { readonly is: 'orphan'; readonly address: Address };
+
 /** Every object with this installation's label, in the order of deletion. Throws unless the listing is complete. */
 async function listObjects(cluster: Cluster, location: DriverNamespace, installationId: string): Promise<Found[]> {
   const labelSelector = `${INSTALLATION_LABEL}=${installationId}`;
@@ -33,6 +44,31 @@ async function listObjects(cluster: Cluster, location: DriverNamespace, installa
     found.push(...pages.flatMap(({ items }) => items.map((item) => ({ type, metadata: readMetadata(item) }))));
   }
   return found;
+}
+
+/** Decides from an object's labels and the records as they are now. Its name alone decides nothing. */
+async function classifyObject(
+  { records, state, settings }: RecordServices,
+  { driver, driverNamespace }: DriverNamespace,
+  metadata: ObjectMetadata,
+): Promise<Classification> {
+  const owner = claimedOwner(metadata);
+  if (!owner) return { is: 'unclear', why: `its annotation ${RECORD_ANNOTATION} names no Application` };
+  const wrong = wrongLabels(metadata, settings.installationId, owner);
+  if (wrong.length > 0) return { is: 'unclear', why: `it lacks our ownership labels ${wrong.join(', ')}` };
+
+  const [item, stored] = await Promise.all([records.get(owner), state.get(recordStateSlot(owner))]);
+  if (stored && (stored.removed || !item)) return { is: 'unclear', why: 'the removal of its record is under way' };
+  const orphan = { is: 'orphan', address: { owner, driver, driverNamespace, name: metadata.name } } as const;
+  if (!item) return orphan;
+  const { spec, problem } = acceptSpec(owner, item, stored?.accepted);
+  if (!spec) return { is: 'unclear', why: 'its record exists but is invalid' };
+  // The provider is not compared, since two of them can be the same cluster.
+  const wanted = addressOf(owner, spec);
+  if (wanted.name === metadata.name && wanted.driver === driver && wanted.driverNamespace === driverNamespace) {
+    return { is: 'in use' };
+  }
+  return problem ? { is: 'unclear', why: 'its record exists but is invalid' } : orphan;
 }
 
 /** Deletes an orphan after checking its record and itself once more. Returns the reason if it did not. */

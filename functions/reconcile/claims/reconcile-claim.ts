@@ -1,5 +1,6 @@
-import { attempt, earliest, Problem, SECOND } from '#core/data';
-import type { Outcome, Reconciler } from '#core/reconcile';
+import { attempt, digest, earliest, Problem, SECOND, sameJson } from '#core/data';
+import type { Transform } from '#core/manifest/applier';
+import { type Outcome, type Reconciler, recordBell } from '#core/reconcile';
 import {
   checkValidated,
   describeRef,
@@ -8,17 +9,16 @@ import {
   resolveRef,
   useKubeProvider,
 } from '#core/records';
+import { type ClaimBinding, claimBindingSlot } from '#core/state';
 import { type Applier, describeApplier, readApplier } from './applier/applier.ts';
 import type { Driver } from './applier/driver.ts';
 import type { Hold } from './applier/hold.ts';
 import { followOperation, startOperation, storeDelay } from './applying/drive-operation.ts';
-import { bindTargets } from './bindings.ts';
 import { claimOutcome, type Observations } from './claim-status.ts';
-import { endHold, joinLock, leaveLock, readHold } from './holding/applier-lock.ts';
+import { awaitsSuccessor, endHold, joinLock, leaveLock, readHold } from './holding/applier-lock.ts';
 import { isReleased, keepHold } from './holding/keep-hold.ts';
-import { awaitsSuccessor } from './holding/successor.ts';
 import { type ClaimKind, type ClaimRun, callRemote, claimStateSlot, openRun } from './run/claim-run.ts';
-import { type BoundApplier, cover, targetsNamingClaim, uncoveredFolders } from './run/coverage.ts';
+import { type BoundApplier, type CoveredTarget, cover, targetsNamingClaim, uncoveredFolders } from './run/coverage.ts';
 
 /** Nothing rings when a cluster changes, so a manual resume or a release is found by polling. */
 const POLL_INTERVAL = 20 * SECOND;
@@ -93,6 +93,38 @@ async function bind(run: ClaimRun, observed: Observations): Promise<BoundApplier
   const name = holder.startsWith(`${claim.namespace}/`) ? holder : "Another namespace's claim";
   const message = `${name} holds ${describeApplier(driver, run.applierName)}; this one takes over when that one ends`;
   throw new Problem('HeldByAnotherClaim', message);
+}
+
+/** Binds these targets and unbinds all others. Without `barrier` each keeps its last, so no new cycle starts. */
+async function bindTargets(
+  run: ClaimRun,
+  targets: readonly CoveredTarget[],
+  transforms: readonly Transform[],
+  barrier?: string,
+): Promise<void> {
+  const { state, bells } = run.context;
+  const claim = run.claim.key;
+  const bound = Object.fromEntries(targets.map(({ target }) => [target.uid, target.key]));
+  const known = { ...run.saved.bound, ...bound };
+  await run.save({ bound: known });
+
+  const bindings: (ClaimBinding | undefined)[] = [];
+  for (const uid of Object.keys(known).sort()) {
+    const slot = claimBindingSlot(uid);
+    const before = await state.get(slot);
+    if (!(uid in bound)) {
+      if (before?.claim === claim) await state.delete(slot);
+      continue;
+    }
+    const applier = { kind: run.driver.kind, ...run.applierName };
+    const binding = { claim, applier, transforms: [...transforms], barrier: barrier ?? before?.barrier };
+    if (!sameJson(binding, before)) await state.put(slot, binding);
+    bindings.push(binding);
+  }
+  const announced = digest([bound, bindings]);
+  if (announced !== run.saved.announced)
+    await Promise.all(Object.values(known).map((key) => bells.ring(recordBell(key))));
+  await run.save({ bound, announced });
 }
 
 async function checkForPushes(run: ClaimRun, { targets }: BoundApplier): Promise<void> {

@@ -17,6 +17,9 @@ export const queueEventSchema = z.object({
 });
 export type QueueEvent = z.infer<typeof queueEventSchema>;
 
+/** What Lambda sends to the failure queue after an asynchronous invocation has used up its retries. */
+const failedInvocationSchema = z.object({ requestPayload: z.unknown() });
+
 /** A batch's bells, one for each key. A message that is no bell is dropped, since it would block its group. */
 export function bellsOf(event: QueueEvent, telemetry: Telemetry): Bell[] {
   const bells = event.Records.flatMap(({ body }) => {
@@ -45,4 +48,10 @@ export async function answerBells(
   const receipts = otherMessages.flatMap(({ receiptHandle }) => receiptHandle ?? []);
   if (others.length > 0 && receipts.length > 0) await bells.dismiss(first.to, receipts);
   await serve(first);
+}
+
+/** The failed deliveries in a batch from a replay queue. Any other event is itself the one delivery. */
+export function deliveriesIn(event: unknown): unknown[] {
+  const replayed = queueEventSchema.safeParse(event).data?.Records;
+  return replayed?.map(({ body }) => failedInvocationSchema.parse(parseJson(body)).requestPayload) ?? [event];
 }

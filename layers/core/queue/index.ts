@@ -1,3 +1,2 @@
 export * from './answer-bells.ts';
 export * from './bells.ts';
-export * from './replay.ts';

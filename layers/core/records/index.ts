@@ -1,6 +1,5 @@
 export * from './access.ts';
 export * from './attribute-value.ts';
-export * from './compile-rule.ts';
 export * from './glob.ts';
 export * from './kinds/fields.ts';
 export * from './kinds/seen-request.ts';

@@ -1,5 +1,4 @@
 import type * as z from 'zod';
-import { AccessBinding } from './kinds/access-binding.ts';
 import { Application } from './kinds/application.ts';
 import { ApplicationPolicy } from './kinds/application-policy.ts';
 import { ArgoCDClaim, FluxClaim } from './kinds/claims.ts';
@@ -10,7 +9,7 @@ import { GitReceiver } from './kinds/git-receiver.ts';
 import { GitTarget } from './kinds/git-target.ts';
 import { HelmApplication } from './kinds/helm-application.ts';
 import { ImageUpdateAutomation } from './kinds/image-automation.ts';
-import { KeycloakProvider } from './kinds/keycloak-provider.ts';
+import { AccessBinding, KeycloakProvider } from './kinds/keycloak.ts';
 import type { KindDefinition } from './kinds/kind-definition.ts';
 import { KubeProvider } from './kinds/kube-provider.ts';
 import { Namespace } from './kinds/namespace.ts';

@@ -13,6 +13,7 @@ import {
   useBranch,
   useKubeProvider,
 } from './access.ts';
+import type { SpecOf } from './kinds.ts';
 import type { Loaded, RecordReader } from './record-reader.ts';
 import { describeRef, type RecordRef, shortName } from './record-ref.ts';
 
@@ -22,6 +23,10 @@ export interface AdmittedTarget {
   readonly cluster: Loaded<'KubeProvider'>;
   readonly destination: Destination;
 }
+
+export type RuleKind = 'WatchRule' | 'ClusterWatchRule';
+
+type Entry = SpecOf<'ClusterWatchRule'>['rules'][number] & Partial<SpecOf<'WatchRule'>['rules'][number]>;
 
 /** Resolves a target's references under the grants in force now. Throws a `Problem`. */
 export async function admitTarget(reader: RecordReader, target: Loaded<'GitTarget'>): Promise<AdmittedTarget> {
@@ -70,6 +75,16 @@ export function checkWritableFor(destination: Destination, from: RecordRef): voi
     const { reason, message } = asSeenBy(from.namespace, destination.branch, issueOf(error));
     throw new Problem(reason, message);
   }
+}
+
+/** One entry of a rule record, with the defaults that depend on the record filled in. */
+export function compileRule(
+  ref: RecordRef<RuleKind>,
+  { sourceNamespace, namespaceSelector, excludeNamespaces = [], ...entry }: Entry,
+): Rule {
+  const namespace =
+    ref.kind === 'ClusterWatchRule' ? '' : (sourceNamespace ?? (namespaceSelector ? '*' : ref.namespace));
+  return { ...entry, namespace, namespaceSelector: namespaceSelector ?? [], excludeNamespaces };
 }
 
 /** The rules as far as the provider grants them: an outsider's `*` shrinks to its own namespace. */

@@ -3,7 +3,7 @@ import { MINUTE, SECOND } from '#core/data';
 import { failure, waiting } from '../../../functions/reconcile/claims/applier/driver.ts';
 import type { Hold, Step } from '../../../functions/reconcile/claims/applier/hold.ts';
 import { checkBarrier } from '../../../functions/reconcile/claims/applying/barrier.ts';
-import { causesOf, reasonsToApply } from '../../../functions/reconcile/claims/applying/causes.ts';
+import { causesOf, reasonsToApply } from '../../../functions/reconcile/claims/applying/drive-operation.ts';
 import {
   afterApplying,
   afterBarrier,

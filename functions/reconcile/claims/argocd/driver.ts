@@ -5,7 +5,6 @@ import { ignoreMissingType } from '#core/remotes';
 import { type Applier, parseObject, patchApplier } from '../applier/applier.ts';
 import { type Driver, failure, type Progress, waiting } from '../applier/driver.ts';
 import type { Request } from '../applier/hold.ts';
-import { hasContent } from './has-content.ts';
 import {
   APPLICATION,
   APPLICATION_SET,
@@ -13,7 +12,7 @@ import {
   applicationSchema,
   applicationSetSchema,
 } from './resources.ts';
-import { readArgoSource } from './source.ts';
+import { hasContent, readArgoSource } from './source.ts';
 
 const TOKEN_INFO = 'backflow/token';
 const UNFINISHED = ['Running', 'Terminating'];

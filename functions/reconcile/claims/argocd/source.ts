@@ -1,6 +1,9 @@
+import { chunk, isJsonObject, itemsAt, type Json } from '#core/data';
+import type { FileTree, TreeFile } from '#core/git';
 import type { Transform } from '#core/manifest/applier';
-import { SCALABLE_KINDS } from '#core/manifest/kustomize';
-import { normalizeFolder } from '#core/paths';
+import { KUSTOMIZATION_FILES, SCALABLE_KINDS } from '#core/manifest/kustomize';
+import { readManifestFile, YamlError } from '#core/manifest/yaml';
+import { joinPath, normalizeFolder } from '#core/paths';
 import { type Applier, parseObject, unsupported } from '../applier/applier.ts';
 import type { Source } from '../applier/driver.ts';
 import {
@@ -10,13 +13,26 @@ import {
   patchTransforms,
   refuseSettings,
 } from '../applier/transforms.ts';
+import { matchesFileGlob } from './file-glob.ts';
 import { type ApplicationSource, applicationSchema } from './resources.ts';
 
 const TEMPLATES = [...POD_TEMPLATES, '/spec/jobTemplate'];
 const SELECTORS = ['/spec/selector', '/spec/selector/matchLabels', '/spec/jobTemplate/spec/selector/matchLabels'];
 
+/** The fields of a kustomization that produce objects. */
+const PRODUCERS = [
+  'resources',
+  'bases',
+  'components',
+  'configMapGenerator',
+  'secretGenerator',
+  'generators',
+  'helmCharts',
+];
+const FILES_PER_READ = 20;
+
 /** `sources` outranks `source`. */
-export function onlySource(applier: Applier): ApplicationSource {
+function onlySource(applier: Applier): ApplicationSource {
   const { source, sources, sourceHydrator } = parseObject(applicationSchema, applier.object).spec;
   const [only, second] = sources.length > 0 ? sources : [source];
   if (only && !second && !sourceHydrator) return only;
@@ -61,4 +77,44 @@ export function readArgoSource(applier: Applier): Source {
     path: normalizeFolder(path),
     transforms: kustomizeTransforms(applier, kustomize),
   };
+}
+
+/** A file that cannot be parsed counts, because it makes the sync fail and so prunes nothing. */
+async function someDocument(tree: FileTree, files: TreeFile[], counts: (document: Json) => boolean): Promise<boolean> {
+  for (const batch of chunk(files, FILES_PER_READ)) {
+    for (const content of (await tree.read(batch)).values()) {
+      try {
+        if (readManifestFile(content, 'yaml').documents.some(({ value }) => counts(value))) return true;
+      } catch (error) {
+        if (error instanceof YamlError) return true;
+        throw error;
+      }
+    }
+  }
+  return false;
+}
+
+function producesObjects(kustomization: Json): boolean {
+  return PRODUCERS.some((key) => itemsAt(kustomization, [key]).length > 0);
+}
+
+function isRead({ recurse, include, exclude }: ApplicationSource['directory'], relative: string): boolean {
+  const matches = (glob: string): boolean => matchesFileGlob(glob, relative);
+  return (recurse || !relative.includes('/')) && (!include || matches(include)) && !(exclude && matches(exclude));
+}
+
+/** Argo CD's own guard against syncing to nothing is part of automated sync, which the hold turns off. */
+export async function hasContent(applier: Applier, tree: FileTree, path: string): Promise<boolean> {
+  const files = (await tree.list(path)).filter(({ type }) => type === 'file');
+  const root = files.find((file) => KUSTOMIZATION_FILES.some((name) => file.path === joinPath(path, name)));
+  if (root) return someDocument(tree, [root], producesObjects);
+  const { directory } = onlySource(applier);
+  // Files that Argo CD does not read make no difference while it has nothing that it could prune.
+  const tracksNothing = parseObject(applicationSchema, applier.object).status.resources.length === 0;
+  const manifests = files.filter(
+    (file) =>
+      /\.(ya?ml|json)$/.test(file.path) &&
+      (tracksNothing || isRead(directory, file.path.slice(path ? path.length + 1 : 0))),
+  );
+  return someDocument(tree, manifests, (document) => isJsonObject(document) && 'kind' in document);
 }

@@ -1,19 +1,21 @@
 import * as z from 'zod';
-import { attempt, type JsonObject, Problem, sameJson } from '#core/data';
+import { attempt, type JsonObject, MINUTE, Problem, sameJson } from '#core/data';
 import type { Cluster } from '#core/kube';
 import { failed, recordBell } from '#core/reconcile';
-import { type Loaded, parseSpec, recordKey, resolveRef } from '#core/records';
+import { type Loaded, parseSpec, recordKey, refOfKey, resolveRef } from '#core/records';
 import { itemKeys, type Slot } from '#core/state';
 import { describeApplier, readApplier } from '../applier/applier.ts';
 import { type Hold, holdSchema } from '../applier/hold.ts';
 import { handBack } from '../applier/sync-switch.ts';
-import type { ClaimRun, ClaimState } from '../run/claim-run.ts';
+import { applierNameOf, type ClaimRun, type ClaimState } from '../run/claim-run.ts';
 
 type Provider = Loaded<'KubeProvider'>;
 
 /** The queue of claims on one applier. The first owns the lock, and the next inherits its hold when it leaves. */
 const applierLockSchema = z.object({ claimants: z.array(z.string()), hold: holdSchema.optional() });
 export type ApplierLock = z.infer<typeof applierLockSchema>;
+
+const MAX_SUCCESSOR_WAIT = MINUTE;
 
 export function applierLockSlot(clusterUid: string, applier: string): Slot<ApplierLock> {
   return { ...itemKeys.applierLock(clusterUid, applier), schema: applierLockSchema };
@@ -23,7 +25,7 @@ function slotOf({ driver, applierName }: ClaimRun, providerUid: string): Slot<Ap
   return applierLockSlot(providerUid, describeApplier(driver, applierName));
 }
 
-export async function readLock(run: ClaimRun): Promise<ApplierLock | undefined> {
+async function readLock(run: ClaimRun): Promise<ApplierLock | undefined> {
   const { provider } = run.saved;
   return provider && run.context.state.get(slotOf(run, provider.uid));
 }
@@ -84,6 +86,33 @@ export async function endHold(run: ClaimRun, keepTheirs: boolean): Promise<void>
   if (cluster) context.telemetry.info('Applier handed back', fields);
   else context.telemetry.warn('The applier stays held, because its provider and credential are both deleted', fields);
   await storeHold(run, undefined);
+}
+
+/** The keys of the claims on the same applier that this one's former targets name now. */
+async function successorsOf({ claim, applierName, saved, context }: ClaimRun): Promise<string[]> {
+  const { reader } = context;
+  const providerKey = recordKey(resolveRef(claim, 'KubeProvider', claim.spec.kubeProviderRef));
+  const keys: string[] = [];
+  for (const key of Object.values(saved.bound)) {
+    const named = (await reader.load(refOfKey('GitTarget', key)))?.spec.applierClaimRef;
+    if (named?.kind !== claim.kind || named.name === claim.name) continue;
+    const ref = resolveRef(claim, named.kind, named);
+    const spec = (await reader.spec(ref))?.spec;
+    const sameProvider = spec && recordKey(resolveRef(ref, 'KubeProvider', spec.kubeProviderRef)) === providerKey;
+    if (sameProvider && sameJson(applierNameOf(ref, spec), applierName)) keys.push(recordKey(ref));
+  }
+  return keys;
+}
+
+/** If its targets move to another claim, the holder waits until that one queues, or the applier would run meanwhile. */
+export async function awaitsSuccessor(run: ClaimRun): Promise<boolean> {
+  const successors = await successorsOf(run);
+  const lock = await readLock(run);
+  if (!lock?.hold || successors.length === 0 || lock.claimants.length > 1) return false;
+  const now = run.context.now();
+  const { leavingSince = now } = run.saved;
+  await run.save({ leavingSince });
+  return now < leavingSince + MAX_SUCCESSOR_WAIT;
 }
 
 /** Leaves the lock's queue. The hold passes to the next claim, or is ended if there is none. */

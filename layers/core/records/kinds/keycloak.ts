@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { namePatterns, pathSegment, urlProblem } from './application-fields.ts';
-import { accessFrom, checked, fields, interval, localReference } from './fields.ts';
+import { accessFrom, checked, choice, fields, interval, localReference, word } from './fields.ts';
 import { defineKind } from './kind-definition.ts';
 
 export const KeycloakProvider = defineKind({
@@ -20,4 +20,13 @@ export const KeycloakProvider = defineKind({
     /** Changes when its credential does. */
     credential: z.string().optional(),
   }),
+});
+export const AccessBinding = defineKind({
+  queue: 'provision',
+  spec: fields({
+    applicationRef: localReference.describe('An `Application` with `access`.'),
+    user: word.pipe(z.string().max(255).toLowerCase()).describe('A Keycloak user name, in any letter case.'),
+    role: choice(['owner', 'viewer']).describe('An owner gets the admin and user roles, a viewer the user role.'),
+  }),
+  facts: z.object({}),
 });

@@ -1,10 +1,18 @@
-import { groupBy, typeName } from '#core/data';
-import type { ApiType, Discovery } from '#core/kube';
+import { randomUUID } from 'node:crypto';
+import { groupBy, sameJson, typeName } from '#core/data';
+import type { ApiType, Cluster, Discovery } from '#core/kube';
+import { type RecordServices, servedTypesSlot } from '#core/remotes';
 import { coversGroup, isSensitive, mirroredVersion, namesType, type Rule, rulesForType } from '#core/rules';
-import { markIncomplete, type Participant, type Pass } from './cycle.ts';
+import type { ClusterProgress, RoutedTarget } from '#core/state';
+import { type Cycle, markIncomplete, type Participant, type Pass } from './cycle.ts';
 
 // Up to this many namespaces are listed one by one, which needs no cluster-wide rights and moves less.
 const MAX_SEPARATE_NAMESPACES = 4;
+
+/** A cycle that is to begin. */
+export interface CycleRequest extends Pick<Cycle, 'scheduled' | 'startedAt'> {
+  readonly targets: readonly RoutedTarget[];
+}
 
 /** The lists of a type that would serve one target by itself. */
 function wantsOf({ target }: Participant, type: ApiType): Pass[] {
@@ -95,4 +103,51 @@ export function splitPass(pass: Pass, participants: readonly Participant[]): Pas
 /** Whether a target needs more of a pass's type than any split of the pass gives. */
 export function needsAllNamespaces(participant: Participant, pass: Pass): boolean {
   return wantsOf(participant, pass.type).some(({ namespace }) => namespace === '');
+}
+
+function participantOf(
+  target: RoutedTarget,
+  last: ClusterProgress['served'][string] | undefined,
+  id: string,
+  startedAt: number,
+): Participant {
+  const { revision, demand, request, barrier, pruneMode } = target;
+  const urgent =
+    (request !== undefined && request !== last?.request) || (barrier !== undefined && barrier !== last?.barrier);
+  const asked = { revision, demand, request, barrier, pruneMode, urgent };
+  const found = { objects: 0, complete: [], incomplete: [], unknown: [], unencrypted: [] };
+  return {
+    target,
+    snapshot: last?.revision === revision ? (last.owed ?? []) : [{}],
+    owed: [],
+    report: { id, startedAt, endedAt: startedAt, ...asked, ...found },
+    findings: 0,
+    deferred: 0,
+  };
+}
+
+/** Discovers the cluster's types and plans the lists. Throws a `Problem` if the cluster cannot be used at all. */
+export async function beginCycle(
+  { state, settings }: RecordServices,
+  cluster: Cluster,
+  clusterUid: string,
+  { targets, scheduled, startedAt }: CycleRequest,
+  served: ClusterProgress['served'],
+): Promise<Cycle> {
+  const [{ version }, discovery, earlier = []] = await Promise.all([
+    cluster.check(),
+    cluster.discover(),
+    state.get(servedTypesSlot(clusterUid)),
+  ]);
+  // A group whose discovery failed keeps its earlier types, because the committer needs them for its events.
+  const types = [
+    ...discovery.types,
+    ...earlier.filter((type) => discovery.failedGroups.some(({ group }) => group === type.group)),
+  ];
+  if (!sameJson(types, earlier)) await state.put(servedTypesSlot(clusterUid), types);
+
+  const id = randomUUID();
+  const participants = targets.map((target) => participantOf(target, served[target.uid], id, startedAt));
+  const passes = planPasses(participants, discovery, earlier, settings.sensitiveTypes);
+  return { id, startedAt, scheduled, serverVersion: version, shares: participants, passes, counts: {} };
 }
