@@ -55,10 +55,8 @@ export async function revokeAccess(
       );
     });
     if (issue && !isOutOfReach(issue)) {
-      throw new Problem(
-        issue.reason,
-        redactFor(application, { kind: 'KeycloakProvider', ...reference }, issue).message,
-      );
+      const { reason, message } = redactFor(application, { kind: 'KeycloakProvider', ...reference }, issue);
+      throw new Problem(reason, message);
     }
     if (issue)
       telemetry.warn('Left the members of a role as they are', { record: application.key, role, why: issue.message });

@@ -13,7 +13,7 @@ import {
 import { groupNames } from '#core/state';
 
 export interface Binding extends Pick<SpecOf<'AccessBinding'>, 'user' | 'role'> {
-  /** Its `bindingHash`, under which the application's facts report the result. */
+  /** Its `bindingHash`, under which the application's facts report the result. Stored digests include this name. */
   readonly stamp: string;
 }
 

@@ -6,6 +6,7 @@ import {
   follow,
   type Loaded,
   mayCrossNamespaces,
+  notAuthorized,
   parseSpec,
   type RecordReader,
   type RecordRef,
@@ -21,10 +22,6 @@ import type { Release } from '../release/release.ts';
 
 function matches(patterns: readonly string[], name: string, namespace: string): boolean {
   return patterns.some((pattern) => matchesGlob(pattern.replaceAll('{namespace}', namespace), name));
-}
-
-function refusal(message: string): Problem {
-  return new Problem('NamespaceNotAuthorized', message);
 }
 
 /** An edit that cannot be read may have been meant to withdraw a grant, so other namespaces wait until it is fixed. */
@@ -47,7 +44,7 @@ export async function useDriverCluster(
 ): Promise<Loaded<'KubeProvider'>> {
   const provider = await useKubeProvider(reader, application, application.spec.kubeProviderRef);
   if (!mayCrossNamespaces(provider, application, 'appliers')) {
-    throw refusal(
+    throw notAuthorized(
       `${describeRef(provider)} does not let other namespaces install applications; its owner can set spec.allowCrossNamespace.appliers`,
     );
   }
@@ -66,7 +63,7 @@ export async function checkPolicy(
   if (namespace === provider.namespace) return;
   // Flux would send that Secret to whichever repository the catalogue names.
   if (release.driver === 'Flux' && release.fluxSecretName && catalogue.namespace !== provider.namespace) {
-    throw refusal(
+    throw notAuthorized(
       `Only a HelmApplication in ${provider.namespace} may set fluxSecretName for ${describeRef(provider)}`,
     );
   }
@@ -83,7 +80,7 @@ export async function checkPolicy(
   ];
   for (const [field, name] of wanted) {
     if (name === undefined || matches(policy[field], name, namespace)) continue;
-    throw refusal(
+    throw notAuthorized(
       `The namespace ${namespace} may not use ${JSON.stringify(name)}; the provider's owner can add it to spec.${field} of ${describeRef(ref)}`,
     );
   }
@@ -110,7 +107,7 @@ export async function useKeycloakClient(
   if (from.namespace === provider.namespace || matches(provider.spec.allowedClients, client, from.namespace)) {
     return provider;
   }
-  throw refusal(
+  throw notAuthorized(
     `The namespace ${from.namespace} may not manage the client ${JSON.stringify(client)}; the owner of ${describeRef(provider)} can add it to spec.allowedClients`,
   );
 }

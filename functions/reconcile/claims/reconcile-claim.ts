@@ -1,14 +1,7 @@
 import { attempt, digest, earliest, Problem, SECOND, sameJson } from '#core/data';
 import type { Transform } from '#core/manifest/applier';
 import { type Outcome, type Reconciler, recordBell } from '#core/reconcile';
-import {
-  checkValidated,
-  describeRef,
-  type Loaded,
-  mayCrossNamespaces,
-  resolveRef,
-  useKubeProvider,
-} from '#core/records';
+import { checkValidated, describeRef, mayCrossNamespaces, resolveRef, useKubeProvider } from '#core/records';
 import { type ClaimBinding, claimBindingSlot } from '#core/state';
 import { type Applier, describeApplier, readApplier } from './applier/applier.ts';
 import type { Driver } from './applier/driver.ts';
@@ -17,7 +10,7 @@ import { followOperation, startOperation, storeDelay } from './applying/drive-op
 import { claimOutcome, type Observations } from './claim-status.ts';
 import { awaitsSuccessor, endHold, joinLock, leaveLock, readHold } from './holding/applier-lock.ts';
 import { isReleased, keepHold } from './holding/keep-hold.ts';
-import { type ClaimKind, type ClaimRun, callRemote, claimStateSlot, openRun } from './run/claim-run.ts';
+import { type ClaimKind, type ClaimRun, callRemote, claimStateSlot, openRun, type Provider } from './run/claim-run.ts';
 import { type BoundApplier, type CoveredTarget, cover, targetsNamingClaim, uncoveredFolders } from './run/coverage.ts';
 
 /** Nothing rings when a cluster changes, so a manual resume or a release is found by polling. */
@@ -34,7 +27,7 @@ const DISQUALIFYING = [
   'InvalidPath',
 ];
 
-async function useProvider(run: ClaimRun): Promise<{ provider: Loaded<'KubeProvider'>; sameNamespace: boolean }> {
+async function useProvider(run: ClaimRun): Promise<{ provider: Provider; sameNamespace: boolean }> {
   const { claim, applierName, context } = run;
   const provider = await useKubeProvider(context.reader, claim, claim.spec.kubeProviderRef);
   const sameNamespace = !mayCrossNamespaces(provider, claim, 'appliers');
@@ -50,7 +43,7 @@ async function useProvider(run: ClaimRun): Promise<{ provider: Loaded<'KubeProvi
   return { provider, sameNamespace };
 }
 
-async function findApplier(run: ClaimRun, provider: Loaded<'KubeProvider'>): Promise<Applier> {
+async function findApplier(run: ClaimRun, provider: Provider): Promise<Applier> {
   const { driver, applierName, context } = run;
   const applier = await callRemote(run, provider, async () =>
     readApplier(await context.remotes.cluster(provider), driver, applierName),
@@ -127,13 +120,8 @@ async function bindTargets(
   await run.save({ bound, announced });
 }
 
-async function checkForPushes(run: ClaimRun, { targets }: BoundApplier): Promise<void> {
-  const { bells, now } = run.context;
-  await bells.ring({ to: 'commit', key: targets[0].destination.branch.key, since: now() });
-  await run.save({ checkedAt: now() });
-}
-
 async function act(run: ClaimRun, observed: Observations): Promise<void> {
+  const { bells, now } = run.context;
   const bound = await bind(run, observed);
   const { source, targets } = bound;
   observed.targets = targets;
@@ -143,7 +131,11 @@ async function act(run: ClaimRun, observed: Observations): Promise<void> {
     observed.obstacle = holding.obstacle;
     return;
   }
-  if (run.due) await checkForPushes(run, bound);
+  if (run.due) {
+    // Has the committer look for pushes that no webhook announced.
+    await bells.ring({ to: 'commit', key: targets[0].destination.branch.key, since: now() });
+    await run.save({ checkedAt: now() });
+  }
   const { operation } = await startOperation(run, { ...bound, applier: holding.applier }, holding.hold);
   if (operation?.step.phase === 'Publishing')
     await bindTargets(run, targets, source.transforms, operation.step.barrier);

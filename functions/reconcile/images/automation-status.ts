@@ -1,9 +1,17 @@
-import { listSome, timestamp } from '#core/data';
+import { type Issue, listSome, timestamp } from '#core/data';
 import type { RunState } from '#core/images';
+import { failed, progressing, type Readiness, ready } from '#core/reconcile';
 import { unlessEmpty } from '#core/records';
 import type { PolicyReading } from './read-policies.ts';
 
 const MAX_NAMED = 20;
+
+/** While a run is repeated with the same inputs, the last result stands, so that the status does not flap. */
+export function readinessOf({ run }: RunState, basis: string, branchFailure: Issue | undefined): Readiness {
+  const issue = branchFailure ?? (run?.basis === basis ? run.failure : undefined);
+  if (issue) return failed(issue);
+  return run?.basis === basis ? ready('The repository is up to date') : progressing('The markers are being updated');
+}
 
 /** The kind's own status fields. They outlast a failure and a suspension. */
 export function automationStatus(

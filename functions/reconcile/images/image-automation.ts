@@ -1,4 +1,4 @@
-import { attempt, digest, type Issue, issueOf, MINUTE, Problem, SECOND } from '#core/data';
+import { attempt, digest, issueOf, MINUTE, Problem, SECOND } from '#core/data';
 import {
   type AdmittedAutomation,
   admitAutomation,
@@ -8,18 +8,10 @@ import {
   type RunState,
   runMessageTemplate,
 } from '#core/images';
-import {
-  failed,
-  type Outcome,
-  progressing,
-  type Readiness,
-  type ReconcileContext,
-  type Reconciler,
-  ready,
-} from '#core/reconcile';
+import { failed, type Outcome, type Readiness, type ReconcileContext, type Reconciler } from '#core/reconcile';
 import { asSeenBy, type FactsOf, type Loaded, type RecordRef } from '#core/records';
 import { branchProgressSlot, journalKey, journalSlot, parseJournalKey, topics } from '#core/state';
-import { automationStatus, automationWarnings } from './automation-status.ts';
+import { automationStatus, automationWarnings, readinessOf } from './automation-status.ts';
 import { nextStep, stalledRetryAt } from './next-step.ts';
 import { type PolicyReading, readPolicies } from './read-policies.ts';
 
@@ -77,43 +69,27 @@ async function ask(inputs: Inputs, basis: string, context: ReconcileContext): Pr
   return { branch, id, basis, request: requests.reconcileRequestedAt };
 }
 
-/** While a run is repeated with the same inputs, the last result stands, so that the status does not flap. */
-function readinessOf({ run }: RunState, basis: string, branchFailure: Issue | undefined): Readiness {
-  const issue = branchFailure ?? (run?.basis === basis ? run.failure : undefined);
-  if (issue) return failed(issue);
-  return run?.basis === basis ? ready('The repository is up to date') : progressing('The markers are being updated');
-}
-
 async function decide(
   inputs: Inputs,
   runs: RunState,
   journaled: boolean,
   context: ReconcileContext,
 ): Promise<Decision> {
-  const { spec, facts = {}, requests } = inputs.automation;
+  const { automation, tip } = inputs;
+  const { spec, facts = {}, requests } = automation;
   const now = context.now();
   const basis = digest([inputs.settings, inputs.reading.policies]);
   const pushesElsewhere = inputs.destinations.some(({ role }) => role !== 'source');
   const request = context.requested ? requests.reconcileRequestedAt : undefined;
   const { asked } = facts;
-  const step = nextStep({
-    now,
-    interval: spec.interval,
-    basis,
-    tip: inputs.tip,
-    pushesElsewhere,
-    request,
-    asked,
-    journaled,
-    runs,
-  });
+  const step = nextStep({ now, interval: spec.interval, basis, tip, pushesElsewhere, request, asked, journaled, runs });
   if (step.type === 'rest') {
     const checkedAt = pushesElsewhere || runs.run?.failure ? facts.checkedAt : now;
     return { readiness: readinessOf(runs, basis, undefined), facts: { asked, checkedAt }, wakeAt: step.until };
   }
   const { branch } = inputs.source;
   const progress = step.type === 'wait' ? await context.state.get(branchProgressSlot(branch.key)) : undefined;
-  const branchFailure = progress?.failure && asSeenBy(inputs.automation.namespace, branch, progress.failure);
+  const branchFailure = progress?.failure && asSeenBy(automation.namespace, branch, progress.failure);
   const waited = step.type === 'wait' && asked ? now - parseJournalKey(asked.id).dueAt : 0;
   // On a busy branch there is always a newer commit, and a request must still get its answer.
   const answered = asked?.basis === basis && asked.request === request && runs.run?.id === asked.id;

@@ -1,52 +1,19 @@
-import { attempt, digest } from '#core/data';
-import {
-  failed,
-  type Outcome,
-  progressing,
-  type Readiness,
-  type ReconcileContext,
-  type Reconciler,
-  ready,
-} from '#core/reconcile';
-import {
-  asSeenBy,
-  type ConditionState,
-  checkValidated,
-  condition,
-  type FactsOf,
-  type Loaded,
-  type RecordRef,
-  resolveRef,
-  seeRequest,
-  unlessEmpty,
-  useKubeProvider,
-} from '#core/records';
-import {
-  branchProgressSlot,
-  type ClusterProgress,
-  clusterProgressSlot,
-  type Failure,
-  partitions,
-  prefixes,
-  type TargetProgress,
-  targetProgressSlot,
-} from '#core/state';
-import { reachability } from './kube-provider.ts';
+import { digest } from '#core/data';
+import { failed, progressing, type Readiness, type ReconcileContext, type Reconciler, ready } from '#core/reconcile';
+import { asSeenBy, type RecordRef, resolveRef, type SeenRequest, seeRequest, unlessEmpty } from '#core/records';
+import { branchProgressSlot, clusterProgressSlot, type Failure, partitions, targetProgressSlot } from '#core/state';
 import { claimConditions } from './target-claim.ts';
-import { forgetLedger, type Routing, routeOrRefuse } from './target-routing.ts';
-import { incompleteInventory, progressConditions, progressStatus, progressWarnings } from './target-status.ts';
+import { forgetTarget, type Routing, routeOrRefuse, type Target } from './target-routing.ts';
+import {
+  incompleteInventory,
+  progressConditions,
+  progressStatus,
+  progressWarnings,
+  providerConditions,
+  type Reports,
+} from './target-status.ts';
 
-type Target = Loaded<'GitTarget'>;
-type Facts = FactsOf<'GitTarget'>;
-
-/** What the other functions last reported. */
-interface Reports {
-  readonly progress?: TargetProgress;
-  readonly cluster?: ClusterProgress;
-  readonly pushFailure?: Failure;
-}
-
-async function readReports(target: Target, routed: Facts['routed'], { state }: ReconcileContext): Promise<Reports> {
+async function readReports(target: Target, routed: Routing['where'], { state }: ReconcileContext): Promise<Reports> {
   if (!routed) return {};
   const [progress, cluster, branch] = await Promise.all([
     state.get(targetProgressSlot(partitions.ledger(target.uid, routed.cluster))),
@@ -63,21 +30,6 @@ async function readReports(target: Target, routed: Facts['routed'], { state }: R
       redacted(resolveRef(target, 'GitBranch', target.spec.gitBranchRef), branch?.failure) ??
       branch?.laneFailures?.[target.uid],
   };
-}
-
-async function providerConditions(
-  target: Target,
-  reports: Reports,
-  { reader }: ReconcileContext,
-): Promise<ConditionState[]> {
-  const { value: provider, issue } = await attempt(() => useKubeProvider(reader, target, target.spec.kubeProviderRef));
-  const unready = provider ? (await attempt(async () => checkValidated(provider, target))).issue : issue;
-  const refused = provider?.facts?.refused && asSeenBy(target.namespace, provider, provider.facts.refused);
-  const type = 'SourceClusterReachable';
-  return [
-    condition('KubeProviderReady', unready, 'The provider admits this target'),
-    unready && !refused ? { type, status: 'Unknown', ...unready } : reachability(type, reports.cluster, refused),
-  ];
 }
 
 function readinessOf(target: Target, { routed, blocked, narrowed }: Routing, reports: Reports): Readiness {
@@ -101,7 +53,7 @@ function readinessOf(target: Target, { routed, blocked, narrowed }: Routing, rep
 /** A request is answered by its cycle being published, or by a failure that came after it. */
 function isAnswered(
   target: Target,
-  request: Facts['request'],
+  request: SeenRequest | undefined,
   routing: Routing,
   reports: Reports,
   readiness: Readiness,
@@ -113,7 +65,7 @@ function isAnswered(
 }
 
 export const gitTargetReconciler: Reconciler<'GitTarget'> = {
-  async reconcile(target, context): Promise<Outcome<'GitTarget'>> {
+  async reconcile(target, context) {
     const { bells, now } = context;
     const request = seeRequest(target, now());
     // Not `createdAt`, or a record created invalid could later take a folder from a target that was valid sooner.
@@ -152,14 +104,5 @@ export const gitTargetReconciler: Reconciler<'GitTarget'> = {
       warnings: [target.spec.prune.mode.diagnostic, ...progressWarnings(reports.progress)],
     };
   },
-
-  /** Its files stay in Git. What it had journaled goes, so a deleted target removes nothing. */
-  async finalize(target, context) {
-    const { state, now, deadline } = context;
-    if (!(await forgetLedger(target, context))) return now();
-    const branch = target.facts?.routed?.branch;
-    if (!branch) return true;
-    const lane = { pk: partitions.journal(branch), prefix: prefixes.lane(target.uid) };
-    return (await state.clear(lane, () => now() < deadline)) ? true : now();
-  },
+  finalize: forgetTarget,
 };

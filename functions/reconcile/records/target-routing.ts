@@ -13,13 +13,12 @@ import {
   recordKey,
 } from '#core/records';
 import type { Rule } from '#core/rules';
-import { type ClaimBinding, partitions, type RoutedTarget, routedTargetSlot } from '#core/state';
+import { type ClaimBinding, partitions, prefixes, type RoutedTarget, routedTargetSlot } from '#core/state';
 import { joinClaim } from './target-claim.ts';
 import { reserveFolder } from './target-folder.ts';
 import { type RuleRecord, rulesOf } from './target-rules.ts';
 
-type Target = Loaded<'GitTarget'>;
-type Facts = FactsOf<'GitTarget'>;
+export type Target = Loaded<'GitTarget'>;
 
 /** Has the ingress and the inventory serve a target, and starts a cycle if that is called for. */
 async function routeTarget(
@@ -67,12 +66,12 @@ async function routeTarget(
   return routed;
 }
 
-async function unrouteTarget(target: Loaded<'GitTarget'>, { state }: ReconcileContext): Promise<void> {
+async function unrouteTarget(target: Target, { state }: ReconcileContext): Promise<void> {
   if (target.facts?.routed) await state.delete(routedTargetSlot(target.facts.routed.cluster, target.uid));
 }
 
 /** `true` once nothing is left of the ledger that the target last used. */
-export async function forgetLedger(target: Target, context: ReconcileContext): Promise<boolean> {
+async function forgetLedger(target: Target, context: ReconcileContext): Promise<boolean> {
   const { state, now, deadline } = context;
   if (!target.facts?.routed) return true;
   await unrouteTarget(target, context);
@@ -81,6 +80,16 @@ export async function forgetLedger(target: Target, context: ReconcileContext): P
     (await state.clear({ pk: partitions.targetProgress(ledger) }, () => true)) &&
     state.clear({ pk: ledger }, () => now() < deadline)
   );
+}
+
+/** A deleted target's files stay in Git. What it had journaled goes, so it removes nothing. */
+export async function forgetTarget(target: Target, context: ReconcileContext): Promise<true | number> {
+  const { state, now, deadline } = context;
+  if (!(await forgetLedger(target, context))) return now();
+  const branch = target.facts?.routed?.branch;
+  if (!branch) return true;
+  const lane = { pk: partitions.journal(branch), prefix: prefixes.lane(target.uid) };
+  return (await state.clear(lane, () => now() < deadline)) ? true : now();
 }
 
 function refusalOf({ ref, rules }: RuleRecord, { cluster, target }: AdmittedTarget): string | undefined {
@@ -95,8 +104,8 @@ function refusalOf({ ref, rules }: RuleRecord, { cluster, target }: AdmittedTarg
 export interface Routing {
   readonly routed?: RoutedTarget;
   /** The cluster and branch that it is routed between, or last was. */
-  readonly where: Facts['routed'];
-  readonly rules: Facts['rules'];
+  readonly where: FactsOf<'GitTarget'>['routed'];
+  readonly rules: FactsOf<'GitTarget'>['rules'];
   /** `blocked` stops all publishing. `narrowed` means that part of a rule is not granted. */
   readonly blocked?: Issue;
   readonly narrowed?: Issue;

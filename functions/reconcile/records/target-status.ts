@@ -1,6 +1,16 @@
-import { type Issue, listSome, timestamp } from '#core/data';
-import { type ConditionState, condition, type Loaded, unlessEmpty } from '#core/records';
-import type { TargetProgress } from '#core/state';
+import { attempt, type Issue, listSome, timestamp } from '#core/data';
+import type { ReconcileContext } from '#core/reconcile';
+import { asSeenBy, type ConditionState, checkValidated, condition, unlessEmpty, useKubeProvider } from '#core/records';
+import type { ClusterProgress, Failure, TargetProgress } from '#core/state';
+import { reachability } from './kube-provider.ts';
+import type { Target } from './target-routing.ts';
+
+/** What the other functions last reported. */
+export interface Reports {
+  readonly progress?: TargetProgress;
+  readonly cluster?: ClusterProgress;
+  readonly pushFailure?: Failure;
+}
 
 export function incompleteInventory(progress: TargetProgress | undefined): Issue | undefined {
   const lines = progress?.cycle?.incomplete.map(({ name, message }) => `${name} (${message})`) ?? [];
@@ -9,6 +19,21 @@ export function incompleteInventory(progress: TargetProgress | undefined): Issue
     reason: 'InventoryIncomplete',
     message: `Not listed, so nothing of it is removed: ${listSome(lines, 8, '; ')}`,
   };
+}
+
+export async function providerConditions(
+  target: Target,
+  reports: Reports,
+  { reader }: ReconcileContext,
+): Promise<ConditionState[]> {
+  const { value: provider, issue } = await attempt(() => useKubeProvider(reader, target, target.spec.kubeProviderRef));
+  const unready = provider ? (await attempt(async () => checkValidated(provider, target))).issue : issue;
+  const refused = provider?.facts?.refused && asSeenBy(target.namespace, provider, provider.facts.refused);
+  const type = 'SourceClusterReachable';
+  return [
+    condition('KubeProviderReady', unready, 'The provider admits this target'),
+    unready && !refused ? { type, status: 'Unknown', ...unready } : reachability(type, reports.cluster, refused),
+  ];
 }
 
 /** The conditions that rest on what the committer reported. */
@@ -46,10 +71,7 @@ export function progressWarnings(progress: TargetProgress | undefined): string[]
   ];
 }
 
-export function progressStatus(
-  { spec }: Loaded<'GitTarget'>,
-  progress: TargetProgress | undefined,
-): Record<string, unknown> {
+export function progressStatus({ spec }: Target, progress: TargetProgress | undefined): Record<string, unknown> {
   const { cycle, review, lastCommit, lastCompleteCycle: complete, setAside = {} } = progress ?? {};
   return {
     lastCommit: lastCommit?.commit,

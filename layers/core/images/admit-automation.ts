@@ -10,6 +10,7 @@ import {
   describeRef,
   type Loaded,
   mayCrossNamespaces,
+  notAuthorized,
   type RecordReader,
   type RecordRef,
   useBranch,
@@ -40,8 +41,7 @@ export async function admitAutomation(
   const cluster = await useKubeProvider(reader, automation, spec.kubeProviderRef);
   checkValidated(cluster, automation);
   if (policyNamespace !== namespace && !mayCrossNamespaces(cluster, automation, 'sources')) {
-    throw new Problem(
-      'NamespaceNotAuthorized',
+    throw notAuthorized(
       `${describeRef(cluster)} lets ${namespace} read policies only in the namespace of that name; ` +
         'remove spec.policyNamespace, or have its owner set spec.allowCrossNamespace.sources',
     );

@@ -9,6 +9,10 @@ import { describeRef, PLATFORM, type RecordRef, resolveRef } from './record-ref.
 
 // The one place where references are resolved and grants are checked. A refusal is a thrown `Problem`.
 
+export function notAuthorized(message: string): Problem {
+  return new Problem('NamespaceNotAuthorized', message);
+}
+
 /** The record that a reference names. The reason for a missing one is `<Kind>NotFound`. */
 export async function follow<K extends Kind>(
   reader: RecordReader,
@@ -44,8 +48,7 @@ async function admits(reader: RecordReader, shared: Shared, namespace: string): 
 /** Checks that `namespace` may use a shared record. */
 export async function admit(reader: RecordReader, shared: Shared, namespace: string): Promise<void> {
   if (await admits(reader, shared, namespace)) return;
-  throw new Problem(
-    'NamespaceNotAuthorized',
+  throw notAuthorized(
     `${describeRef(shared)} does not admit the namespace ${namespace}; its owner can add it to spec.accessFrom`,
   );
 }
@@ -83,8 +86,7 @@ export function destinationOf(url: string, branch: string): string {
 export async function resolveDestination(reader: RecordReader, branch: Loaded<'GitBranch'>): Promise<Destination> {
   const { namespace = branch.namespace } = branch.spec.gitProviderRef;
   if (namespace !== branch.namespace) {
-    throw new Problem(
-      'NamespaceNotAuthorized',
+    throw notAuthorized(
       `A GitBranch lives in its provider's namespace; create it in ${namespace}, and refer to it from the target`,
     );
   }
@@ -98,8 +100,7 @@ export async function useBranch(reader: RecordReader, from: RecordRef, reference
     throw new Problem(reason, message);
   });
   if (await admits(reader, destination.provider, from.namespace)) return destination;
-  throw new Problem(
-    'NamespaceNotAuthorized',
+  throw notAuthorized(
     `${describeRef(branch)} does not admit the namespace ${from.namespace}; its owner can add it to spec.accessFrom of its GitProvider`,
   );
 }
@@ -132,8 +133,7 @@ export function checkFolderAllowed(provider: Loaded<'GitProvider'>, namespace: s
   // A file literally named `*` is matched only by a pattern that matches every name.
   if (pathGrant(provider, namespace)(`${folder}/*`)) return;
   const allowed = listSome(allowedPaths(provider, namespace), 10, ', ') || 'no path';
-  throw new Problem(
-    'NamespaceNotAuthorized',
+  throw notAuthorized(
     `The path "${folder || '.'}" is outside what ${describeRef(provider)} allows the namespace ${namespace} (${allowed}); ` +
       'use a path in there, or have its owner widen spec.allowedPaths',
   );

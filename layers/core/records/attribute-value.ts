@@ -5,27 +5,20 @@ import { type Json, parseJson } from '#core/data';
 // The SDK's own converter throws on large numbers and gives sets and buffers, and a console item may hold any of them.
 
 /** An attribute as the SDK and the table's stream give it. */
-export interface AttributeJson {
-  readonly S?: string;
-  readonly N?: string;
-  readonly BOOL?: boolean;
-  readonly SS?: string[];
-  readonly NS?: string[];
-  readonly L?: AttributeJson[];
-  readonly M?: Record<string, AttributeJson>;
-}
-
-export const attributeSchema: z.ZodType<AttributeJson> = z.lazy(() =>
-  z.object({
-    S: z.string().optional(),
-    N: z.string().optional(),
-    BOOL: z.boolean().optional(),
-    SS: z.array(z.string()).optional(),
-    NS: z.array(z.string()).optional(),
-    L: z.array(attributeSchema).optional(),
-    M: z.record(z.string(), attributeSchema).optional(),
-  }),
-);
+export const attributeSchema = z.object({
+  S: z.string().optional(),
+  N: z.string().optional(),
+  BOOL: z.boolean().optional(),
+  SS: z.array(z.string()).optional(),
+  NS: z.array(z.string()).optional(),
+  get L() {
+    return z.array(attributeSchema).optional();
+  },
+  get M() {
+    return z.record(z.string(), attributeSchema).optional();
+  },
+});
+export type AttributeJson = z.infer<typeof attributeSchema>;
 
 function fromNumber(text: string): Json {
   return /^-?[1-9]\d*$/.test(text) ? parseJson(text) : Number(text);

@@ -13,7 +13,7 @@ import { readManifestFile } from '#core/manifest/yaml';
 import { namespaceName, recordName } from './kinds/fields.ts';
 import { KINDS, type Kind, type SpecOf } from './kinds.ts';
 import { PLATFORM, type RecordRef } from './record-ref.ts';
-import { typedDocuments, withTypedText } from './typed-text.ts';
+import { tryReading, typedDocuments, withTypedText } from './typed-text.ts';
 
 // An accepted spec is copied into the state table, and shares its own item with the status.
 const MAX_SPEC_BYTES = 128 * 1024;
@@ -90,11 +90,7 @@ export function specMap(stored: Json | undefined): JsonObject {
 
 /** Equal for two stored specs that say the same, however they are stored. */
 export function specHash(stored: Json | undefined): string {
-  try {
-    return digest(specMap(stored));
-  } catch {
-    return digest(stored);
-  }
+  return digest(tryReading(() => specMap(stored)) ?? stored);
 }
 
 /** Throws a `Problem` that names the field. */

@@ -6,6 +6,7 @@ import { parseSpec, writtenSpec } from './read-spec.ts';
 import { type RecordRef, recordKey } from './record-ref.ts';
 import type { RecordItem } from './records-table.ts';
 import { conditionSchema } from './status.ts';
+import { tryReading } from './typed-text.ts';
 
 /** What decisions about a record rest on. Tenants cannot write it, and it outlasts the record until clean-up ends. */
 export const recordStateSchema = z.object({
@@ -55,22 +56,14 @@ function immutableValue(spec: unknown, name: string, ref: RecordRef): unknown {
     : value;
 }
 
-/** A later release may refuse what an earlier one accepted, and the record must still be editable then. */
-function parseAccepted<K extends Kind>(ref: RecordRef<K>, last: JsonObject | undefined): SpecOf<K> | undefined {
-  try {
-    return last && parseSpec(ref, last);
-  } catch {
-    return undefined;
-  }
-}
-
 /** Works out the spec in force from the stored one and the one last accepted. */
 export function acceptSpec<K extends Kind>(
   ref: RecordRef<K>,
   item: RecordItem,
   last: JsonObject | undefined,
 ): Acceptance<K> {
-  const before = parseAccepted(ref, last);
+  // A later release may refuse what an earlier one accepted, and the record must still be editable then.
+  const before = last && tryReading(() => parseSpec(ref, last));
   try {
     const accepted = writtenSpec(ref, item.spec);
     const spec = parseSpec(ref, accepted);

@@ -5,14 +5,20 @@ import { digest, type FieldPath, isJsonObject, type Json, textAt } from '#core/d
 
 const MAX_RESPELLED = 100;
 
+/** What `read` gives, or `undefined` for input that it refuses. */
+export function tryReading<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}
+
 /** Each document that is a map or a list, with every scalar as the text that was typed. */
 export function typedDocuments(text: string): Json[] {
-  try {
-    const documents = parseAllDocuments(text, { schema: 'failsafe', logLevel: 'silent' });
-    return documents.map((document): Json => document.toJS()).filter((value) => value && typeof value === 'object');
-  } catch {
-    return [];
-  }
+  const options = { schema: 'failsafe', logLevel: 'silent' } as const;
+  const documents = tryReading(() => parseAllDocuments(text, options).map((document): Json => document.toJS()));
+  return documents?.filter((value) => value && typeof value === 'object') ?? [];
 }
 
 /** The numbers and booleans that do not print as they were typed. */
@@ -40,13 +46,7 @@ export function withTypedText(
   read: (document: Json) => unknown,
   most: number = MAX_RESPELLED,
 ): Json {
-  const meaningOf = (variant: Json): string | undefined => {
-    try {
-      return digest(read(variant));
-    } catch {
-      return undefined;
-    }
-  };
+  const meaningOf = (variant: Json): string | undefined => tryReading(() => digest(read(variant)));
   let result = document;
   for (const [path, value] of [...oddScalars(document, typed, [])].slice(0, Math.min(most, MAX_RESPELLED))) {
     const meaning = meaningOf(document);

@@ -1,18 +1,16 @@
 import { isJsonObject, type JsonObject, valueAt } from '#core/data';
-import { KubeError } from '#core/kube';
+import { KubeError, type ListedType } from '#core/kube';
 import { SWITCH_PATHS } from '#core/manifest/applier';
 import { ignoreMissingType } from '#core/remotes';
 import { type Applier, parseObject, patchApplier } from '../applier/applier.ts';
 import { type Driver, failure, type Progress, waiting } from '../applier/driver.ts';
 import type { Request } from '../applier/hold.ts';
-import {
-  APPLICATION,
-  APPLICATION_SET,
-  type Application,
-  applicationSchema,
-  applicationSetSchema,
-} from './resources.ts';
+import { type Application, applicationSchema, applicationSetSchema } from './resources.ts';
 import { hasContent, readArgoSource } from './source.ts';
+
+const API = { group: 'argoproj.io', version: 'v1alpha1' };
+const APPLICATION: ListedType = { ...API, resource: 'applications', kind: 'Application' };
+const APPLICATION_SET: ListedType = { ...API, resource: 'applicationsets', kind: 'ApplicationSet' };
 
 const TOKEN_INFO = 'backflow/token';
 const UNFINISHED = ['Running', 'Terminating'];

@@ -1,11 +1,6 @@
 import * as z from 'zod';
 import { jsonObjectSchema } from '#core/data';
-import type { ListedType } from '#core/kube';
 import { pairsSchema, patchesSchema } from '../applier/transforms.ts';
-
-const API = { group: 'argoproj.io', version: 'v1alpha1' };
-export const APPLICATION: ListedType = { ...API, resource: 'applications', kind: 'Application' };
-export const APPLICATION_SET: ListedType = { ...API, resource: 'applicationsets', kind: 'ApplicationSet' };
 
 const text = z.string().optional();
 const flag = z.boolean().optional();

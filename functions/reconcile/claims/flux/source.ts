@@ -1,7 +1,7 @@
 import { Problem } from '#core/data';
 import { type ObjectMetadata, readMetadata } from '#core/kube/metadata';
 import { normalizeFolder } from '#core/paths';
-import { shortName } from '#core/records';
+import { notAuthorized, shortName } from '#core/records';
 import { ignoreMissingType } from '#core/remotes';
 import { type Applier, describeApplier, type NamespacedName, parseObject, unsupported } from '../applier/applier.ts';
 import type { Source } from '../applier/driver.ts';
@@ -35,8 +35,7 @@ function branchOf(applier: Applier, { branch, name, tag, semver, commit }: GitRe
 export async function readFluxSource(applier: Applier, sameNamespace: boolean): Promise<Source> {
   const { spec } = parseObject(kustomizationSchema, applier.object);
   if (sameNamespace && sourceNameOf(applier).namespace !== applier.metadata.namespace) {
-    throw new Problem(
-      'NamespaceNotAuthorized',
+    throw notAuthorized(
       `The source of ${describeApplier(applier.driver, applier.metadata)} is in another namespace, and a claim has to ` +
         "annotate it; move it, or have the provider's owner set spec.allowCrossNamespace.appliers",
     );

@@ -2,14 +2,12 @@ import * as z from 'zod';
 import { attempt, type JsonObject, MINUTE, Problem, sameJson } from '#core/data';
 import type { Cluster } from '#core/kube';
 import { failed, recordBell } from '#core/reconcile';
-import { type Loaded, parseSpec, recordKey, refOfKey, resolveRef } from '#core/records';
+import { parseSpec, recordKey, refOfKey, resolveRef } from '#core/records';
 import { itemKeys, type Slot } from '#core/state';
 import { describeApplier, readApplier } from '../applier/applier.ts';
 import { type Hold, holdSchema } from '../applier/hold.ts';
 import { handBack } from '../applier/sync-switch.ts';
-import { applierNameOf, type ClaimRun, type ClaimState } from '../run/claim-run.ts';
-
-type Provider = Loaded<'KubeProvider'>;
+import { applierNameOf, type ClaimRun, type ClaimState, type Provider } from '../run/claim-run.ts';
 
 /** The queue of claims on one applier. The first owns the lock, and the next inherits its hold when it leaves. */
 const applierLockSchema = z.object({ claimants: z.array(z.string()), hold: holdSchema.optional() });

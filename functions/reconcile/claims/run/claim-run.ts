@@ -7,6 +7,7 @@ import type { NamespacedName } from '../applier/applier.ts';
 import type { Driver } from '../applier/driver.ts';
 
 export type ClaimKind = 'FluxClaim' | 'ArgoCDClaim';
+export type Provider = Loaded<'KubeProvider'>;
 
 /** What a claim keeps between runs: what it has to undo, and cached answers. */
 const claimStateSchema = z.object({
@@ -62,7 +63,7 @@ export async function callRemote<T>({ claim }: ClaimRun, provider: RecordRef, ca
 
 export async function openRun(claim: Loaded<ClaimKind>, driver: Driver, context: ReconcileContext): Promise<ClaimRun> {
   const slot = claimStateSlot(claim.uid);
-  let saved: ClaimState = (await context.state.get(slot)) ?? { bound: {}, checkedAt: 0, defaultBranches: {} };
+  const saved: ClaimState = (await context.state.get(slot)) ?? { bound: {}, checkedAt: 0, defaultBranches: {} };
   const { spec } = claim;
   return {
     claim,
@@ -70,13 +71,11 @@ export async function openRun(claim: Loaded<ClaimKind>, driver: Driver, context:
     applierName: applierNameOf(claim, spec),
     context,
     due: context.requested || context.now() >= saved.checkedAt + spec.interval,
-    get saved(): ClaimState {
-      return saved;
-    },
+    saved,
     async save(change: Partial<ClaimState>): Promise<void> {
       const next = { ...saved, ...change };
       if (!sameJson(next, saved)) await context.state.put(slot, next);
-      saved = next;
+      Object.assign(saved, change);
     },
   };
 }
