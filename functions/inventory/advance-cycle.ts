@@ -19,6 +19,12 @@ async function namespaceLabelsOf(cluster: Cluster): Promise<Map<string, Labels>>
   return labels;
 }
 
+/** For `catch`: a `Problem` becomes the result, with the wait that a 429 asked for. Anything else is thrown on. */
+export function keepProblem(error: unknown): Problem {
+  if (error instanceof Problem) return error;
+  throw error;
+}
+
 function fail(participants: readonly Participant[], pass: Pass, { message }: Issue): void {
   for (const participant of participants) markIncomplete(participant, typeName(pass.type), scopeOf(pass), message);
 }
@@ -31,10 +37,7 @@ async function advancePass(
   context: PassContext,
 ): Promise<boolean> {
   const run = new PassRun(context, pass, participants, cycle.place);
-  const outcome = await run.run().catch((error: unknown) => {
-    if (error instanceof Problem) return error;
-    throw error;
-  });
+  const outcome = await run.run().catch(keepProblem);
   const { checkpoint } = run;
   cycle.notBefore = throttledUntil(outcome, context.services.now());
   // The first 429 for a page is waited out. A second one fails the pass.

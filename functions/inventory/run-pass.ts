@@ -161,7 +161,7 @@ export class PassRun {
     const listed = page.items.map((item) => this.#describe(item));
     const through = reachedWith(listed, at.reached);
     const results = await Promise.all(
-      this.#walks.map(async (reader) => ({ reader, differences: await this.#compare(reader, listed, through) })),
+      this.#walks.map(async (tally) => ({ tally, differences: await this.#compare(tally, listed, through) })),
     );
     const wanted = new Set(results.flatMap(({ differences }) => differences.map((one) => one.listed)));
     const many = wanted.size > MAX_SINGLE_READS;
@@ -175,11 +175,11 @@ export class PassRun {
     if (full) for (const one of wanted) bodies.set(one, one.item);
     else if (!many && !this.#sensitive)
       await Promise.all([...wanted].map(async (one) => bodies.set(one, await this.#read(one.object))));
-    for (const { reader, differences } of results) {
+    for (const { tally, differences } of results) {
       const findings = differences.map((one) => this.#found(one, bodies.get(one.listed)));
-      await journalFindings(this.#context, reader.participant, findings);
-      const { rules } = reader.participant.target;
-      reader.objects += listed.filter(({ object }) => rulesCovering(rules, object).length > 0).length;
+      await journalFindings(this.#context, tally.participant, findings);
+      const { rules } = tally.participant.target;
+      tally.objects += listed.filter(({ object }) => rulesCovering(rules, object).length > 0).length;
     }
     this.#at = {
       ...at,

@@ -5,7 +5,7 @@ import { auditGrace, type Loaded, RecordReader, refOfKey, shortName } from '#cor
 import type { RecordServices } from '#core/remotes';
 import type { Invocation } from '#core/runtime';
 import { type ClusterProgress, clusterProgressSlot, type RoutedTarget, routedTargets } from '#core/state';
-import { advanceCycle } from './advance-cycle.ts';
+import { advanceCycle, keepProblem } from './advance-cycle.ts';
 import type { Cycle } from './cycle.ts';
 import { endCycle } from './end-cycle.ts';
 import { forgetPausedCycle, pauseCycle, pausedCycle } from './paused-cycle.ts';
@@ -26,28 +26,21 @@ interface ClusterContext {
   readonly deadline: number;
 }
 
-/** Lists as much as time allows. Returns the cycle as it then stands, or what stopped it as a whole. */
-async function list(
-  { services, provider, progress, deadline }: ClusterContext,
-  work: Cycle | CycleRequest,
-): Promise<Cycle | Problem> {
-  try {
-    const cluster = await services.remotes.cluster(provider);
-    const cycle = 'id' in work ? work : await beginCycle(services, cluster, provider.uid, work, progress.served);
-    const grace = auditGrace(provider, services.settings);
-    await advanceCycle(cycle, { services, cluster, clusterUid: provider.uid, grace, deadline });
-    return cycle;
-  } catch (error) {
-    if (error instanceof Problem) return error;
-    throw error;
-  }
+/** Lists as much as time allows. Returns the cycle as it then stands; a `Problem` stops it as a whole. */
+async function list(context: ClusterContext, work: Cycle | CycleRequest): Promise<Cycle> {
+  const { services, provider, progress, deadline } = context;
+  const cluster = await services.remotes.cluster(provider);
+  const cycle = 'id' in work ? work : await beginCycle(services, cluster, provider.uid, work, progress.served);
+  const grace = auditGrace(provider, services.settings);
+  await advanceCycle(cycle, { services, cluster, clusterUid: provider.uid, grace, deadline });
+  return cycle;
 }
 
 /** Starts a requested cycle, or resumes a paused one (only that has an `id`). Returns the time at which to be rung again. */
 async function run(context: ClusterContext, work: Cycle | CycleRequest): Promise<number> {
   const { services, provider, routed, progress: before } = context;
   const { state, bells, telemetry, now } = services;
-  const result = await list(context, work);
+  const result = await list(context, work).catch(keepProblem);
   const targets = 'id' in work ? work.shares.map(({ target }) => target) : work.targets;
   const toRing = [...new Set(targets.map(({ branch }) => branch))].map((key): Bell => ({ to: 'commit', key }));
   const ringAll = (): Promise<unknown> => Promise.all(toRing.map((bell) => bells.ring(bell)));

@@ -27,13 +27,12 @@ function managedSlot(application: Application): Slot<ManagedRole[]> {
   return { ...itemKeys.managedRoles(application.key), schema: z.array(managedRoleSchema) };
 }
 
-function rolesOf(application: Application, access: Access): ManagedRole[] {
-  const { namespace = application.namespace, name } = access.keycloakProviderRef;
-  return [access.adminRole, access.userRole].map((role) => ({
-    provider: { namespace, name },
-    client: access.client,
-    role,
-  }));
+function rolesOf(
+  application: Application,
+  { keycloakProviderRef, client, adminRole, userRole }: Access,
+): ManagedRole[] {
+  const { namespace = application.namespace, name } = keycloakProviderRef;
+  return [adminRole, userRole].map((role) => ({ provider: { namespace, name }, client, role }));
 }
 
 /** Empties the roles that the application managed, except `keep`. Throws a `Problem` if that must be retried. */

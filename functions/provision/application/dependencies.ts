@@ -20,7 +20,7 @@ export function dependenciesOf(catalogue: RecordRef, entry: CatalogueVersion): D
 }
 
 /** The applications of one namespace that install a catalogue entry on the same cluster as this one. */
-function installersGroup(application: Application, catalogueKey: string): string {
+export function installersGroup(application: Application, catalogueKey: string = catalogueKeyOf(application)): string {
   const { destination } = application.spec;
   const provider = recordKey(providerOf(application, application.spec));
   return groupNames.provision('installers', digest([application.namespace, provider, destination.name, catalogueKey]));
@@ -33,11 +33,6 @@ export function dependentsGroup(applicationKey: string): string {
 
 function catalogueKeyOf(application: Application): string {
   return recordKey(resolveRef(application, 'HelmApplication', application.spec.helmApplicationRef));
-}
-
-/** Lets others find this application as a dependency. */
-export async function offerAsDependency(application: Application, { links }: ReconcileContext): Promise<void> {
-  await links.join(installersGroup(application, catalogueKeyOf(application)));
 }
 
 interface Installer {

@@ -11,7 +11,7 @@ import { pickVersion, planRelease, type Release, releaseGroup } from '../release
 import { checkHookAllowed, checkPolicy, useCatalogue, useDriverCluster } from '../tenancy/grants.ts';
 import { otherOwner, stayInGroups } from '../tenancy/ownership.ts';
 import { DetailedProblem, redactFor } from '../tenancy/problems.ts';
-import { dependenciesOf, dependentsGroup, offerAsDependency, resolveDependencies } from './dependencies.ts';
+import { dependenciesOf, dependentsGroup, installersGroup, resolveDependencies } from './dependencies.ts';
 import { runHook } from './hooks.ts';
 import { type InstallState, installStateSlot } from './install-state.ts';
 
@@ -25,22 +25,6 @@ export interface InstallProgress {
 }
 
 const NAMESPACE = { group: '', version: 'v1', resource: 'namespaces' };
-
-/** Two applications with one Helm release would overwrite it in turn, and either's deletion would take both. */
-async function ownRelease(
-  application: Application,
-  provider: Loaded<'KubeProvider'>,
-  release: Release,
-  context: ReconcileContext,
-): Promise<string> {
-  const group = releaseGroup(provider.key, release);
-  const owner = await otherOwner(context, group, application);
-  if (!owner) return group;
-  throw new Problem(
-    'ReleaseConflict',
-    `The release ${release.releaseName} in ${release.namespace} belongs to ${owner}; set another spec.releaseName or spec.namespace`,
-  );
-}
 
 /** Sets `namespaceMetadata` for a tool that cannot. Server-side apply takes back the keys that are no longer named. */
 async function labelNamespace(
@@ -105,7 +89,8 @@ function checkHealth({ state, summary, detail }: Health, { allowDegraded }: Rele
 async function advance(application: Application, run: InstallProgress, context: ReconcileContext): Promise<void> {
   const { reader, links, settings } = context;
   const { spec } = application;
-  await offerAsDependency(application, context);
+  // Lets others find this application as a dependency.
+  await links.join(installersGroup(application));
   const provider = await useDriverCluster(reader, application);
   const catalogue = await useCatalogue(reader, application);
   const entry = pickVersion(catalogue, spec.version);
@@ -118,7 +103,16 @@ async function advance(application: Application, run: InstallProgress, context: 
   for (const name of Object.values(spec.hooks)) if (name) checkHookAllowed(settings, name, application.namespace);
 
   const holds = (await resolveDependencies(application, needs, context)).map(dependentsGroup);
-  holds.push(await ownRelease(application, provider, release, context));
+  // Two applications with one Helm release would overwrite it in turn, and either's deletion would take both.
+  const group = releaseGroup(provider.key, release);
+  const owner = await otherOwner(context, group, application);
+  if (owner) {
+    throw new Problem(
+      'ReleaseConflict',
+      `The release ${release.releaseName} in ${release.namespace} belongs to ${owner}; set another spec.releaseName or spec.namespace`,
+    );
+  }
+  holds.push(group);
   await stayInGroups(links, holds);
   // Until the cluster has the new release, the old one still needs its name and its dependencies.
   run.facts.holds = [...new Set([...run.facts.holds, ...holds])];

@@ -1,5 +1,5 @@
 import { DAY, type Issue, listSome, timestamp } from '#core/data';
-import { failed, type Outcome, progressing, type Readiness, ready } from '#core/reconcile';
+import { failed, type Outcome, progressing, type Readiness, ready, type Warnings } from '#core/reconcile';
 import { type ConditionState, condition, describeRef, unlessEmpty } from '#core/records';
 import type { ClaimReport } from '#core/state';
 import type { Hold } from './applier/hold.ts';
@@ -76,17 +76,14 @@ function holdConditions({ unbound, obstacle, fault, hold }: Observations, applie
   ];
 }
 
-function warningsOf({ targets, uncovered = [], hold }: Observations): (string | undefined)[] {
+function warningsOf({ targets, uncovered = [], hold }: Observations): Warnings {
   const refusing = targets.filter(({ progress }) => Object.keys(progress?.setAside ?? {}).length > 0);
   return [
     ...refusing.map(({ target }) => `${describeRef(target)} has changes set aside, which the next apply may undo`),
-    uncovered.length > 0
-      ? `An apply may overwrite edits bound for ${listSome(uncovered, 5)}; have those folders' targets name this claim too`
-      : undefined,
-    hold && targets.length > 0 && !hasSnapshots(targets)
-      ? 'Nothing is applied before the first snapshot is in Git'
-      : undefined,
-    hold?.last?.phase === 'Skipped' ? hold.last.message : undefined,
+    uncovered.length > 0 &&
+      `An apply may overwrite edits bound for ${listSome(uncovered, 5)}; have those folders' targets name this claim too`,
+    hold && targets.length > 0 && !hasSnapshots(targets) && 'Nothing is applied before the first snapshot is in Git',
+    hold?.last?.phase === 'Skipped' && hold.last.message,
   ];
 }
 

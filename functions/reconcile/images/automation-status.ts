@@ -1,6 +1,6 @@
 import { type Issue, listSome, timestamp } from '#core/data';
 import type { RunState } from '#core/images';
-import { failed, progressing, type Readiness, ready } from '#core/reconcile';
+import { failed, progressing, type Readiness, ready, type Warnings } from '#core/reconcile';
 import { unlessEmpty } from '#core/records';
 import type { PolicyReading } from './read-policies.ts';
 
@@ -35,10 +35,10 @@ export function automationWarnings(
   { observed }: RunState,
   template: string,
   reading: PolicyReading | undefined,
-): string[] {
+): Warnings {
   const { invalid = [], policies } = reading ?? {};
   const waiting = policies?.skipped.filter((name) => !invalid.includes(name)) ?? [];
-  const warnings = [
+  return [
     waiting.length > 0 && `These policies have no image yet, and are skipped: ${listSome(waiting, MAX_NAMED)}`,
     invalid.length > 0 &&
       `The image of these policies is no valid reference, so they are skipped: ${listSome(invalid, MAX_NAMED)}`,
@@ -47,5 +47,4 @@ export function automationWarnings(
     /\{\{[^}]{0,500}\.(?:Updated|ImageResult)\b/.test(template) &&
       'spec.git.commit.messageTemplate uses .Updated, which is deprecated; use .Changed',
   ];
-  return warnings.filter((warning) => warning !== false);
 }

@@ -27,13 +27,8 @@ export const commitRequestReconciler: Reconciler<'CommitRequest'> = {
     const target = await follow(reader, request, 'GitTarget', request.spec.targetRef);
     const { routed, waiting } = target.facts ?? {};
     if (routed && request.facts?.submittedTo !== target.uid) {
-      const entry = {
-        target: target.key,
-        cluster: routed.cluster,
-        record: request.key,
-        uid: request.uid,
-        message: request.spec.message,
-      };
+      const { key, uid, spec } = request;
+      const entry = { target: target.key, cluster: routed.cluster, record: key, uid, message: spec.message };
       await state.put(journalSlot(routed.branch, journalKey(target.uid, now())), { type: 'request', ...entry });
       await bells.ring({ to: 'commit', key: routed.branch });
     }

@@ -1,4 +1,4 @@
-import { collect, digest } from '#core/data';
+import { digest } from '#core/data';
 import type { ReconcileContext } from '#core/reconcile';
 import { compileRule, type Loaded, parseRecordKey, type RecordRef, type RuleKind, recordKey } from '#core/records';
 import type { Rule } from '#core/rules';
@@ -21,8 +21,7 @@ export async function rulesOf(target: Loaded<'GitTarget'>, context: ReconcileCon
   // Rules join the group when they are reconciled. Someone who has just applied them expects them to count already.
   if (!target.facts?.routed || context.requested) {
     for (const kind of ['WatchRule', 'ClusterWatchRule'] as const) {
-      for (const item of await collect(records.list({ namespace: target.namespace, kind })))
-        keys.add(recordKey(item.ref));
+      for await (const { ref } of records.list({ namespace: target.namespace, kind })) keys.add(recordKey(ref));
     }
   }
   const found = await Promise.all(

@@ -1,5 +1,5 @@
 import { attempt, type Issue, listSome, timestamp } from '#core/data';
-import type { ReconcileContext } from '#core/reconcile';
+import type { ReconcileContext, Warnings } from '#core/reconcile';
 import { asSeenBy, type ConditionState, checkValidated, condition, unlessEmpty, useKubeProvider } from '#core/records';
 import type { ClusterProgress, Failure, TargetProgress } from '#core/state';
 import { reachability } from './kube-provider.ts';
@@ -49,7 +49,7 @@ export function progressConditions(progress: TargetProgress | undefined): Condit
   ];
 }
 
-export function progressWarnings(progress: TargetProgress | undefined): string[] {
+export function progressWarnings(progress: TargetProgress | undefined): Warnings {
   const { cycle, review, readFailure, withheld = {} } = progress ?? {};
   return [
     ...(cycle?.unknown ?? []).map(
@@ -62,12 +62,11 @@ export function progressWarnings(progress: TargetProgress | undefined): string[]
       ([object, fields]) =>
         `${object}: ${fields} was not written, as it could reveal a substituted value; edit it in Git`,
     ),
-    ...(progress?.templateFailure ? [progress.templateFailure] : []),
+    progress?.templateFailure,
     ...(review?.unreadable ?? []),
-    ...(review?.held
-      ? [`A sweep of ${review.held.documents} documents is held; review it with backflow prune, then add --approve`]
-      : []),
-    ...(readFailure ? [`Changes wait because objects cannot be read back: ${readFailure.message}`] : []),
+    review?.held &&
+      `A sweep of ${review.held.documents} documents is held; review it with backflow prune, then add --approve`,
+    readFailure && `Changes wait because objects cannot be read back: ${readFailure.message}`,
   ];
 }
 

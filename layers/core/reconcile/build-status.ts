@@ -31,6 +31,6 @@ export function buildStatus(state: RecordState, outcome: Omit<Outcome<Kind>, 'fa
     observedSpecHash: state.specHash,
     lastHandledReconcileAt: state.handledRequest,
     conditions: setConditions(state.conditions, conditions, state.generation, now),
-    warnings: unlessEmpty(outcome.warnings?.filter((warning) => warning !== undefined)),
+    warnings: unlessEmpty(outcome.warnings?.filter((warning) => typeof warning === 'string')),
   };
 }

@@ -18,6 +18,9 @@ export interface Readiness extends Issue {
   readonly state: 'ready' | 'progressing' | 'failing' | 'stalled';
 }
 
+/** One that does not apply is `false` or `undefined`, and is left out of the status. */
+export type Warnings = readonly (string | false | undefined)[];
+
 export interface Outcome<K extends Kind> {
   /** Becomes the conditions `Ready`, `Reconciling` and `Stalled`. */
   readonly readiness: Readiness;
@@ -26,7 +29,7 @@ export interface Outcome<K extends Kind> {
   /** The kind's own conditions and status fields. */
   readonly conditions?: readonly ConditionState[];
   readonly status?: Readonly<Record<string, unknown>>;
-  readonly warnings?: readonly (string | undefined)[];
+  readonly warnings?: Warnings;
   /** `reconcileRequestedAt` has no result yet. */
   readonly requestPending?: boolean;
   /** When to run again, if nothing rings sooner. */

@@ -104,22 +104,17 @@ export class RecordsTable {
   }
 
   async *#items(namespace?: string, kind?: Kind): AsyncGenerator<Record<string, AttributeValue>> {
-    const common = { TableName: this.#name, ConsistentRead: true };
+    const config = { client: this.#client };
+    const table = { TableName: this.#name, ConsistentRead: true };
     const pages =
       namespace === undefined
-        ? paginateScan({ client: this.#client }, common)
-        : paginateQuery(
-            { client: this.#client },
-            {
-              ...common,
-              KeyConditionExpression: `#namespace = :namespace${kind ? ' AND begins_with(id, :kind)' : ''}`,
-              ExpressionAttributeNames: { '#namespace': 'namespace' },
-              ExpressionAttributeValues: {
-                ':namespace': { S: namespace },
-                ...(kind && { ':kind': { S: `${kind}/` } }),
-              },
-            },
-          );
+        ? paginateScan(config, table)
+        : paginateQuery(config, {
+            ...table,
+            KeyConditionExpression: `#namespace = :namespace${kind ? ' AND begins_with(id, :kind)' : ''}`,
+            ExpressionAttributeNames: { '#namespace': 'namespace' },
+            ExpressionAttributeValues: { ':namespace': { S: namespace }, ...(kind && { ':kind': { S: `${kind}/` } }) },
+          });
     for await (const page of pages) yield* page.Items ?? [];
   }
 
