@@ -1,16 +1,10 @@
 import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import * as z from 'zod';
-import { decodeEksDelivery, MAX_EVENTS } from '#core/audit';
-import { type Json, parseJson, stringifyJson, textAt } from '#core/data';
 import { HttpClient } from '#core/net';
-import { deliveriesIn } from '#core/queue';
 import { SecretStore } from '#core/remotes';
 import { AWS_CLIENT_OPTIONS } from '#core/runtime';
 import { createTelemetry } from '#core/telemetry';
-
-/** The body is escaped into the ingress's event, which can double it, and that event may have 6 MB. */
-const MAX_LIST_BYTES = 2_500_000;
-const REQUEST_TIMEOUT_MS = 30_000;
+import { forwardAuditLogs } from './forward-audit-logs.ts';
 
 const env = z.object({ BACKFLOW_AUDIT_URL: z.url(), BACKFLOW_TOKEN_SECRET: z.string() }).parse(process.env);
 const secrets = new SecretStore(new SecretsManagerClient(AWS_CLIENT_OPTIONS), '');
@@ -18,54 +12,11 @@ const secrets = new SecretStore(new SecretsManagerClient(AWS_CLIENT_OPTIONS), ''
 const http = new HttpClient({ allowLoopback: true, allowPlainHttp: false });
 const telemetry = createTelemetry();
 
-/**
- * Posts a log subscription's delivery, or a failed one from the replay queue, to an audit route. It throws unless all
- * was acknowledged, so that Lambda keeps the delivery; the ingress takes a repeat as it does from an API server.
- */
-export async function handler(event: unknown): Promise<void> {
-  for (const delivery of deliveriesIn(event)) {
-    const { events, malformed, logGroup } = decodeEksDelivery(delivery);
-    if (malformed > 0) telemetry.measure('audit_events_malformed', malformed);
-    if (events.length === 0) continue;
-    const token = tokenIn(await secrets.readText(env.BACKFLOW_TOKEN_SECRET));
-    for (const items of inBatches(events)) await post(items, token);
-    telemetry.info('Forwarded audit events', { log_group: logGroup, events: events.length });
-  }
-}
-
-function tokenIn(secret: string): string {
-  const token = secret.trimStart().startsWith('{') ? textAt(parseJson(secret), ['token'])?.trim() : undefined;
-  if (!token) throw new Error('The token secret has no token; store it as {"token": "..."}');
-  return token;
-}
-
-function* inBatches(events: readonly Json[]): Generator<string[]> {
-  let batch: string[] = [];
-  let bytes = 0;
-  for (const text of events.map(stringifyJson)) {
-    const size = Buffer.byteLength(text) + 1;
-    if (batch.length === MAX_EVENTS || (batch.length > 0 && bytes + size > MAX_LIST_BYTES)) {
-      yield batch;
-      batch = [];
-      bytes = 0;
-    }
-    batch.push(text);
-    bytes += size;
-  }
-  yield batch;
-}
-
-async function post(items: readonly string[], token: string): Promise<void> {
-  const url = new URL(env.BACKFLOW_AUDIT_URL);
-  const { status } = await http.send({
-    url,
-    method: 'POST',
-    headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
-    body: `{"kind":"EventList","apiVersion":"audit.k8s.io/v1","items":[${items.join(',')}]}`,
-    timeoutMs: REQUEST_TIMEOUT_MS,
-    maxResponseBytes: 65_536,
+export function handler(event: unknown): Promise<void> {
+  return forwardAuditLogs(event, {
+    url: new URL(env.BACKFLOW_AUDIT_URL),
+    readSecret: () => secrets.readText(env.BACKFLOW_TOKEN_SECRET),
+    http,
+    telemetry,
   });
-  if (status >= 200 && status < 300) return;
-  const advice = status === 401 ? "; check the route, and that the token is its KubeProvider's audit token" : '';
-  throw new Error(`${url.href} answered ${status}${advice}`);
 }
