@@ -39,7 +39,8 @@ function tokenIn(secret: string): string {
 function* inBatches(events: readonly Json[]): Generator<string[]> {
   let batch: string[] = [];
   let bytes = 0;
-  for (const text of events.map(stringifyJson)) {
+  for (const event of events) {
+    const text = stringifyJson(event);
     const size = Buffer.byteLength(text) + 1;
     if (batch.length === MAX_EVENTS || (batch.length > 0 && bytes + size > MAX_LIST_BYTES)) {
       yield batch;

@@ -1,23 +1,13 @@
 import { attempt, type Issue, Problem, typeName } from '#core/data';
-import type { Cluster } from '#core/kube';
-import { readMetadata } from '#core/kube/metadata';
+import { readNamespaceLabels } from '#core/kube';
 import { type Labels, needNamespaceLabels, rulesForType } from '#core/rules';
 import { type Cycle, markIncomplete, type Participant, type Pass, scopeOf } from './cycle.ts';
 import { needsAllNamespaces, splitPass } from './plan-cycle.ts';
 import { type PassContext, PassRun } from './run-pass.ts';
 import { throttledUntil } from './schedule.ts';
 
-const NAMESPACES = { group: '', version: 'v1', resource: 'namespaces', kind: 'Namespace' };
 /** Failures of a list that may be the whole cluster's. Going on would then cost a timeout for each type that is left. */
 const MAYBE_CLUSTER_WIDE = ['Unreachable', 'Unauthorized', 'Throttled'];
-
-async function namespaceLabelsOf(cluster: Cluster): Promise<Map<string, Labels>> {
-  const labels = new Map<string, Labels>();
-  for await (const { items } of cluster.list(NAMESPACES, { metadataOnly: true })) {
-    for (const metadata of items.map(readMetadata)) labels.set(metadata.name, metadata.labels);
-  }
-  return labels;
-}
 
 /** For `catch`: a `Problem` becomes the result, with the wait that a 429 asked for. Anything else is thrown on. */
 export function keepProblem(error: unknown): Problem {
@@ -68,7 +58,7 @@ export async function advanceCycle(cycle: Cycle, base: Omit<PassContext, 'namesp
   const { services, cluster, deadline } = base;
   cycle.notBefore = undefined;
   const { value: namespaceLabels = new Map<string, Labels>(), issue: labelsIssue } = await attempt(async () =>
-    cycle.shares.some(({ target }) => needNamespaceLabels(target.rules)) ? namespaceLabelsOf(cluster) : undefined,
+    cycle.shares.some(({ target }) => needNamespaceLabels(target.rules)) ? readNamespaceLabels(cluster) : undefined,
   );
   for (let pass = cycle.passes[0]; pass; pass = cycle.passes[0]) {
     const { type, targets } = pass;

@@ -15,7 +15,7 @@ it.each([
   [1000, 500_000, [true, false]],
   [500_000, 500_000, [false, false]],
 ])('fits an entry into an item, with a state of %i bytes and one of %i before an apply', (now, before, kept) => {
-  const ledger = Ledger.open(undefined, 'ledger').with([
+  const ledger = new Ledger(undefined, 'ledger').with([
     {
       ...emptyLedgerEntry({ group: '', resource: 'configmaps', namespace: 'shop', name: 'large' }),
       live: {

@@ -90,7 +90,7 @@ export async function startInstallation({
 
   /** What `backflow apply` does, without starting a process. */
   const apply = (...documents: object[]) =>
-    applyFile(client, readRecordFile('test', documents.map(stringifyJson).join('\n---\n')), () => {});
+    applyFile(client, readRecordFile('test', documents.map((one) => stringifyJson(one)).join('\n---\n')), () => {});
 
   /** One record, which need not exist. */
   function handle(kind: Kind, namespace: string, name: string) {

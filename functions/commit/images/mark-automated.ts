@@ -70,7 +70,7 @@ async function markTarget(publisher: Publisher, admitted: AdmittedTarget, change
   const after = await view.openFolder(change.after);
   const edited = new Set(change.paths);
   const documents = (await before.documents()).filter((document) => built || edited.has(document.path));
-  const ledger = Ledger.open(services.state, partitions.ledger(target.uid, cluster.uid));
+  const ledger = new Ledger(services.state, partitions.ledger(target.uid, cluster.uid));
   const changed = [];
   for (const id of await identify(services, admitted, ledger, documents)) {
     const old = await unlessRefused(() => before.read(id));

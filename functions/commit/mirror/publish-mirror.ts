@@ -1,13 +1,14 @@
 import { earliest } from '#core/data';
 import type { CommitBuilder, Signer } from '#core/git';
-import type { BranchProgress } from '#core/state';
+import type { Services } from '#core/runtime';
+import { type BranchProgress, type Failure, nextFailure } from '#core/state';
 import { sourceDestination } from '../publish/destinations.ts';
 import { applyEffects, type Effects } from '../publish/effects.ts';
 import { statusDelay } from '../publish/pacing.ts';
 import type { Outcome, Prepared } from '../publish/producer.ts';
-import type { Publisher } from '../publish/publisher.ts';
-import { LanePolicies } from './lane/lane-policy.ts';
-import { LaneFailures } from './lane-failures.ts';
+import { type Publisher, toIssue } from '../publish/publisher.ts';
+import { failsBranch } from './lane/lane-context.ts';
+import { LanePolicies, type LanePolicy } from './lane/lane-policy.ts';
 import { type DecidedLane, decideLane, type LaneResult, writeLane } from './lane-round.ts';
 import { type JournalWork, readJournal } from './read/read-journal.ts';
 import { reportLane } from './report-lane.ts';
@@ -27,6 +28,39 @@ export interface MirrorResult extends Pick<BranchProgress, 'laneFailures'> {
   /** The journal's work for other producers. */
   readonly jobs: JournalWork['jobs'];
   readonly wakeAt?: number;
+}
+
+/** The lanes that have failed as a whole under one lease. Their changes wait, and the branch's other targets go on. */
+class LaneFailures {
+  readonly #services: Services;
+  readonly #before: BranchProgress['laneFailures'];
+  readonly #failures = new Map<string, Failure>();
+
+  constructor(services: Services, before: BranchProgress['laneFailures']) {
+    this.#services = services;
+    this.#before = before;
+  }
+
+  get stored(): BranchProgress['laneFailures'] {
+    return this.#failures.size > 0 ? Object.fromEntries(this.#failures) : undefined;
+  }
+
+  get retryAt(): number | undefined {
+    return earliest(...[...this.#failures.values()].map(({ retryAt }) => retryAt));
+  }
+
+  /** `undefined` if the lane fails, now or did earlier. An error that concerns the whole branch is thrown on. */
+  async attempt<T>({ target }: LanePolicy, work: () => Promise<T>): Promise<T | undefined> {
+    if (this.#failures.has(target.uid)) return undefined;
+    try {
+      return await work();
+    } catch (error) {
+      if (failsBranch(error)) throw error;
+      const issue = toIssue(this.#services, target.key, error);
+      this.#failures.set(target.uid, nextFailure(this.#before?.[target.uid], issue, this.#services.now()));
+      return undefined;
+    }
+  }
 }
 
 /** A lane that fails may leave a part of its work behind, so the others then start over without it. */

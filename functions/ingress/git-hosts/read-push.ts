@@ -1,4 +1,4 @@
-import { isJsonObject, itemsAt, type Json, JsonError, Problem, parseJson, valueAt } from '#core/data';
+import { isJsonObject, itemsAt, type Json, JsonError, Problem, parseJson, tryReading, valueAt } from '#core/data';
 import { repositoryId } from '#core/git/url';
 import type { ReceiverType } from '#core/state';
 import { type Delivery, payloadOf } from './delivery.ts';
@@ -93,15 +93,6 @@ function parsePayload(delivery: Delivery): Json {
   throw unreadable("The body is not a JSON object; set the webhook's content type to application/json");
 }
 
-function idsOf(url: string): string[] {
-  try {
-    return [repositoryId(url)];
-  } catch (error) {
-    if (error instanceof Problem) return [];
-    throw error;
-  }
-}
-
 /** `undefined` for a ping, a tag or any other event that moves no branch. Throws a `Problem` for the sender to read. */
 export function readPush(type: ReceiverType, delivery: Delivery): Push | undefined {
   const format = FORMATS[type];
@@ -116,7 +107,8 @@ export function readPush(type: ReceiverType, delivery: Delivery): Push | undefin
     throw unreadable('The body names no branch; send {"repository": "<clone URL>", "ref": "refs/heads/<branch>"}');
   }
   const urls = textsAt(payload, format.urls);
-  const repositories = [...new Set(urls.slice(0, MAX_URLS).flatMap(idsOf))];
+  const ids = urls.slice(0, MAX_URLS).flatMap((url) => tryReading(() => repositoryId(url)) ?? []);
+  const repositories = [...new Set(ids)];
   if (repositories.length === 0) {
     throw unreadable(
       `The body has no repository URL in ${format.urls.join(', ')}; check that spec.type, now ${type}, fits the sender`,

@@ -1,5 +1,5 @@
 import { digest, type Issue, issueOf, type JsonObject, Problem, sameJson } from '#core/data';
-import type { Cluster } from '#core/kube';
+import { type Cluster, NAMESPACES } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
 import type { ReconcileContext } from '#core/reconcile';
 import { type FactsOf, type Loaded, recordKey } from '#core/records';
@@ -24,8 +24,6 @@ export interface InstallProgress {
   detail?: string;
 }
 
-const NAMESPACE = { group: '', version: 'v1', resource: 'namespaces' };
-
 /** Sets `namespaceMetadata` for a tool that cannot. Server-side apply takes back the keys that are no longer named. */
 async function labelNamespace(
   cluster: Cluster,
@@ -34,14 +32,14 @@ async function labelNamespace(
 ): Promise<void> {
   if (!namespaceMetadata && !receipts.Namespace) return;
   const { labels = {}, annotations = {} } = namespaceMetadata ?? {};
-  const live = await cluster.get(NAMESPACE, '', name);
+  const live = await cluster.get(NAMESPACES, '', name);
   const has = (part: 'labels' | 'annotations', wanted: Record<string, string>): boolean =>
     Object.entries(wanted).every(([key, value]) => readMetadata(live)[part][key] === value);
   const receipt = digest([name, labels, annotations]);
   if (receipts.Namespace === receipt && has('labels', labels) && has('annotations', annotations)) return;
   if (live || namespaceMetadata) {
     const object = { apiVersion: 'v1', kind: 'Namespace', metadata: { name, labels, annotations } };
-    await cluster.apply(NAMESPACE, '', name, object, { fieldManager: `backflow-${objectName}`, force: true });
+    await cluster.apply(NAMESPACES, '', name, object, { fieldManager: `backflow-${objectName}`, force: true });
   }
   if (namespaceMetadata) receipts.Namespace = receipt;
   else delete receipts.Namespace;

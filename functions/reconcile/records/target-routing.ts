@@ -1,5 +1,5 @@
-import { attempt, digest, type Issue, issueOf, sameJson } from '#core/data';
-import type { ReconcileContext } from '#core/reconcile';
+import { attempt, digest, type Issue, issueOf, Problem, sameJson } from '#core/data';
+import { type ReconcileContext, recordBell } from '#core/reconcile';
 import {
   type AdmittedTarget,
   admitTarget,
@@ -8,17 +8,48 @@ import {
   describeRef,
   destinationOf,
   type FactsOf,
+  folderConflicts,
   grantedRules,
   type Loaded,
   recordKey,
 } from '#core/records';
 import type { Rule } from '#core/rules';
-import { type ClaimBinding, partitions, prefixes, type RoutedTarget, routedTargetSlot } from '#core/state';
+import {
+  type ClaimBinding,
+  groupNames,
+  membersOf,
+  partitions,
+  prefixes,
+  type RoutedTarget,
+  routedTargetSlot,
+} from '#core/state';
 import { joinClaim } from './target-claim.ts';
-import { reserveFolder } from './target-folder.ts';
 import { type RuleRecord, rulesOf } from './target-rules.ts';
 
 export type Target = Loaded<'GitTarget'>;
+
+/** Reserves an admitted target's folder. Throws `TargetConflict` if an older target holds any of it. */
+async function reserveFolder(
+  { target, destination }: AdmittedTarget,
+  since: number,
+  { links, state, bells }: ReconcileContext,
+): Promise<void> {
+  const group = groupNames.folders(destination.branch.key);
+  const joined = await links.join(group, { note: target.spec.path, since });
+  const conflicts = folderConflicts(await membersOf(state, group));
+  // Only targets in conflict watch the group, or each new one would ring all the others.
+  const others = [...conflicts.keys()].filter((key) => key !== target.key);
+  if (joined) await Promise.all(others.map((key) => bells.ring(recordBell(key))));
+  const holder = conflicts.has(target.key) && folderConflicts(await links.members(group)).get(target.key);
+  if (!holder) return;
+  const held = holder.key.startsWith(`${target.namespace}/`)
+    ? `"${holder.note || '.'}", which ${holder.key}`
+    : "a folder that another namespace's target";
+  throw new Problem(
+    'TargetConflict',
+    `The path "${target.spec.path || '.'}" overlaps ${held} held first; recreate this target with another path`,
+  );
+}
 
 /** Has the ingress and the inventory serve a target, and starts a cycle if that is called for. */
 async function routeTarget(

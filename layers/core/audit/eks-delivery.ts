@@ -1,6 +1,6 @@
 import { gunzipSync } from 'node:zlib';
 import * as z from 'zod';
-import { isJsonObject, type Json, type JsonObject, parseJsonCutting, scanPunctuation } from '#core/data';
+import { isJsonObject, type Json, type JsonObject, parseJsonCutting, scanPunctuation, tryReading } from '#core/data';
 import { MAX_EVENT_DEPTH, markTruncated } from './audit-event.ts';
 import { AuditInputError, type EventBatch } from './event-list.ts';
 
@@ -67,13 +67,9 @@ function unpack(payload: unknown): z.infer<typeof logDataSchema> {
 }
 
 function parseLine(line: string): JsonObject | undefined {
-  try {
-    const { value, cut } = parseJsonCutting(line, MAX_EVENT_DEPTH);
-    if (!isJsonObject(value)) return undefined;
-    return cut ? markTruncated(value) : value;
-  } catch {
-    return undefined;
-  }
+  const parsed = tryReading(() => parseJsonCutting(line, MAX_EVENT_DEPTH));
+  if (!isJsonObject(parsed?.value)) return undefined;
+  return parsed.cut ? markTruncated(parsed.value) : parsed.value;
 }
 
 /** The user, object and outcome are written before the bodies, so they survive a cut. The times do not. */

@@ -41,3 +41,12 @@ export async function attempt<T>(step: () => Promise<T>): Promise<{ value?: T; i
     return { issue: issueOf(error) };
   }
 }
+
+/** What `read` gives, or `undefined` for input that it refuses. The error is dropped, as it may quote a secret. */
+export function tryReading<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}

@@ -131,23 +131,14 @@ export function parseJson(text: string, maxDepth: number = MAX_JSON_DEPTH): Json
   }
 }
 
-/** For text that may not be JSON at all, such as an error's body that a proxy replaced with a page of its own. */
-export function jsonOrUndefined(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 /** The inverse of `parseJson`. */
-export function stringifyJson(value: unknown): string {
+export function stringifyJson(value: unknown, { indent }: { readonly indent?: number } = {}): string {
   try {
-    return JSON.stringify(value);
+    return JSON.stringify(value, undefined, indent);
   } catch {
     // The native writer is several times faster with no replacer, and big integers are rare.
-    const text = JSON.stringify(value, (_key, item: unknown) => (typeof item === 'bigint' ? BIG + item : item));
-    return text.replace(QUOTED_BIG, '$1');
+    const quoteBig = (_key: string, item: unknown): unknown => (typeof item === 'bigint' ? BIG + item : item);
+    return JSON.stringify(value, quoteBig, indent).replace(QUOTED_BIG, '$1');
   }
 }
 

@@ -13,10 +13,12 @@ import {
   notAuthorized,
   type RecordReader,
   type RecordRef,
+  type SpecOf,
   useBranch,
   useKubeProvider,
 } from '#core/records';
 import { groupNames, type Member } from '#core/state';
+import { parseTemplate, type TemplateData, TemplateError } from '#core/template';
 import { type PushDestination, pushDestinations } from './push-destinations.ts';
 
 /** An automation with the records that it was granted. */
@@ -81,4 +83,15 @@ const OWN_FAULTS = [
 /** A failure in using a provider, as the automation's status may show it. */
 export function faultFor(automation: RecordRef, provider: RecordRef, issue: Issue): Issue {
   return OWN_FAULTS.includes(issue.reason) ? issue : asSeenBy(automation.namespace, provider, issue);
+}
+
+/** Renders an automation's message, or without data only parses it. Throws a `Problem` that names the field and line. */
+export function runMessageTemplate(spec: SpecOf<'ImageUpdateAutomation'>, data?: TemplateData): string {
+  try {
+    const template = parseTemplate(spec.git.commit.messageTemplate);
+    return data === undefined ? '' : template.render(data);
+  } catch (error) {
+    if (!(error instanceof TemplateError)) throw error;
+    throw new Problem(error.reason, `spec.git.commit.messageTemplate, ${error.message}`);
+  }
 }

@@ -1,5 +1,4 @@
 export * from './admit-automation.ts';
 export * from './image-ref.ts';
-export * from './message-template.ts';
 export * from './push-destinations.ts';
 export * from './run-state.ts';

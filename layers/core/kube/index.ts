@@ -4,3 +4,4 @@ export { type ClusterAccess, type ConnectOptions, connectCluster } from './conne
 export { type ApiType, apiTypeSchema, type Discovery } from './discovery.ts';
 export { KubeError, type KubeErrorReason } from './kube-error.ts';
 export { checkKubeconfig } from './kubeconfig.ts';
+export { NAMESPACES, readNamespaceLabels } from './namespaces.ts';

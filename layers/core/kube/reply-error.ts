@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import * as z from 'zod';
-import { jsonOrUndefined, typeName } from '#core/data';
+import { tryReading, typeName } from '#core/data';
 import { type Address, apiVersionOf, describeCall } from './api-path.ts';
 import { KubeError, type KubeErrorReason } from './kube-error.ts';
 
@@ -63,7 +63,7 @@ function diagnose(address: Address, reply: Reply, status: Status | undefined, cr
 
 /** The error for a reply that is not a 2xx. `credentialAdvice` says what to do about a refused credential. */
 export function errorForReply(address: Address, reply: Reply, credentialAdvice: string): KubeError {
-  const status = statusSchema.safeParse(jsonOrUndefined(reply.text)).data;
+  const status = statusSchema.safeParse(tryReading((): unknown => JSON.parse(reply.text))).data;
   const [reason, advice] = diagnose(address, reply, status, credentialAdvice);
   // A validation message can quote what was sent.
   const sentSecret = address.type && typeName(address.type) === 'secrets' && ['create', 'patch'].includes(address.verb);

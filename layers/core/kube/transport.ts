@@ -1,7 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
-import { isJsonObject, type JsonObject, MAX_OBJECT_DEPTH, parseJsonCutting, stringifyJson } from '#core/data';
+import {
+  isJsonObject,
+  type JsonObject,
+  MAX_OBJECT_DEPTH,
+  parseJsonCutting,
+  stringifyJson,
+  tryReading,
+} from '#core/data';
 import { HttpClient, NetworkError, type NetworkPolicy, type TlsOptions } from '#core/net';
 import { type Address, describeCall } from './api-path.ts';
 import { KubeError, OversizeError } from './kube-error.ts';
@@ -50,12 +57,7 @@ interface Session extends Credentials {
 function parseReply(call: Call, text: string): JsonObject {
   // A list holds its objects two levels down, in `items`.
   const listDepth = call.verb === 'list' ? 2 : 0;
-  let parsed: ReturnType<typeof parseJsonCutting> | undefined;
-  try {
-    parsed = parseJsonCutting(text, MAX_OBJECT_DEPTH + listDepth);
-  } catch {
-    // Reported below, with the fix.
-  }
+  const parsed = tryReading(() => parseJsonCutting(text, MAX_OBJECT_DEPTH + listDepth));
   if (!isJsonObject(parsed?.value)) {
     const advice = "check that the server address is the Kubernetes API's own";
     throw new KubeError('BadResponse', `cannot ${describeCall(call)}: the response is not a JSON object; ${advice}`);

@@ -1,13 +1,12 @@
 import { attempt, type Json, type JsonObject, objectKey, sameJson, typeName } from '#core/data';
-import type { ApiType, Cluster } from '#core/kube';
+import { type ApiType, type Cluster, readNamespaceLabels } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
 import type { Folder } from '#core/manifest/folder';
 import { changedFields, reviseDocument, trackedBy } from '#core/manifest/object';
 import type { DocumentId } from '#core/paths';
 import { coversGroup, type Labels, mirroredVersion, needNamespaceLabels, rulesForType } from '#core/rules';
-import { decryptStored } from './decrypt.ts';
 import { fieldValues, isEncrypted } from './fields.ts';
-import { folderAt, type MirrorReader } from './mirror-reader.ts';
+import { decryptStored, folderAt, type MirrorReader } from './mirror-reader.ts';
 import { folderIds, objectLabel } from './object-ids.ts';
 import type { TargetView } from './target-view.ts';
 
@@ -43,8 +42,6 @@ interface Comparison {
   readonly report: DriftReport;
 }
 
-const NAMESPACES = { group: '', version: 'v1', resource: 'namespaces', kind: 'Namespace' };
-
 /** A type at its mirrored version, and where it is listed. An empty namespace stands for the whole cluster. */
 export interface Listing {
   readonly type: ApiType;
@@ -59,15 +56,6 @@ export function listingsOf(view: TargetView, types: readonly ApiType[]): Listing
     const named = rulesForType(view.rules, type).map(({ namespace }) => namespace);
     return { type: { ...type, version }, namespaces: named.includes('*') ? [''] : [...new Set(named)] };
   });
-}
-
-async function readNamespaceLabels({ rules }: TargetView, cluster: Cluster): Promise<Map<string, Labels>> {
-  const labels = new Map<string, Labels>();
-  if (!needNamespaceLabels(rules)) return labels;
-  for await (const { items } of cluster.list(NAMESPACES, { metadataOnly: true })) {
-    for (const metadata of items.map(readMetadata)) labels.set(metadata.name, metadata.labels);
-  }
-  return labels;
 }
 
 function isSelected({ mirror, namespaceLabels }: Comparison, id: DocumentId, object: JsonObject): boolean {
@@ -156,7 +144,7 @@ export async function findDrift(
   const [{ types, failedGroups }, folder, namespaceLabels] = await Promise.all([
     cluster.discover(),
     folderAt(mirror, mirror.tip),
-    readNamespaceLabels(view, cluster),
+    needNamespaceLabels(view.rules) ? readNamespaceLabels(cluster) : new Map<string, Labels>(),
   ]);
   const faults = failedGroups
     .filter(({ group }) => view.rules.some((rule) => coversGroup(rule, group)))

@@ -1,6 +1,10 @@
+import { isJsonObject, type Json, type JsonObject, sameJson, valueAt } from '#core/data';
 import type { Repository } from '#core/git';
 import type { ApiType } from '#core/kube';
-import type { Folder } from '#core/manifest/folder';
+import type { Folder, StoredObject } from '#core/manifest/folder';
+import { decryptDocument } from '#core/manifest/sops';
+import { readManifestFile } from '#core/manifest/yaml';
+import { fieldValues, isCiphertext } from './fields.ts';
 import type { TargetView } from './target-view.ts';
 
 /** A target's folder on a fetched branch: what history, blame, drift and restore read. */
@@ -16,4 +20,33 @@ export interface MirrorReader {
 
 export async function folderAt({ view, repository }: MirrorReader, commit: string): Promise<Folder> {
   return view.openFolder(await repository.checkout(commit));
+}
+
+function substitute(value: Json, plain: ReadonlyMap<Json, Json | undefined>): Json {
+  if (Array.isArray(value)) return value.map((item) => substitute(item, plain));
+  if (!isJsonObject(value)) return plain.get(value) ?? value;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, substitute(item, plain)]));
+}
+
+/**
+ * sops's MAC covers the document as its file has it, so a document that kustomize has changed cannot be decrypted.
+ * In that case the file's version is decrypted, and its plain values replace the ciphertexts in `document`.
+ */
+export async function decryptStored(
+  { repository }: MirrorReader,
+  commit: string,
+  { document, path }: StoredObject,
+  keys: string[],
+): Promise<JsonObject> {
+  const tree = await repository.checkout(commit);
+  const file = await tree.stat(path);
+  const content = (file && (await tree.read([file])).get(file.oid)) ?? '';
+  const macOf = (value: Json): Json | undefined => valueAt(value, ['sops', 'mac']);
+  const source = readManifestFile(content, 'yaml').documents.find(({ value }) => macOf(value) === macOf(document));
+  if (!isJsonObject(source?.value) || sameJson(source.value, document)) return decryptDocument(document, keys);
+  const decrypted = fieldValues(await decryptDocument(source.value, keys));
+  const ciphertexts = [...fieldValues(source.value)].filter(([, value]) => isCiphertext(value));
+  const plain = new Map(ciphertexts.map(([field, value]) => [value, decrypted.get(field)]));
+  const members = Object.entries(document).filter(([key]) => key !== 'sops');
+  return Object.fromEntries(members.map(([key, value]) => [key, substitute(value, plain)]));
 }

@@ -1,9 +1,8 @@
 import { attempt, type JsonObject, Problem, timestamp } from '#core/data';
 import type { HistoryCommit } from '#core/git';
 import type { DocumentId } from '#core/paths';
-import { decryptStored } from './decrypt.ts';
 import { isEncrypted } from './fields.ts';
-import { folderAt, type MirrorReader } from './mirror-reader.ts';
+import { decryptStored, folderAt, type MirrorReader } from './mirror-reader.ts';
 import { folderIds, type ObjectName, objectLabel, resolveObject } from './object-ids.ts';
 
 export type RestorePoint = { readonly commit: string } | { readonly time: number };

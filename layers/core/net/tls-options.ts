@@ -1,5 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { createSecureContext } from 'node:tls';
+import { tryReading } from '#core/data';
 
 export interface TlsOptions {
   readonly ca?: string | Buffer | (string | Buffer)[];
@@ -13,15 +14,7 @@ export type TlsProblem = 'halfKeyPair' | 'badCa' | 'badKeyPair';
 /** Why this PEM material cannot be used, if it cannot. */
 export function tlsProblem({ ca, cert, key }: TlsOptions): TlsProblem | undefined {
   if (!cert !== !key) return 'halfKeyPair';
-  try {
-    if (ca) new X509Certificate(ca.toString());
-  } catch {
-    return 'badCa';
-  }
-  try {
-    if (cert) createSecureContext({ cert, key });
-  } catch {
-    return 'badKeyPair';
-  }
+  if (ca && !tryReading(() => new X509Certificate(ca.toString()))) return 'badCa';
+  if (cert && !tryReading(() => createSecureContext({ cert, key }))) return 'badKeyPair';
   return undefined;
 }

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { groupBy, parseJson } from '#core/data';
+import { groupBy, parseJson, tryReading } from '#core/data';
 import type { Telemetry } from '#core/telemetry';
 import { type Bell, type Bells, bellSchema, groupOf } from './bells.ts';
 
@@ -23,12 +23,9 @@ const failedInvocationSchema = z.object({ requestPayload: z.unknown() });
 /** A batch's bells, one for each key. A message that is no bell is dropped, since it would block its group. */
 export function bellsOf(event: QueueEvent, telemetry: Telemetry): Bell[] {
   const bells = event.Records.flatMap(({ body }) => {
-    try {
-      return [bellSchema.parse(parseJson(body))];
-    } catch {
-      telemetry.warn('Dropped a message that is not a bell');
-      return [];
-    }
+    const bell = tryReading(() => bellSchema.parse(parseJson(body)));
+    if (!bell) telemetry.warn('Dropped a message that is not a bell');
+    return bell ?? [];
   });
   const alike = groupBy(bells, (bell) => `${bell.to} ${bell.key}`).values();
   return [...alike].map((group) => group.reduce((a, b) => ((b.since ?? 0) > (a.since ?? 0) ? b : a)));

@@ -8,12 +8,13 @@ import {
   messageOf,
   Problem,
   stringifyJson,
+  tryReading,
 } from '#core/data';
 import { readManifestFile } from '#core/manifest/yaml';
 import { namespaceName, recordName } from './kinds/fields.ts';
 import { KINDS, type Kind, type SpecOf } from './kinds.ts';
 import { PLATFORM, type RecordRef } from './record-ref.ts';
-import { tryReading, typedDocuments, withTypedText } from './typed-text.ts';
+import { typedDocuments, withTypedText } from './typed-text.ts';
 
 // An accepted spec is copied into the state table, and shares its own item with the status.
 const MAX_SPEC_BYTES = 128 * 1024;

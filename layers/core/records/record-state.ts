@@ -1,12 +1,11 @@
 import * as z from 'zod';
-import { type Issue, isJsonObject, issueOf, type JsonObject, jsonObjectSchema, sameJson } from '#core/data';
+import { type Issue, isJsonObject, issueOf, type JsonObject, jsonObjectSchema, sameJson, tryReading } from '#core/data';
 import { itemKeys, type Slot } from '#core/state';
 import { KINDS, type Kind, type SpecOf } from './kinds.ts';
 import { parseSpec, writtenSpec } from './read-spec.ts';
 import { type RecordRef, recordKey } from './record-ref.ts';
 import type { RecordItem } from './records-table.ts';
 import { conditionSchema } from './status.ts';
-import { tryReading } from './typed-text.ts';
 
 /** What decisions about a record rest on. Tenants cannot write it, and it outlasts the record until clean-up ends. */
 export const recordStateSchema = z.object({

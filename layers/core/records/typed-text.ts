@@ -1,18 +1,9 @@
 import { parseAllDocuments } from 'yaml';
-import { digest, type FieldPath, isJsonObject, type Json, textAt } from '#core/data';
+import { digest, type FieldPath, isJsonObject, type Json, textAt, tryReading } from '#core/data';
 
 // YAML reads `no` as false, `010` as 8 and `1.0` as 1. A field that takes text would turn those into other text.
 
 const MAX_RESPELLED = 100;
-
-/** What `read` gives, or `undefined` for input that it refuses. */
-export function tryReading<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
-}
 
 /** Each document that is a map or a list, with every scalar as the text that was typed. */
 export function typedDocuments(text: string): Json[] {

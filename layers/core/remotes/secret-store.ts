@@ -5,7 +5,7 @@ import {
   type SecretsManagerClient,
 } from '@aws-sdk/client-secrets-manager';
 import * as z from 'zod';
-import { canonicalJson, errorName, Problem, parseJson } from '#core/data';
+import { canonicalJson, errorName, Problem, parseJson, tryReading } from '#core/data';
 
 export type SecretData = Readonly<Record<string, string>>;
 
@@ -33,14 +33,10 @@ export class SecretStore {
   async read(namespace: string, name: string): Promise<SecretData> {
     const id = this.idOf(namespace, name);
     const text = await this.readText(id);
-    try {
-      return secretDataSchema.parse(parseJson(text));
-    } catch {
-      throw new Problem(
-        'SecretInvalid',
-        `The secret ${id} is not a JSON object of strings; store it as {"key": "value"}`,
-      );
-    }
+    const data = tryReading(() => secretDataSchema.parse(parseJson(text)));
+    if (data) return data;
+    const message = `The secret ${id} is not a JSON object of strings; store it as {"key": "value"}`;
+    throw new Problem('SecretInvalid', message);
   }
 
   /** One key, which must be there. */

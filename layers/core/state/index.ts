@@ -6,6 +6,5 @@ export * from './journal.ts';
 export * from './keys.ts';
 export * from './ledger.ts';
 export * from './progress.ts';
-export * from './receivers.ts';
 export * from './routes.ts';
 export * from './state-table.ts';

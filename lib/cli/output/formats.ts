@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, parseJson, stringifyJson } from '#core/data';
+import { type Json, parseJson, stringifyJson } from '#core/data';
 import { emitYaml } from '#core/manifest/yaml';
 import { UNPRINTABLE } from './terminal.ts';
 
@@ -13,24 +13,11 @@ export function inlineJson(value: Json): string {
   return stringifyJson(value).replace(UNPRINTABLE, escapeUnits);
 }
 
-/** `JSON.stringify` can indent, but cannot write 64-bit integers. */
-function indented(value: Json, margin: string): string {
-  const inner = `${margin}  `;
-  const block = (open: string, items: string[], close: string): string =>
-    items.length === 0 ? open + close : `${open}\n${inner}${items.join(`,\n${inner}`)}\n${margin}${close}`;
-  if (Array.isArray(value)) {
-    const items = value.map((item) => indented(item, inner));
-    return block('[', items, ']');
-  }
-  if (!isJsonObject(value)) return inlineJson(value);
-  const members = Object.entries(value).map(([key, item]) => `${inlineJson(key)}: ${indented(item, inner)}`);
-  return block('{', members, '}');
-}
-
 /** Members that are `undefined` are left out. */
 export function formatted(value: unknown, format: Format): string {
-  const json = parseJson(stringifyJson(value), Number.POSITIVE_INFINITY);
-  return format === 'json' ? `${indented(json, '')}\n` : emitYaml(json);
+  if (format === 'yaml') return emitYaml(parseJson(stringifyJson(value), Number.POSITIVE_INFINITY));
+  const lines = stringifyJson(value, { indent: 2 }).split('\n');
+  return lines.map((line) => `${line.replace(UNPRINTABLE, escapeUnits)}\n`).join('');
 }
 
 export function yamlStream(documents: readonly Json[]): string {

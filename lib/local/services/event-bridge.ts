@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
-import { isJsonObject, type JsonObject, parseJson } from '#core/data';
+import { isJsonObject, type JsonObject, parseJson, tryReading } from '#core/data';
 import { arnOf } from '../template/account.ts';
 import type { Provisioners } from '../template/deploy.ts';
 import type { Permission } from './iam.ts';
@@ -31,15 +31,6 @@ export interface BusEvent {
 type EntryResult = { EventId: string } | { ErrorCode: string; ErrorMessage: string };
 
 const busArn = (name: string): string => (name.startsWith('arn:') ? name : arnOf('events', `event-bus/${name}`));
-
-function readDetail(text: string): JsonObject | undefined {
-  try {
-    const detail = parseJson(text);
-    return isJsonObject(detail) ? detail : undefined;
-  } catch {
-    return undefined;
-  }
-}
 
 /** Keeps the newest events that were put on the template's buses. It runs no rules. */
 export class EventBridge implements Service {
@@ -76,8 +67,8 @@ export class EventBridge implements Service {
     if (!Source || !DetailType || !Detail) {
       return { ErrorCode: 'InvalidArgument', ErrorMessage: 'Source, DetailType and Detail are required' };
     }
-    const detail = readDetail(Detail);
-    if (!detail) return { ErrorCode: 'MalformedDetail', ErrorMessage: 'Detail is not a JSON object' };
+    const detail = tryReading(() => parseJson(Detail));
+    if (!isJsonObject(detail)) return { ErrorCode: 'MalformedDetail', ErrorMessage: 'Detail is not a JSON object' };
     // As on AWS, an event for a bus that does not exist is accepted and dropped.
     if (this.#buses.has(busArn(EventBusName))) {
       this.events.push({ source: Source, detailType: DetailType, detail, resources: Resources });

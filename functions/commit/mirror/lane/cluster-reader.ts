@@ -8,7 +8,7 @@ import {
   type TypeRef,
   typeName,
 } from '#core/data';
-import { type ApiType, type Cluster, type Discovery, KubeError } from '#core/kube';
+import { type ApiType, type Cluster, type Discovery, KubeError, NAMESPACES } from '#core/kube';
 import { type ObjectMetadata, readMetadata } from '#core/kube/metadata';
 import { type RecordServices, servedTypesSlot } from '#core/remotes';
 import { type Labels, mirroredVersion } from '#core/rules';
@@ -18,7 +18,6 @@ import type { LanePolicy } from './lane-policy.ts';
 
 const CALL_TIMEOUT_MS = 10 * SECOND;
 const DEFINITIONS = { group: 'apiextensions.k8s.io', version: 'v1', resource: 'customresourcedefinitions' };
-const NAMESPACES = { group: '', version: 'v1', resource: 'namespaces' };
 /** Failures that concern one type or object. Any other is the cluster's, and no more calls are made in this round. */
 const OBJECT_FAILURES = ['Forbidden', 'TypeNotFound', 'NotFound', 'Invalid', 'BadResponse', 'ServerError', 'Expired'];
 

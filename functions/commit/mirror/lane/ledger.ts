@@ -40,23 +40,12 @@ function lighterForms(live: LiveState): LiveState[] {
 export class Ledger {
   readonly #table: StateTable;
   readonly #partition: string;
-  readonly #stored: Map<string, LedgerEntry>;
-  readonly #changed: ReadonlyMap<string, LedgerEntry>;
+  #stored = new Map<string, LedgerEntry>();
+  #changed: ReadonlyMap<string, LedgerEntry> = new Map();
 
-  private constructor(
-    table: StateTable,
-    partition: string,
-    stored: Map<string, LedgerEntry>,
-    changed: ReadonlyMap<string, LedgerEntry>,
-  ) {
+  constructor(table: StateTable, partition: string) {
     this.#table = table;
     this.#partition = partition;
-    this.#stored = stored;
-    this.#changed = changed;
-  }
-
-  static open(table: StateTable, partition: string): Ledger {
-    return new Ledger(table, partition, new Map(), new Map());
   }
 
   async load(objects: readonly ObjectRef[]): Promise<void> {
@@ -81,9 +70,10 @@ export class Ledger {
 
   with(entries: readonly LedgerEntry[]): Ledger {
     if (entries.length === 0) return this;
-    const changed = new Map(this.#changed);
-    for (const entry of entries) changed.set(ledgerKey(entry.object), entry);
-    return new Ledger(this.#table, this.#partition, this.#stored, changed);
+    const next = new Ledger(this.#table, this.#partition);
+    next.#stored = this.#stored;
+    next.#changed = new Map([...this.#changed, ...entries.map((entry) => [ledgerKey(entry.object), entry] as const)]);
+    return next;
   }
 
   /** Whether this round has taken the fingerprint of the object's document, so that it need not be read again. */

@@ -89,7 +89,7 @@ export async function resolveChanges(lane: LaneContext, work: LaneWork): Promise
   const { services, policy, planning, cluster } = lane;
   const stillCovered = (items: readonly JournaledChange[]): JournaledChange[] =>
     items.filter((item) => isCovered(lane, item));
-  const gathered = await recallWaiting(lane, Ledger.open(services.state, policy.ledger), work.changes, work.readKeys);
+  const gathered = await recallWaiting(lane, new Ledger(services.state, policy.ledger), work.changes, work.readKeys);
   // If the cluster cannot say which version is mirrored, a body is taken as it comes.
   if (gathered.changes.some(({ change }) => change.op === 'write' && !cluster.knownType(change.object)))
     await attempt(() => cluster.discover());

@@ -1,7 +1,7 @@
 import { createPrivateKey } from 'node:crypto';
 import githubAppJwt from 'universal-github-app-jwt';
 import * as z from 'zod';
-import { jsonOrUndefined } from '#core/data';
+import { tryReading } from '#core/data';
 import type { HttpClient } from '#core/net';
 import { cleanHostText, GitError } from '../base/errors.ts';
 import { type Deadline, MIB } from '../base/limits.ts';
@@ -84,7 +84,7 @@ export class GitHubApp implements Authorizer {
       maxResponseBytes: MIB,
     });
     const { status } = response;
-    const json = jsonOrUndefined(response.body.toString());
+    const json = tryReading((): unknown => JSON.parse(response.body.toString()));
     const reply = schema.safeParse(json);
     if (status < 300 && reply.success) return reply.data;
     const message = cleanHostText(z.object({ message: z.string() }).safeParse(json).data?.message ?? '', [jwt]);
@@ -98,12 +98,8 @@ export class GitHubApp implements Authorizer {
 
 /** As PKCS #8 PEM. */
 function readKey(secret: Secret): string {
-  try {
-    const key = createPrivateKey(secret.githubAppPrivateKey ?? '');
-    if (key.asymmetricKeyType === 'rsa') return key.export({ format: 'pem', type: 'pkcs8' }).toString();
-  } catch {
-    // Reported below, with the fix.
-  }
+  const key = tryReading(() => createPrivateKey(secret.githubAppPrivateKey ?? ''));
+  if (key?.asymmetricKeyType === 'rsa') return key.export({ format: 'pem', type: 'pkcs8' }).toString();
   throw invalidSecret('has no RSA key in "githubAppPrivateKey"; give the text of the app\'s .pem file');
 }
 

@@ -1,5 +1,6 @@
 import { createPrivateKey } from 'node:crypto';
 import type { ParsedKey } from 'ssh2';
+import { tryReading } from '#core/data';
 import { armor, sshStrings, uint32 } from './ssh-wire.ts';
 
 export const UNREADABLE_KEY =
@@ -14,14 +15,12 @@ export interface SshKey {
 /** `undefined` if it is no usable private key. The parser's own message is dropped, as it may quote the key. */
 export async function readSshKey(given: string, passphrase: string | undefined): Promise<SshKey | undefined> {
   const { default: ssh2 } = await import('ssh2');
-  try {
+  return tryReading(() => {
     const text = /BEGIN (ENCRYPTED )?PRIVATE KEY/.test(given) ? fromPkcs8(given, passphrase) : given.trim();
     const parsed = ssh2.utils.parseKey(text, passphrase);
     if (parsed instanceof Error || !parsed.isPrivateKey() || parsed.type === 'ssh-dss') return undefined;
     return { parsed, text };
-  } catch {
-    return undefined;
-  }
+  });
 }
 
 /** The Flux command line writes PKCS #8, which ssh2 does not read. */

@@ -1,3 +1,4 @@
+import { tryReading } from '#core/data';
 import { DEFAULT_PORTS, parseRepositoryUrl } from './repository-url.ts';
 
 const AZURE = 'dev.azure.com';
@@ -18,7 +19,8 @@ export function repositoryId(text: string): string {
   const name = url.host.replace(/\.$/, '');
   const host = HOST_ALIASES.get(name) ?? name;
   const port = url.protocol === 'ssh' || url.port === DEFAULT_PORTS[url.protocol] ? '' : `:${url.port}`;
-  const path = url.protocol === 'ssh' && !isAzure(host) ? url.path : decodeLeniently(url.path);
+  const decoded = tryReading(() => decodeURIComponent(url.path)) ?? url.path;
+  const path = url.protocol === 'ssh' && !isAzure(host) ? url.path : decoded;
   const segments = path
     .toLowerCase()
     .replace(/\.git$/, '')
@@ -38,12 +40,4 @@ function azurePath(host: string, segments: string[]): string[] {
   const withoutCollection = named[0] === 'defaultcollection' ? named.slice(1) : named;
   const path = host === AZURE ? named : [host.slice(0, host.indexOf('.')), ...withoutCollection];
   return path.length === 2 ? [...path, ...path.slice(1)] : path;
-}
-
-function decodeLeniently(path: string): string {
-  try {
-    return decodeURIComponent(path);
-  } catch {
-    return path;
-  }
 }

@@ -1,6 +1,6 @@
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import * as z from 'zod';
-import { digest } from '#core/data';
+import { digest, tryReading } from '#core/data';
 import type { FileTree } from '#core/git';
 import { isWithin, normalizeFolder, type Placement } from '#core/paths';
 import type { FolderOptions } from './contract.ts';
@@ -50,12 +50,9 @@ function encodeSummary(summary: Summary): string | undefined {
 /** `undefined` for a summary that is damaged or of another version. */
 function decodeSummary(text: string | undefined): Summary | undefined {
   if (!text?.startsWith(SUMMARY_PREFIX)) return undefined;
-  try {
-    const packed = Buffer.from(text.slice(SUMMARY_PREFIX.length), 'base64');
-    return summarySchema.parse(JSON.parse(inflateRawSync(packed, { maxOutputLength: MAX_INFLATED_BYTES }).toString()));
-  } catch {
-    return undefined;
-  }
+  const packed = Buffer.from(text.slice(SUMMARY_PREFIX.length), 'base64');
+  const unpack = (): string => inflateRawSync(packed, { maxOutputLength: MAX_INFLATED_BYTES }).toString();
+  return tryReading(() => summarySchema.parse(JSON.parse(unpack())));
 }
 
 /** What comes from either a scan or a summary. A summary has no graph, and only the paths not in lower case. */

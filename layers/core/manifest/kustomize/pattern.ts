@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { RE2JS } from 're2js';
+import { tryReading } from '#core/data';
 
 const MAX_LENGTH = 2000;
 /** RE2 never backtracks, but it is slow to compile a counted group, many counted repeats, or ranges in either case. */
@@ -14,11 +15,8 @@ export class NotModelled extends Error {}
 /** Matches the whole text against a regular expression in Go's syntax, as kustomize does. */
 export function matchesPattern(pattern: string, text: string): boolean {
   if (/^[\w/:-]*$/.test(pattern)) return pattern === text;
-  try {
-    if (pattern.length <= MAX_LENGTH && !SLOW_TO_COMPILE.test(pattern))
-      return compiled.memo(pattern).matcher(text).matches();
-  } catch {
-    // The pattern is not valid.
-  }
+  const isAffordable = pattern.length <= MAX_LENGTH && !SLOW_TO_COMPILE.test(pattern);
+  const regex = isAffordable && tryReading(() => compiled.memo(pattern));
+  if (regex) return regex.matcher(text).matches();
   throw new NotModelled(`the pattern ${JSON.stringify(pattern)}`);
 }

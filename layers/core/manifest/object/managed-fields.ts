@@ -1,13 +1,4 @@
-import {
-  isJsonObject,
-  itemsAt,
-  type Json,
-  type JsonObject,
-  jsonOrUndefined,
-  keysOf,
-  textAt,
-  valueAt,
-} from '#core/data';
+import { isJsonObject, itemsAt, type Json, type JsonObject, keysOf, textAt, tryReading, valueAt } from '#core/data';
 import { member } from './values.ts';
 
 /** A field's name, or a list's item itself, which is found by its key fields. */
@@ -17,7 +8,7 @@ function descend(fields: Json | undefined, step: OwnedStep): Json | undefined {
   if (typeof step === 'string') return member(fields, `f:${step}`);
   const entry = keysOf(fields).find((candidate) => {
     // A list's item is `k:` and its key fields as JSON.
-    const key = candidate.startsWith('k:') && jsonOrUndefined(candidate.slice(2));
+    const key = candidate.startsWith('k:') && tryReading((): unknown => JSON.parse(candidate.slice(2)));
     return isJsonObject(key) && Object.entries(key).every(([field, value]) => member(step, field) === value);
   });
   return entry === undefined ? undefined : member(fields, entry);

@@ -1,4 +1,5 @@
 import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
+import { Problem } from '#core/data';
 import type { KeyPath } from './leaves.ts';
 
 const IV_BYTES = 32;
@@ -40,3 +41,6 @@ export function decryptValue(encrypted: string, key: Uint8Array, additionalData:
     return undefined;
   }
 }
+
+/** The message never holds a value of the document, or a key. */
+export class SopsError extends Problem<'InvalidRecipient' | 'EncryptionFailed' | 'DecryptionFailed'> {}

@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
 import { type JsonObject, textAt, valueAt } from '#core/data';
-import { additionalDataOf, decryptValue, isEncrypted } from './cipher.ts';
-import { SopsError } from './errors.ts';
+import { additionalDataOf, decryptValue, isEncrypted, SopsError } from './cipher.ts';
 import { decodeLeaf, encodeLeaf, mapLeaves } from './leaves.ts';
 import { ageEntries } from './recipients.ts';
 

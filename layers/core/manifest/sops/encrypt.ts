@@ -1,7 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { type JsonObject, timestamp } from '#core/data';
-import { additionalDataOf, encryptValue } from './cipher.ts';
-import { SopsError } from './errors.ts';
+import { additionalDataOf, encryptValue, SopsError } from './cipher.ts';
 import { encodeLeaf, mapLeaves } from './leaves.ts';
 import { recipientProblem } from './recipients.ts';
 import { scopeOf } from './scope.ts';

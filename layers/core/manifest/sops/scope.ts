@@ -1,5 +1,5 @@
 import { type JsonObject, keysOf, valueAt } from '#core/data';
-import { SopsError } from './errors.ts';
+import { SopsError } from './cipher.ts';
 import { type KeyPath, mapLeaves } from './leaves.ts';
 
 /** Which values are encrypted, and the entry in the `sops` map that tells a reader the same. */

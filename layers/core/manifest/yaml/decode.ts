@@ -1,6 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { refuser, YamlError } from './errors.ts';
-import { YAML_LIMITS } from './limits.ts';
+import { refuser, YAML_LIMITS, YamlError } from './errors.ts';
 
 const FORBIDDEN = /[^\t\n\r -~\u00a0-\u2027\u202a-\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]|\r(?!\n)/u;
 

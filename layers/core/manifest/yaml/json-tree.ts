@@ -1,6 +1,6 @@
-import { endOfString, type Json, type JsonObject, parseJson, setKey } from '#core/data';
+import { endOfString, type Json, type JsonObject, parseJson, setKey, tryReading } from '#core/data';
 import type { Refuse } from './errors.ts';
-import { TOO_DEEP, TOO_LONG, YAML_LIMITS } from './limits.ts';
+import { TOO_DEEP, TOO_LONG, YAML_LIMITS } from './errors.ts';
 import { matchAt } from './lines.ts';
 import type { Entry, Node, Tree } from './tree.ts';
 
@@ -47,12 +47,8 @@ class JsonScanner {
   }
 
   private scalarValue(start: number): Json {
-    try {
-      const value = parseJson(this.text.slice(start, this.at));
-      if (typeof value !== 'number' || Number.isFinite(value)) return value;
-    } catch {
-      // Reported below, with the line.
-    }
+    const value = tryReading(() => parseJson(this.text.slice(start, this.at)));
+    if (value !== undefined && (typeof value !== 'number' || Number.isFinite(value))) return value;
     return this.refuse(start, 'not valid JSON: a number is malformed, or a string has a bad escape or a raw line end');
   }
 

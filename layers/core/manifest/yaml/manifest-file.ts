@@ -1,7 +1,6 @@
 import { type FieldPath, type Json, sameField, sameJson } from '#core/data';
 import { decodeText } from './decode.ts';
-import { countLines, YamlError } from './errors.ts';
-import { TOO_LONG, TOO_MANY, YAML_LIMITS } from './limits.ts';
+import { countLines, TOO_LONG, TOO_MANY, YAML_LIMITS, YamlError } from './errors.ts';
 import { lineEnding, matchAt } from './lines.ts';
 import { type ManifestFormat, readSections, type Section } from './sections.ts';
 import { newDocument, type SpliceOptions, spliceSection } from './splice.ts';

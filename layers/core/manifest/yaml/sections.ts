@@ -1,7 +1,6 @@
 import { checkYamlCharacters } from './decode.ts';
-import { countLines, refuser, YamlError } from './errors.ts';
+import { countLines, refuser, TOO_ALIASED, TOO_LONG, TOO_MANY, YAML_LIMITS, YamlError } from './errors.ts';
 import { jsonTree } from './json-tree.ts';
-import { TOO_ALIASED, TOO_LONG, TOO_MANY, YAML_LIMITS } from './limits.ts';
 import { matchAt } from './lines.ts';
 import type { Tree } from './tree.ts';
 import { yamlTree } from './yaml-tree.ts';
