@@ -14,9 +14,9 @@ export const BROKEN_BUILDS = [
   {
     name: 'never settles a push whose reply was lost',
     breaks: 'doubled',
-    file: 'publish/branch-intents.ts',
-    from: 'if (effects) await applyEffects',
-    to: 'if (false) await applyEffects',
+    file: 'publish/publisher.ts',
+    from: "if (fate === 'landed') {",
+    to: 'if (false) {',
   },
   {
     name: 'credits every write to one user',
