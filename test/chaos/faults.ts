@@ -8,6 +8,8 @@ import type { TestInstallation, TestMirror } from '../support/installation.ts';
 import { randomStream } from './random.ts';
 
 const FUNCTIONS = ['ingress', 'commit', 'inventory', 'reconcile'];
+// The last batch has at least this many events, and no bodies. In an earlier batch, later writes would hide a loss.
+const LAST_BATCH_EVENTS = 10;
 const AUDIT_FAULTS = ['dropped', 'delayed', 'held for two pushes', 'repeated', 'without bodies'];
 const LEASE_MS = 15_000;
 const SIDE_EFFECT = /PutItem|UpdateItem|DeleteItem|BatchWriteItem|SendMessage/;
@@ -182,9 +184,11 @@ export async function relayAudit(
   while (!isOver() || world.api.events.length > 0) {
     await sleep(400);
     world.api.batches.length = 0;
-    const events = world.api.events.splice(0, 400);
+    const ready = world.api.events.length - (isOver() ? 0 : LAST_BATCH_EVENTS);
+    const events = world.api.events.splice(0, Math.min(400, ready));
     if (events.length === 0) continue;
-    const fault = random.chance(0.4) ? random.pick(AUDIT_FAULTS) : undefined;
+    const drawn = random.chance(0.4) ? random.pick(AUDIT_FAULTS) : undefined;
+    const fault = world.api.events.length === 0 ? 'without bodies' : drawn;
     if (fault) count(tally, `audit batch ${fault}`);
     if (fault === 'dropped') continue;
     const batch = fault === 'without bodies' ? events.map(atMetadataLevel) : events;
