@@ -1,0 +1,1 @@
+export { type Credential, findCredentials } from './find-credentials.ts';
