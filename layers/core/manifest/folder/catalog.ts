@@ -6,6 +6,7 @@ import { isWithin, normalizeFolder, type Placement } from '#core/paths';
 import type { FolderOptions } from './contract.ts';
 import { Exclusions } from './exclusions.ts';
 import { type Changes, Files } from './files.ts';
+import { attributeFilesAbove, Filters } from './filters.ts';
 import { type Findings, findingsSchema } from './findings.ts';
 import { type Graph, loadGraph } from './graph.ts';
 import { Locations, packedLocationsSchema } from './locations.ts';
@@ -30,14 +31,17 @@ const summarySchema = z.object({
 });
 type Summary = z.infer<typeof summarySchema>;
 
-/** A digest of everything that a scan depends on: the folder, the files outside it, and the right to read those. */
+/** A digest of everything that a scan depends on: the folder, the files and attributes outside it, and the right to read. */
 async function inputsDigest(
   tree: FileTree,
   folder: string,
   outside: readonly string[],
   mayRead: (path: string) => boolean,
 ): Promise<string> {
-  const state: unknown[] = [await tree.directoryId(folder)];
+  const state: unknown[] = [
+    await tree.directoryId(folder),
+    await attributeFilesAbove(tree, folder, outside.filter(mayRead)),
+  ];
   for (const path of outside) state.push(mayRead(path) && ((await tree.stat(path)) ?? null));
   return digest(state);
 }
@@ -71,6 +75,7 @@ export class Catalog {
   readonly namespaces: readonly string[] | undefined;
   readonly findings: Findings;
   readonly exclusions: Exclusions;
+  readonly filters: Filters;
   readonly pathCases: PathCases;
   locations: Locations;
   #graph: Graph | undefined;
@@ -84,6 +89,7 @@ export class Catalog {
     this.namespaces = options.namespaces;
     this.findings = known.findings;
     this.exclusions = new Exclusions(known.findings);
+    this.filters = new Filters(known.findings);
     this.pathCases = new PathCases(known.paths);
     this.locations = known.locations;
     this.#graph = known.graph;

@@ -1,23 +1,16 @@
-import ignore, { type Ignore } from 'ignore';
+import type { Ignore } from 'ignore';
 import { isWithin, joinPath } from '#core/paths';
 import type { Findings } from './findings.ts';
-import { FileProblem } from './refusal.ts';
+import { checkPattern, patternSet } from './patterns.ts';
 
 export const IGNORE_FILE = '.backflowignore';
 const CHART_DIRECTORIES = ['templates', 'charts', 'crds'];
 
-// `ignore` makes JavaScript regular expressions, which fail to compile when long and backtrack over each `**`.
-const MAX_PATTERN_LENGTH = 1000;
-const MAX_GLOBSTARS = 3;
-
-/** Throws for a pattern past the limits: skipping it would let Backflow edit files that someone meant to protect. */
 function rulesOf(directory: string, text: string): Ignore {
-  const isCostly = (line: string): boolean =>
-    !/^\ufeff?#/.test(line) && (line.length > MAX_PATTERN_LENGTH || line.split(/\*{2,}/).length - 1 > MAX_GLOBSTARS);
-  const line = text.split('\n').findIndex(isCostly) + 1;
-  if (line === 0) return ignore({ ignorecase: false, allowRelativePaths: true }).add(text);
-  const message = `a pattern has more than ${MAX_PATTERN_LENGTH} characters or ${MAX_GLOBSTARS} "**"; shorten it`;
-  throw new FileProblem('UnreadableFile', { path: joinPath(directory, IGNORE_FILE), line, message });
+  for (const [index, line] of text.split('\n').entries()) {
+    if (!/^\ufeff?#/.test(line)) checkPattern(line, joinPath(directory, IGNORE_FILE), index + 1);
+  }
+  return patternSet().add(text);
 }
 
 /** The paths of a folder that Backflow leaves alone. */

@@ -1,5 +1,7 @@
 import { listSome } from '#core/data';
-import { type DocumentId, joinPath, placeObject } from '#core/paths';
+import { type DocumentId, isWithin, joinPath, placeObject } from '#core/paths';
+import type { Catalog } from './catalog.ts';
+import { IGNORE_FILE } from './exclusions.ts';
 import { nameHash } from './findings.ts';
 import type { FolderEdit } from './folder-edit.ts';
 import type { Key } from './locations.ts';
@@ -11,12 +13,28 @@ const HASH_SUFFIX = /-[2456789bcdfghkmt]{10}$/;
 /** The key of `Catalog.assumedNamespaces`. */
 export const keyWithoutNamespace = ({ group, kind, name }: Key): string => `${group}/${kind}/${name}`;
 
+function placedPaths({ folder, placement }: Catalog, id: DocumentId): string[] {
+  return [false, true].map((encrypted) => joinPath(folder, placeObject(id, placement, { encrypted })));
+}
+
+/** Refuses an object that was not found, if a filter hides a manifest: a new file could give away what that encrypts. */
+function checkHiddenFiles({ catalog }: FolderEdit, id: DocumentId): void {
+  const hidden = catalog.findings.filtered.filter((file) => file.hidden);
+  const [first] = hidden;
+  if (!first) return;
+  const placed = placedPaths(catalog, id);
+  const own = hidden.find(({ path }) => placed.includes(path));
+  const { path } = own ?? first;
+  const ignorable = !own && isWithin(catalog.folder, path);
+  const otherFix = ignorable ? `; if it has no mirrored object, list it in ${IGNORE_FILE}` : '';
+  const message = `${catalog.filters.reason(path)}${otherFix} (it may hold ${nameOf(id)})`;
+  throw new FileProblem('PathFiltered', { path, message });
+}
+
 /** Refuses an object that a file which does not parse may hold. */
 function checkBrokenFiles({ catalog, graph }: FolderEdit, id: DocumentId): void {
   if (catalog.findings.broken.length === 0) return;
-  const placed = [false, true].map((encrypted) =>
-    joinPath(catalog.folder, placeObject(id, catalog.placement, { encrypted })),
-  );
+  const placed = placedPaths(catalog, id);
   for (const { path, line, message, kinds, names, namespaces } of catalog.findings.broken) {
     const moved = graph.routesOf(path).some(({ steps }) => steps.some(({ settings }) => settings.namespace));
     const inNamespace = moved || !id.namespace || namespaces.length === 0 || namespaces.includes(id.namespace);
@@ -85,6 +103,7 @@ export async function findObject(edit: FolderEdit, id: DocumentId): Promise<Foun
     throw refusal('DuplicateIdentity', `${listSome(origins, 5, ' and ')} each give ${nameOf(id)}; keep only one`);
   }
   const found = alive[0] ?? candidates[0];
+  if (!found) checkHiddenFiles(edit, id);
   const { opaque } = edit.catalog.findings;
   const unknown = found
     ? found.built.unmodelled

@@ -27,6 +27,10 @@ export const findingsSchema = z.object({
   kustomizations: texts,
   /** The directory and the text of each `.backflowignore`. */
   ignoreFiles: z.array(z.tuple([z.string(), z.string()])),
+  /** The same of each `.gitattributes` that bears on the folder or its bases. Older summaries lack this and `filtered`. */
+  attributeFiles: z.array(z.tuple([z.string(), z.string()])).default([]),
+  /** The manifests that have a filter. One that shows no object is `hidden`, and may hold any. */
+  filtered: z.array(z.object({ path: z.string(), hidden: z.boolean() })).default([]),
   charts: texts,
   broken: z.array(brokenFileSchema),
   problems: z.array(problemSchema),

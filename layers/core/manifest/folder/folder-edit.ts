@@ -44,6 +44,12 @@ export class FolderEdit {
     }
     const message = this.catalog.exclusions.reason(path);
     if (message) throw new FileProblem('PathIgnored', { path, message });
+    this.checkUnfiltered(path);
+  }
+
+  checkUnfiltered(path: string): void {
+    const message = this.catalog.filters.reason(path);
+    if (message) throw new FileProblem('PathFiltered', { path, message });
   }
 
   /** Sets a file's content, or removes the file. */

@@ -83,9 +83,10 @@ class OpenFolder implements Folder {
         }
       }
     }
-    const { assumedNamespaces } = this.#catalog;
+    const { assumedNamespaces, filters } = this.#catalog;
+    const unfiltered = documents.filter(({ path }) => !filters.reason(path));
     // A name with a placeholder matches no live object, so pruning would take it for a deleted one.
-    return documents
+    return unfiltered
       .filter(({ namespace, name }) => !`${namespace}/${name}`.includes('${'))
       .map((one) =>
         one.namespace ? one : { ...one, namespace: assumedNamespaces.get(keyWithoutNamespace(one)) ?? '' },
@@ -94,8 +95,15 @@ class OpenFolder implements Folder {
   }
 
   problems(): FolderProblem[] {
-    const { broken, problems } = this.#catalog.findings;
-    return [...broken, ...problems].map(({ path, line, message }) => ({ path, ...(line && { line }), message }));
+    const { findings, filters } = this.#catalog;
+    const filtered = findings.filtered.map(
+      ({ path }): FolderProblem => ({ path, message: filters.reason(path) ?? '' }),
+    );
+    return [...filtered, ...findings.broken, ...findings.problems].map(({ path, line, message }) => ({
+      path,
+      ...(line && { line }),
+      message,
+    }));
   }
 
   summary(): Promise<string | undefined> {
@@ -108,7 +116,10 @@ class OpenFolder implements Folder {
 
   async #find(edit: FolderEdit, id: DocumentId): Promise<Found | undefined> {
     const found = await findObject(edit, id);
-    if (found && this.#isIgnored(found.source.file.path)) edit.checkWritable(found.source.file.path);
+    if (!found) return undefined;
+    const { path } = found.source.file;
+    if (this.#isIgnored(path)) edit.checkWritable(path);
+    edit.checkUnfiltered(path);
     return found;
   }
 

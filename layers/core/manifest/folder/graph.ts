@@ -21,7 +21,7 @@ interface Structure {
 }
 
 /** The directories above a path, innermost first, up to the repository's root. */
-function ancestorsOf(path: string): string[] {
+export function ancestorsOf(path: string): string[] {
   const directories: string[] = [];
   for (let at = path; at !== ''; at = parentOf(at)) directories.push(parentOf(at));
   return directories;

@@ -10,6 +10,7 @@ export type RefusalReason =
   | 'KustomizeConflict'
   | 'KustomizeUnsupported'
   | 'PathBlocked'
+  | 'PathFiltered'
   | 'PathIgnored'
   | 'PlainSecret'
   | 'SharedAnchor'

@@ -76,6 +76,7 @@ export async function resolve(edit: FolderEdit, key: Key): Promise<Found[]> {
   for (const path of new Set(paths)) {
     const routes = edit.graph.routesOf(path).filter((route) => route.layers.length > 0 || !exclusions.reason(path));
     if (routes.length === 0 || findings.broken.some((broken) => broken.path === path)) continue;
+    if (findings.filtered.some((file) => file.hidden && file.path === path)) continue;
     for (const source of (await edit.get(path))?.sources ?? []) {
       if (source.identity.kind !== key.kind) continue;
       for (const route of routes) {

@@ -11,6 +11,7 @@ import { baseName, isWithin, parentOf } from '#core/paths';
 import type { FolderDocument } from './contract.ts';
 import { Exclusions, IGNORE_FILE } from './exclusions.ts';
 import type { Files } from './files.ts';
+import { ATTRIBUTES_FILE, attributeFilesAbove, Filters } from './filters.ts';
 import type { Findings } from './findings.ts';
 import { type Graph, loadGraph } from './graph.ts';
 import { identify } from './identify.ts';
@@ -61,16 +62,26 @@ function noteLayer(findings: Findings, graph: Graph, layer: Layer): void {
   }
 }
 
+/** A layer's own file and its patches. */
+function noteFilteredInputs(findings: Findings, filters: Filters, { file, broken, patches }: Layer): void {
+  for (const path of new Set([file, broken?.path, ...patches.map((patch) => patch.path)])) {
+    if (path && filters.reason(path)) findings.filtered.push({ path, hidden: path === broken?.path });
+  }
+}
+
+async function textsByDirectory(files: Files, entries: readonly TreeFile[]): Promise<[string, string][]> {
+  return (await files.read(entries)).map(([{ path }, { content }]) => [parentOf(path), content.toString()]);
+}
+
 /** Lists a folder and finds the identity of every document that it builds. */
 export async function scanFolder(files: Files, folder: string, mayRead: (path: string) => boolean): Promise<Scan> {
   const listed = await files.tree.list(folder);
   const regular = listed.filter(({ type }) => type === 'file');
   const named = (names: readonly string[]): TreeFile[] => regular.filter(({ path }) => names.includes(baseName(path)));
   const findings: Findings = {
-    ignoreFiles: (await files.read(named([IGNORE_FILE]))).map(([{ path }, { content }]) => [
-      parentOf(path),
-      content.toString(),
-    ]),
+    ignoreFiles: await textsByDirectory(files, named([IGNORE_FILE])),
+    attributeFiles: [],
+    filtered: [],
     charts: named(['Chart.yaml']).map(({ path }) => parentOf(path)),
     kustomizations: [],
     broken: [],
@@ -94,9 +105,14 @@ export async function scanFolder(files: Files, folder: string, mayRead: (path: s
   };
   const graph = await loadGraph({ files, mayRead: trackedMayRead }, folder, findings.kustomizations);
   findings.outside = [...outside];
+  // Attributes hold for a folder whether or not its target was granted the files that set them.
+  const above = await attributeFilesAbove(files.tree, folder, findings.outside.filter(mayRead));
+  findings.attributeFiles = await textsByDirectory(files, [...above, ...named([ATTRIBUTES_FILE])]);
+  const filters = new Filters(findings);
   const wanted = new Map<string, TreeFile>();
   for (const layer of graph.layers.values()) {
     noteLayer(findings, graph, layer);
+    noteFilteredInputs(findings, filters, layer);
     for (const path of layer.members) {
       const entry = await files.tree.stat(path);
       if (entry) wanted.set(path, entry);
@@ -125,9 +141,13 @@ export async function scanFolder(files: Files, folder: string, mayRead: (path: s
           findings.renamed.push({ root: rootOf(route), kind, namespace: built.namespace, name, message });
         }
       }
-      if (broken) findings.broken.push({ ...broken, path });
+      if (!filters.reason(path)) {
+        if (broken) findings.broken.push({ ...broken, path });
+      } else if (!isWithin(folder, path) || !exclusions.reason(path)) {
+        findings.filtered.push({ path, hidden: identities.length === 0 });
+      }
     }
   }
-  findings.broken.sort((a, b) => (a.path < b.path ? -1 : 1));
+  for (const list of [findings.broken, findings.filtered]) list.sort((a, b) => (a.path < b.path ? -1 : 1));
   return { findings, graph, locations, plain, paths: listed.map(({ path }) => path) };
 }
