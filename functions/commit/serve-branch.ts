@@ -1,9 +1,18 @@
 import { attempt, earliest, SECOND } from '#core/data';
+import { notify } from '#core/notify';
 import type { Bell } from '#core/queue';
 import { announce, recordBell } from '#core/reconcile';
 import { checkHoldsBranch, type Destination, RecordReader, refOfKey, resolveDestination } from '#core/records';
 import type { RecordServices } from '#core/remotes';
-import { type BranchProgress, branchProgressSlot, groupNames, membersOf, nextFailure, topics } from '#core/state';
+import {
+  type BranchProgress,
+  branchProgressSlot,
+  describeRewind,
+  groupNames,
+  membersOf,
+  nextFailure,
+  topics,
+} from '#core/state';
 import { runImageJobs } from './images/image-jobs.ts';
 import { publishMirror } from './mirror/publish-mirror.ts';
 import { hasNoWork, type JournalWork, readJournal } from './mirror/read/read-journal.ts';
@@ -11,6 +20,10 @@ import { readIntents } from './publish/branch-intents.ts';
 import { BranchLease, LeaseLost } from './publish/branch-lease.ts';
 import { Pacer, statusDelay } from './publish/pacing.ts';
 import { Publisher, toIssue } from './publish/publisher.ts';
+
+const RETRY_LEASE_MS = 2 * SECOND;
+// For a failure that the state table will not take, and that therefore cannot be counted.
+const RETRY_UNSTORED_MS = 10 * SECOND;
 
 /** The branch and its provider, if this `GitBranch` is the one that may write it. */
 async function heldDestination(reader: RecordReader, key: string): Promise<Destination | undefined> {
@@ -33,11 +46,30 @@ async function publishJournal(publisher: Publisher, alreadyRead: JournalWork | u
   const outcome = await publishMirror(publisher, alreadyRead);
   if (outcome.type === 'paced') return outcome.until;
   if (outcome.type === 'overtaken') return publisher.services.now() + SECOND;
-  const { jobs, laneFailures, wakeAt } = outcome.result;
+  const { jobs, laneFailures, repairedRewind, wakeAt } = outcome.result;
   const jobsWakeAt = await runImageJobs(publisher, jobs);
   // Cleared only here, since an attempt that was paced or overtaken does not show that a failure is over.
-  publisher.lease.update({ failure: undefined, laneFailures });
-  return earliest(wakeAt, jobsWakeAt);
+  const rewind = publisher.rewind && {
+    ...publisher.rewind,
+    pending: publisher.rewind.pending && publisher.rewind.id !== repairedRewind,
+  };
+  publisher.lease.update({ failure: undefined, interruptions: undefined, laneFailures, rewind });
+  // An image update's fetch may have been the one to find a rewind.
+  return earliest(wakeAt, jobsWakeAt, rewind?.pending && !laneFailures ? publisher.services.now() : undefined);
+}
+
+async function reportRewind(services: RecordServices, key: string, lease: BranchLease): Promise<void> {
+  const { rewind } = lease.progress;
+  if (!rewind || rewind.reported) return;
+  const record = refOfKey('GitBranch', key);
+  services.telemetry.warn('The branch was rewound', { branch: key, from: rewind.from, to: rewind.to });
+  const reported = await notify(services, {
+    record,
+    reason: 'BranchRewound',
+    message: describeRewind(rewind),
+    severity: 'error',
+  });
+  lease.update({ rewind: { ...rewind, reported } });
 }
 
 /** Has the statuses that show the branch's progress brought up to date. */
@@ -54,7 +86,7 @@ async function reportBranch(
   if (failedNow || after.laneFailures) telemetry.measure('publish_failures', 1);
   if (after.foreignMark !== before?.foreignMark) await announce(services, topics.externalPush(key));
   if (after.tip !== before?.tip || hadOpenIntents) await announce(services, topics.tip(key));
-  if (hasFailed(after) || hasFailed(before) || hadOpenIntents) {
+  if (hasFailed(after) || hasFailed(before) || hadOpenIntents || after.rewind?.id !== before?.rewind?.id) {
     const targets = await membersOf(state, groupNames.folders(key));
     await Promise.all([key, ...targets.map((target) => target.key)].map((record) => bells.ring(recordBell(record))));
   } else if (after.tip !== before?.tip) {
@@ -77,19 +109,21 @@ async function serve(services: RecordServices, { key, since = 0 }: Bell): Promis
     readIntents(state, key),
   ]);
   // `since` asks for a look at the remote even with nothing to push, and only a look can show that a failure is over.
-  const mustFetch = since > 0 || hasFailed(before);
+  const mustFetch = since > 0 || hasFailed(before) || before?.rewind?.pending === true;
   if (pushAt > now() && !mustFetch) return pushAt;
   // Settling an intent changes the journal, so with one open the journal is read later.
   const hadOpenIntents = storedIntents.length > 0;
-  const work = hadOpenIntents ? undefined : await readJournal(services, key, { reader });
+  // After a committer has died, less of it is read.
+  const work = hadOpenIntents || before?.leaseUntil ? undefined : await readJournal(services, key, { reader });
   if (work && hasNoWork(work) && !mustFetch) return work.wakeAt;
 
   const startedAt = now();
   const lease = await BranchLease.take(services, key, before);
-  let wakeAt: number | undefined;
+  // Taking the lease has counted a failure if committers keep dying.
+  let wakeAt = lease.progress.failure?.at === failure?.at ? undefined : lease.progress.failure?.retryAt;
   try {
     const repository = await remotes.repository(destination.provider);
-    wakeAt = await publishJournal(new Publisher(services, destination, repository, lease, storedIntents), work);
+    wakeAt ??= await publishJournal(new Publisher(services, destination, repository, lease, storedIntents), work);
   } catch (error) {
     if (error instanceof LeaseLost) throw error;
     // Stored and not thrown: a failed message would block the branch's group for a visibility timeout. It is dated from
@@ -98,9 +132,24 @@ async function serve(services: RecordServices, { key, since = 0 }: Bell): Promis
     lease.update({ failure: next });
     wakeAt = next.retryAt;
   }
+  await reportRewind(services, key, lease);
   await lease.release();
   await reportBranch(services, key, before, lease.progress, hadOpenIntents);
   return wakeAt;
+}
+
+/** Stores a failure that came while no lease was held, so that it backs off and shows in status like any other. */
+async function storeFailure(services: RecordServices, key: string, error: unknown): Promise<number | undefined> {
+  const issue = toIssue(services, key, error);
+  let before: BranchProgress | undefined;
+  const after = await services.state.update(branchProgressSlot(key), (current = { epoch: 0, leaseUntil: 0 }) => {
+    before = current;
+    return current.leaseUntil > services.now()
+      ? undefined
+      : { ...current, failure: nextFailure(current.failure, issue, services.now()) };
+  });
+  if (after) await reportBranch(services, key, before, after, false);
+  return after?.failure?.retryAt;
 }
 
 /** Publishes what is ready in one branch's journal, and arranges to be rung when more is. */
@@ -111,8 +160,13 @@ export async function serveBranch(services: RecordServices, bell: Bell): Promise
   try {
     wakeAt = await serve(services, bell);
   } catch (error) {
-    if (!(error instanceof LeaseLost)) telemetry.error('Could not serve a branch', { branch: bell.key, error });
-    wakeAt = now() + 2 * SECOND;
+    const unstored = (cause: unknown): number => {
+      telemetry.error('Could not serve a branch', { branch: bell.key, error: cause });
+      return now() + RETRY_UNSTORED_MS;
+    };
+    const retryAt =
+      error instanceof LeaseLost ? undefined : await storeFailure(services, bell.key, error).catch(unstored);
+    wakeAt = retryAt ?? now() + RETRY_LEASE_MS;
     since = bell.since;
   }
   if (wakeAt !== undefined) await bells.ringAt({ to: 'commit', key: bell.key, since }, wakeAt);

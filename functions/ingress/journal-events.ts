@@ -1,10 +1,11 @@
 import { classifyEvent, type EventBatch } from '#core/audit';
-import { messageOf } from '#core/data';
+import { digest, groupBy, messageOf, type TypeRef } from '#core/data';
 import type { Bell } from '#core/queue';
 import { isSensitive } from '#core/rules';
 import type { Services } from '#core/runtime';
 import { type AuditChange, journalChanges, laneOf, type Route, routedTargets } from '#core/state';
 import { noteDelivery } from './note-delivery.ts';
+import { noteFault, noteLateness } from './note-health.ts';
 import { changesFor, definesMirroredType } from './route-changes.ts';
 
 type DeliveryCounts = { readonly events: number; readonly journaled: number; readonly malformed: number };
@@ -48,19 +49,25 @@ export async function journalEvents(
   batch: EventBatch,
 ): Promise<DeliveryCounts> {
   const { settings, telemetry, now } = services;
-  const results = batch.events.map((event) =>
-    classifyEvent(event, { isSensitive: (type) => isSensitive(type, settings.sensitiveTypes), now }),
-  );
-  const changes = results.flatMap((result) => (result.kind === 'changes' ? result.changes : []));
-  const faults = results.flatMap((result) => (result.kind === 'malformed' ? result.why : []));
-  const malformed = batch.malformed + faults.length;
-
   let journaled = 0;
-  for (const provider of providers) {
-    journaled = Math.max(journaled, await journalFor(services, provider, changes));
-    await noteDelivery(services, provider, batch.events);
-    telemetry.measure('audit_deliveries', 1, { source_cluster: provider.name });
+  let faults: string[] = [];
+  for (const alike of groupBy(providers, ({ userExtra }) => digest(userExtra)).values()) {
+    const options = {
+      isSensitive: (type: TypeRef) => isSensitive(type, settings.sensitiveTypes),
+      now,
+      userExtra: alike[0]?.userExtra,
+    };
+    const results = batch.events.map((event) => classifyEvent(event, options));
+    const changes = results.flatMap((result) => (result.kind === 'changes' ? result.changes : []));
+    faults = results.flatMap((result) => (result.kind === 'malformed' ? result.why : []));
+    for (const provider of alike) {
+      await noteLateness(services, provider, batch.events);
+      journaled = Math.max(journaled, await journalFor(services, provider, changes));
+      await noteDelivery(services, provider, batch.events);
+      telemetry.measure('audit_deliveries', 1, { source_cluster: provider.name });
+    }
   }
+  const malformed = batch.malformed + faults.length;
   if (malformed > 0) {
     telemetry.warn('Passed over malformed audit events', {
       source_cluster: providers[0]?.name,
@@ -68,6 +75,11 @@ export async function journalEvents(
       first: faults[0],
     });
     telemetry.measure('audit_events_malformed', malformed);
+    await noteFault(
+      services,
+      providers,
+      `malformed audit events were passed over (${malformed}): ${faults[0] ?? 'not readable as JSON'}`,
+    );
   }
   return { events: batch.events.length, journaled, malformed };
 }

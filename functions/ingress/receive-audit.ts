@@ -4,6 +4,7 @@ import { logGroupRoute } from '#core/state';
 import { authenticate, providersOn, unauthorized } from './authenticate.ts';
 import { type HttpRequest, type Reply, rawBody, reply } from './http.ts';
 import { journalEvents } from './journal-events.ts';
+import { noteFault } from './note-health.ts';
 
 /** `POST /audit-webhook/{route}`. A 200 means that every change in the batch is stored. */
 export async function receiveAuditWebhook(services: Services, route: string, request: HttpRequest): Promise<Reply> {
@@ -16,6 +17,7 @@ export async function receiveAuditWebhook(services: Services, route: string, req
   } catch (error) {
     if (!(error instanceof AuditInputError)) throw error;
     services.telemetry.warn('Refused an audit delivery', { route, reason: error.message });
+    await noteFault(services, providers, `an audit delivery was refused: ${error.message}`);
     return reply(error.reason === 'TooLarge' ? 413 : 400, { message: error.message });
   }
 }

@@ -1,5 +1,6 @@
+import { actorOf } from '#core/audit';
 import { typeName } from '#core/data';
-import { skipReason } from '#core/manifest/noise';
+import { isLabelledAsSystem, skipClass, skipReason } from '#core/manifest/noise';
 import { coversNamespace, coversType, isSensitive, type Rule, rulesCovering } from '#core/rules';
 import type { AuditChange, ChangeOf, JournaledChange, RoutedTarget } from '#core/state';
 
@@ -10,12 +11,21 @@ function coversCollection(rule: Rule, { cause, object }: ChangeOf<'collection'>)
   return coversNamespace(rule, object.namespace) && (cause === 'namespace-delete' || coversType(rule, object));
 }
 
+/** Whether the committer needs a write of an object that is skipped: for a person's edit, and for what follows one. */
+function mattersIfSkipped({ object, request }: ChangeOf<'write'>, reason: string): boolean {
+  const byPerson = actorOf(request) === 'Person';
+  const skip = skipClass(reason);
+  if (request.verb === 'create') return skip === 'system' && byPerson && isLabelledAsSystem(object);
+  return skip === 'system' || (skip === 'generated' && byPerson);
+}
+
 /** Selectors are left to the committer, which has to see an object leave one. */
 function concerns(rules: readonly Rule[], change: AuditChange): boolean {
   if (change.op === 'collection') return rules.some((rule) => coversCollection(rule, change));
   const covering = rulesCovering(rules, change.object);
   if (covering.length === 0 || change.op !== 'write' || !change.body) return covering.length > 0;
-  return covering.some((rule) => rule.includeGenerated) || !skipReason(change.object, change.body);
+  const reason = skipReason(change.object, change.body);
+  return !reason || covering.some((rule) => rule.includeGenerated) || mattersIfSkipped(change, reason);
 }
 
 /** The changes of a delivery that belong in one target's journal. */

@@ -1,6 +1,6 @@
 import { type JsonObject, type ObjectRef, typeName } from '#core/data';
 import { compareVersions, type ObjectMetadata } from '#core/kube/metadata';
-import { skipReason } from '#core/manifest/noise';
+import { isSkipped, showsKubectl } from '#core/manifest/noise';
 import { type Labels, type Rule, rulesCovering, rulesSelecting } from '#core/rules';
 import { type LedgerEntry, type LiveState, metadataHash } from '#core/state';
 
@@ -42,11 +42,12 @@ export function compare(
     rulesSelecting(covering, { labels: metadata.labels, namespaceLabels, generated }).length > 0;
   const live = entry?.live;
   if (!live) {
-    if (!isSelected(skipReason(object, { metadata: item.metadata ?? {} }) !== undefined)) return 'same';
+    if (!isSelected(isSkipped(object, { metadata: item.metadata ?? {} }, entry?.edited ?? showsKubectl(item))))
+      return 'same';
     return target.snapshot ? 'snapshot' : 'changed';
   }
   if (!isUnchanged(object, metadata, live)) return 'changed';
   if (target.snapshot) return 'snapshot';
   // The object is as it was, but its namespace's labels can have moved it into or out of scope.
-  return isSelected(live.generated === true) === (live.outOfScope === true) ? 'changed' : 'same';
+  return isSelected(live.generated === true && !entry.edited) === (live.outOfScope === true) ? 'changed' : 'same';
 }

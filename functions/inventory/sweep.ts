@@ -31,11 +31,11 @@ async function* laneHeads(
   let after: string | undefined;
   for (;;) {
     const { value: first } = await state
-      .query(laneHeadSchema, { pk: partitions.journal(branch), after, pageSize: 1 })
+      .queryAny(laneHeadSchema, { pk: partitions.journal(branch), after, pageSize: 1 })
       .next();
     if (!first) return;
     const { lane, dueAt } = parseJournalKey(first.sk);
-    yield { dueAt, target: first.value.target };
+    yield { dueAt, target: 'value' in first ? first.value.target : undefined };
     after = endOfLane(lane);
   }
 }

@@ -60,6 +60,7 @@ export const FUNCTIONS: Readonly<Record<FunctionName, FunctionLayout>> = {
         actions: ['GetItem', 'Query'],
         keys: [partitions.route(ANY), partitions.cluster(ANY), partitions.receiver(ANY)],
       },
+      { actions: ['GetItem'], keys: [partitions.delivery(ANY)] },
       { actions: ['Query'], keys: [partitions.members(DESTINATION_GROUP + ANY)] },
       { actions: ['PutItem', 'BatchWriteItem'], keys: [partitions.journal(ANY), partitions.delivery(ANY)] },
     ],

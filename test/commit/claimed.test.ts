@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { bodiless, Model } from './model.ts';
 
-const FLUX = 'kustomize-controller';
+const FLUX = 'system:serviceaccount:flux-system:kustomize-controller';
 
 /** A claimed object whose key `colour` Flux has set to red. */
 function applied() {

@@ -41,7 +41,7 @@ describe('a push without a reply', () => {
     await branch.ring();
     branch.repository.refs.set('refs/heads/main', branch.repository.log()[1].oid);
     await branch.ring(MINUTE);
-    await expectSettled(branch, BOTH.slice(0, 2));
+    await expectSettled(branch, [...BOTH.slice(0, 2), 'Unknown: Restore ConfigMap shop/a to match shop/prod']);
   });
 
   it('is replaced if it has not landed, and then no longer can', async () => {

@@ -21,6 +21,7 @@ it.each([
       live: {
         uid: 'u',
         resourceVersion: '2',
+        managers: {},
         base: { document: noise('now', now), keep: [] },
         applied: { after: '1', at: 1, base: noise('before', before) },
       },

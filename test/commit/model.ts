@@ -12,6 +12,8 @@ import { rule } from '../core/rules/rule.ts';
 export const OBJECT = { group: '', resource: 'configmaps', namespace: 'shop', name: 'a' };
 const GRACE = 120_000;
 
+const managerOf = (user: string) => user.split(':').at(-1);
+
 const RULE = rule({ resources: ['*'] });
 
 /** One ConfigMap in a model cluster, and the planner that mirrors it. Requests are two seconds apart. */
@@ -41,7 +43,7 @@ export class Model {
       auditId: `id-${++this.#requests}`,
       verb,
       user,
-      manager: user,
+      manager: managerOf(user),
       startedAt: this.now + 100,
       endedAt: this.now + 150,
     };
@@ -55,10 +57,10 @@ export class Model {
       const before = readMetadata(this.live);
       const time = new Date(this.now).toISOString();
       const others = (((this.live?.metadata as JsonObject)?.managedFields ?? []) as JsonObject[]).filter(
-        ({ manager }) => manager !== user,
+        ({ manager }) => manager !== managerOf(user),
       );
       const resourceVersion = String(++this.#version);
-      const managedFields = [...others, { manager: user, operation: 'Update', time }];
+      const managedFields = [...others, { manager: managerOf(user), operation: 'Update', time }];
       const creationTimestamp = before.createdAt ? new Date(before.createdAt).toISOString() : time;
       const metadata = {
         name: 'a',

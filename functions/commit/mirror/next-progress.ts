@@ -7,12 +7,14 @@ import type { Reviewed } from './review/review-cycle.ts';
 import type { Written } from './write/write-steps.ts';
 
 const MAX_OBJECTS_LISTED = 50;
+const MAX_FIELDS_TEXT = 500;
 
 /** What a lane's round has come to. */
 export interface RoundFacts extends Written {
   readonly cycle?: CycleReport;
   readonly reviewed?: Reviewed;
   readonly reviewDue: boolean;
+  readonly repairedRewind?: string;
   /** Changes are left in the journal, apart from those that a commit window holds. */
   readonly waiting: boolean;
 }
@@ -26,10 +28,14 @@ function nextSetAside({ setAside }: TargetProgress, ledger: Ledger): TargetProgr
   return Object.fromEntries([...reasons].slice(0, MAX_OBJECTS_LISTED));
 }
 
-function nextWithheld({ withheld = {} }: TargetProgress, written: Written['withheld']): TargetProgress['withheld'] {
-  const all = Object.entries(withheld).filter(([object]) => !written.has(object));
+/** Some fields of the newest objects that have any. */
+function nextFields(
+  known: Record<string, string> | undefined,
+  written: ReadonlyMap<string, readonly string[]>,
+): Record<string, string> | undefined {
+  const all = Object.entries(known ?? {}).filter(([object]) => !written.has(object));
   for (const [object, fields] of written) {
-    if (fields.length > 0) all.push([object, listSome(fields, 5)]);
+    if (fields.length > 0) all.push([object, listSome(fields, 5).slice(0, MAX_FIELDS_TEXT)]);
   }
   return all.length > 0 ? Object.fromEntries(all.slice(-MAX_OBJECTS_LISTED)) : undefined;
 }
@@ -74,7 +80,9 @@ export function nextProgress(lane: LaneContext, facts: RoundFacts, now: number):
     ...before,
     reviewDue: facts.reviewDue,
     setAside: nextSetAside(before, facts.ledger),
-    withheld: nextWithheld(before, facts.withheld),
+    withheld: nextFields(before.withheld, facts.withheld),
+    credentials: nextFields(before.credentials, facts.credentials),
+    repairedRewind: facts.repairedRewind ?? before.repairedRewind,
     claim: withNotes(before.claim, facts.notes, lane.planning.now),
     templateFailure: newest ? commits.find((one) => one.templateFailure)?.templateFailure : before.templateFailure,
     lastCommit: newest ? { commit: newest.commit, at: now } : before.lastCommit,

@@ -1,80 +1,56 @@
-import { earliest } from '#core/data';
+import pLimit from 'p-limit';
+import { earliest, groupBy } from '#core/data';
 import type { CommitBuilder, Signer } from '#core/git';
-import type { Services } from '#core/runtime';
-import { type BranchProgress, type Failure, nextFailure } from '#core/state';
+import { recordBell } from '#core/reconcile';
+import { type BranchProgress, noticePuts, type Put } from '#core/state';
 import { sourceDestination } from '../publish/destinations.ts';
 import { applyEffects, type Effects } from '../publish/effects.ts';
 import { statusDelay } from '../publish/pacing.ts';
 import type { Outcome, Prepared } from '../publish/producer.ts';
-import { type Publisher, toIssue } from '../publish/publisher.ts';
-import { failsBranch } from './lane/lane-context.ts';
-import { LanePolicies, type LanePolicy } from './lane/lane-policy.ts';
-import { type DecidedLane, decideLane, type LaneResult, writeLane } from './lane-round.ts';
-import { type JournalWork, readJournal } from './read/read-journal.ts';
+import type { Publisher } from '../publish/publisher.ts';
+import { LaneFailures } from './lane/lane-failures.ts';
+import { LanePolicies } from './lane/lane-policy.ts';
+import { decideLane, type LaneResult, type OpenedLane, writeLane } from './lane-round.ts';
+import { type LaneWork, laneWork } from './read/lane-work.ts';
+import { quarantine } from './read/quarantine.ts';
+import { type JournalWork, MAX_LANE_TEXT, MAX_TOTAL_TEXT, readJournal } from './read/read-journal.ts';
 import { reportLane } from './report-lane.ts';
 
 const POLICY_FRESH_MS = 100;
 // Each lost race divides the round by this, or a long backlog would never get between other people's pushes.
 const SHRINK_AFTER_RACE = 8;
+// An interruption does too, in case it was for lack of memory or time.
+const MAX_SHRINKS = 2;
 
 /** One pass over a branch's journal: the lanes' commits, and all that has to be stored once they have landed. */
 interface Round {
   readonly work: JournalWork;
   readonly lanes: readonly LaneResult[];
   readonly effects: Effects;
+  /** Keys of the targets that get a notice. */
+  readonly notified: readonly string[];
 }
 
 export interface MirrorResult extends Pick<BranchProgress, 'laneFailures'> {
   /** The journal's work for other producers. */
   readonly jobs: JournalWork['jobs'];
+  /** The id of the rewind after which every folder that may be written is now put right. */
+  readonly repairedRewind?: string;
   readonly wakeAt?: number;
-}
-
-/** The lanes that have failed as a whole under one lease. Their changes wait, and the branch's other targets go on. */
-class LaneFailures {
-  readonly #services: Services;
-  readonly #before: BranchProgress['laneFailures'];
-  readonly #failures = new Map<string, Failure>();
-
-  constructor(services: Services, before: BranchProgress['laneFailures']) {
-    this.#services = services;
-    this.#before = before;
-  }
-
-  get stored(): BranchProgress['laneFailures'] {
-    return this.#failures.size > 0 ? Object.fromEntries(this.#failures) : undefined;
-  }
-
-  get retryAt(): number | undefined {
-    return earliest(...[...this.#failures.values()].map(({ retryAt }) => retryAt));
-  }
-
-  /** `undefined` if the lane fails, now or did earlier. An error that concerns the whole branch is thrown on. */
-  async attempt<T>({ target }: LanePolicy, work: () => Promise<T>): Promise<T | undefined> {
-    if (this.#failures.has(target.uid)) return undefined;
-    try {
-      return await work();
-    } catch (error) {
-      if (failsBranch(error)) throw error;
-      const issue = toIssue(this.#services, target.key, error);
-      this.#failures.set(target.uid, nextFailure(this.#before?.[target.uid], issue, this.#services.now()));
-      return undefined;
-    }
-  }
 }
 
 /** A lane that fails may leave a part of its work behind, so the others then start over without it. */
 async function writeLanes(
   publisher: Publisher,
-  decided: readonly DecidedLane[],
+  decided: readonly OpenedLane[],
   signer: Signer | undefined,
   failures: LaneFailures,
 ): Promise<{ builder: CommitBuilder; lanes: LaneResult[] }> {
-  const { repository, tip, externalPushId } = publisher;
+  const { repository, tip } = publisher;
   const builder = await repository.checkout(tip);
   const lanes: LaneResult[] = [];
   for (const one of decided) {
-    const result = await failures.attempt(one.work.policy, () => writeLane(one, builder, signer, externalPushId));
+    const result = await failures.attempt(one.work.policy, () => writeLane(publisher, one, builder, signer));
     if (!result) return writeLanes(publisher, decided.toSpliced(lanes.length, 1), signer, failures);
     lanes.push(result);
   }
@@ -99,18 +75,57 @@ async function policyChanged({ services, destination }: Publisher, { work, lanes
   return new LanePolicies(services, destination.branch.key).anyChanged(lanes.map(({ lane }) => lane.policy));
 }
 
-async function prepareRound(publisher: Publisher, work: JournalWork, failures: LaneFailures): Promise<Prepared<Round>> {
+/** After a rewind every target takes part, with changes or without, so that one push restores all the folders. */
+async function lanesOf(
+  { services, destination, rewind }: Publisher,
+  { lanes, readAt }: JournalWork,
+): Promise<LaneWork[]> {
+  const all = rewind?.pending ? await new LanePolicies(services, destination.branch.key).allOpen() : [];
+  const idle = all.filter(({ lane }) => !lanes.some(({ policy }) => policy.lane.id === lane.id));
+  return [...lanes, ...idle.map((policy) => laneWork(policy, [], undefined, readAt))];
+}
+
+async function noticesOf(
+  { services }: Publisher,
+  work: JournalWork,
+  lanes: readonly LaneResult[],
+): Promise<{ puts: Put[]; notified: string[] }> {
+  const all = lanes
+    .flatMap(({ lane, notices }) => notices.map((issue) => ({ lane: lane.policy.lane, issue })))
+    .concat(work.notices);
+  const puts = [...groupBy(all, ({ lane }) => lane.id)].map(([uid, own]) =>
+    noticePuts(
+      services.state,
+      uid,
+      own.map(({ issue }) => issue),
+      services.now(),
+    ),
+  );
+  return { puts: (await Promise.all(puts)).flat(), notified: [...new Set(all.map(({ lane }) => lane.target))] };
+}
+
+async function prepareRound(
+  publisher: Publisher,
+  work: JournalWork,
+  share: number,
+  failures: LaneFailures,
+): Promise<Prepared<Round>> {
   const { services, destination, intents, tip } = publisher;
   const signer = await services.remotes.signer(destination.provider);
-  const decisions = work.lanes.map((lane) => failures.attempt(lane.policy, () => decideLane(services, lane)));
-  const decided = (await Promise.all(decisions)).filter((one) => one !== undefined);
+  const taken = await lanesOf(publisher, work);
+  const budget = share * Math.min(MAX_LANE_TEXT, MAX_TOTAL_TEXT / Math.max(work.lanes.length, 1));
+  const decisions = await pLimit(failures.isWatching ? 1 : Number.POSITIVE_INFINITY).map(taken, (lane) =>
+    failures.attempt(lane.policy, () => decideLane(publisher, lane, budget)),
+  );
+  const decided = decisions.filter((one) => one !== undefined);
   const { builder, lanes } = await writeLanes(publisher, decided, signer, failures);
+  const { puts, notified } = await noticesOf(publisher, work, lanes);
   const effects = {
-    store: lanes.flatMap((lane) => lane.effects.store),
+    store: [...lanes.flatMap((lane) => lane.effects.store), ...puts],
     trim: lanes.flatMap((lane) => lane.effects.trim),
     remove: [...lanes.flatMap((lane) => lane.effects.remove), ...work.obsolete],
   };
-  const round = { work, lanes, effects };
+  const round = { work, lanes, effects, notified };
   const consumesJournal = effects.remove.length > 0 || effects.trim.length > 0;
   if (builder.head === tip && intents.open.length > 0 && consumesJournal) await supersede(publisher, builder, signer);
 
@@ -134,24 +149,32 @@ export async function publishMirror(
 ): Promise<Outcome<MirrorResult>> {
   const { services, destination, lease, intents } = publisher;
   const { key } = destination.branch;
-  const failures = new LaneFailures(services, lease.progress.laneFailures);
+  const failures = new LaneFailures(publisher);
   const outcome = await publisher.publish({
     isMirror: true,
     openIntents: () => intents.open,
     async prepare(lostRaces) {
-      if (alreadyRead && lostRaces === 0) return prepareRound(publisher, alreadyRead, failures);
+      const share = SHRINK_AFTER_RACE ** -Math.min(lostRaces + (lease.progress.interruptions ?? 0), MAX_SHRINKS);
       // Read anew after a lost race, so that a policy tightened meanwhile holds for the next attempt.
-      const work = await readJournal(services, key, { share: SHRINK_AFTER_RACE ** -lostRaces });
-      return prepareRound(publisher, work, failures);
+      let work = (share === 1 && alreadyRead) || (await readJournal(services, key, { share }));
+      while (work.unreadable.length > 0) {
+        await quarantine(publisher, work.unreadable);
+        work = await readJournal(services, key, { share });
+      }
+      return prepareRound(publisher, work, share, failures);
     },
   });
   if (outcome.type !== 'done') return outcome;
 
-  const { work, lanes, effects } = outcome.result;
+  const { work, lanes, effects, notified } = outcome.result;
   if (!outcome.pushed) await applyEffects(services.state, lease, key, effects);
   const entries = work.obsolete.length;
   if (entries > 0) services.telemetry.warn('Dropped journal entries of deleted targets or providers', { entries });
   await Promise.all(lanes.map((lane) => reportLane(lane, statusDelay(lease.progress))));
+  await Promise.all(notified.map((target) => services.bells.ring(recordBell(target))));
+  const { rewind } = publisher;
+  const isRepaired = !failures.stored && lanes.every(({ progress }) => progress.repairedRewind === rewind?.id);
+  const repairedRewind = isRepaired ? rewind?.id : undefined;
   const wakeAt = earliest(work.wakeAt, failures.retryAt, ...lanes.map((lane) => lane.wakeAt));
-  return { ...outcome, result: { jobs: work.jobs, laneFailures: failures.stored, wakeAt } };
+  return { ...outcome, result: { jobs: work.jobs, laneFailures: failures.stored, repairedRewind, wakeAt } };
 }

@@ -50,8 +50,9 @@ function logLane({ lane, commits: made, progress, reviewed }: LaneResult): void 
 }
 
 /** What a target's status has to show at once. A new commit alone can wait. */
-function urgentParts({ cycle, snapshot, setAside, withheld, templateFailure, readFailure }: TargetProgress): unknown {
-  return [cycle?.id, snapshot, setAside, withheld, templateFailure, readFailure?.reason];
+function urgentParts(progress: TargetProgress): unknown {
+  const { cycle, snapshot, setAside, withheld, credentials, templateFailure, readFailure } = progress;
+  return [cycle?.id, snapshot, setAside, withheld, credentials, templateFailure, readFailure?.reason];
 }
 
 /** Logs and measures what a lane published, and rings the records that show it. */

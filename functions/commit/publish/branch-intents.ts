@@ -100,6 +100,6 @@ export class BranchIntents {
     const parts = await this.#services.state.getMany(this.#partSlots(stored));
     if (parts.length < stored.parts - 1) return undefined;
     parts.sort((a, b) => a.sk.localeCompare(b.sk));
-    return decodeEffects(stored.first + parts.map(({ value }) => value).join(''));
+    return decodeEffects(stored.first + parts.map(({ value }) => value).join(''), this.#services.now());
   }
 }

@@ -1,6 +1,7 @@
 import { SECOND } from '#core/data';
 import type { Services } from '#core/runtime';
 import { type BranchProgress, branchProgressSlot } from '#core/state';
+import { afterInterruption } from './interruptions.ts';
 
 const LEASE_MS = 15 * SECOND;
 const RENEW_BELOW_MS = 10 * SECOND;
@@ -26,11 +27,12 @@ export class BranchLease {
 
   /** Fails if anyone has held the lease since `seen` was read, so whatever was read after it is still true. */
   static async take(services: Services, branch: string, seen: BranchProgress | undefined): Promise<BranchLease> {
-    const progress = await services.state.update(branchProgressSlot(branch), (current) =>
-      current?.epoch === seen?.epoch && current?.leaseUntil === seen?.leaseUntil
-        ? { ...current, epoch: (current?.epoch ?? 0) + 1, leaseUntil: services.now() + LEASE_MS }
-        : undefined,
-    );
+    const { state, now } = services;
+    const progress = await state.update(branchProgressSlot(branch), (current) => {
+      if (current?.epoch !== seen?.epoch || current?.leaseUntil !== seen?.leaseUntil) return undefined;
+      const start = current?.leaseUntil ? afterInterruption(current, now()) : current;
+      return { ...start, epoch: (current?.epoch ?? 0) + 1, leaseUntil: now() + LEASE_MS };
+    });
     if (!progress) throw new LeaseLost();
     return new BranchLease(services, branch, progress);
   }
@@ -42,6 +44,12 @@ export class BranchLease {
   /** The change is stored with the next renewal, or at the release. */
   update(change: Partial<BranchProgress>): void {
     this.#progress = { ...this.#progress, ...change };
+  }
+
+  /** Stores the change now. */
+  save(change: Partial<BranchProgress>): Promise<void> {
+    this.update(change);
+    return this.#store(this.#services.now() + LEASE_MS);
   }
 
   /** Call before each write. Renews the lease when it runs low, or throws `LeaseLost`. */

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { chunk, parseJson } from '#core/data';
-import { itemKeys, type Put, type StateTable } from '#core/state';
+import { chunk, parseJson, tryReading } from '#core/data';
+import { fits, itemKeys, ledgerEntrySchema, ledgerPut, type Put, type StateTable, unpack } from '#core/state';
 import type { BranchLease } from './branch-lease.ts';
 
 /**
@@ -59,6 +59,14 @@ export function encodeEffects({ store, trim, remove }: Effects): string {
   return JSON.stringify({ store: store.map(encodePut), trim: trim.map(encodePut), remove });
 }
 
-export function decodeEffects(text: string): Effects {
-  return encodedEffectsSchema.parse(parseJson(text));
+/** The first release could push with an item in its intent that DynamoDB then refused. A ledger entry is cut down to fit. */
+function fitting(put: Put, now: number): Put[] {
+  if (fits(put)) return [put];
+  const entry = tryReading(() => ledgerEntrySchema.parse(parseJson(unpack(put.payload))));
+  return entry ? [ledgerPut(put.pk, entry, now)].filter(fits) : [];
+}
+
+export function decodeEffects(text: string, now: number): Effects {
+  const { store, trim, remove } = encodedEffectsSchema.parse(parseJson(text));
+  return { store: store.flatMap((put) => fitting(put, now)), trim: trim.filter(fits), remove };
 }

@@ -1,15 +1,18 @@
 import { randomUUID } from 'node:crypto';
-import { HOUR, type Issue, issueOf, messageOf, Problem } from '#core/data';
+import { ZodError } from 'zod';
+import { digest, HOUR, type Issue, issueOf, messageOf, Problem } from '#core/data';
 import type { PushResult, Repository } from '#core/git';
-import type { Destination } from '#core/records';
+import { type Destination, destinationOf } from '#core/records';
 import type { RecordServices } from '#core/remotes';
 import type { Services } from '#core/runtime';
+import type { Rewind } from '#core/state';
 import { BranchIntents, type StoredIntent } from './branch-intents.ts';
 import type { BranchLease } from './branch-lease.ts';
 import { afterPush, Pacer } from './pacing.ts';
 import type { Intent, Outcome, Producer, Push } from './producer.ts';
 
 const MAX_PUSH_RACES = 3;
+const MAX_CAUSE = 500;
 // No host keeps working on a request for this long.
 const LANDS_WITHIN_MS = HOUR;
 // How Gerrit and Gitea refuse a commit that is already under review.
@@ -42,6 +45,11 @@ export class Publisher {
     return this.lease.progress.foreignMark;
   }
 
+  /** The last time that commits were taken off the branch. */
+  get rewind(): Rewind | undefined {
+    return this.lease.progress.rewind;
+  }
+
   /**
    * Fetches, settles earlier pushes, has the producer make its commits, and pushes them with compare-and-swap. Starts
    * over when someone else was quicker. Throws a `Problem` if the host refuses; after any other error the push may yet
@@ -70,7 +78,20 @@ export class Publisher {
     for (const { base, head } of await this.#settle(this.intents.open, tip)) {
       if (base === expected) expected = head;
     }
-    this.lease.update({ tip, foreignMark: tip === expected ? this.externalPushId : randomUUID() });
+    const { provider, branch } = this.destination;
+    const destination = digest(destinationOf(provider.spec.url, branch.spec.branch));
+    const isSameBranch = destination === this.lease.progress.destination;
+    const rewind = isSameBranch ? await this.#findRewind(expected, tip) : undefined;
+    this.lease.update({ tip, destination, rewind, foreignMark: tip === expected ? this.externalPushId : randomUUID() });
+  }
+
+  async #findRewind(expected: string | undefined, tip: string | undefined): Promise<Rewind | undefined> {
+    const known = this.rewind;
+    if (expected === undefined || tip === expected) return known;
+    if (tip !== undefined && (await this.repository.contains({ tip, commit: expected, base: undefined }))) return known;
+    // Until it has been repaired, the tip that an earlier rewind lost is still the last that had whole folders.
+    const from = known?.pending && known.to === expected ? known.from : expected;
+    return { id: randomUUID(), at: this.services.now(), from, to: tip, pending: true, reported: false };
   }
 
   /** Completes the intents that have landed, and gives them. Forgets those that never will. */
@@ -157,5 +178,6 @@ export class Publisher {
 export function toIssue({ telemetry }: Services, record: string, error: unknown): Issue {
   if (error instanceof Problem) return issueOf(error);
   telemetry.error('Publishing failed unexpectedly', { record, error });
-  return { reason: 'InternalError', message: `Backflow will try again after an unexpected error: ${messageOf(error)}` };
+  const cause = error instanceof ZodError ? 'stored data is not as expected' : messageOf(error).slice(0, MAX_CAUSE);
+  return { reason: 'InternalError', message: `Backflow will try again after an unexpected error: ${cause}` };
 }

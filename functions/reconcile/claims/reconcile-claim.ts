@@ -1,7 +1,14 @@
 import { attempt, digest, earliest, Problem, SECOND, sameJson } from '#core/data';
 import type { Transform } from '#core/manifest/applier';
 import { type Outcome, type Reconciler, recordBell } from '#core/reconcile';
-import { checkValidated, describeRef, mayCrossNamespaces, resolveRef, useKubeProvider } from '#core/records';
+import {
+  checkValidated,
+  describeRef,
+  mayCrossNamespaces,
+  resolveRef,
+  unlessEmpty,
+  useKubeProvider,
+} from '#core/records';
 import { type ClaimBinding, claimBindingSlot } from '#core/state';
 import { type Applier, describeApplier, readApplier } from './applier/applier.ts';
 import type { Driver } from './applier/driver.ts';
@@ -110,7 +117,8 @@ async function bindTargets(
       continue;
     }
     const applier = { kind: run.driver.kind, ...run.applierName };
-    const binding = { claim, applier, transforms: [...transforms], barrier: barrier ?? before?.barrier };
+    const applierUsers = unlessEmpty(run.claim.spec.applierUsers);
+    const binding = { claim, applier, applierUsers, transforms: [...transforms], barrier: barrier ?? before?.barrier };
     if (!sameJson(binding, before)) await state.put(slot, binding);
     bindings.push(binding);
   }

@@ -36,7 +36,12 @@ export async function storeRoutes(
   await state.deleteMany(before.filter((route) => !routes.has(route)).map((route) => routeSlot(route, provider.uid)));
   // The list is stored first. A route that a crash left unlisted would never be closed, and would leak later events.
   if (!sameJson(before, [...routes.keys()])) await state.put(opened, [...routes.keys()]);
-  const names = { provider: provider.key, name: shortName(provider), cluster: provider.uid };
+  const names = {
+    provider: provider.key,
+    name: shortName(provider),
+    cluster: provider.uid,
+    userExtra: provider.spec.audit?.userExtra,
+  };
   await Promise.all(
     [...routes].map(([route, tokenHashes]) => state.put(routeSlot(route, provider.uid), { ...names, tokenHashes })),
   );

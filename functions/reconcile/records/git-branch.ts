@@ -1,4 +1,4 @@
-import { attempt, digest, Problem, sameJson, timestamp } from '#core/data';
+import { attempt, DAY, digest, Problem, sameJson, timestamp } from '#core/data';
 import { repositoryId } from '#core/git/url';
 import { failed, holderOf, type ReconcileContext, type Reconciler, ready } from '#core/reconcile';
 import {
@@ -12,7 +12,7 @@ import {
   resolveDestination,
   seeRequest,
 } from '#core/records';
-import { branchProgressSlot, groupNames } from '#core/state';
+import { branchProgressSlot, describeRewind, groupNames } from '#core/state';
 
 type Ownership = Pick<FactsOf<'GitBranch'>, 'proven' | 'holds' | 'attempt'>;
 
@@ -69,16 +69,19 @@ export const gitBranchReconciler: Reconciler<'GitBranch'> = {
 
     const progress = await state.get(branchProgressSlot(branch.key));
     const issue = unwritable ?? progress?.failure;
+    const { lastPush, rewind } = progress ?? {};
     const message = `${describeRef(branch)} can push to ${branch.spec.branch}`;
     return {
       facts,
       readiness: issue ? failed(issue) : ready(message),
       requestPending: !unwritable && awaitsRetry(facts.request, progress?.failure),
       conditions: [condition('Writable', issue, message)],
-      status: progress?.lastPush && {
-        lastPushCommit: progress.lastPush.commit,
-        lastPushTime: timestamp(progress.lastPush.at),
+      status: {
+        lastPushCommit: lastPush?.commit,
+        lastPushTime: lastPush && timestamp(lastPush.at),
+        lastRewind: rewind && { time: timestamp(rewind.at), from: rewind.from, to: rewind.to },
       },
+      warnings: [rewind && now() < rewind.at + DAY && describeRewind(rewind)],
     };
   },
 };

@@ -1,11 +1,20 @@
 import { digest } from '#core/data';
 import { failed, progressing, type Readiness, type ReconcileContext, type Reconciler, ready } from '#core/reconcile';
 import { asSeenBy, type RecordRef, resolveRef, type SeenRequest, seeRequest, unlessEmpty } from '#core/records';
-import { branchProgressSlot, clusterProgressSlot, type Failure, partitions, targetProgressSlot } from '#core/state';
+import {
+  branchProgressSlot,
+  clusterProgressSlot,
+  type Failure,
+  noticesSlot,
+  partitions,
+  targetProgressSlot,
+} from '#core/state';
 import { claimConditions } from './target-claim.ts';
 import { forgetTarget, type Routing, routeOrRefuse, type Target } from './target-routing.ts';
 import {
   incompleteInventory,
+  noticeStatus,
+  noticeWarnings,
   progressConditions,
   progressStatus,
   progressWarnings,
@@ -72,6 +81,7 @@ export const gitTargetReconciler: Reconciler<'GitTarget'> = {
     const validSince = target.facts?.validSince ?? now();
     const routing = await routeOrRefuse(target, validSince, context);
     const reports = await readReports(target, routing.where, context);
+    const notices = (await context.state.get(noticesSlot(target.uid))) ?? [];
     const readiness = readinessOf(target, routing, reports);
 
     const attemptHash = digest([target.spec, target.problem, target.requests, routing.blocked?.reason]);
@@ -98,10 +108,15 @@ export const gitTargetReconciler: Reconciler<'GitTarget'> = {
       ],
       status: {
         ...progressStatus(target, reports.progress),
+        notices: noticeStatus(notices, now()),
         // For the command line, whose caller may have no other way to read the stack's settings.
         sensitiveTypes: unlessEmpty(context.settings.sensitiveTypes),
       },
-      warnings: [target.spec.prune.mode.diagnostic, ...progressWarnings(reports.progress)],
+      warnings: [
+        target.spec.prune.mode.diagnostic,
+        ...progressWarnings(target, reports.progress),
+        ...noticeWarnings(notices, now()),
+      ],
     };
   },
   finalize: forgetTarget,

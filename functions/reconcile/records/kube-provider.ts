@@ -1,8 +1,15 @@
-import { attempt, digest, type Issue, timestamp } from '#core/data';
+import { attempt, DAY, digest, type Issue, timestamp } from '#core/data';
 import { checkKubeconfig } from '#core/kube';
 import { failed, type ReconcileContext, type Reconciler, ready } from '#core/reconcile';
 import { awaitsRetry, type ConditionState, condition, hasLogGroup, type Loaded, seeRequest } from '#core/records';
-import { type ClusterProgress, clusterProgressSlot, groupNames, lastDeliverySlot, partitions } from '#core/state';
+import {
+  type ClusterProgress,
+  clusterProgressSlot,
+  deliveryHealthSlot,
+  groupNames,
+  lastDeliverySlot,
+  partitions,
+} from '#core/state';
 import { openRoutes, storeRoutes, webhookRoute } from './audit-route.ts';
 
 async function checkCredential(provider: Loaded<'KubeProvider'>, { remotes }: ReconcileContext): Promise<string> {
@@ -32,6 +39,7 @@ export const kubeProviderReconciler: Reconciler<'KubeProvider'> = {
 
     const progress = await state.get(clusterProgressSlot(provider.uid));
     const lastAudit = await state.get(lastDeliverySlot(provider.uid));
+    const fault = (await state.get(deliveryHealthSlot(provider.uid)))?.fault;
     const facts = {
       invalid,
       refused: credential.issue,
@@ -59,6 +67,9 @@ export const kubeProviderReconciler: Reconciler<'KubeProvider'> = {
       },
       warnings: [
         inventory.interval.diagnostic,
+        fault &&
+          now() < fault.at + DAY &&
+          `At ${timestamp(fault.at)}, ${fault.message}. An inventory finds those changes, without authors`,
         !invalid && progress?.failure ? `The cluster cannot be read: ${progress.failure.message}` : undefined,
         audit && !route && !hasLogGroup(provider, settings)
           ? 'spec.audit has no secretRef and the stack subscribes no log group, so no event can arrive'
@@ -69,7 +80,7 @@ export const kubeProviderReconciler: Reconciler<'KubeProvider'> = {
 
   async finalize(provider, context) {
     await storeRoutes(provider, new Map(), context);
-    await context.state.delete(lastDeliverySlot(provider.uid));
+    await context.state.clear({ pk: partitions.delivery(provider.uid) }, () => true);
     await context.state.clear({ pk: partitions.cluster(provider.uid) }, () => true);
     return true;
   },

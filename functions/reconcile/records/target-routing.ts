@@ -72,6 +72,8 @@ async function routeTarget(
     binding?.applier,
     binding?.transforms,
     spec.ignore.users.length > 0,
+    // Left out by default, so that the revisions of existing targets stay as they are.
+    ...(spec.onCredentials === 'Withhold' ? [spec.onCredentials] : []),
   ]);
   const slot = routedTargetSlot(cluster.uid, target.uid);
   const before = await state.get(slot);

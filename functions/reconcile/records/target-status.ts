@@ -1,7 +1,7 @@
-import { attempt, type Issue, listSome, timestamp } from '#core/data';
+import { attempt, DAY, type Issue, listSome, timestamp } from '#core/data';
 import type { ReconcileContext, Warnings } from '#core/reconcile';
 import { asSeenBy, type ConditionState, checkValidated, condition, unlessEmpty, useKubeProvider } from '#core/records';
-import type { ClusterProgress, Failure, TargetProgress } from '#core/state';
+import { type ClusterProgress, type Failure, NOTICE_LIFETIME, type Notice, type TargetProgress } from '#core/state';
 import { reachability } from './kube-provider.ts';
 import type { Target } from './target-routing.ts';
 
@@ -49,8 +49,12 @@ export function progressConditions(progress: TargetProgress | undefined): Condit
   ];
 }
 
-export function progressWarnings(progress: TargetProgress | undefined): Warnings {
-  const { cycle, review, readFailure, withheld = {} } = progress ?? {};
+export function progressWarnings({ spec }: Target, progress: TargetProgress | undefined): Warnings {
+  const { cycle, review, readFailure, withheld = {}, credentials = {} } = progress ?? {};
+  const exposure =
+    spec.onCredentials === 'Withhold'
+      ? 'so the object is withheld from Git; move it to a Secret'
+      : 'which is in Git as plain text; replace it, and move it to a Secret or set spec.onCredentials to Withhold';
   return [
     ...(cycle?.unknown ?? []).map(
       (name) => `The cluster serves no resource ${name}; check the rule, or install its CRD`,
@@ -62,12 +66,24 @@ export function progressWarnings(progress: TargetProgress | undefined): Warnings
       ([object, fields]) =>
         `${object}: ${fields} was not written, as it could reveal a substituted value; edit it in Git`,
     ),
+    ...Object.entries(credentials).map(
+      ([object, fields]) => `${object}: ${fields} seems to hold a credential, ${exposure}`,
+    ),
     progress?.templateFailure,
     ...(review?.unreadable ?? []),
     review?.held &&
       `A sweep of ${review.held.documents} documents is held; review it with backflow prune, then add --approve`,
     readFailure && `Changes wait because objects cannot be read back: ${readFailure.message}`,
   ];
+}
+
+export function noticeWarnings(notices: readonly Notice[], now: number): Warnings {
+  return notices.filter(({ at }) => now < at + DAY).map(({ reason, message }) => `${reason}: ${message}`);
+}
+
+export function noticeStatus(notices: readonly Notice[], now: number): object[] | undefined {
+  const recent = notices.filter(({ at }) => now < at + NOTICE_LIFETIME);
+  return unlessEmpty(recent.map(({ reason, message, at }) => ({ reason, message, time: timestamp(at) })));
 }
 
 export function progressStatus({ spec }: Target, progress: TargetProgress | undefined): Record<string, unknown> {

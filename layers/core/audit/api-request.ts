@@ -1,4 +1,7 @@
+import { type Json, textAt } from '#core/data';
 import type { ApiRequest } from '../state/change.ts';
+import type { Route } from '../state/routes.ts';
+import { actorOf } from './actor.ts';
 import { type AuditEvent, queryOf } from './audit-event.ts';
 
 const MAX_IDENTITY_BYTES = 512;
@@ -16,9 +19,13 @@ function clip(text: string, bytes: number): string {
   return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(bytes)).read);
 }
 
-function managerOf(event: AuditEvent): string {
-  const [product = ''] = event.userAgent.split('/', 1);
-  return clip(queryOf(event).get('fieldManager') || product.replace(UNPRINTABLE, ''), MAX_MANAGER_BYTES) || 'unknown';
+function agentOf({ userAgent }: AuditEvent): string {
+  const [product = ''] = userAgent.split('/', 1);
+  return clip(product.replace(UNPRINTABLE, ''), MAX_MANAGER_BYTES);
+}
+
+function extraValue(extra: Json | undefined, key: string | undefined, bytes: number): string {
+  return key === undefined ? '' : clip(textAt(extra, [key, 0]) ?? '', bytes);
 }
 
 /** Anyone can send any user agent, so it counts only from the control plane's own users. */
@@ -36,9 +43,14 @@ function controllerOf({ userAgent, objectRef }: AuditEvent, user: string): ApiRe
 }
 
 /** Who made the request, how and when. `verb` is its effect: an eviction is a delete. */
-export function apiRequestOf(event: AuditEvent, verb: ApiRequest['verb'], now: () => number): ApiRequest {
+export function apiRequestOf(
+  event: AuditEvent,
+  verb: ApiRequest['verb'],
+  now: () => number,
+  userExtra: Route['userExtra'],
+): ApiRequest {
   const { username, extra } = event.user;
-  const user = event.impersonatedUser?.username ?? username;
+  const { username: user, extra: authorExtra } = event.impersonatedUser ?? event.user;
   const endedAt = event.stageTimestamp ?? event.requestReceivedTimestamp ?? now();
   const request: ApiRequest = {
     auditId: clip(event.auditID, MAX_DETAIL_BYTES),
@@ -47,12 +59,20 @@ export function apiRequestOf(event: AuditEvent, verb: ApiRequest['verb'], now: (
     startedAt: event.requestReceivedTimestamp ?? endedAt,
     endedAt,
   };
-  const controller = controllerOf(event, user);
-  if (controller) request.controller = controller;
   if (user !== username) request.impersonator = clip(username, MAX_IDENTITY_BYTES);
-  if (extra?.arn?.[0]) request.arn = clip(extra.arn[0], MAX_IDENTITY_BYTES);
-  if (extra?.sessionName?.[0]) request.sessionName = clip(extra.sessionName[0], MAX_DETAIL_BYTES);
-  if (event.sourceIPs?.[0]) request.sourceAddress = clip(event.sourceIPs[0], MAX_DETAIL_BYTES);
-  if (verb !== 'delete' && verb !== 'deletecollection') request.manager = managerOf(event);
+  const agent = agentOf(event);
+  if (verb !== 'delete' && verb !== 'deletecollection')
+    request.manager = clip(queryOf(event).get('fieldManager') || agent, MAX_MANAGER_BYTES) || 'unknown';
+  const details = [
+    ['arn', extraValue(extra, 'arn', MAX_IDENTITY_BYTES)],
+    ['sessionName', extraValue(extra, 'sessionName', MAX_DETAIL_BYTES)],
+    ['displayName', extraValue(authorExtra, userExtra?.name, MAX_IDENTITY_BYTES)],
+    ['email', extraValue(authorExtra, userExtra?.email, MAX_IDENTITY_BYTES)],
+    ['sourceAddress', clip(event.sourceIPs?.[0] ?? '', MAX_DETAIL_BYTES)],
+    ['agent', agent === request.manager ? '' : agent],
+  ] as const;
+  for (const [key, value] of details) if (value) request[key] = value;
+  const controller = controllerOf(event, user);
+  if (controller && actorOf(request) !== 'Person') request.controller = controller;
   return request;
 }

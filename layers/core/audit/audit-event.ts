@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { isJsonObject, type JsonObject, jsonObjectSchema, MAX_OBJECT_DEPTH } from '#core/data';
+import { isJsonObject, type Json, type JsonObject, jsonObjectSchema, MAX_OBJECT_DEPTH, textAt } from '#core/data';
 
 const TRUNCATED = 'audit.k8s.io/truncated';
 
@@ -20,7 +20,11 @@ function millisecondsOf(time: string): number {
 }
 
 const time = z.string().transform(millisecondsOf).pipe(z.number().min(0)).nullish();
-const namePart = z.string().max(MAX_NAME_LENGTH);
+// Names become keys, and DynamoDB takes no half of a surrogate pair.
+const namePart = z
+  .string()
+  .max(MAX_NAME_LENGTH)
+  .regex(/^\P{Cs}*$/u);
 
 /** An optional field. A value of the wrong type counts as absent, so that the event is still read. */
 function detail<Schema extends z.ZodType>(schema: Schema): z.ZodCatch<z.ZodOptional<Schema>> {
@@ -30,14 +34,16 @@ function detail<Schema extends z.ZodType>(schema: Schema): z.ZodCatch<z.ZodOptio
 // Only a list's first item is used, and checking the rest would cost an error object for each wrong one.
 const texts = detail(z.preprocess((list) => (Array.isArray(list) ? list.slice(0, 1) : list), z.array(z.string())));
 
+const userSchema = z.object({ username: z.string().min(1), extra: detail(jsonObjectSchema) });
+
 /** The parts of a successful write's `Event` that Backflow reads. */
 export const auditEventSchema = z.object({
   auditID: z.string().min(1),
   verb: z.enum(WRITE_VERBS),
   level: detail(z.string()),
   requestURI: z.string().catch(''),
-  user: z.object({ username: z.string().min(1), extra: detail(z.object({ arn: texts, sessionName: texts })) }),
-  impersonatedUser: z.object({ username: z.string().min(1) }).nullish(),
+  user: userSchema,
+  impersonatedUser: userSchema.nullish(),
   sourceIPs: texts,
   userAgent: z.string().catch(''),
   objectRef: z.object({
@@ -54,6 +60,11 @@ export const auditEventSchema = z.object({
   annotations: detail(jsonObjectSchema),
 });
 export type AuditEvent = z.infer<typeof auditEventSchema>;
+
+/** When the server logged any event, if it says. */
+export function endTimeOf(event: Json): number | undefined {
+  return millisecondsOf(textAt(event, ['stageTimestamp']) ?? '') || undefined;
+}
 
 /** Marks an event whose bodies are not whole, as the API server does. */
 export function markTruncated(event: JsonObject): JsonObject {

@@ -9,6 +9,7 @@ import {
   valueAt,
 } from '#core/data';
 import type { ApiRequest, AuditChange, ChangeOf } from '../state/change.ts';
+import type { Route } from '../state/routes.ts';
 import { apiRequestOf } from './api-request.ts';
 import { type AuditEvent, auditEventSchema, isTruncated, queryOf, WRITE_VERBS } from './audit-event.ts';
 import { type Identity, identityOf, isObjectIn, isStatus, listedIdentities } from './logged-response.ts';
@@ -24,6 +25,7 @@ export interface ClassifyOptions {
   isSensitive(type: TypeRef): boolean;
   /** The time of an event that has none. */
   readonly now?: () => number;
+  readonly userExtra?: Route['userExtra'];
 }
 
 /** One successful request, and the object or collection that it addressed. */
@@ -33,6 +35,10 @@ interface Call {
   readonly object: ObjectRef;
   readonly identity: Identity;
 }
+
+const MAX_SELECTOR_LENGTH = 2000;
+/** The API's own limit, of an int32. */
+const MAX_REPLICAS = 2 ** 31 - 1;
 
 const IGNORED: Classification = { kind: 'ignored' };
 
@@ -82,7 +88,7 @@ function namespaceOf(event: AuditEvent, type: TypeRef, identity: Identity): stri
   return identity.namespace ?? (clusterScoped ? '' : (event.objectRef.namespace ?? ''));
 }
 
-function collection({ object, request }: Call, cause: ChangeOf<'collection'>['cause']): AuditChange {
+function collection({ object, request }: Call, cause: ChangeOf<'collection'>['cause']): ChangeOf<'collection'> {
   return { op: 'collection', object: { ...object, name: '' }, request, cause };
 }
 
@@ -101,12 +107,27 @@ function deletion(object: ObjectRef, request: ApiRequest, uid: string | undefine
   return changes;
 }
 
+/** A selector that is too long to keep counts as one that may match anything. */
+function selectorsOf(event: AuditEvent): Pick<ChangeOf<'collection'>, 'labelSelector' | 'fieldSelector'> {
+  const given = ['labelSelector', 'fieldSelector'].map((key) => [key, queryOf(event).get(key) ?? ''] as const);
+  return Object.fromEntries(given.filter(([, text]) => text !== '' && text.length <= MAX_SELECTOR_LENGTH));
+}
+
 function collectionDeletion(call: Call, certain: boolean): AuditChange[] {
   const items = certain ? listedIdentities(call.event.responseObject) : undefined;
-  if (!items || items.some((item) => !item.name)) return [collection(call, 'delete-collection')];
+  if (!items || items.some((item) => !item.name))
+    return [{ ...collection(call, 'delete-collection'), ...selectorsOf(call.event) }];
   return items.flatMap(({ name = '', namespace = call.object.namespace, uid }) =>
     deletion({ ...call.object, namespace, name }, call.request, uid),
   );
+}
+
+/** A Scale leaves out a count of zero. `undefined` for a count that no API server gives. */
+function replicasIn(scale: JsonObject | undefined): number | undefined {
+  const count = valueAt(scale, ['spec', 'replicas']) ?? 0;
+  return typeof count === 'number' && Number.isInteger(count) && count >= 0 && count <= MAX_REPLICAS
+    ? count
+    : undefined;
 }
 
 function write(call: Call, sensitive: boolean): AuditChange[] {
@@ -117,9 +138,8 @@ function write(call: Call, sensitive: boolean): AuditChange[] {
   const { uid, resourceVersion } = identity;
   const response = sensitive || isTruncated(event) || !identity.name ? undefined : event.responseObject;
   if (event.objectRef.subresource === 'scale') {
-    // A Scale leaves out a count of zero.
-    const replicas = valueAt(response, ['spec', 'replicas']) ?? 0;
-    if (response?.kind === 'Scale' && uid && resourceVersion && typeof replicas === 'number') {
+    const replicas = replicasIn(response);
+    if (response?.kind === 'Scale' && uid && resourceVersion && replicas !== undefined) {
       return [{ op: 'scale', object, request, uid, resourceVersion, replicas }];
     }
   } else if (response && isObjectIn(object.group, response)) {
@@ -133,8 +153,10 @@ function changesOf(call: Call, options: ClassifyOptions): AuditChange[] {
   const { event, request, object, identity } = call;
   const dryRun = dryRunOf(event, request.verb);
   if (dryRun === 'yes') return [];
-  if (request.verb === 'deletecollection') return collectionDeletion(call, dryRun === 'no');
-  if (request.verb === 'delete') return deletion(object, request, dryRun === 'no' ? identity.uid : undefined);
+  const marked = (changes: AuditChange[]): AuditChange[] =>
+    dryRun === 'no' ? changes : changes.map((change) => ({ ...change, dryRun: true }));
+  if (request.verb === 'deletecollection') return marked(collectionDeletion(call, dryRun === 'no'));
+  if (request.verb === 'delete') return marked(deletion(object, request, dryRun === 'no' ? identity.uid : undefined));
   const type = { group: object.group, resource: object.resource };
   return write(call, typeName(type) === 'secrets' || options.isSensitive(type));
 }
@@ -152,6 +174,13 @@ export function classifyEvent(input: Json, options: ClassifyOptions): Classifica
   const type = { group: apiGroup ?? '', resource };
   if (!changesAnObject(type, subresource ?? '')) return IGNORED;
 
+  if (
+    subresource === 'scale' &&
+    event.responseObject?.kind === 'Scale' &&
+    replicasIn(event.responseObject) === undefined
+  )
+    return malformed(`responseObject.spec.replicas is not a whole number from 0 to ${MAX_REPLICAS}`);
+
   const verb = subresource === 'eviction' ? 'delete' : event.verb;
   const identity = identityOf(event.responseObject);
   const requested = event.objectRef.name ?? '';
@@ -163,7 +192,7 @@ export function classifyEvent(input: Json, options: ClassifyOptions): Classifica
   if (!name && verb !== 'create' && verb !== 'deletecollection') return malformed('objectRef.name is missing');
 
   const object = { ...type, namespace: namespaceOf(event, type, identity), name };
-  const request = apiRequestOf(event, verb, options.now ?? Date.now);
+  const request = apiRequestOf(event, verb, options.now ?? Date.now, options.userExtra);
   const changes = changesOf({ event, request, object, identity }, options);
   return changes.length > 0 ? { kind: 'changes', changes } : IGNORED;
 }

@@ -35,7 +35,7 @@ function isTable(response: JsonObject): boolean {
 function identityIn(fields: Json | undefined): Identity {
   const read = (key: string): string | undefined => {
     const text = textAt(fields, [key]);
-    return text && text.length <= MAX_NAME_LENGTH ? text : undefined;
+    return text && text.length <= MAX_NAME_LENGTH && !/\p{Cs}/u.test(text) ? text : undefined;
   };
   return {
     name: read('name'),

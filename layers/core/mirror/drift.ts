@@ -2,6 +2,7 @@ import { attempt, type Json, type JsonObject, objectKey, sameJson, typeName } fr
 import { type ApiType, type Cluster, readNamespaceLabels } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
 import type { Folder } from '#core/manifest/folder';
+import { showsKubectl } from '#core/manifest/noise';
 import { changedFields, reviseDocument, trackedBy } from '#core/manifest/object';
 import type { DocumentId } from '#core/paths';
 import { coversGroup, type Labels, mirroredVersion, needNamespaceLabels, rulesForType } from '#core/rules';
@@ -58,8 +59,14 @@ export function listingsOf(view: TargetView, types: readonly ApiType[]): Listing
   });
 }
 
-function isSelected({ mirror, namespaceLabels }: Comparison, id: DocumentId, object: JsonObject): boolean {
-  return mirror.view.selecting(id, object, namespaceLabels.get(id.namespace)).length > 0;
+/** A system object that is in Git counts as one that a person has edited. */
+function isSelected(
+  { mirror, namespaceLabels }: Comparison,
+  id: DocumentId,
+  object: JsonObject,
+  inGit: boolean,
+): boolean {
+  return mirror.view.selecting(id, object, namespaceLabels.get(id.namespace), inGit || showsKubectl(object)).length > 0;
 }
 
 function fieldDrift(inGit: JsonObject, inCluster: JsonObject, sensitive: boolean): FieldDrift[] {
@@ -109,6 +116,7 @@ async function compareType(comparison: Comparison, { type, namespaces }: Listing
   const { cluster, folder, report } = comparison;
   const { group, version, kind, resource } = type;
   const existing = new Set<string>();
+  const stored = new Set(inGit.map(objectKey));
   for (const scope of namespaces) {
     for await (const { items } of cluster.list(type, { namespace: scope })) {
       const alive = items.flatMap((item) => {
@@ -116,7 +124,7 @@ async function compareType(comparison: Comparison, { type, namespaces }: Listing
         return deletedAt === undefined ? { id: { group, version, kind, resource, namespace, name }, item } : [];
       });
       for (const { id } of alive) existing.add(objectKey(id));
-      const selected = alive.filter(({ id, item }) => isSelected(comparison, id, item));
+      const selected = alive.filter(({ id, item }) => isSelected(comparison, id, item, stored.has(objectKey(id))));
       await attempt(() => folder.prefetch(selected.map(({ id }) => id)));
       for (const { id, item } of selected)
         await reportingFaults(comparison, objectLabel(id), () => compareObject(comparison, id, item));
@@ -126,9 +134,9 @@ async function compareType(comparison: Comparison, { type, namespaces }: Listing
   await attempt(() => folder.prefetch(absent));
   for (const id of absent) {
     await reportingFaults(comparison, objectLabel(id), async () => {
-      const stored = await folder.read(id);
-      if (!stored || !isSelected(comparison, id, stored.document)) return;
-      report.drift.push({ object: objectLabel(id), state: 'only-in-git', path: stored.path });
+      const present = await folder.read(id);
+      if (!present || !isSelected(comparison, id, present.document, true)) return;
+      report.drift.push({ object: objectLabel(id), state: 'only-in-git', path: present.path });
     });
   }
 }

@@ -3,6 +3,7 @@ import { type Json, type JsonObject, Problem, sameJson } from '#core/data';
 import { GitError } from '#core/git';
 import { changedFields } from '#core/manifest/object';
 import type { DocumentId } from '#core/paths';
+import { Corrections } from './corrections.ts';
 import { fieldValues, isEncrypted } from './fields.ts';
 import { folderAt, type MirrorReader } from './mirror-reader.ts';
 import { objectLabel } from './object-ids.ts';
@@ -21,8 +22,8 @@ export interface ObjectChange {
   readonly credit: Credit;
   readonly before?: JsonObject;
   readonly after?: JsonObject;
-  /** `Break` if the folder cannot give the object at this commit. */
-  readonly action: 'Create' | 'Update' | 'Delete' | 'Break';
+  /** `Break` if the folder cannot give the object at this commit, and `Unseen` if Git never held the change's result. */
+  readonly action: 'Create' | 'Update' | 'Delete' | 'Break' | 'Unseen';
   /** The fields that an update changed. */
   readonly fields: readonly string[];
 }
@@ -49,7 +50,7 @@ async function differs(commit: ParsedCommit, stateAt: StateAt): Promise<boolean>
   return commit.parents.length > 0 || own !== undefined;
 }
 
-/** The target's own commits, and anyone else's that changed its folder, newest first. */
+/** The target's own commits, and anyone else's that changed its folder, newest first, with late corrections. */
 export async function* folderHistory(
   mirror: MirrorReader,
   options: HistoryOptions,
@@ -58,7 +59,10 @@ export async function* folderHistory(
   const { repository, view, name } = mirror;
   const folderId = async (oid: string): Promise<unknown> =>
     (await repository.checkout(oid)).directoryId(view.spec.path);
-  for await (const commit of commitsOf(mirror, options)) {
+  const corrections = new Corrections();
+  for await (const read of commitsOf(mirror, options)) {
+    corrections.note(read);
+    const commit = { ...read, credit: corrections.creditOf(read) };
     if (isWanted(commit) && (commit.target === name || (await differs(commit, folderId)))) yield commit;
   }
 }
@@ -80,12 +84,6 @@ function versionsOf(mirror: MirrorReader, id: DocumentId): (oid: string) => Prom
   }
   const recent = new LRUCache<string, Promise<Version>>({ max: 64, memoMethod: read });
   return (oid) => recent.memo(oid);
-}
-
-/** A commit from an inventory has no author, so the first late user takes that place. Other users become co-authors. */
-function withLateCredit(own: Credit, late: readonly Credit[]): Credit {
-  const [main = own, ...others] = own.evidence === 'inventory' ? late : [own, ...late];
-  return { ...main, coAuthors: [...main.coAuthors, ...others.map(({ author, email }) => `${author} <${email}>`)] };
 }
 
 /** Finds by bisection which of these consecutive commits, newest first, changed the state. Equal ends give none. */
@@ -141,13 +139,14 @@ export async function* objectHistory(
     const { document, unreadable } = await versionAt(oid);
     return unreadable ? 'unreadable' : document;
   };
-  const late = new Map<string, Credit[]>();
+  const corrections = new Corrections();
   for await (const commit of candidates(commitsOf(mirror, options), objectLabel(id), stateAt)) {
-    for (const oid of commit.committedIn) late.set(oid, [...(late.get(oid) ?? []), commit.credit]);
+    corrections.note(commit);
+    if (commit.unseen.includes(objectLabel(id))) yield { commit, credit: commit.credit, action: 'Unseen', fields: [] };
     if (!(await differs(commit, stateAt))) continue;
     const version = await versionAt(commit.oid);
     const before = commit.parents[0] === undefined ? undefined : (await versionAt(commit.parents[0])).document;
-    const credit = withLateCredit(commit.credit, late.get(commit.oid) ?? []);
+    const credit = corrections.creditOf(commit);
     yield { commit, credit, before, after: version.document, ...actionOf(before, version) };
   }
 }

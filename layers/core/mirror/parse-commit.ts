@@ -4,6 +4,8 @@ import type { HistoryCommit } from '#core/git';
 export const TRAILERS = {
   evidence: 'Backflow-Evidence',
   user: 'Backflow-User',
+  actor: 'Backflow-Actor',
+  client: 'Backflow-Client',
   impersonator: 'Backflow-Impersonator',
   arn: 'Backflow-ARN',
   sourceAddress: 'Backflow-Source-Address',
@@ -11,6 +13,7 @@ export const TRAILERS = {
   target: 'Backflow-Target',
   auditId: 'Backflow-Audit-Id',
   committedIn: 'Backflow-Committed-In',
+  unseen: 'Backflow-Unseen',
   coAuthor: 'Co-authored-by',
 } as const;
 
@@ -19,6 +22,8 @@ export interface Credit {
   readonly author: string;
   readonly email: string;
   readonly user?: string;
+  readonly actor?: string;
+  readonly client?: string;
   readonly impersonator?: string;
   readonly coAuthors: readonly string[];
   readonly evidence: string;
@@ -38,6 +43,8 @@ export interface ParsedCommit {
   readonly auditIds: readonly string[];
   /** For `late` evidence, the commits that hold the change. */
   readonly committedIn: readonly string[];
+  /** The objects whose changes it records without their content. */
+  readonly unseen: readonly string[];
 }
 
 const TRAILER_LINE = /^([A-Za-z][\w-]*): (.*)$/;
@@ -61,6 +68,8 @@ export function parseCommit({ oid, parents, author, message }: HistoryCommit): P
       author: author.name,
       email: author.email,
       user: values(TRAILERS.user)[0],
+      actor: values(TRAILERS.actor)[0],
+      client: values(TRAILERS.client)[0],
       impersonator: values(TRAILERS.impersonator)[0],
       coAuthors: values(TRAILERS.coAuthor),
       evidence: values(TRAILERS.evidence)[0] ?? 'git',
@@ -68,6 +77,7 @@ export function parseCommit({ oid, parents, author, message }: HistoryCommit): P
     target: values(TRAILERS.target)[0],
     auditIds: values(TRAILERS.auditId),
     committedIn: values(TRAILERS.committedIn),
+    unseen: values(TRAILERS.unseen),
   };
 }
 

@@ -1,14 +1,15 @@
+import { type Actor, actorOf } from '#core/audit';
 import type { JsonObject, ObjectRef, TypeRef } from '#core/data';
 import { confineTree, type FileTree } from '#core/git';
 import { readMetadata } from '#core/kube/metadata';
 import { holdFields, transformedFields } from '#core/manifest/applier';
 import { type Folder, openFolder } from '#core/manifest/folder';
-import { skipReason } from '#core/manifest/noise';
+import { isSkipped } from '#core/manifest/noise';
 import { type CleanedObject, cleanObject, trackedBy } from '#core/manifest/object';
 import { isWithin } from '#core/paths';
 import type { SpecOf } from '#core/records';
 import { isSensitive, type Labels, needNamespaceLabels, type Rule, rulesCovering, rulesSelecting } from '#core/rules';
-import type { ClaimBinding } from '#core/state';
+import type { ApiRequest, ClaimBinding } from '#core/state';
 
 export interface TargetViewSources {
   readonly spec: SpecOf<'GitTarget'>;
@@ -61,15 +62,23 @@ export class TargetView {
     return this.mayHold(object) ? rulesCovering(this.rules, object) : [];
   }
 
+  /** Who made a request, counting the users that the claim lists as its applier's. */
+  actorOf(request: ApiRequest): Actor {
+    return actorOf(request, this.#sources.binding?.applierUsers);
+  }
+
   /** Whether `selecting` needs the labels of the object's namespace. */
   needsNamespaceLabels(object: ObjectRef): boolean {
     return needNamespaceLabels(rulesCovering(this.rules, object));
   }
 
-  /** The covering rules whose selectors match. None selects an object of an applier other than the claimed one. */
-  selecting(object: ObjectRef, body: JsonObject, namespaceLabels: Labels = {}): Rule[] {
+  /**
+   * The covering rules whose selectors match. None selects an object of an applier other than the claimed one. `edited`
+   * says that a person has changed the object.
+   */
+  selecting(object: ObjectRef, body: JsonObject, namespaceLabels: Labels = {}, edited: boolean = false): Rule[] {
     if (this.#belongsToAnotherApplier(body)) return [];
-    const generated = skipReason(object, body) !== undefined;
+    const generated = isSkipped(object, body, edited);
     return rulesSelecting(this.covering(object), { labels: readMetadata(body).labels, namespaceLabels, generated });
   }
 
@@ -85,7 +94,7 @@ export class TargetView {
     const traits = {
       labels: readMetadata(document).labels,
       namespaceLabels: namespaceLabels ?? {},
-      generated: !published && skipReason(object, document) !== undefined,
+      generated: !published && isSkipped(object, document, false),
     };
     return rulesSelecting(rules, traits).some((rule) => rule.operations.includes('DELETE'));
   }

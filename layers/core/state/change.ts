@@ -12,9 +12,14 @@ export const requestSchema = z.object({
   /** The caller's IAM identity and session name, on EKS. */
   arn: z.string().optional(),
   sessionName: z.string().optional(),
+  /** From the keys of `user.extra` that the provider names. */
+  displayName: z.string().optional(),
+  email: z.string().optional(),
   sourceAddress: z.string().optional(),
   /** The field manager that the API server records for this request. */
   manager: z.string().optional(),
+  /** The product in the user agent, unless it is the same as `manager`. */
+  agent: z.string().optional(),
   /** Set when the caller is one of these controllers, acting on someone's behalf. */
   controller: z.enum(['namespace', 'autoscaler']).optional(),
   startedAt: z.number(),
@@ -44,8 +49,16 @@ const scaleSchema = z.object({
   replicas: z.number(),
 });
 
+/** What the URL of a delete says about its reach. */
+const reach = {
+  labelSelector: z.string().optional(),
+  fieldSelector: z.string().optional(),
+  /** It asks for a dry run, which the server overlooks if the request has a body. */
+  dryRun: z.boolean().optional(),
+};
+
 /** A delete, held by a finalizer or not. Without `uid` it may have been a dry run, and has to be confirmed. */
-const deleteSchema = z.object({ op: z.literal('delete'), ...audited, uid: z.string().optional() });
+const deleteSchema = z.object({ op: z.literal('delete'), ...audited, ...reach, uid: z.string().optional() });
 
 /**
  * A request whose objects the event does not name, so they are found by listing. In `object`, `name` is empty, and so
@@ -54,6 +67,7 @@ const deleteSchema = z.object({ op: z.literal('delete'), ...audited, uid: z.stri
 const collectionSchema = z.object({
   op: z.literal('collection'),
   ...audited,
+  ...reach,
   cause: z.enum(['generate-name', 'delete-collection', 'namespace-delete', 'crd-delete']),
   /** Of the deleted namespace or CRD. Without it, the request may have been a dry run. */
   uid: z.string().optional(),
@@ -72,6 +86,21 @@ const foundSchema = z.object({
 /** An object that a complete list begun at `readAt` did not hold. */
 const missedSchema = z.object({ op: z.literal('missed'), object: objectRefSchema, readAt: z.number() });
 
+/**
+ * A read-back that is kept until the events from before it have had time to arrive. Without `uid` the object was gone.
+ * Without `body` it is read again, and `hash` tells whether it is still the same.
+ */
+const readSchema = z.object({
+  op: z.literal('read'),
+  object: objectRefSchema,
+  readAt: z.number(),
+  endedAt: z.number(),
+  uid: z.string().optional(),
+  resourceVersion: z.string().optional(),
+  hash: z.string().optional(),
+  body: jsonObjectSchema.optional(),
+});
+
 export const changeSchema = z.discriminatedUnion('op', [
   writeSchema,
   scaleSchema,
@@ -79,6 +108,7 @@ export const changeSchema = z.discriminatedUnion('op', [
   collectionSchema,
   foundSchema,
   missedSchema,
+  readSchema,
 ]);
 export type Change = z.infer<typeof changeSchema>;
 export type ChangeOf<Op extends Change['op']> = Extract<Change, { op: Op }>;
@@ -109,6 +139,19 @@ export function uidOf(change: Change): string | undefined {
 export function versionOf(change: Change): string | undefined {
   if (change.op === 'missed' || change.op === 'collection' || change.op === 'delete') return undefined;
   return change.resourceVersion || textAt(bodyOf(change), ['metadata', 'resourceVersion']);
+}
+
+/** The change as if its event had no body, with what the body said of its uid and version. */
+export function withoutBody(change: Change): Change {
+  if (change.op === 'write')
+    return { ...change, uid: uidOf(change), resourceVersion: versionOf(change), body: undefined };
+  return 'body' in change ? { ...change, body: undefined } : change;
+}
+
+/** The change with nothing of what a write's event said about its result. */
+export function asReadBack(change: Change): Change {
+  const { op, object } = change;
+  return op === 'write' || op === 'scale' ? { op: 'write', object, request: change.request } : change;
 }
 
 /** Recognizes a repeated delivery. A client may choose its own audit id, so the id alone would not do. */

@@ -9,6 +9,7 @@ const claimBindingSchema = z.object({
   claim: z.string(),
   applier: z.object({ kind: z.enum(['Flux', 'ArgoCD']), namespace: z.string(), name: z.string() }),
   transforms: z.array(transformSchema),
+  applierUsers: z.array(z.string()).optional(),
   /** A new value asks for a cycle that waits for nothing. It is published when the target's `cycle.barrier` equals it. */
   barrier: z.string().optional(),
 });

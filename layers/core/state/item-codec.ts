@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import type { AttributeValue } from '@aws-sdk/client-dynamodb';
 import type * as z from 'zod';
-import { parseJson, stringifyJson } from '#core/data';
+import { type Json, Problem, parseJson, stringifyJson, tryReading } from '#core/data';
 import type { ItemKey } from './keys.ts';
 
 /** The format of every item in the state table. A release that changes a shape raises it and migrates. */
@@ -45,6 +45,15 @@ export function putOf<T>(slot: Slot<T>, value: T, expiresAt?: number): Put {
   return { pk: slot.pk, sk: slot.sk, payload: pack(value), expiresAt };
 }
 
+export function fits({ payload }: Pick<Put, 'payload'>): boolean {
+  return payload.length <= MAX_PAYLOAD_BYTES;
+}
+
+/** Whether a value can be read once it is stored. JSON has no infinity, and a huge number comes back as a `bigint`. */
+export function survivesStorage<T>(schema: z.ZodType<T>, value: T): boolean {
+  return schema.safeParse(parseJson(stringifyJson(value), MAX_ITEM_DEPTH)).success;
+}
+
 export function keyAttributes({ pk, sk }: ItemKey): Attributes {
   return { pk: { S: pk }, sk: { S: sk } };
 }
@@ -65,14 +74,34 @@ export interface Stored<T> extends ItemKey {
   readonly size: number;
 }
 
-export function decodeItem<T>(schema: z.ZodType<T>, item: Attributes): Stored<T> {
+/** An item that does not decode. `json` is its value, if it has got that far. */
+export interface Unreadable extends ItemKey {
+  /** Never quotes the item. */
+  readonly why: string;
+  readonly payload: Payload;
+  readonly json?: Json;
+}
+
+export function tryDecoding<T>(schema: z.ZodType<T>, item: Attributes): Stored<T> | Unreadable {
   const key = { pk: item.pk?.S ?? '', sk: item.sk?.S ?? '' };
-  if (Number(item.format?.N) !== FORMAT_VERSION) {
-    throw new Error(
-      `State item ${key.pk} ${key.sk} has format ${item.format?.N}, and this release reads ${FORMAT_VERSION}. ` +
-        'Deploy the release that wrote it, or a later one.',
-    );
-  }
-  const text = unpack(item.data?.S ?? item.data?.B ?? '');
-  return { ...key, value: schema.parse(parseJson(text, MAX_ITEM_DEPTH)), size: text.length };
+  const payload = item.data?.S ?? item.data?.B ?? '';
+  if (Number(item.format?.N) !== FORMAT_VERSION)
+    return { ...key, payload, why: `it has format ${item.format?.N}, and this release reads ${FORMAT_VERSION}` };
+  const text = tryReading(() => unpack(payload)) ?? '';
+  const json = tryReading(() => parseJson(text, MAX_ITEM_DEPTH));
+  if (json === undefined) return { ...key, payload, why: 'its data is not JSON' };
+  const result = schema.safeParse(json);
+  if (result.success) return { ...key, value: result.data, size: text.length };
+  const field = result.error.issues[0]?.path.join('.').slice(0, 200) || 'its data';
+  return { ...key, payload, json, why: `${field} is missing or invalid` };
+}
+
+export function decodeItem<T>(schema: z.ZodType<T>, item: Attributes): Stored<T> {
+  const decoded = tryDecoding(schema, item);
+  if ('value' in decoded) return decoded;
+  throw new Problem(
+    'UnreadableState',
+    `The state item ${decoded.pk} ${decoded.sk} cannot be read: ${decoded.why}. ` +
+      'Deploy the release that wrote it, or a later one; if it was damaged, delete it',
+  );
 }

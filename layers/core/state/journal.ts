@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { jsonObjectSchema, objectRefSchema } from '#core/data';
-import { type ChangeOf, changeSchema } from './change.ts';
-import { MAX_PAYLOAD_BYTES, type Put, pack, type Slot } from './item-codec.ts';
+import { bodyOf, type ChangeOf, changeSchema, withoutBody } from './change.ts';
+import { fits, type Put, pack, type Slot } from './item-codec.ts';
 import { itemKeys, journalKey } from './keys.ts';
 
 export const PRUNE_MODES = ['Never', 'OnEvent', 'Always'] as const;
@@ -97,7 +97,7 @@ export function journalChanges(lane: Lane, changes: readonly JournaledChange[], 
   if (changes.length <= MAX_CHANGES_PER_ENTRY) {
     const entry: JournalEntry = { type: 'changes', target: lane.target, cluster: lane.cluster, changes: [...changes] };
     const payload = pack(entry);
-    if (payload.length <= MAX_PAYLOAD_BYTES) {
+    if (fits({ payload })) {
       return [{ ...itemKeys.journalEntry(lane.branch, journalKey(lane.id, dueAt)), payload }];
     }
   }
@@ -105,6 +105,6 @@ export function journalChanges(lane: Lane, changes: readonly JournaledChange[], 
     const half = Math.ceil(changes.length / 2);
     return [changes.slice(0, half), changes.slice(half)].flatMap((part) => journalChanges(lane, part, dueAt));
   }
-  if (!('body' in first.change) || !first.change.body) throw new Error('A change with no body does not fit an item');
-  return journalChanges(lane, [{ ...first, change: { ...first.change, body: undefined } }], dueAt);
+  if (!bodyOf(first.change)) throw new Error('A change with no body does not fit an item');
+  return journalChanges(lane, [{ ...first, change: withoutBody(first.change) }], dueAt);
 }

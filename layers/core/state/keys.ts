@@ -59,6 +59,7 @@ export const itemKeys = {
   route: (route: string, clusterUid: string): ItemKey => key(partitions.route(route), clusterUid),
   receiver: (id: string): ItemKey => key(partitions.receiver(id), 'receiver'),
   lastDelivery: (clusterUid: string): ItemKey => key(partitions.delivery(clusterUid), 'last'),
+  deliveryHealth: (clusterUid: string): ItemKey => key(partitions.delivery(clusterUid), 'health'),
   openedRoutes: (clusterUid: string): ItemKey => key(partitions.cluster(clusterUid), 'routes'),
   servedTypes: (clusterUid: string): ItemKey => key(partitions.cluster(clusterUid), 'types'),
   clusterProgress: (clusterUid: string): ItemKey => key(partitions.cluster(clusterUid), 'progress'),
@@ -69,6 +70,8 @@ export const itemKeys = {
     key(partitions.cluster(clusterUid), prefixes.pausedCycleParts(version) + sortable(index, 6)),
 
   journalEntry: (branch: string, journalKey: string): ItemKey => key(partitions.journal(branch), journalKey),
+  quarantined: (branch: string, journalKey: string): ItemKey => key(`quarantine#${branch}`, journalKey),
+  notices: (targetUid: string): ItemKey => key(`notices#${targetUid}`, 'notices'),
   branchProgress: (branch: string): ItemKey => key(`branch#${branch}`, 'progress'),
   lastPush: (repositoryId: string, interval: number): ItemKey =>
     key(`repository#${digest(repositoryId)}`, `last-push#${interval}`),

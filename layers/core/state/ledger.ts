@@ -1,9 +1,16 @@
 import * as z from 'zod';
-import { digest, jsonObjectSchema, type ObjectRef, objectRefSchema } from '#core/data';
+import { DAY, digest, jsonObjectSchema, type ObjectRef, objectRefSchema, stringifyJson } from '#core/data';
 import type { ObjectMetadata } from '#core/kube/metadata';
 import { requestSchema } from './change.ts';
-import type { Slot } from './item-codec.ts';
+import { fits, type Put, putOf, type Slot, survivesStorage } from './item-codec.ts';
 import { itemKeys } from './keys.ts';
+
+// Long after the last event for a deleted object can arrive.
+const TOMBSTONE_LIFETIME = 14 * DAY;
+// The API server keeps ten managers that update, and any number that apply.
+const MAX_MANAGERS = 64;
+// An entry repeats parts of its state in its history, and has to fit an item with all of that.
+const MAX_STATE_TEXT = 20_000;
 
 /** A cleaned object. `keep` lists the ignored paths, at which a document keeps whatever it has. */
 export const contentSchema = z.object({
@@ -33,6 +40,8 @@ const liveSchema = z.object({
   /** Lets an inventory tell from metadata alone that only `status` changed. */
   metadataHash: z.string().optional(),
   replicas: z.number().optional(),
+  /** Tells whether a collection delete can have taken it. Missing if there are too many. */
+  labels: z.record(z.string(), z.string()).optional(),
   /** The version of a scale that came after `resourceVersion`. What lies between the two may still arrive. */
   scaledAt: z.string().optional(),
   autoscaled: z.boolean().optional(),
@@ -58,6 +67,8 @@ const publicationSchema = z.object({
   hash: z.string().optional(),
   /** When the credited request began, or the state was read. */
   at: z.number(),
+  /** For a removal, a time by which the object was known to be gone. */
+  goneAt: z.number().optional(),
   users: z.array(z.string()),
 });
 export type Publication = z.infer<typeof publicationSchema>;
@@ -83,6 +94,14 @@ export const ledgerEntrySchema = z.object({
   document: z.object({ path: z.string(), fingerprint: z.string() }).optional(),
   /** An image update changed the document, so it counts as tracked: that edit stays, and changes merge by field. */
   automated: z.boolean().optional(),
+  /** A person has changed this system object, so it is no longer skipped. */
+  edited: z.boolean().optional(),
+  /** Its newest state was kept out of Git, since it seems to hold a credential. */
+  withheld: z.boolean().optional(),
+  /** Its create is in history without its content, so its delete has to be too. */
+  unseen: z.boolean().optional(),
+  /** A person's request that seemed to change nothing in Git. A late event can show that it undid something. */
+  unrecorded: requestSchema.optional(),
   history: z.array(publicationSchema),
   /** Recent applies after which the object has changed again. An edit that one of them undid is reported. */
   pastApplies: z.array(pastApplySchema).optional(),
@@ -102,7 +121,14 @@ export function emptyLedgerEntry(object: ObjectRef): LedgerEntry {
 /** When each field manager last wrote the object itself. `status` is not mirrored, and `scale` carries no time. */
 export function managerTimes({ managedFields }: ObjectMetadata): Record<string, number> {
   const writes = managedFields.filter(({ subresource }) => subresource !== 'status' && subresource !== 'scale');
-  return Object.fromEntries(writes.map(({ manager, operation, time = 0 }) => [`${operation} ${manager}`, time]));
+  const times = writes.map(({ manager, operation, time = 0 }) => [`${operation} ${manager}`, time] as const);
+  return newestManagers(Object.fromEntries(times));
+}
+
+function newestManagers(times: Record<string, number>): Record<string, number> {
+  const all = Object.entries(times);
+  if (all.length <= MAX_MANAGERS) return times;
+  return Object.fromEntries(all.sort((a, b) => b[1] - a[1] || (a[0] < b[0] ? -1 : 1)).slice(0, MAX_MANAGERS));
 }
 
 /** Unchanged as long as nothing but `status` is. Only a type with `generation` can give that promise. */
@@ -115,4 +141,36 @@ export function metadataHash(metadata: ObjectMetadata): string | undefined {
 
 export function ledgerSlot(partition: string, object: ObjectRef): Slot<LedgerEntry> {
   return { ...itemKeys.ledgerEntry(partition, object), schema: ledgerEntrySchema };
+}
+
+/** Whether an entry can be stored and read again, if need be without its content. Ask before its commit is made. */
+export function isStorable({ type, live, tombstones }: LedgerEntry): boolean {
+  const bare = live && { ...live, base: undefined, applied: undefined };
+  return (
+    stringifyJson([type, bare, tombstones]).length <= MAX_STATE_TEXT && (!bare || survivesStorage(liveSchema, bare))
+  );
+}
+
+/**
+ * What to store of a state that is too large for an item, best first. Without `applied.base` an overwritten edit is
+ * reported instead of rescued. Without `base` the next change replaces the document instead of merging into it.
+ */
+function lighterForms(whole: LiveState): LiveState[] {
+  const live = { ...whole, managers: newestManagers(whole.managers) };
+  const applied = live.applied && { ...live.applied, base: undefined };
+  return [
+    { ...live, applied },
+    { ...live, base: undefined },
+    { ...live, applied, base: undefined },
+  ];
+}
+
+/** An entry as it is stored: cut down if it is too large, and expiring if it is only a tombstone. */
+export function ledgerPut(partition: string, entry: LedgerEntry, now: number): Put {
+  const slot = ledgerSlot(partition, entry.object);
+  const isTombstone = !entry.live && entry.missedSince === undefined && !entry.waiting;
+  const put = putOf(slot, entry, isTombstone ? now + TOMBSTONE_LIFETIME : undefined);
+  if (fits(put) || !entry.live) return put;
+  const lighter = lighterForms(entry.live).map((live) => putOf(slot, { ...entry, live }));
+  return lighter.find(fits) ?? put;
 }

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { backoff, type Issue, issueSchema, objectRefSchema } from '#core/data';
+import { backoff, type Issue, issueSchema, objectRefSchema, timestamp } from '#core/data';
 import { claimReportSchema } from './claims.ts';
 import type { Slot } from './item-codec.ts';
 import { cycleReportSchema } from './journal.ts';
@@ -11,6 +11,27 @@ import { itemKeys } from './keys.ts';
 export const failureSchema = issueSchema.extend({ at: z.number(), count: z.number(), retryAt: z.number() });
 export type Failure = z.infer<typeof failureSchema>;
 
+/** A force-push or a deletion that took commits off a branch. */
+const rewindSchema = z.object({
+  id: z.string(),
+  at: z.number(),
+  /** The tip that was lost, and what was found in its place, unless the branch was gone. */
+  from: z.string(),
+  to: z.string().optional(),
+  /** Some folder may not be put right yet. */
+  pending: z.boolean(),
+  reported: z.boolean(),
+});
+export type Rewind = z.infer<typeof rewindSchema>;
+
+export function describeRewind({ at, from, to }: Rewind): string {
+  const what = to ? `rewound from ${from.slice(0, 7)} to ${to.slice(0, 7)}` : `deleted at ${from.slice(0, 7)}`;
+  return (
+    `The branch was ${what}, as a fetch showed at ${timestamp(at)}. Its folders are restored, but not the authors of ` +
+    'the commits that went; protect the branch against force-pushes and deletion'
+  );
+}
+
 /** The committer's state for one branch. */
 const branchProgressSchema = z.object({
   /** Raised by each committer that takes the lease. It may write until `leaseUntil`. */
@@ -18,6 +39,9 @@ const branchProgressSchema = z.object({
   leaseUntil: z.number(),
   /** The newest commit that we pushed or fetched. */
   tip: z.string().optional(),
+  /** A hash of the repository and branch that `tip` is from. */
+  destination: z.string().optional(),
+  rewind: rewindSchema.optional(),
   /** The publisher's `externalPushId`: a new random id whenever anyone but the mirror moves the branch. */
   foreignMark: z.string().optional(),
   /** `busySince` is when the present run of pushes began. */
@@ -25,6 +49,9 @@ const branchProgressSchema = z.object({
   failure: failureSchema.optional(),
   /** By target uid, a failure that keeps only that target's changes waiting. */
   laneFailures: z.record(z.string(), failureSchema).optional(),
+  /** How many committers in a row have died holding the lease, and the target whose lane the last one was in. */
+  interruptions: z.number().optional(),
+  workingOn: z.string().optional(),
 });
 export type BranchProgress = z.infer<typeof branchProgressSchema>;
 
@@ -66,6 +93,10 @@ const targetProgressSchema = z.object({
   lastCommit: z.object({ commit: z.string(), at: z.number() }).optional(),
   /** The newest objects with live values that were not written, as they could reveal what a `${…}` stands for. */
   withheld: z.record(z.string(), z.string()).optional(),
+  /** The newest objects that seem to hold a credential in plain text, with its fields. */
+  credentials: z.record(z.string(), z.string()).optional(),
+  /** The id of the branch's last rewind after which the folder was put right. */
+  repairedRewind: z.string().optional(),
   templateFailure: z.string().optional(),
   claim: claimReportSchema.optional(),
   /** Why objects cannot be read back. */

@@ -14,6 +14,8 @@ export const routeSchema = z.object({
   name: z.string(),
   cluster: z.string(),
   tokenHashes: z.array(z.string()),
+  /** The keys of `user.extra` that hold a user's display name and address. */
+  userExtra: z.object({ name: z.string().optional(), email: z.string().optional() }).optional(),
 });
 export type Route = z.infer<typeof routeSchema>;
 
@@ -65,11 +67,6 @@ export async function routedTargets(table: StateTable, clusterUid: string): Prom
 
 export function laneOf(target: RoutedTarget, clusterUid: string): Lane {
   return { branch: target.branch, id: target.uid, target: target.target, cluster: clusterUid };
-}
-
-/** When a provider's events last arrived, to within a minute. */
-export function lastDeliverySlot(clusterUid: string): Slot<number> {
-  return { ...itemKeys.lastDelivery(clusterUid), schema: z.number() };
 }
 
 export const RECEIVER_TYPES = ['github', 'gitlab', 'gitea', 'bitbucket', 'generic-hmac'] as const;

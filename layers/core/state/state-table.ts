@@ -21,6 +21,8 @@ import {
   putOf,
   type Slot,
   type Stored,
+  tryDecoding,
+  type Unreadable,
 } from './item-codec.ts';
 import { type ItemKey, LAST_CHARACTER } from './keys.ts';
 
@@ -37,6 +39,9 @@ export interface Range {
   readonly through?: string;
   readonly pageSize?: number;
 }
+
+/** The items that were asked for hold more text than the caller has room for. */
+export class OverBudget extends Error {}
 
 export function isConditionFailure(error: unknown): boolean {
   return error instanceof Error && error.name === 'ConditionalCheckFailedException';
@@ -75,16 +80,23 @@ export class StateTable {
     return item && decodeItem(slot.schema, item).value;
   }
 
-  /** The items that exist, in no order. Keys must be distinct. */
-  async getMany<T>(slots: readonly Slot<T>[]): Promise<Stored<T>[]> {
+  /** The items that exist, in no order. Keys must be distinct. Throws `OverBudget` past `maxText` characters of JSON. */
+  async getMany<T>(slots: readonly Slot<T>[], maxText: number = Number.POSITIVE_INFINITY): Promise<Stored<T>[]> {
     const schema = slots[0]?.schema;
     if (!schema) return [];
     const found: Stored<T>[] = [];
+    let text = 0;
     await pLimit(PARALLEL_BATCHES).map(chunk(slots.map(keyAttributes), MAX_BATCH_GET), (keys) =>
       drain(keys, async (Keys) => {
+        if (text > maxText) throw new OverBudget();
         const RequestItems = { [this.#name]: { Keys, ConsistentRead: true } };
         const reply = await this.#client.send(new BatchGetItemCommand({ RequestItems }));
-        for (const item of reply.Responses?.[this.#name] ?? []) found.push(decodeItem(schema, item));
+        for (const item of reply.Responses?.[this.#name] ?? []) {
+          const stored = decodeItem(schema, item);
+          found.push(stored);
+          text += stored.size;
+          if (text > maxText) throw new OverBudget();
+        }
         return reply.UnprocessedKeys?.[this.#name]?.Keys;
       }),
     );
@@ -135,6 +147,13 @@ export class StateTable {
   async *query<T>(schema: z.ZodType<T>, range: Range): AsyncGenerator<Stored<T>> {
     for await (const page of this.#pages(range)) {
       for (const item of page) yield decodeItem(schema, item);
+    }
+  }
+
+  /** Like `query`, for a partition in which one bad item must not hide the others. */
+  async *queryAny<T>(schema: z.ZodType<T>, range: Range): AsyncGenerator<Stored<T> | Unreadable> {
+    for await (const page of this.#pages(range)) {
+      for (const item of page) yield tryDecoding(schema, item);
     }
   }
 

@@ -28,10 +28,11 @@ export async function backlogOf(access: RecordAccess, target: Target): Promise<B
   const range = { pk: partitions.journal(branch ?? ''), prefix: prefixes.lane(target.uid), pageSize: MAX_ENTRIES + 1 };
   const waiting: JournaledChange[] = [];
   let entries = 0;
-  for await (const { value } of access.installation.state.query(journalEntrySchema, range)) {
+  for await (const entry of access.installation.state.queryAny(journalEntrySchema, range)) {
     entries++;
     if (entries > MAX_ENTRIES) break;
-    if (value.type === 'changes') waiting.push(...value.changes);
+    // The committer quarantines an entry that cannot be read, and the target's status then names it.
+    if ('value' in entry && entry.value.type === 'changes') waiting.push(...entry.value.changes);
   }
   const oldest = waiting.reduce((time, { receivedAt }) => Math.min(time, receivedAt), Date.now());
   return { changes: countChanges(waiting), truncated: entries > MAX_ENTRIES, lagMs: Date.now() - oldest };

@@ -1,8 +1,9 @@
+import { isApplierName } from '#core/audit';
 import { SECOND } from '#core/data';
 import type { ApiRequest, LedgerEntry, LiveState } from '#core/state';
 import { managerOf, type Observation, type PlanContext } from '../steps/observation.ts';
 import type { ClaimFacts, Credit, WriteAction } from '../steps/step.ts';
-import { isApplierManager, isByApplier, withApplierShare } from './applier.ts';
+import { withApplierShare } from './applier.ts';
 
 // Takes the applier's share out of the steps of a claimed folder. Each function leaves any other folder's step as it is.
 
@@ -46,16 +47,19 @@ export interface Share {
 }
 
 function peoplesShare(
+  context: PlanContext,
   entry: LedgerEntry,
   seen: Observation,
   { credit, action }: Share,
 ): Share & Pick<LiveState, 'applied'> {
   const { live: before } = entry;
   const requests = credit.author ? [...credit.others, credit.author] : credit.others;
-  const people = requests.filter((request) => !isByApplier(request));
-  const lastApply = requests.findLast(isByApplier);
+  const people = requests.filter((request) => !isByClaimedApplier(context, request));
+  const lastApply = requests.findLast((request) => isByClaimedApplier(context, request));
+  // Anyone can write under the applier's field manager. Its fields then say nothing of who set them.
+  const isImitated = people.some(({ manager }) => isApplierName(manager));
   const advanced = advancedManagers(before, seen.live);
-  const stamps = advanced.filter(({ manager }) => isApplierManager(manager));
+  const stamps = advanced.filter(({ manager }) => isApplierName(manager) && !isImitated);
   const applierWrote = lastApply !== undefined || (credit.evidence !== 'audit' && stamps.length > 0);
   const applied = replacedByApply(entry, seen.live, applierWrote);
   const from = before?.base?.document;
@@ -70,7 +74,7 @@ function peoplesShare(
     };
     return { credit, applied, action: lookUp, claim };
   }
-  const base = from && withApplierShare(from, seen);
+  const base = from && (isImitated ? from : withApplierShare(from, seen));
   const author = credit.author && people.at(-1);
   // A read can show an apply whose event is still on its way.
   const stampedBy = credit.evidence === 'read-back' ? Math.max(0, ...stamps.map(({ at }) => at + SECOND)) : 0;
@@ -99,11 +103,13 @@ export function withoutApplier(
   seen: Observation,
   whole: Share,
 ): { share: Share; applied: LiveState['applied']; pastApplies: LedgerEntry['pastApplies'] } {
-  const { applied, ...share } = context.claimed ? peoplesShare(entry, seen, whole) : { ...whole, applied: undefined };
+  const { applied, ...share } = context.claimed
+    ? peoplesShare(context, entry, seen, whole)
+    : { ...whole, applied: undefined };
   return { share, applied, pastApplies: pastAppliesAfter(entry, applied) };
 }
 
 /** Such a request came from Git. It is never credited, and what it deletes stays in Git. */
 export function isByClaimedApplier(context: PlanContext, request: ApiRequest | undefined): boolean {
-  return context.claimed && request !== undefined && isByApplier(request);
+  return context.claimed && request !== undefined && context.actorOf(request) === 'Applier';
 }

@@ -1,20 +1,8 @@
+import { isApplierName } from '#core/audit';
 import { isJsonObject, type Json, type JsonObject, parseJson, sameJson, setKey, valueAt } from '#core/data';
-import type { ApiRequest } from '#core/state';
 import type { Observation } from '../steps/observation.ts';
 
 // In a claimed folder, what Flux or Argo CD writes to the cluster came from Git, and must not go back there.
-
-const MANAGERS = ['kustomize-controller', 'argocd-controller', 'argocd-application-controller'];
-
-export function isApplierManager(manager: string | undefined): boolean {
-  return manager !== undefined && MANAGERS.includes(manager);
-}
-
-/** Flux impersonates the account that a `Kustomization` names, and Argo CD has one of its own on each remote cluster. */
-export function isByApplier({ manager, user, impersonator = '' }: ApiRequest): boolean {
-  const accounts = [user, impersonator].filter((name) => name.startsWith('system:serviceaccount:'));
-  return isApplierManager(manager) || accounts.some((name) => isApplierManager(name.split(':').at(-1)));
-}
 
 /** Whether a list item is the one that a `k:{…}` key of `managedFields` names. A key field may be an omitted default. */
 function isItem(item: Json, key: Json): boolean {
@@ -73,7 +61,7 @@ export function withAppliedFields(base: JsonObject, live: JsonObject, owned: rea
 /** `withAppliedFields`, for what Flux or Argo CD owns in an observed object. */
 export function withApplierShare(base: JsonObject, { content, metadata }: Observation): JsonObject {
   const owned = metadata.managedFields.flatMap(({ manager, subresource, fieldsV1 }) =>
-    isApplierManager(manager) && !subresource && fieldsV1 ? [fieldsV1] : [],
+    isApplierName(manager) && !subresource && fieldsV1 ? [fieldsV1] : [],
   );
   return withAppliedFields(base, content.document, owned);
 }

@@ -1,3 +1,4 @@
+import { isApplierName } from '#core/audit';
 import { compareVersions } from '#core/kube/metadata';
 import { reviseDocument } from '#core/manifest/object';
 import {
@@ -14,7 +15,7 @@ import {
 } from '#core/state';
 import type { Observation, PlanContext } from '../steps/observation.ts';
 import { type Action, makeStep, type Step, soleCredit } from '../steps/step.ts';
-import { isByApplier, withApplierShare } from './applier.ts';
+import { withApplierShare } from './applier.ts';
 
 // An edit whose event arrives after a claimed applier has undone it. If the event tells enough, the edit is rescued:
 // written to Git, from where the next apply puts it back. Otherwise it is reported. Only a claim leaves applies in a
@@ -74,7 +75,7 @@ function precedesApply(
   state: Pick<LiveState, 'uid' | 'resourceVersion'>,
 ): boolean {
   const between = (compareVersions(state.resourceVersion, live.applied?.after ?? '') ?? 0) > 0;
-  return between && live.uid === state.uid && !isByApplier(request) && !context.ignores(request);
+  return between && live.uid === state.uid && context.actorOf(request) !== 'Applier' && !context.ignores(request);
 }
 
 function rescueStep(
@@ -117,7 +118,7 @@ export function rescueWrite(
     item,
     request,
     { ...live, applied },
-    { type: 'write', seen, base: withApplierShare(base, seen) },
+    { type: 'write', seen, base: isApplierName(request.manager) ? base : withApplierShare(base, seen) },
   );
 }
 

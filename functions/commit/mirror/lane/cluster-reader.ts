@@ -5,6 +5,7 @@ import {
   objectKey,
   Problem,
   SECOND,
+  stringifyJson,
   type TypeRef,
   typeName,
 } from '#core/data';
@@ -19,10 +20,24 @@ import type { LanePolicy } from './lane-policy.ts';
 const CALL_TIMEOUT_MS = 10 * SECOND;
 const DEFINITIONS = { group: 'apiextensions.k8s.io', version: 'v1', resource: 'customresourcedefinitions' };
 /** Failures that concern one type or object. Any other is the cluster's, and no more calls are made in this round. */
-const OBJECT_FAILURES = ['Forbidden', 'TypeNotFound', 'NotFound', 'Invalid', 'BadResponse', 'ServerError', 'Expired'];
+export const OBJECT_FAILURES = [
+  'Forbidden',
+  'TypeNotFound',
+  'NotFound',
+  'Invalid',
+  'BadResponse',
+  'ServerError',
+  'Expired',
+];
 
-/** The round's time for reading is used up. What is left is read in the next round. */
-export const OUT_OF_TIME = 'OutOfTime';
+/** The round's time or room for reading is used up. What is left is read in the next round. */
+export const ROUND_FULL = 'RoundFull';
+
+interface ReadLimits {
+  readonly deadline: number;
+  /** Characters of JSON, over all objects that are read whole. */
+  readonly budget: number;
+}
 
 /** One round's reads of a target's cluster. Methods that call it throw a `Problem`. */
 export class ClusterReader {
@@ -32,27 +47,28 @@ export class ClusterReader {
   called = false;
   readonly #services: RecordServices;
   readonly #policy: LanePolicy;
-  readonly #deadline: number;
+  readonly #limits: ReadLimits;
   readonly #types = new Map<string, ApiType>();
   readonly #namespaces = new Map<string, Labels | undefined>();
+  #text = 0;
   #down?: Problem;
   #cluster?: Promise<Cluster>;
   #discovery?: Promise<Discovery>;
 
-  private constructor(services: RecordServices, policy: LanePolicy, deadline: number) {
+  private constructor(services: RecordServices, policy: LanePolicy, limits: ReadLimits) {
     this.#services = services;
     this.#policy = policy;
-    this.#deadline = deadline;
+    this.#limits = limits;
   }
 
   /** While `failure` is being waited out the cluster is not called, so that a dead one holds up nothing else. */
   static async open(
     services: RecordServices,
     policy: LanePolicy,
-    deadline: number,
+    limits: ReadLimits,
     failure?: Failure,
   ): Promise<ClusterReader> {
-    const reader = new ClusterReader(services, policy, deadline);
+    const reader = new ClusterReader(services, policy, limits);
     for (const type of (await services.state.get(servedTypesSlot(policy.cluster.uid))) ?? [])
       reader.#types.set(typeName(type), type);
     if (failure && !OBJECT_FAILURES.includes(failure.reason) && failure.retryAt > services.now())
@@ -78,9 +94,12 @@ export class ClusterReader {
 
   /** A consistent read at the mirrored version. */
   async read(object: ObjectRef): Promise<Reading> {
+    if (this.#text > this.#limits.budget) throw new Problem(ROUND_FULL, 'the round has no room left for reading');
     const readAt = this.#services.now();
     const body = await this.#withType(object, (cluster, type) => cluster.get(type, object.namespace, object.name));
-    return { readAt, endedAt: this.#services.now(), body };
+    const endedAt = this.#services.now();
+    this.#text += body ? stringifyJson(body).length : 0;
+    return { readAt, endedAt, body };
   }
 
   /** The objects of a type, in one namespace or all, that exist and are not being deleted; by `objectKey`. */
@@ -141,7 +160,8 @@ export class ClusterReader {
 
   async #call<T>(use: (cluster: Cluster) => Promise<T>): Promise<T> {
     if (this.#down) throw this.#down;
-    if (this.#services.now() > this.#deadline) throw new Problem(OUT_OF_TIME, 'the round has no time left for reading');
+    if (this.#services.now() > this.#limits.deadline)
+      throw new Problem(ROUND_FULL, 'the round has no time left for reading');
     this.called = true;
     try {
       this.#cluster ??= this.#services.remotes.cluster(this.#policy.cluster, CALL_TIMEOUT_MS);

@@ -1,7 +1,8 @@
 import { SECOND } from '#core/data';
 import { GitError } from '#core/git';
 import type { RecordServices } from '#core/remotes';
-import { type TargetProgress, targetProgressSlot } from '#core/state';
+import { deliveryHealthSlot, expectedLateness, type TargetProgress, targetProgressSlot } from '#core/state';
+import { LeaseLost } from '../../publish/branch-lease.ts';
 import type { PlanContext } from '../steps/observation.ts';
 import { ClusterReader } from './cluster-reader.ts';
 import type { LanePolicy } from './lane-policy.ts';
@@ -18,30 +19,48 @@ export interface LaneContext {
   readonly cluster: ClusterReader;
   /** As it was stored before this round. */
   readonly progress: TargetProgress;
+  /** How much JSON text the lane may take from each of the cluster, its ledger and its waiting changes. */
+  readonly budget: number;
 }
 
-/** `urgent` says that someone is waiting, so no grace or backoff applies. */
-export async function openLane(services: RecordServices, policy: LanePolicy, urgent: boolean): Promise<LaneContext> {
+interface LaneTerms extends Pick<LaneContext, 'budget'>, Pick<PlanContext, 'readThrough'> {
+  /** A cycle is being waited for, so no grace or backoff applies. */
+  readonly urgent: boolean;
+  /** A commit is being waited for, so read-backs are credited at once. */
+  readonly requested: boolean;
+}
+
+export async function openLane(services: RecordServices, policy: LanePolicy, terms: LaneTerms): Promise<LaneContext> {
+  const { urgent, requested, budget, readThrough } = terms;
   const { state, settings, secrets, now } = services;
   const deadline = now() + READ_BUDGET_MS;
-  const [progress = { setAside: {} }, hashKey] = await Promise.all([
+  const [progress = { setAside: {} }, health, hashKey] = await Promise.all([
     state.get(targetProgressSlot(policy.ledger)),
+    policy.grace > 0 ? state.get(deliveryHealthSlot(policy.cluster.uid)) : undefined,
     policy.view.encrypts ? secrets.readText(settings.hashKeySecret) : undefined,
   ]);
-  const cluster = await ClusterReader.open(services, policy, deadline, urgent ? undefined : progress.readFailure);
+  const cluster = await ClusterReader.open(
+    services,
+    policy,
+    { deadline, budget },
+    urgent ? undefined : progress.readFailure,
+  );
   const planning = planContext({
     view: policy.view,
     cluster,
     hashKey,
     now: now(),
     grace: urgent ? 0 : policy.grace,
+    lateness: requested ? 0 : expectedLateness(health),
+    readThrough,
     revisedAt: policy.routed.revisedAt,
   });
-  return { services, policy, planning, cluster, progress };
+  return { services, policy, planning, cluster, progress, budget };
 }
 
-/** Whether an error is the Git host's or AWS's. A blocked path, or a folder past a limit, concerns only its own target. */
+/** Whether an error is the Git host's or AWS's. A blocked path, a folder past a limit or a refused key is one target's. */
 export function failsBranch(error: unknown): boolean {
   if (error instanceof GitError) return error.reason !== 'PathBlocked' && error.reason !== 'LimitExceeded';
-  return error instanceof Error && '$metadata' in error;
+  if (error instanceof LeaseLost) return true;
+  return error instanceof Error && '$metadata' in error && error.name !== 'ValidationException';
 }

@@ -78,6 +78,17 @@ export class LanePolicies {
     return policy ? { type: 'open', policy } : { type: 'held' };
   }
 
+  /** The policies of all the branch's targets that may publish. */
+  async allOpen(): Promise<LanePolicy[]> {
+    const policies: LanePolicy[] = [];
+    for (const { key } of await this.#members()) {
+      const target = await this.#reader.load(refOfKey('GitTarget', key));
+      const state = target && (await this.stateOf({ id: target.uid, target: key }));
+      if (state?.type === 'open') policies.push(state.policy);
+    }
+    return policies;
+  }
+
   /** Whether any of these is no longer in force, in a way that bears on what is written. */
   async anyChanged(policies: readonly LanePolicy[]): Promise<boolean> {
     const essence = ({ ledger, view, destination }: LanePolicy): unknown => [
@@ -95,16 +106,20 @@ export class LanePolicies {
     return changed.includes(true);
   }
 
+  #members(): Promise<Member[]> {
+    this.#folders ??= membersOf(this.#services.state, groupNames.folders(this.#branch));
+    return this.#folders;
+  }
+
   async #policyOf(target: Loaded<'GitTarget'>): Promise<LanePolicy | undefined> {
     const { key, uid, spec } = target;
     checkReadable(target);
     const admitted = await admitTarget(this.#reader, target);
     const { cluster, destination } = admitted;
     checkReadable(cluster);
-    this.#folders ??= membersOf(this.#services.state, groupNames.folders(this.#branch));
     const [{ view, routed, binding }, folders] = await Promise.all([
       readTargetView(this.#services, admitted),
-      this.#folders,
+      this.#members(),
     ]);
     const holdsFolder = folders.some((member) => member.key === key) && !folderConflicts(folders).has(key);
     if (spec.suspend || !routed || !holdsFolder) return undefined;

@@ -1,37 +1,16 @@
-import { DAY, type ObjectRef } from '#core/data';
+import type { ObjectRef } from '#core/data';
 import {
   emptyLedgerEntry,
   type LedgerEntry,
-  type LiveState,
   ledgerEntrySchema,
   ledgerKey,
+  ledgerPut,
   ledgerSlot,
-  MAX_PAYLOAD_BYTES,
   type Put,
-  putOf,
   type StateTable,
 } from '#core/state';
 
-// Long after the last event for a deleted object can arrive.
-const TOMBSTONE_LIFETIME = 14 * DAY;
 const CHECK_IF_EMPTY_ABOVE = 100;
-
-function fits({ payload }: Put): boolean {
-  return payload.length <= MAX_PAYLOAD_BYTES;
-}
-
-/**
- * What to store of a state that is too large for an item, best first. Without `applied.base` an overwritten edit is
- * reported instead of rescued. Without `base` the next change replaces the document instead of merging into it.
- */
-function lighterForms(live: LiveState): LiveState[] {
-  const applied = live.applied && { ...live.applied, base: undefined };
-  return [
-    { ...live, applied },
-    { ...live, base: undefined },
-    { ...live, applied, base: undefined },
-  ];
-}
 
 /**
  * A target's ledger with a round's changes laid over it. It never changes: `with` gives another, which shares what has
@@ -48,14 +27,18 @@ export class Ledger {
     this.#partition = partition;
   }
 
-  async load(objects: readonly ObjectRef[]): Promise<void> {
+  /** Throws `OverBudget`, and loads nothing, if the entries hold more than `maxText` characters. */
+  async load(objects: readonly ObjectRef[], maxText?: number): Promise<void> {
     const wanted = new Map(objects.map((object) => [ledgerKey(object), object]));
     const missing = [...wanted].filter(([key]) => !this.#stored.has(key));
     // A first snapshot would otherwise ask for each of its objects in vain.
     const none = missing.length > CHECK_IF_EMPTY_ABOVE && (await this.#isEmpty());
     const found = none
       ? []
-      : await this.#table.getMany(missing.map(([, object]) => ledgerSlot(this.#partition, object)));
+      : await this.#table.getMany(
+          missing.map(([, object]) => ledgerSlot(this.#partition, object)),
+          maxText,
+        );
     for (const [key, object] of missing) this.#stored.set(key, emptyLedgerEntry(object));
     for (const { sk, value } of found) this.#stored.set(sk, value);
   }
@@ -95,14 +78,7 @@ export class Ledger {
   }
 
   puts(now: number): Put[] {
-    return [...this.#changed.values()].map((entry) => {
-      const slot = ledgerSlot(this.#partition, entry.object);
-      const isTombstone = !entry.live && entry.missedSince === undefined && !entry.waiting;
-      const put = putOf(slot, entry, isTombstone ? now + TOMBSTONE_LIFETIME : undefined);
-      if (fits(put) || !entry.live) return put;
-      const lighter = lighterForms(entry.live).map((live) => putOf(slot, { ...entry, live }));
-      return lighter.find(fits) ?? put;
-    });
+    return [...this.#changed.values()].map((entry) => ledgerPut(this.#partition, entry, now));
   }
 
   async #isEmpty(): Promise<boolean> {

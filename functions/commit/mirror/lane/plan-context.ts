@@ -1,16 +1,27 @@
 import { createHmac } from 'node:crypto';
-import { canonicalJson, digest, isJsonObject, type Json, type JsonObject, matchesGlob, textAt } from '#core/data';
+import {
+  canonicalJson,
+  digest,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  matchesGlob,
+  type ObjectRef,
+  textAt,
+} from '#core/data';
 import { apiVersionOf } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
-import { skipReason } from '#core/manifest/noise';
+import { skipClass, skipReason } from '#core/manifest/noise';
 import { trackedBy } from '#core/manifest/object';
 import type { TargetView } from '#core/mirror';
-import { mirroredVersion, OPERATIONS } from '#core/rules';
+import { mirroredVersion, OPERATIONS, type Operation, type Rule } from '#core/rules';
 import { type LedgerEntry, managerTimes, metadataHash } from '#core/state';
 import { type Observation, type PlanContext, replicasOf } from '../steps/observation.ts';
 import type { ClusterReader } from './cluster-reader.ts';
 
-export interface ContextSources extends Pick<PlanContext, 'now' | 'grace' | 'revisedAt'> {
+export interface ContextSources
+  extends Pick<PlanContext, 'now' | 'grace' | 'revisedAt'>,
+    Partial<Pick<PlanContext, 'lateness' | 'readThrough'>> {
   readonly view: TargetView;
   readonly cluster: Pick<ClusterReader, 'knownType' | 'namespaceLabels'>;
   /** Keys the hashes of sensitive objects. Needed only by a target with encryption. */
@@ -18,6 +29,7 @@ export interface ContextSources extends Pick<PlanContext, 'now' | 'grace' | 'rev
 }
 
 const HASH_LENGTH = 24;
+const MAX_LABELS_TEXT = 2000;
 
 /** How many fields are in any of these `fieldsV1` sets, so that a field that changes hands leaves the count alone. */
 function countOwned(sets: readonly (Json | undefined)[]): number {
@@ -40,7 +52,13 @@ function mergesByField({ spec, rules }: TargetView): boolean {
   return spec.ignore.users.length > 0 || rules.some((rule) => !rule.operations.includes('UPDATE'));
 }
 
-function observe(sources: ContextSources, entry: LedgerEntry, body: JsonObject, autoscaled: boolean): Observation {
+function observe(
+  sources: ContextSources,
+  entry: LedgerEntry,
+  body: JsonObject,
+  autoscaled: boolean,
+  byHand: boolean,
+): Observation {
   const { view, cluster } = sources;
   const { object } = entry;
   const metadata = readMetadata(body);
@@ -50,7 +68,14 @@ function observe(sources: ContextSources, entry: LedgerEntry, body: JsonObject, 
   const sensitive = view.isSensitive(object);
   const hasTrackingMark = trackedBy(body) !== undefined;
   const tracked = hasTrackingMark || entry.automated || view.spec.applierClaimRef !== undefined;
-  const rules = view.selecting(object, body, cluster.namespaceLabels(object.namespace));
+  const skipped = skipReason(object, body);
+  const skip = skipped && skipClass(skipped);
+  const edited = skip === 'system' && (byHand || entry.edited === true);
+  const namespaceLabels = cluster.namespaceLabels(object.namespace);
+  const rules = view.selecting(object, body, namespaceLabels, edited);
+  const isWanted =
+    skip === 'generated' &&
+    view.selecting(object, { metadata: { labels: metadata.labels } }, namespaceLabels).length > 0;
   const hash = sensitive ? keyedHash(sources, content.document) : digest(content.document);
   return {
     id: { ...object, kind, version },
@@ -58,6 +83,8 @@ function observe(sources: ContextSources, entry: LedgerEntry, body: JsonObject, 
     metadata,
     sensitive,
     hasTrackingMark,
+    edited,
+    generatedBy: isWanted ? skipped : undefined,
     operations: OPERATIONS.filter((operation) => rules.some((rule) => rule.operations.includes(operation))),
     live: {
       uid: metadata.uid,
@@ -70,25 +97,38 @@ function observe(sources: ContextSources, entry: LedgerEntry, body: JsonObject, 
       hash: hash.slice(0, HASH_LENGTH),
       metadataHash: sensitive ? undefined : metadataHash(metadata),
       replicas: sensitive ? undefined : replicasOf(body),
+      labels: JSON.stringify(metadata.labels).length <= MAX_LABELS_TEXT ? { ...metadata.labels } : undefined,
       autoscaled: autoscaled || undefined,
       tracked: tracked || undefined,
-      generated: skipReason(object, body) !== undefined || undefined,
+      generated: (skipped !== undefined && !edited) || undefined,
       base: !sensitive && rules.length > 0 && (tracked || mergesByField(view)) ? content : undefined,
     },
   };
 }
 
+/** Helm's records and locks can be told without their bodies. */
+function isSkippedByName(object: ObjectRef): boolean {
+  const reason = skipReason(object, { metadata: { labels: { owner: 'helm' } } });
+  return reason !== undefined && skipClass(reason) !== 'system';
+}
+
 /** Binds a target's view and what is known of its cluster into the pure functions that planning uses. */
 export function planContext(sources: ContextSources): PlanContext {
-  const { view, cluster, now, grace, revisedAt } = sources;
+  const { view, cluster, now, grace, revisedAt, lateness = 0, readThrough = now } = sources;
   const { ignore, prune, applierClaimRef } = view.spec;
+  const mirroring = (object: ObjectRef, operation: Operation): Rule[] =>
+    operation === 'DELETE' && prune.mode.effective === 'Never'
+      ? []
+      : view.covering(object).filter((rule) => rule.operations.includes(operation));
   return {
     now,
     grace,
+    lateness: Math.min(lateness, grace),
+    readThrough,
     revisedAt,
     mergesByField: mergesByField(view),
     claimed: applierClaimRef !== undefined,
-    observe: (entry, body, autoscaled) => observe(sources, entry, body, autoscaled),
+    observe: (entry, body, autoscaled, byHand = false) => observe(sources, entry, body, autoscaled, byHand),
     isMirroredVersion(object, body) {
       const type = cluster.knownType(object);
       const version = type && mirroredVersion(view.rules, type);
@@ -98,9 +138,11 @@ export function planContext(sources: ContextSources): PlanContext {
       const known = type ?? cluster.knownType(object);
       return known && { ...object, kind: known.kind, version: known.version };
     },
-    mirrors: (object, operation) =>
-      (operation !== 'DELETE' || prune.mode.effective !== 'Never') &&
-      view.covering(object).some((rule) => rule.operations.includes(operation)),
+    mirrors: (object, operation) => mirroring(object, operation).length > 0,
+    mirrorsUnseen: (object, operation) =>
+      !isSkippedByName(object) &&
+      mirroring(object, operation).some((rule) => rule.labelSelector.length + rule.namespaceSelector.length === 0),
+    actorOf: (request) => view.actorOf(request),
     ignores: ({ user }) => ignore.users.some((pattern) => matchesGlob(pattern, user)),
   };
 }

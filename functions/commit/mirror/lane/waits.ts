@@ -1,10 +1,20 @@
-import { earliest, groupBy, type Issue, MINUTE, type ObjectRef, objectKey, SECOND } from '#core/data';
-import { type JournaledChange, journalChanges, type Lane, type LedgerEntry, type Put } from '#core/state';
-import { OUT_OF_TIME } from './cluster-reader.ts';
+import { earliest, groupBy, type Issue, MINUTE, type ObjectRef, objectKey, SECOND, stringifyJson } from '#core/data';
+import {
+  bodyOf,
+  type JournaledChange,
+  journalChanges,
+  type Lane,
+  type LedgerEntry,
+  type Put,
+  requestOf,
+  withoutBody,
+} from '#core/state';
+import { ROUND_FULL } from './cluster-reader.ts';
 import type { Ledger } from './ledger.ts';
 
-// For an object that cannot be written or read for a long time. The newest changes hold what the older ones did.
+// For an object that cannot be written or read for a long time.
 const MAX_WAITING_PER_OBJECT = 200;
+const MAX_WAITING_TEXT = 4_000_000;
 const MAX_REASON_LENGTH = 500;
 const MAX_RETRY_DELAY = 5 * MINUTE;
 
@@ -13,7 +23,7 @@ export interface Wait {
   readonly object: ObjectRef;
   readonly changes: readonly JournaledChange[];
   readonly until: number;
-  /** Set if they wait for a read of the cluster, which failed or for which the round had no time left. */
+  /** Set if they wait for a read of the cluster, which failed or for which the round had no time or room left. */
   readonly read?: 'failed' | 'postponed';
   /** Set if they cannot be written, with the reason that the target's status shows. */
   readonly refused?: string;
@@ -26,7 +36,7 @@ export function retryLater(now: number, object: ObjectRef, changes: readonly Jou
 }
 
 export function retryRead(now: number, object: ObjectRef, changes: readonly JournaledChange[], issue: Issue): Wait {
-  if (issue.reason === OUT_OF_TIME) return { object, changes, until: now, read: 'postponed' };
+  if (issue.reason === ROUND_FULL) return { object, changes, until: now, read: 'postponed' };
   return { ...retryLater(now, object, changes), read: 'failed' };
 }
 
@@ -37,6 +47,26 @@ export function setAside(now: number, object: ObjectRef, changes: readonly Journ
 /** The `objectKey` of each object whose changes were set aside. */
 export function refusedObjects(waits: readonly Wait[]): Set<string> {
   return new Set(waits.filter(({ refused }) => refused !== undefined).map(({ object }) => objectKey(object)));
+}
+
+/**
+ * The newest changes hold what the older ones did. So past the limits the older ones lose their bodies, and then all
+ * but each user's last of each verb go, which still names everyone.
+ */
+function withinLimits(oldestFirst: readonly JournaledChange[]): JournaledChange[] {
+  const kept: JournaledChange[] = [];
+  const named = new Set<string>();
+  let text = 0;
+  for (const item of oldestFirst.toReversed()) {
+    const request = requestOf(item.change);
+    const act = request ? `${request.verb} ${request.user}` : item.change.op;
+    const isOld = kept.length >= MAX_WAITING_PER_OBJECT;
+    if (isOld && named.has(act)) continue;
+    named.add(act);
+    kept.push(isOld || text > MAX_WAITING_TEXT ? { ...item, change: withoutBody(item.change) } : item);
+    text += stringifyJson(bodyOf(item.change) ?? '').length;
+  }
+  return kept.reverse();
 }
 
 /** Journal entries for the waiting changes, and the ledger with each object's entry pointing at its own. */
@@ -52,7 +82,7 @@ export function journalWaits(
     const { object, until } = own.reduce((soonest, wait) => (wait.until < soonest.until ? wait : soonest));
     const all = own.flatMap(({ changes }) => changes).sort((a, b) => a.receivedAt - b.receivedAt);
     // Requests that name no object each stand for other objects, so a newer one does not make up for an older.
-    const journaled = journalChanges(lane, object.name ? all.slice(-MAX_WAITING_PER_OBJECT) : all, until);
+    const journaled = journalChanges(lane, object.name ? withinLimits(all) : all, until);
     entries.push({
       ...ledger.get(object),
       waiting: journaled.length > 0 ? journaled.map(({ sk }) => sk) : undefined,

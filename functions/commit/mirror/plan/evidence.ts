@@ -1,7 +1,9 @@
+import type { ObjectRef } from '#core/data';
 import { compareVersions } from '#core/kube/metadata';
+import { isLabelledAsSystem } from '#core/manifest/noise';
 import type { ApiRequest, JournaledChange, LedgerEntry, LiveState, Publication } from '#core/state';
 import { HISTORY_LENGTH } from '../steps/next-entry.ts';
-import { managerOf, type Observation, type PlanContext, wholeSecond } from '../steps/observation.ts';
+import { isByPerson, managerOf, type Observation, type PlanContext, wholeSecond } from '../steps/observation.ts';
 
 export function lastWriteAt(live: LiveState): number {
   return Math.max(0, ...Object.values(live.managers));
@@ -28,7 +30,7 @@ export function isStale(entry: LedgerEntry, state: Pick<LiveState, 'uid' | 'reso
  */
 export function missingEvent(
   entry: LedgerEntry,
-  { live, metadata: { createdAt = 0 } }: Observation,
+  { live, edited, metadata: { createdAt = 0 } }: Observation,
   request: ApiRequest,
   context: PlanContext,
 ): 'none' | 'expected' | 'unknowable' {
@@ -45,12 +47,29 @@ export function missingEvent(
   const unstamped = before && before.hash !== live.hash && request.manager !== undefined && !leftTrace(request, live);
   const mayHideWrite = unstamped && live.owned >= before.owned && lastWriteAt(before) >= wholeSecond(entry.seenAt);
   if (!byOtherManager && !skippedGeneration && !mayHideWrite) return 'none';
-  return before || createdAt >= wholeSecond(context.revisedAt) ? 'expected' : 'unknowable';
+  // The events of a system object are not journaled until someone edits it.
+  return before || (createdAt >= wholeSecond(context.revisedAt) && !edited) ? 'expected' : 'unknowable';
 }
 
 /** Whether anything in the object shows that this request, and not just an earlier one, wrote it. */
 export function leftTrace(request: ApiRequest, live: LiveState): boolean {
   return lastWriteAt(live) === 0 || stampsOf(request, live).length > 0;
+}
+
+/** Whether a request, if it is of a system object, is a person's edit of it. Controllers create most of them. */
+export function isHandEdit(context: PlanContext, object: ObjectRef, request: ApiRequest): boolean {
+  return isByPerson(context, request) && (request.verb !== 'create' || isLabelledAsSystem(object));
+}
+
+/** Whether a request without a body seems to have changed nothing: it left no time, set no count and removed no field. */
+export function seemsEmpty(
+  request: ApiRequest,
+  before: LiveState | undefined,
+  { live, metadata }: Observation,
+): boolean {
+  const mayHaveScaled =
+    metadata.managedFields.some(({ subresource }) => subresource === 'scale') && live.replicas !== before?.replicas;
+  return !leftTrace(request, live) && !mayHaveScaled && live.owned >= (before?.owned ?? 0);
 }
 
 /** What a stale event says about the state that it wrote. With no version, only its time places it. */
@@ -61,25 +80,60 @@ export interface StaleWrite {
   readonly live?: LiveState;
 }
 
-/** The commit that holds a stale write's change without naming its user, if there is one. */
-export function uncreditedWrite(
-  entry: LedgerEntry,
-  { request, uid, resourceVersion, live }: StaleWrite,
-): Publication | undefined {
-  const order = (publication: Publication): number | undefined =>
-    resourceVersion === undefined ? undefined : compareVersions(publication.resourceVersion ?? '', resourceVersion);
-  const index = entry.history.findIndex((publication) =>
+/** Where the history has the first commit of that state or a later one; -1 if it has none. */
+function indexOfPublication({ history }: LedgerEntry, { request, uid, resourceVersion }: StaleWrite): number {
+  return history.findIndex((publication) =>
     resourceVersion === undefined
       ? publication.at > request.startedAt
-      : publication.uid === uid && (order(publication) ?? -1) >= 0,
+      : publication.uid === uid && (compareVersions(publication.resourceVersion ?? '', resourceVersion) ?? -1) >= 0,
   );
+}
+
+/**
+ * What became of a stale change that no commit can be found for: `unseen` if it was undone before Git had it, and
+ * `forgotten` if it is older than the commits that the ledger remembers.
+ */
+export type Fate = 'unseen' | 'forgotten' | undefined;
+
+function isForgotten({ history }: LedgerEntry, request: ApiRequest): boolean {
+  return history.length >= HISTORY_LENGTH && history.every(({ at }) => at > request.startedAt);
+}
+
+/** A delete is unseen if the object was made again, and its document went from one to the other without a removal. */
+export function fateOfDelete(entry: LedgerEntry, request: ApiRequest): Fate {
+  if (isForgotten(entry, request)) return 'forgotten';
+  const { history, unrecorded } = entry;
+  const previous = history.findLast(({ at }) => at <= request.startedAt);
+  const next = history.find(({ at }) => at > request.startedAt);
+  if (!next) return unrecorded?.verb === 'create' && unrecorded.startedAt > request.startedAt ? 'unseen' : undefined;
+  return previous?.resourceVersion && next.resourceVersion && previous.uid !== next.uid ? 'unseen' : undefined;
+}
+
+export function fateOfWrite(entry: LedgerEntry, write: StaleWrite): Fate {
+  const { history, unrecorded } = entry;
+  const { request, uid, live } = write;
+  if (isForgotten(entry, request)) return 'forgotten';
+  const next = history[indexOfPublication(entry, write)];
+  if (next?.resourceVersion) return undefined;
+  if (live) {
+    const published = history.findLast((one) => one.uid === uid && one.resourceVersion);
+    const isCurrent = entry.live?.uid === uid && entry.live?.hash === live.hash;
+    return isCurrent || published?.hash === live.hash ? undefined : 'unseen';
+  }
+  return next || !entry.live || unrecorded ? 'unseen' : undefined;
+}
+
+/** The commit that holds a stale write's change without naming its user, if there is one. */
+export function uncreditedWrite(entry: LedgerEntry, write: StaleWrite): Publication | undefined {
+  const { request, resourceVersion, live } = write;
+  const index = indexOfPublication(entry, write);
   const publication = entry.history[index];
   const previous = entry.history[index - 1];
   if (!publication?.resourceVersion || publication.users.includes(request.user)) return undefined;
   // It may belong to a commit that is no longer remembered.
   if (index === 0 && entry.history.length >= HISTORY_LENGTH) return undefined;
   // It came after the request that wrote this very version, so it changed nothing.
-  if (order(publication) === 0 && request.startedAt >= publication.at) return undefined;
+  if (publication.resourceVersion === resourceVersion && request.startedAt >= publication.at) return undefined;
   if (!live) return publication;
   if (live.hash === previous?.hash) return undefined;
   const onlyRemoved = previous !== undefined && lastWriteAt(live) <= previous.at;
@@ -93,7 +147,8 @@ export function uncreditedDelete(
   uid: string | undefined,
 ): Publication | undefined {
   const next = entry.history.find(
-    (publication) => publication.at > request.startedAt && (uid === undefined || publication.uid === uid),
+    (publication) =>
+      (publication.goneAt ?? publication.at) > request.startedAt && (uid === undefined || publication.uid === uid),
   );
   return next && !next.resourceVersion && !next.users.includes(request.user) ? next : undefined;
 }

@@ -1,9 +1,28 @@
-import { type ApiRequest, type JournaledChange, type LedgerEntry, type Publication, requestOf } from '#core/state';
+import { isLabelledAsSystem } from '#core/manifest/noise';
+import {
+  type ApiRequest,
+  type JournaledChange,
+  type LedgerEntry,
+  type Publication,
+  requestOf,
+  timeOf,
+} from '#core/state';
 import { isByClaimedApplier, withoutApplier } from '../claims/applier-share.ts';
 import { reportIfOverwritten } from '../claims/overwritten.ts';
 import { nextEntry } from '../steps/next-entry.ts';
-import type { Observation, PlanContext } from '../steps/observation.ts';
-import { type Action, type Credit, makeStep, type Step, soleCredit, type WriteAction } from '../steps/step.ts';
+import { notMirrored } from '../steps/notices.ts';
+import { isByPerson, type Observation, type PlanContext } from '../steps/observation.ts';
+import {
+  type Action,
+  type Credit,
+  type Evidence,
+  makeStep,
+  type Step,
+  soleCredit,
+  type WriteAction,
+} from '../steps/step.ts';
+import type { Fate } from './evidence.ts';
+import { beforeLastCreate, noticeOfUnselected, recordStep, requestsOf } from './unseen-changes.ts';
 
 const RECENT_TOMBSTONES = 4;
 
@@ -63,8 +82,40 @@ export class ObjectPlan {
     if (sources.length > 0) this.add(makeStep(this.entry, { sources, update, at: 0 }));
   }
 
-  /** Accounts for a stale event, with an empty commit if `publication` holds its change without its user. */
-  creditLate(item: JournaledChange, request: ApiRequest, publication: Publication | undefined): void {
+  /** Accounts for a change that will not reach Git, with a notice if it is a person's. */
+  report(item: JournaledChange, request: ApiRequest, reason: string, why: string): void {
+    const { entry, context } = this;
+    const notice = isByPerson(context, request) ? notMirrored(reason, request, entry.object, why) : undefined;
+    this.add(makeStep(entry, { sources: [item], notice, at: 0 }));
+  }
+
+  /** Accounts for a write whose result is gone, with an empty commit. It may show that `unrecorded` undid something. */
+  recordUnseen(item: JournaledChange, request: ApiRequest, evidence: Evidence, isSelected: boolean = false): void {
+    const { entry, context } = this;
+    const step = recordStep(context, entry, request, evidence, isSelected);
+    if (!step) {
+      this.skip([item]);
+      return;
+    }
+    const { unrecorded } = entry;
+    const undoing = unrecorded && recordStep(context, entry, unrecorded, evidence, true);
+    const unseen =
+      entry.unseen || (request.verb === 'create' && !undoing && request.startedAt > entry.seenAt) || undefined;
+    this.add({ ...step, sources: [item], update: { unseen, unrecorded: undefined } });
+    if (undoing) this.add(undoing);
+  }
+
+  /**
+   * Accounts for a stale event, with an empty commit if `publication` holds its change without its user, or if no
+   * commit holds it. `isSelected` says that its body showed an object that the rules select.
+   */
+  creditLate(
+    item: JournaledChange,
+    request: ApiRequest,
+    publication: Publication | undefined,
+    fate?: Fate,
+    isSelected: boolean = false,
+  ): void {
     const { entry, context } = this;
     const id = context.identify(entry);
     const isMirrored = !request.controller && !context.ignores(request) && !isByClaimedApplier(context, request);
@@ -74,6 +125,15 @@ export class ObjectPlan {
     } else if (isMirrored && publication && id) {
       const action = { type: 'credit', id, commit: publication.commit } as const;
       this.add(makeStep(entry, { action, credit: soleCredit('late', request), sources: [item] }));
+    } else if (fate === 'unseen') {
+      this.recordUnseen(item, request, 'late', isSelected);
+    } else if (fate === 'forgotten') {
+      this.report(
+        item,
+        request,
+        'EventTooLate',
+        'arrived too many commits later to be credited, unless it is a repeat',
+      );
     } else {
       this.skip([item]);
     }
@@ -85,6 +145,15 @@ export class ObjectPlan {
     const { sources, credit, seenAt, knownAt, restoredAt = entry.restoredAt } = origin;
     const action = chooseWrite(entry, seen, origin, context);
     const { share, applied, pastApplies } = withoutApplier(context, entry, seen, { credit, action });
+    const credited = requestsOf(credit);
+    const isQuiet = !action && seen.operations.length > 0 && entry.live?.hash === seen.live.hash;
+    const isNewVersion = entry.live?.resourceVersion !== seen.live.resourceVersion;
+    // Several writes that leave a new version with the old content have undone each other.
+    const undone = isQuiet && isNewVersion && credited.length > 1 && !share.claim?.atRisk?.length ? credited : [];
+    const earlier = beforeLastCreate(sources).flatMap(({ change }) => requestOf(change) ?? []);
+    this.#record([...earlier.filter((request) => !credited.includes(request)), ...undone]);
+    const quietEdit =
+      isQuiet && isNewVersion && undone.length === 0 ? credited.findLast((one) => isByPerson(context, one)) : undefined;
     const replaced = entry.live && entry.live.uid !== seen.live.uid ? [entry.live.uid] : [];
     const update = {
       type: { kind: seen.id.kind, version: seen.id.version },
@@ -92,11 +161,14 @@ export class ObjectPlan {
       tombstones: [...entry.tombstones.filter((uid) => uid !== seen.live.uid), ...replaced].slice(-RECENT_TOMBSTONES),
       pastApplies,
       missedSince: undefined,
+      edited: seen.edited || undefined,
+      unseen: undefined,
+      unrecorded: quietEdit ?? (isQuiet ? entry.unrecorded : undefined),
       seenAt,
       knownAt,
       restoredAt,
     };
-    this.add(makeStep(entry, { ...share, update, sources }));
+    this.add(makeStep(entry, { ...share, update, sources, notice: noticeOfUnselected(context, entry, seen, sources) }));
   }
 
   /** Takes an observed delete. Where the policy keeps the document, the step has no action, and so no trace in Git. */
@@ -109,8 +181,19 @@ export class ObjectPlan {
     const wasMirrored = live !== undefined && !live.outOfScope;
     const missedSince = entry.missedSince ?? (wasMirrored ? context.now : undefined);
     const deletedUids = [...new Set([...tombstones, live?.uid ?? '', uid ?? ''])].filter(Boolean);
+    const { author } = credit;
+    const writes = sources.filter(({ change }) => change.op !== 'delete' && timeOf(change) < seenAt);
+    const unread = [...new Set([...beforeLastCreate(sources), ...writes])].flatMap(
+      ({ change }) => requestOf(change) ?? [],
+    );
+    const wasRecorded = this.#record(unread) || entry.unseen === true;
+    const byPerson = author !== undefined && !kept && isByPerson(context, author);
+    const isSystem = isLabelledAsSystem(entry.object) && context.mirrorsUnseen(entry.object, 'DELETE');
+    const orRecord = byPerson && (wasRecorded || (live ? wasMirrored : isSystem));
     const update = {
       live: undefined,
+      unseen: undefined,
+      unrecorded: byPerson && !orRecord && !live && !entry.document ? author : undefined,
       tombstones: deletedUids.slice(-RECENT_TOMBSTONES),
       missedSince: kept ? missedSince : undefined,
       seenAt,
@@ -119,7 +202,10 @@ export class ObjectPlan {
     const id = context.identify(entry);
     let action: Action | undefined;
     if (id && !kept && !live?.outOfScope)
-      action = byApplier ? { type: 'disown', id } : { type: 'remove', id, uid: uid ?? live?.uid, ifSelected: !live };
+      action = byApplier
+        ? { type: 'disown', id }
+        : { type: 'remove', id, uid: uid ?? live?.uid, ifSelected: !live, orRecord };
+    else if (id && byPerson && isSystem && live?.generated) action = { type: 'record', id, verb: 'delete' };
     this.add(makeStep(entry, { update, action, credit, sources }));
   }
 
@@ -128,5 +214,13 @@ export class ObjectPlan {
     const { tombstones } = this.entry;
     if (tombstones.includes(uid)) return;
     this.add(makeStep(this.entry, { update: { tombstones: [...tombstones, uid].slice(-RECENT_TOMBSTONES) } }));
+  }
+
+  /** Records requests that the next step accounts for without showing them. Says whether any was recorded. */
+  #record(requests: readonly ApiRequest[]): boolean {
+    const inOrder = requests.toSorted((a, b) => a.startedAt - b.startedAt);
+    const steps = inOrder.flatMap((request) => recordStep(this.context, this.entry, request, 'read-back', false) ?? []);
+    for (const step of steps) this.add(step);
+    return steps.length > 0;
   }
 }

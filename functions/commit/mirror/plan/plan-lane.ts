@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { attempt, errorName, groupBy, objectKey } from '#core/data';
-import type { JournaledChange, LedgerEntry } from '#core/state';
+import { asReadBack, isStorable, type JournaledChange, type LedgerEntry } from '#core/state';
 import { failsBranch, type LaneContext } from '../lane/lane-context.ts';
 import type { Ledger } from '../lane/ledger.ts';
 import { retryRead, setAside, type Wait } from '../lane/waits.ts';
@@ -8,6 +8,7 @@ import type { Step } from '../steps/step.ts';
 import { planObject } from './plan-object.ts';
 
 const PARALLEL_READS = 8;
+const UNSTORABLE = 'its kind, uid, versions or counts are too large to store; check what sends its events';
 
 /** Each object's steps in order, and the changes that cannot be decided yet. */
 export interface Planned {
@@ -46,7 +47,11 @@ export async function planLane(
   const byEntry = groupBy(changes, ({ change }) => ledger.get(change.object));
   const plans = await pLimit(PARALLEL_READS).map(byEntry, async ([entry, items]) => {
     try {
-      return await planWithReads(lane, entry, items);
+      const plan = await planWithReads(lane, entry, items);
+      if (plan.steps.every(({ update }) => isStorable({ ...entry, ...update }))) return plan;
+      // Read back, the object may be sound where its event was not.
+      const bodiless = items.map((item) => ({ ...item, change: asReadBack(item.change) }));
+      return { steps: [], wait: setAside(lane.planning.now, entry.object, bodiless, UNSTORABLE) };
     } catch (error) {
       if (failsBranch(error)) throw error;
       // The message may quote the object, which can be a Secret.

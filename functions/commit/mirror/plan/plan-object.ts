@@ -1,10 +1,12 @@
 import { typeName } from '#core/data';
 import { compareVersions } from '#core/kube/metadata';
 import { bodyOf, type Change, type JournaledChange, type LedgerEntry, requestOf, versionOf } from '#core/state';
-import type { PlanContext, Reading } from '../steps/observation.ts';
+import { eventsDueAt, isByPerson, type PlanContext, type Reading } from '../steps/observation.ts';
 import type { Step } from '../steps/step.ts';
+import { type HeldReading, holdReading, isHeldReading, isUnchanged, lacksBody, splitAt } from './hold-reading.ts';
 import { ObjectPlan } from './object-plan.ts';
 import { orderChanges } from './order-changes.ts';
+import { awaitedByDeletes, isDeletedByName, mayMatch } from './possible-deletes.ts';
 import { type Taken, takeDelete, takeScale, takeWrite } from './take-event.ts';
 import { takeFound, takeMissed, takeReading } from './take-reading.ts';
 
@@ -26,12 +28,17 @@ function wentBackwards(change: Change, { live, knownAt }: LedgerEntry): boolean 
 }
 
 /** Takes a change if it says enough by itself. `unread` holds the earlier ones that did not. */
-function take(plan: ObjectPlan, item: JournaledChange, unread: readonly JournaledChange[]): Taken {
+function take(
+  plan: ObjectPlan,
+  item: JournaledChange,
+  unread: readonly JournaledChange[],
+  all: readonly JournaledChange[],
+): Taken {
   const { change } = item;
   const { entry, context } = plan;
   const request = requestOf(change);
   if (request && request.endedAt < (entry.restoredAt ?? 0)) {
-    plan.skip([item]);
+    plan.report(item, request, 'ClusterRestored', 'is in no commit: the cluster was restored to a state before it');
     return { type: 'taken' };
   }
   const needsRead = { type: 'needs-read' } as const;
@@ -42,10 +49,15 @@ function take(plan: ObjectPlan, item: JournaledChange, unread: readonly Journale
     case 'write':
       return hasUsableBody ? takeWrite(plan, item, change.request, body, unread) : needsRead;
     case 'delete':
-      return change.uid === undefined ? needsRead : takeDelete(plan, item, change.request, change.uid, unread);
+      if (item.listed && (!mayMatch(change, entry, unread.length > 0) || isDeletedByName(change, all)))
+        return { type: 'taken' };
+      if (change.uid === undefined || change.dryRun) return needsRead;
+      return takeDelete(plan, item, change.request, change.uid, unread);
     case 'scale':
       if (unread.length > 0 || entry.live?.uid !== change.uid || !SCALABLE.includes(typeName(change.object)))
         return needsRead;
+      // Only the object can tell why a person's scale is left out.
+      if ((entry.live.outOfScope || entry.withheld) && isByPerson(context, change.request)) return needsRead;
       takeScale(plan, item, change, entry.live);
       return { type: 'taken' };
     case 'found':
@@ -56,8 +68,62 @@ function take(plan: ObjectPlan, item: JournaledChange, unread: readonly Journale
       takeMissed(plan, item, change);
       return { type: 'taken' };
     case 'collection':
-      throw new Error('A collection has to be expanded before it is planned');
+    case 'read':
+      throw new Error(`A ${change.op} is not planned by itself`);
   }
+}
+
+/** Adds steps for the changes to the plan. With `mayHold`, a reading waits for the events that it may be ahead of. */
+function planChanges(
+  plan: ObjectPlan,
+  changes: readonly JournaledChange[],
+  reading: Reading | undefined,
+  mayHold: boolean,
+): Decision {
+  const { steps } = plan;
+  const ordered = orderChanges(changes, plan.entry.auditIds);
+  let unread: JournaledChange[] = [];
+  for (const [index, item] of ordered.entries()) {
+    const taken = take(plan, item, unread, ordered);
+    if (taken.type === 'wait') return { ...taken, steps, changes: [...unread, ...ordered.slice(index)] };
+    if (taken.type === 'needs-read') unread.push(item);
+    if (taken.type === 'taken-with-unread') unread = [];
+  }
+  if (unread.length === 0) return { type: 'complete', steps };
+  if (!reading) return { type: 'needs-read', steps, changes: unread };
+  const hold = mayHold ? holdReading(plan, unread, reading) : undefined;
+  if (hold) return { type: 'wait', steps, changes: [...unread, hold.held], until: hold.until };
+  const waiting = takeReading(plan, unread, reading);
+  return waiting ? { type: 'wait', steps, ...waiting } : { type: 'complete', steps };
+}
+
+/** Plans the changes up to a held reading with that reading, and the later ones with a new one. */
+function planAround(
+  plan: ObjectPlan,
+  held: HeldReading,
+  changes: readonly JournaledChange[],
+  reading?: Reading,
+): Decision {
+  const all = [...changes, held];
+  const until = eventsDueAt(plan.context, held.change.endedAt);
+  if (until) return { type: 'wait', steps: [], changes: all, until };
+  const sides = splitAt(held, changes);
+  let earlier: Reading | undefined = held.change;
+  if (lacksBody(held)) {
+    if (!reading) return { type: 'needs-read', steps: [], changes: all };
+    earlier = isUnchanged(plan, held, reading) ? { ...held.change, body: reading.body } : undefined;
+  }
+  // An object that keeps changing is read and held again, but only until the grace of its oldest change ends.
+  if (!sides || !earlier)
+    return planChanges(
+      plan,
+      changes,
+      reading,
+      changes.every((item) => plan.graceEnd(item)),
+    );
+  const first = planChanges(plan, sides.before, earlier, false);
+  if (first.type !== 'complete') return { ...first, changes: [...first.changes, held, ...sides.after] };
+  return planChanges(plan, sides.after, reading, true);
 }
 
 /** Decides what one object's changes do to its ledger entry and its document. Pure. */
@@ -67,18 +133,10 @@ export function planObject(
   context: PlanContext,
   reading?: Reading,
 ): Decision {
+  const until = awaitedByDeletes(entry, changes, context);
+  if (until) return { type: 'wait', steps: [], changes, until };
   const plan = new ObjectPlan(entry, context);
-  const { steps } = plan;
-  const ordered = orderChanges(changes, entry.auditIds);
-  let unread: JournaledChange[] = [];
-  for (const [index, item] of ordered.entries()) {
-    const taken = take(plan, item, unread);
-    if (taken.type === 'wait') return { ...taken, steps, changes: [...unread, ...ordered.slice(index)] };
-    if (taken.type === 'needs-read') unread.push(item);
-    if (taken.type === 'taken-with-unread') unread = [];
-  }
-  if (unread.length === 0) return { type: 'complete', steps };
-  if (!reading) return { type: 'needs-read', steps, changes: unread };
-  const waiting = takeReading(plan, unread, reading);
-  return waiting ? { type: 'wait', steps, ...waiting } : { type: 'complete', steps };
+  const held = changes.find(isHeldReading);
+  const others = changes.filter((item) => !isHeldReading(item));
+  return held ? planAround(plan, held, others, reading) : planChanges(plan, others, reading, true);
 }

@@ -2,9 +2,19 @@ import type { JsonObject } from '#core/data';
 import { compareVersions } from '#core/kube/metadata';
 import type { ApiRequest, ChangeOf, JournaledChange, LiveState } from '#core/state';
 import { rescueScale, rescueWrite } from '../claims/overwritten.ts';
-import { type Observation, stillAutoscaled, withReplicas } from '../steps/observation.ts';
+import { eventsDueAt, isByPerson, type Observation, stillAutoscaled, withReplicas } from '../steps/observation.ts';
 import { type Credit, makeStep, soleCredit } from '../steps/step.ts';
-import { isStale, leftTrace, missingEvent, uncreditedDelete, uncreditedWrite, writersOf } from './evidence.ts';
+import {
+  fateOfDelete,
+  fateOfWrite,
+  isHandEdit,
+  isStale,
+  leftTrace,
+  missingEvent,
+  uncreditedDelete,
+  uncreditedWrite,
+  writersOf,
+} from './evidence.ts';
 import type { ObjectPlan, Origin } from './object-plan.ts';
 
 // Each function takes an event that says for itself what it did. `unread` holds earlier ones that did not.
@@ -50,12 +60,21 @@ export function takeWrite(
 ): Taken {
   const { context, entry } = plan;
   const before = entry.live;
-  let seen = context.observe(entry, body, stillAutoscaled(before, body));
+  let seen = context.observe(entry, body, stillAutoscaled(before, body), isHandEdit(context, entry.object, request));
   if (isStale(entry, seen.live, request.endedAt)) {
-    const publication = uncreditedWrite(entry, { ...seen.live, request, live: seen.live });
+    const write = { ...seen.live, request, live: seen.live };
+    const publication = uncreditedWrite(entry, write);
     const rescue = rescueWrite(context, entry, item, request, seen, publication);
     if (rescue) plan.add(rescue);
-    else plan.creditLate(item, request, publication);
+    else
+      plan.creditLate(
+        item,
+        request,
+        publication,
+        seen.operations.length > 0 ? fateOfWrite(entry, write) : undefined,
+        true,
+      );
+    if (seen.edited && !entry.edited) plan.add(makeStep(entry, { update: { edited: true } }));
     return { type: 'taken' };
   }
   if (before?.replicas !== undefined && precedesScale(seen.live.resourceVersion, before))
@@ -63,12 +82,23 @@ export function takeWrite(
 
   const others = request.verb === 'create' ? [] : writersOf(unread);
   const missing = missingEvent(entry, seen, request, context);
-  const until = missing === 'expected' && others.length === 0 ? plan.graceEnd(item) : undefined;
+  const isSelected = seen.operations.length > 0;
+  const until = missing === 'expected' && others.length === 0 && isSelected ? plan.graceEnd(item) : undefined;
   if (until) return { type: 'wait', until };
+  // A new version with the old content may undo an edit by the same field manager, of which nothing else shows.
+  const mayUndo = isSelected && before?.hash === seen.live.hash && isByPerson(context, request);
+  const due = mayUndo ? eventsDueAt(context, Math.min(request.endedAt, item.receivedAt)) : undefined;
+  if (due) return { type: 'wait', until: due };
   const isSoleWriter = missing === 'none' && others.length === 0;
   // With someone else's edit in the body, this request is credited only if something shows that it added to it.
   const author = isSoleWriter || leftTrace(request, seen.live) ? request : undefined;
-  plan.accept(seen, originOf(item, request, { evidence: isSoleWriter ? 'audit' : 'partial', author, others }, unread));
+  const credit: Credit = { evidence: isSoleWriter ? 'audit' : 'partial', author, others };
+  // The edit that brings a system object into Git is named in any case.
+  const isFirstEdit = !author && seen.edited && !entry.edited;
+  plan.accept(
+    seen,
+    originOf(item, request, isFirstEdit ? { ...credit, others: [...others, request] } : credit, unread),
+  );
   return { type: 'taken-with-unread' };
 }
 
@@ -80,12 +110,21 @@ export function takeScale(plan: ObjectPlan, item: JournaledChange, change: Chang
     const publication = uncreditedWrite(entry, change);
     const rescue = publication ? undefined : rescueScale(context, entry, item, change);
     if (rescue) plan.add(rescue);
-    else plan.creditLate(item, request, publication);
+    else
+      plan.creditLate(
+        item,
+        request,
+        publication,
+        replicas === before.replicas ? undefined : fateOfWrite(entry, change),
+      );
     return;
   }
   if (replicas === before.replicas) {
     // An earlier scale may still arrive, and must not undo this one.
-    plan.skip([item], { live: { ...before, scaledAt: resourceVersion } });
+    plan.skip([item], {
+      live: { ...before, scaledAt: resourceVersion },
+      ...(isByPerson(context, request) && { unrecorded: request }),
+    });
     return;
   }
   const autoscaled = request.controller === 'autoscaler';
@@ -107,7 +146,7 @@ export function takeScale(plan: ObjectPlan, item: JournaledChange, change: Chang
     autoscaled || before.outOfScope || context.ignores(request) || !context.mirrors(change.object, 'UPDATE');
   plan.add(
     makeStep(entry, {
-      update: { live, knownAt: item.receivedAt },
+      update: { live, knownAt: item.receivedAt, unrecorded: undefined },
       action: id && !leftOut ? { type: 'scale', id, replicas } : undefined,
       credit: soleCredit('audit', request),
       sources: [item],
@@ -127,7 +166,12 @@ export function takeDelete(
     entry.tombstones.includes(uid) || (entry.live?.uid !== uid && request.startedAt <= entry.seenAt);
   if (isOfEarlierObject) {
     plan.addTombstone(uid);
-    plan.creditLate(item, request, uncreditedDelete(entry, request, uid));
+    plan.creditLate(
+      item,
+      request,
+      uncreditedDelete(entry, request, uid),
+      item.listed ? undefined : fateOfDelete(entry, request),
+    );
     return { type: 'taken' };
   }
   plan.remove(uid, originOf(item, request, soleCredit(item.listed ? 'read-back' : 'audit', request), unread));

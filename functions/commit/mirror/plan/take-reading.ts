@@ -1,5 +1,6 @@
 import type { JsonObject } from '#core/data';
 import { compareVersions, readMetadata } from '#core/kube/metadata';
+import { showsKubectl } from '#core/manifest/noise';
 import {
   type ApiRequest,
   type ChangeOf,
@@ -13,7 +14,17 @@ import {
 } from '#core/state';
 import { type Reading, stillAutoscaled } from '../steps/observation.ts';
 import { type Credit, makeStep, NO_CREDIT, soleCredit } from '../steps/step.ts';
-import { isStale, lastWriteAt, uncreditedDelete, uncreditedWrite, writersOf } from './evidence.ts';
+import {
+  fateOfDelete,
+  fateOfWrite,
+  isHandEdit,
+  isStale,
+  lastWriteAt,
+  seemsEmpty,
+  uncreditedDelete,
+  uncreditedWrite,
+  writersOf,
+} from './evidence.ts';
 import type { ObjectPlan } from './object-plan.ts';
 
 // Each function takes what a read of the cluster showed: an inventory's, or our own for events that had no body.
@@ -31,7 +42,7 @@ export function takeFound(
   body: JsonObject,
 ): void {
   const { entry, context } = plan;
-  const seen = context.observe(entry, body, stillAutoscaled(entry.live, body));
+  const seen = context.observe(entry, body, stillAutoscaled(entry.live, body), showsKubectl(body));
   const beforeScale = (compareVersions(seen.live.resourceVersion, entry.live?.scaledAt ?? '') ?? 0) < 0;
   const same = entry.live?.uid === seen.live.uid && entry.live.resourceVersion === seen.live.resourceVersion;
   const beforeRestore = readAt < (entry.restoredAt ?? 0);
@@ -56,14 +67,14 @@ export function takeMissed(plan: ObjectPlan, item: JournaledChange, { readAt }: 
 function creditLate(plan: ObjectPlan, items: readonly JournaledChange[]): void {
   for (const item of items) {
     const { change } = item;
+    const { entry } = plan;
     const request = requestOf(change);
     if (!request) continue;
     const write = { request, uid: uidOf(change), resourceVersion: versionOf(change) };
-    plan.creditLate(
-      item,
-      request,
-      change.op === 'delete' ? uncreditedDelete(plan.entry, request, undefined) : uncreditedWrite(plan.entry, write),
-    );
+    if (change.op !== 'delete')
+      plan.creditLate(item, request, uncreditedWrite(entry, write), fateOfWrite(entry, write));
+    else if (change.dryRun || item.listed) plan.skip([item]);
+    else plan.creditLate(item, request, uncreditedDelete(entry, request, undefined), fateOfDelete(entry, request));
   }
 }
 
@@ -87,16 +98,37 @@ function takeConfirmedDelete(
   reading: Reading,
   deletedAt?: number,
 ): boolean {
-  const deletes = items.flatMap(({ change }) => (change.op === 'delete' ? change.request : []));
+  const all = items.flatMap(({ change }) => (change.op === 'delete' ? change : []));
+  const meant = all.filter(({ dryRun }) => !dryRun);
+  const deletes = (meant.length > 0 ? meant : all).map(({ request }) => request);
   // A finalizer lets several deletes succeed, and the first set the timestamp. Otherwise only the last can be real.
   const author =
     deletedAt === undefined ? deletes.at(-1) : (deletes.find(({ endedAt }) => endedAt >= deletedAt) ?? deletes[0]);
-  const { live, seenAt } = plan.entry;
-  const existed = live || seenAt === 0 || writersOf(items).some(({ verb }) => verb === 'create');
+  const { live, seenAt, unseen } = plan.entry;
+  const existed = live || unseen || seenAt === 0 || writersOf(items).some(({ verb }) => verb === 'create');
   if (!author || !existed) return false;
-  const credit = soleCredit('read-back', author);
+  // A request that asked for a dry run can have deleted the object, but that is too unlikely to make it the author.
+  const credit: Credit =
+    meant.length > 0 ? soleCredit('read-back', author) : { evidence: 'read-back', others: [author] };
   plan.remove(undefined, { sources: items, credit, seenAt: author.startedAt, knownAt: reading.endedAt });
   return true;
+}
+
+/** Takes changes of an object that is gone, though none of them deleted it. */
+function takeVanished(plan: ObjectPlan, items: readonly JournaledChange[], deletedAt: number | undefined): void {
+  for (const item of items) {
+    const { change } = item;
+    const { live, unseen, seenAt } = plan.entry;
+    const request = requestOf(change);
+    if (!request) continue;
+    // A write to an object that is being deleted, such as removing its finalizer, is nobody's change.
+    const wasAlive =
+      request.verb === 'create' ||
+      ((live || unseen || seenAt === 0) && request.startedAt < (deletedAt ?? Number.POSITIVE_INFINITY));
+    if (change.op === 'delete') creditLate(plan, [item]);
+    else if (wasAlive) plan.recordUnseen(item, request, 'read-back');
+    else plan.skip([item]);
+  }
 }
 
 /** Of the writes that left one version, only the first changed anything. */
@@ -119,8 +151,10 @@ function takeLiveObject(
   const requests = events.flatMap(({ change }) => requestOf(change) ?? []);
   const autoscaled =
     requests.some(({ controller }) => controller === 'autoscaler') || stillAutoscaled(entry.live, body);
-  const seen = context.observe(entry, body, autoscaled);
   const found = items.some(({ change }) => change.op === 'found');
+  const byHand =
+    requests.some((request) => isHandEdit(context, entry.object, request)) || (found && showsKubectl(body));
+  const seen = context.observe(entry, body, autoscaled, byHand);
   const differs = entry.live?.uid !== seen.live.uid || entry.live.hash !== seen.live.hash;
   if (events.length === 0 && !found) {
     // None of these changes wrote it. The event that did will come, or else an inventory will find it.
@@ -134,12 +168,14 @@ function takeLiveObject(
   const mayBeLaterEdit =
     events.length > 0 && events.every(({ change }) => versionOf(change)) && seen.live.generation === undefined;
   const unexplained = events.length > 0 && !isKnownVersion && (mayBeLaterEdit || lastWriteAt(seen.live) > newest);
-  const until = differs && unexplained && events[0] ? plan.graceEnd(events[0]) : undefined;
+  const until =
+    differs && unexplained && seen.operations.length > 0 && events[0] ? plan.graceEnd(events[0]) : undefined;
   if (until) return until;
 
   const writers = effectiveWriters(events).filter((request) => !context.ignores(request));
   const ignored = writers.length === 0 ? effectiveWriters(events).at(-1) : undefined;
-  const author = unexplained ? undefined : (writers.at(-1) ?? ignored);
+  const last = writers.findLast((request) => !seemsEmpty(request, entry.live, seen)) ?? writers.at(-1);
+  const author = unexplained ? undefined : (last ?? ignored);
   const credit: Credit =
     events.length === 0
       ? NO_CREDIT
@@ -161,12 +197,16 @@ export function takeReading(
 
   const { uid, deletedAt } = readMetadata(reading.body);
   if (!reading.body || deletedAt !== undefined) {
+    const deletes = items.filter(({ change }) => change.op === 'delete');
+    const onlyDryRuns = deletes.every(({ change }) => change.op === 'delete' && change.dryRun);
+    const until = deletes[0] && onlyDryRuns && plan.entry.live ? plan.graceEnd(deletes[0]) : undefined;
+    if (until) return { changes: items, until };
     if (takeConfirmedDelete(plan, items, reading, deletedAt)) return undefined;
     // It may have been created again and deleted unseen. The event of that create must not bring it back.
     const deleted = items.findLast(({ change }) => change.op === 'delete');
     if (deleted && timeOf(deleted.change) > plan.entry.seenAt)
       plan.add(makeStep(plan.entry, { update: { seenAt: timeOf(deleted.change) }, at: 0 }));
-    creditLate(plan, items);
+    takeVanished(plan, items, deletedAt);
     return undefined;
   }
   // The object was deleted and created again: the changes up to the delete are the old one's.

@@ -1,9 +1,11 @@
+import { objectKey } from '#core/data';
 import {
   type CycleReport,
   type JournalEntry,
   type JournaledChange,
   journalSlot,
   type Put,
+  parseJournalKey,
   putOf,
   type Stored,
 } from '#core/state';
@@ -26,6 +28,19 @@ export interface LaneWork {
   readonly heldUntil?: number;
   /** The first entry that was left for a later round. */
   readonly nextKey?: string;
+  /** No change that was journaled by this time was left for a later round. */
+  readonly readThrough: number;
+  /** The same work for fewer objects, unless it is for just one. */
+  narrowed(): LaneWork | undefined;
+}
+
+const NARROWING = 4;
+
+/** The changes of all but the first few objects. */
+function pastFirstObjects(all: readonly JournaledChange[], count: number): JournaledChange[] {
+  const keys = [...new Set(all.map(({ change }) => objectKey(change.object)))];
+  const first = new Set(keys.slice(0, count));
+  return all.filter(({ change }) => !first.has(objectKey(change.object)));
 }
 
 /** Sorts a lane's due entries by what they ask for, and holds back the changes of authors who are still busy. */
@@ -34,19 +49,28 @@ export function laneWork(
   entries: readonly Stored<JournalEntry>[],
   nextKey: string | undefined,
   now: number,
+  maxObjects: number = Number.POSITIVE_INFINITY,
 ): LaneWork {
+  const all = entries.flatMap(({ value }) => (value.type === 'changes' ? value.changes : []));
   const cycles = entries.flatMap(({ sk, value }) => (value.type === 'cycle' ? { sk, report: value.report } : []));
   const urgent = cycles.some(({ report }) => report.urgent);
   // A reconciler that died after journaling a request journals it again.
   const asked = entries.flatMap(({ value }) => (value.type === 'request' ? value : []));
   const requests = [...new Map(asked.map((request) => [request.uid, request])).values()];
-  const all = entries.flatMap(({ value }) => (value.type === 'changes' ? value.changes : []));
   const window = urgent || requests.length > 0 ? 0 : policy.destination.provider.spec.push.commitWindow;
   const { held, until } = openBursts(all, window, now);
+  const left = pastFirstObjects(
+    all.filter((item) => !held.has(item)),
+    maxObjects,
+  );
+  for (const item of left) held.add(item);
+  // A report or a request is answered only behind all that came before it.
+  const isWhole = left.length === 0;
+  const ready = all.filter((item) => !held.has(item));
   const takenKeys: string[] = [];
   const remainders: Put[] = [];
   for (const { sk, value } of entries) {
-    if (value.type === 'request') takenKeys.push(sk);
+    if (value.type === 'request' && isWhole) takenKeys.push(sk);
     if (value.type !== 'changes') continue;
     const changes = value.changes.filter((item) => held.has(item));
     if (changes.length === 0) takenKeys.push(sk);
@@ -55,14 +79,19 @@ export function laneWork(
   }
   return {
     policy,
-    changes: all.filter((item) => !held.has(item)),
-    cycles,
-    requests,
+    changes: ready,
+    cycles: isWhole ? cycles : [],
+    requests: isWhole ? requests : [],
     urgent,
     readKeys: new Set(entries.map(({ sk }) => sk)),
     takenKeys,
     remainders,
-    heldUntil: until,
+    heldUntil: isWhole ? until : now,
     nextKey,
+    readThrough: nextKey ? Math.min(now, parseJournalKey(nextKey).dueAt) : now,
+    narrowed() {
+      const objects = new Set(ready.map(({ change }) => objectKey(change.object))).size;
+      return objects > 1 ? laneWork(policy, entries, nextKey, now, Math.ceil(objects / NARROWING)) : undefined;
+    },
   };
 }

@@ -1,4 +1,4 @@
-import { earliest } from '#core/data';
+import { earliest, type Issue } from '#core/data';
 import type { RecordReader } from '#core/records';
 import type { RecordServices } from '#core/remotes';
 import {
@@ -10,14 +10,18 @@ import {
   partitions,
   type StateTable,
   type Stored,
+  type Unreadable,
 } from '#core/state';
-import { LanePolicies, type LaneState } from '../lane/lane-policy.ts';
+import { LanePolicies, type LanePolicy, type LaneState } from '../lane/lane-policy.ts';
+import { noticesOf } from '../steps/notices.ts';
 import { type LaneWork, laneWork } from './lane-work.ts';
 
 // One round holds this much JSON text in memory. Past the total, each further lane still gets one entry.
-const MAX_LANE_TEXT = 16_000_000;
-const MAX_TOTAL_TEXT = 24_000_000;
+export const MAX_LANE_TEXT = 16_000_000;
+export const MAX_TOTAL_TEXT = 24_000_000;
 const PAGE_SIZE = 25;
+const MAX_UNREADABLE = 25;
+const MAX_NOTICES = 100;
 
 export interface JournalWork {
   readonly readAt: number;
@@ -25,12 +29,15 @@ export interface JournalWork {
   readonly jobs: readonly { sk: string; job: JobEntry }[];
   /** Keys of entries whose target or provider no longer exists. */
   readonly obsolete: readonly string[];
+  /** What the targets that still exist are told about those entries. */
+  readonly notices: readonly { lane: LanePolicy['lane']; issue: Issue }[];
+  readonly unreadable: readonly Unreadable[];
   /** When more becomes ready. */
   readonly wakeAt?: number;
 }
 
-export function hasNoWork({ lanes, jobs, obsolete }: JournalWork): boolean {
-  return lanes.length === 0 && jobs.length === 0 && obsolete.length === 0;
+export function hasNoWork({ lanes, jobs, obsolete, unreadable }: JournalWork): boolean {
+  return [lanes, jobs, obsolete, unreadable].every(({ length }) => length === 0);
 }
 
 /** A branch's entries in order. Once `skips` holds an entry's lane, the rest of that lane is not read. */
@@ -38,10 +45,10 @@ async function* entriesOf(
   state: StateTable,
   branch: string,
   skips: ReadonlySet<string>,
-): AsyncGenerator<Stored<JournalEntry>> {
+): AsyncGenerator<Stored<JournalEntry> | Unreadable> {
   let after: string | undefined;
   do {
-    const entries = state.query(journalEntrySchema, { pk: partitions.journal(branch), after, pageSize: PAGE_SIZE });
+    const entries = state.queryAny(journalEntrySchema, { pk: partitions.journal(branch), after, pageSize: PAGE_SIZE });
     after = undefined;
     for await (const entry of entries) {
       yield entry;
@@ -68,9 +75,15 @@ export async function readJournal(
   const skips = new Set<string>();
   const jobs: { sk: string; job: JobEntry }[] = [];
   const obsolete: string[] = [];
+  const notices: JournalWork['notices'][number][] = [];
+  const unreadable: Unreadable[] = [];
   let wakeAt: number | undefined;
   let total = 0;
   for await (const entry of entriesOf(services.state, branch, skips)) {
+    if (!('value' in entry)) {
+      if (unreadable.length < MAX_UNREADABLE) unreadable.push(entry);
+      continue;
+    }
     const { sk, value, size } = entry;
     if (value.type === 'job') {
       jobs.push({ sk, job: value });
@@ -84,6 +97,10 @@ export async function readJournal(
       skips.add(id);
     } else if (lane.state.type !== 'open' || lane.state.policy.cluster.uid !== value.cluster) {
       obsolete.push(sk);
+      if (lane.state.type !== 'open' || value.type !== 'changes' || notices.length > MAX_NOTICES) continue;
+      const why = 'was dropped: it came through a KubeProvider that has since been deleted';
+      for (const issue of noticesOf('ProviderReplaced', value.changes, why))
+        notices.push({ lane: lane.state.policy.lane, issue });
     } else if (dueAt > now || isFull) {
       wakeAt = earliest(wakeAt, Math.max(dueAt, now));
       lane.next = sk;
@@ -102,6 +119,8 @@ export async function readJournal(
     lanes: read.filter(({ changes, cycles, requests }) => changes.length + cycles.length + requests.length > 0),
     jobs,
     obsolete,
+    notices,
+    unreadable,
     wakeAt: earliest(wakeAt, ...read.map(({ heldUntil }) => heldUntil)),
   };
 }

@@ -1,20 +1,23 @@
-import { attempt, groupBy, type ObjectRef } from '#core/data';
+import { attempt, groupBy, type Issue, type ObjectRef, objectKey } from '#core/data';
 import { compareVersions, type ObjectMetadata } from '#core/kube/metadata';
-import { type ApiRequest, type Change, type JournaledChange, type JournaledCollection, requestId } from '#core/state';
+import {
+  type ApiRequest,
+  type Change,
+  type JournaledChange,
+  type JournaledCollection,
+  requestId,
+  requestOf,
+} from '#core/state';
 import type { LaneContext } from '../lane/lane-context.ts';
 import type { Ledger } from '../lane/ledger.ts';
 import { retryRead, type Wait } from '../lane/waits.ts';
-import { wholeSecond } from '../steps/observation.ts';
+import { noticesOf } from '../steps/notices.ts';
+import { eventsDueAt, isByPerson, wholeSecond } from '../steps/observation.ts';
 
-function mayHaveMade(request: ApiRequest, { generateName, createdAt = 0, managedFields }: ObjectMetadata): boolean {
+function mayHaveMade(request: ApiRequest, { createdAt = 0, managedFields }: ObjectMetadata): boolean {
   const byManager =
     !request.manager || managedFields.length === 0 || managedFields.some(({ manager }) => manager === request.manager);
-  return (
-    generateName !== undefined &&
-    createdAt >= wholeSecond(request.startedAt) &&
-    createdAt <= request.endedAt &&
-    byManager
-  );
+  return createdAt >= wholeSecond(request.startedAt) && createdAt <= request.endedAt && byManager;
 }
 
 /** Whether the nth request surely stands for the nth object: they share a user, or ran one by one and made one each. */
@@ -31,23 +34,39 @@ function pairUp(requests: readonly ApiRequest[], objects: readonly ObjectMetadat
 }
 
 /**
- * Finds by listing what creates with `generateName` and no body made. `items` are of one type and namespace, oldest
- * first. An object that could be someone else's waits for that event, and then has no author.
+ * Finds by listing what was made by creates whose events have no name and no body: those with `generateName`, and all of
+ * an aggregated API. `items` are of one type and namespace, oldest first, and `named` are the round's other changes. An
+ * object that could be someone else's waits for that event, and then has no author.
  */
 export async function expandCreates(
-  { cluster, planning: { now, grace } }: LaneContext,
+  { cluster, planning }: LaneContext,
   ledger: Ledger,
   items: readonly JournaledCollection[],
-): Promise<{ changes: JournaledChange[]; waits: Wait[] }> {
+  named: readonly JournaledChange[],
+): Promise<{ changes: JournaledChange[]; waits: Wait[]; notices: Issue[] }> {
+  const { now, grace } = planning;
   const scope = items[0]?.change.object;
-  if (!scope) return { changes: [], waits: [] };
+  if (!scope) return { changes: [], waits: [], notices: [] };
   const { value: existing = [], issue } = await attempt(async () => [
     ...(await cluster.existing(scope, scope.namespace)).values(),
   ]);
-  if (issue) return { changes: [], waits: [retryRead(now, scope, items, issue)] };
+  if (issue) return { changes: [], waits: [retryRead(now, scope, items, issue)], notices: [] };
   const creates = [...new Map(items.map((item) => [requestId(item.change.request), item])).values()];
-  const candidates = existing.filter((object) => creates.some(({ change }) => mayHaveMade(change.request, object)));
   const refOf = ({ name }: ObjectMetadata): ObjectRef => ({ ...scope, name });
+  const madeByName = new Set(
+    named.filter(({ change }) => requestOf(change)?.verb === 'create').map(({ change }) => objectKey(change.object)),
+  );
+  const matching = existing.filter((object) => creates.some(({ change }) => mayHaveMade(change.request, object)));
+  const generated = matching.filter(({ generateName }) => generateName !== undefined);
+  const candidates =
+    generated.length >= creates.length
+      ? generated
+      : matching.filter((object) => !madeByName.has(objectKey(refOf(object))));
+  // An object with a name of its own more often comes from a create whose event names it.
+  const due = candidates.some(({ generateName }) => !generateName)
+    ? eventsDueAt(planning, creates.at(-1)?.change.request.endedAt ?? 0)
+    : undefined;
+  if (due) return { changes: [], waits: [{ object: scope, changes: items, until: due }], notices: [] };
   await ledger.load(candidates.map(refOf));
   const accountedFor = new Set(candidates.flatMap((object) => ledger.get(refOf(object)).auditIds));
   const uncredited = candidates
@@ -80,5 +99,11 @@ export async function expandCreates(
       changes.push({ ...first, listed: true, change });
     }
   }
-  return { changes, waits };
+  const unfound = creates.filter(
+    ({ change: { request } }) =>
+      isByPerson(planning, request) && !matching.some((object) => mayHaveMade(request, object)),
+  );
+  const why =
+    'is in no commit: its event names no object, and none was found; log bodies to have such objects recorded';
+  return { changes, waits, notices: noticesOf('CreatedObjectNotFound', unfound, why) };
 }

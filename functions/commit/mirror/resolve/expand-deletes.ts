@@ -1,4 +1,14 @@
-import { attempt, DAY, groupBy, type Issue, MINUTE, type ObjectRef, objectKey, typeName } from '#core/data';
+import {
+  attempt,
+  DAY,
+  groupBy,
+  type Issue,
+  MINUTE,
+  type ObjectRef,
+  objectKey,
+  stringifyJson,
+  typeName,
+} from '#core/data';
 import { readMetadata } from '#core/kube/metadata';
 import { rulesCovering } from '#core/rules';
 import { type ChangeOf, type JournaledChange, type JournaledCollection, timeOf } from '#core/state';
@@ -12,10 +22,12 @@ const FOLLOW_FOR: Partial<Record<Collection['cause'], number>> = { 'namespace-de
 
 type Collection = ChangeOf<'collection'>;
 
-/** An object that the request may have deleted. Without `uid`, it is known only from other changes of this round. */
+/** An object that the request may have deleted. Without `uid`, it is known only from changes that are not published. */
 interface Candidate {
   readonly object: ObjectRef;
   readonly uid?: string;
+  /** Of the content in its ledger entry, which the round will have to hold. */
+  readonly size?: number;
 }
 
 function isInScope({ object: scope }: Collection, object: ObjectRef): boolean {
@@ -33,15 +45,17 @@ async function candidatesOf(
   const prefix = scope.resource === '' ? '' : `${typeName(scope)}/${scope.namespace && `${scope.namespace}/`}`;
   const limit = cause === 'delete-collection' ? request.endedAt : Number.POSITIVE_INFINITY;
   const candidates = new Map<string, Candidate>();
-  for await (const { object, live, missedSince = Number.POSITIVE_INFINITY, seenAt } of ledger.scan(prefix)) {
+  for await (const { object, live, missedSince = Number.POSITIVE_INFINITY, seenAt, waiting } of ledger.scan(prefix)) {
+    if (!isInScope(change, object)) continue;
+    const size = stringifyJson(live?.base ?? '').length;
     // What was missing already, or appeared afterwards, is not this request's doing.
-    if (live && isInScope(change, object) && missedSince > request.startedAt && seenAt <= limit) {
-      candidates.set(objectKey(object), { object, uid: live.uid });
-    }
+    const wasThere = live && missedSince > request.startedAt && seenAt <= limit;
+    if (waiting) candidates.set(objectKey(object), { object, size });
+    else if (wasThere) candidates.set(objectKey(object), { object, uid: live.uid, size });
   }
   const related = others
     .map((item) => item.change)
-    .filter((other) => isInScope(change, other.object) && timeOf(other) <= limit);
+    .filter((other) => other.op !== 'read' && isInScope(change, other.object) && timeOf(other) <= limit);
   for (const [key, changes] of groupBy(related, (other) => objectKey(other.object))) {
     const last = changes.reduce((a, b) => (timeOf(b) >= timeOf(a) ? b : a));
     if (last.op === 'delete') candidates.delete(key);
@@ -50,15 +64,21 @@ async function candidatesOf(
   return [...candidates.values()].filter(({ object }) => rulesCovering(policy.view.rules, object).length > 0);
 }
 
-/** Gives a delete for each candidate that is gone. A type that cannot be listed does not hold up the others. */
+/**
+ * Gives a delete for each candidate that is gone, or for as many as the round has room for. A type that cannot be
+ * listed does not hold up the others.
+ */
 async function findGone(
-  { cluster, planning }: LaneContext,
+  { cluster, planning, budget }: LaneContext,
   item: JournaledCollection,
   candidates: readonly Candidate[],
-): Promise<{ changes: JournaledChange[]; issue?: Issue }> {
+): Promise<{ changes: JournaledChange[]; issue?: Issue; isPartial?: boolean }> {
+  const { cause, labelSelector, fieldSelector, dryRun } = item.change;
+  const reach = cause === 'delete-collection' ? { labelSelector, fieldSelector, dryRun } : {};
   const request = { ...item.change.request, endedAt: planning.now };
   const changes: JournaledChange[] = [];
   let firstIssue: Issue | undefined;
+  let text = 0;
   for (const group of groupBy(candidates, ({ object }) => typeName(object)).values()) {
     const type = group[0]?.object ?? item.change.object;
     // The credential may be good for just the namespace that the rules cover.
@@ -66,10 +86,13 @@ async function findGone(
     const { value: existing, issue } = await attempt(() => cluster.existing(type, namespace));
     firstIssue ??= issue;
     if (!existing) continue;
-    for (const { object, uid } of group) {
+    for (const { object, uid, size = 0 } of group) {
       const alive = existing.get(objectKey(object));
       const gone = !alive || (uid !== undefined && alive.uid !== uid);
-      if (gone) changes.push({ ...item, listed: true, change: { op: 'delete', object, uid, request } });
+      if (!gone) continue;
+      if (text > budget) return { changes, isPartial: true };
+      text += size;
+      changes.push({ ...item, listed: true, change: { op: 'delete', object, uid, request, ...reach } });
     }
   }
   return { changes, issue: firstIssue };
@@ -96,10 +119,10 @@ export async function expandDeletes(
   // Asked first: once the namespace is gone, the lists that follow are sure to show all that went with it.
   const terminating = cause === 'namespace-delete' ? await isTerminating(lane, scope.namespace) : undefined;
   const candidates = await candidatesOf(lane, ledger, item.change, others);
-  const { changes, issue } = await findGone(lane, item, candidates);
+  const { changes, issue, isPartial } = await findGone(lane, item, candidates);
   if (issue) return { changes, waits: [retryRead(now, scope, [item], issue)], ledger };
   const moreMayGo = terminating ?? changes.length < candidates.length;
-  if (moreMayGo && now < item.receivedAt + (FOLLOW_FOR[cause] ?? Number.NEGATIVE_INFINITY))
+  if (isPartial || (moreMayGo && now < item.receivedAt + (FOLLOW_FOR[cause] ?? Number.NEGATIVE_INFINITY)))
     return { changes, waits: [retryLater(now, scope, [item])], ledger };
 
   const entry = cause === 'namespace-delete' ? ledger.get(contentsOf(scope.namespace)) : undefined;

@@ -1,10 +1,11 @@
-import { attempt, groupBy, objectKey } from '#core/data';
+import { attempt, groupBy, type Issue, objectKey } from '#core/data';
 import { coversNamespace, coversType, mirroredVersion, rulesCovering } from '#core/rules';
 import { isCollection, type JournaledChange, journalSlot, requestId, timeOf } from '#core/state';
 import type { LaneContext } from '../lane/lane-context.ts';
-import { Ledger } from '../lane/ledger.ts';
+import type { Ledger } from '../lane/ledger.ts';
 import type { Wait } from '../lane/waits.ts';
 import type { LaneWork } from '../read/lane-work.ts';
+import { noticesOf } from '../steps/notices.ts';
 import { confirmDeletions } from './confirm-deletions.ts';
 import { expandCreates } from './expand-creates.ts';
 import { expandDeletes } from './expand-deletes.ts';
@@ -17,6 +18,7 @@ export interface Resolved {
   readonly ledger: Ledger;
   /** Keys of the journal entries whose waiting changes were recalled. */
   readonly recalledKeys: readonly string[];
+  readonly notices: readonly Issue[];
 }
 
 /** Whether the target's present rules and grants still cover a change. */
@@ -39,16 +41,20 @@ async function recallWaiting(
   before: Ledger,
   items: readonly JournaledChange[],
   readKeys: ReadonlySet<string>,
-): Promise<Omit<Resolved, 'waits'>> {
+  maxText?: number,
+): Promise<Omit<Resolved, 'waits' | 'notices'>> {
   const objects = items.flatMap(({ change }) =>
     isByNamespaceController(change) ? [change.object, contentsOf(change.object.namespace)] : change.object,
   );
-  await before.load(objects);
+  await before.load(objects, maxText);
   const entries = objects.map((object) => before.get(object)).filter(({ waiting, refused }) => waiting || refused);
   const ledger = before.with(entries.map((entry) => ({ ...entry, waiting: undefined, refused: undefined })));
   const keys = [...new Set(entries.flatMap(({ waiting = [] }) => waiting))].filter((key) => !readKeys.has(key));
   if (keys.length === 0) return { changes: items, ledger, recalledKeys: [] };
-  const stored = await lane.services.state.getMany(keys.map((key) => journalSlot(lane.policy.lane.branch, key)));
+  const stored = await lane.services.state.getMany(
+    keys.map((key) => journalSlot(lane.policy.lane.branch, key)),
+    maxText,
+  );
   const recalled = stored.flatMap(({ value }) => (value.type === 'changes' ? value.changes : []));
   const more = await recallWaiting(lane, ledger, recalled, new Set([...readKeys, ...keys]));
   return { changes: items.concat(more.changes), ledger: more.ledger, recalledKeys: keys.concat(more.recalledKeys) };
@@ -67,8 +73,10 @@ async function expandCollections(
   let ledger = before;
   let changes: JournaledChange[] = [];
   const waits: Wait[] = [];
+  const notices: Issue[] = [];
   for (const group of groupBy(creates, ({ change }) => objectKey(change.object)).values()) {
-    const found = await expandCreates(lane, ledger, group);
+    const found = await expandCreates(lane, ledger, group, named);
+    notices.push(...found.notices);
     changes = changes.concat(found.changes);
     waits.push(...found.waits);
   }
@@ -81,15 +89,23 @@ async function expandCollections(
     waits.push(...found.waits);
     ledger = found.ledger;
   }
-  return { changes, waits, ledger };
+  return { changes, waits, ledger, notices };
 }
 
-/** Gathers all that bears on a lane's ready changes, and turns it into changes of single objects. */
-export async function resolveChanges(lane: LaneContext, work: LaneWork): Promise<Resolved> {
-  const { services, policy, planning, cluster } = lane;
+/**
+ * Gathers all that bears on a lane's ready changes, and turns it into changes of single objects. Throws `OverBudget` if
+ * their ledger entries, or the changes that wait under those, hold more than `maxText` characters.
+ */
+export async function resolveChanges(
+  lane: LaneContext,
+  work: LaneWork,
+  ledger: Ledger,
+  maxText?: number,
+): Promise<Resolved> {
+  const { planning, cluster } = lane;
   const stillCovered = (items: readonly JournaledChange[]): JournaledChange[] =>
     items.filter((item) => isCovered(lane, item));
-  const gathered = await recallWaiting(lane, new Ledger(services.state, policy.ledger), work.changes, work.readKeys);
+  const gathered = await recallWaiting(lane, ledger, work.changes, work.readKeys, maxText);
   // If the cluster cannot say which version is mirrored, a body is taken as it comes.
   if (gathered.changes.some(({ change }) => change.op === 'write' && !cluster.knownType(change.object)))
     await attempt(() => cluster.discover());
@@ -98,7 +114,12 @@ export async function resolveChanges(lane: LaneContext, work: LaneWork): Promise
   const expanded = await expandCollections(lane, credited.ledger, credited.changes);
   const readKeys = new Set([...work.readKeys, ...gathered.recalledKeys]);
   const listed = await recallWaiting(lane, expanded.ledger, expanded.changes, readKeys);
+  const uncovered = gathered.changes.filter((item) => !isCovered(lane, item));
   return {
+    notices: [
+      ...noticesOf('NoLongerCovered', uncovered, 'was dropped: no rule or grant of the target covers it any more'),
+      ...expanded.notices,
+    ],
     changes: credited.changes.concat(stillCovered(listed.changes)).filter((item) => !isCollection(item)),
     waits: credited.waits.concat(expanded.waits),
     ledger: listed.ledger,

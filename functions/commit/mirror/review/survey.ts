@@ -1,4 +1,4 @@
-import { attempt, Problem, typeName } from '#core/data';
+import { attempt, Problem, stringifyJson, typeName } from '#core/data';
 import { GitError } from '#core/git';
 import type { Folder, StoredObject } from '#core/manifest/folder';
 import { reviseDocument } from '#core/manifest/object';
@@ -10,6 +10,7 @@ import type { Ledger } from '../lane/ledger.ts';
 
 // This many documents are fetched from the remote in one round trip.
 const BATCH = 500;
+const BATCH_TEXT = 8_000_000;
 
 interface Subject {
   readonly id: DocumentId;
@@ -46,14 +47,15 @@ interface Check extends Subject {
 
 type Finding =
   | ({ readonly type: 'orphan' | 'unserved' } & Orphan)
-  | { readonly type: 'drifted' | 'ahead' | 'unsure' | 'forgotten'; readonly entry: LedgerEntry };
+  | { readonly type: 'drifted' | 'forgotten'; readonly entry: LedgerEntry }
+  | { readonly type: 'ahead' | 'unsure' };
 
 function identityKey({ group, kind, namespace, name }: Omit<DocumentId, 'resource' | 'version'>): string {
   return `${group}/${kind}/${namespace}/${name}`;
 }
 
 /** What the folder refuses, its own `problems` report. A failure of the remote says nothing about it, and is thrown on. */
-async function unlessRefused<T>(read: () => Promise<T>): Promise<{ value: T } | undefined> {
+export async function unlessRefused<T>(read: () => Promise<T>): Promise<{ value: T } | undefined> {
   try {
     return { value: await read() };
   } catch (error) {
@@ -66,10 +68,10 @@ function driftOf(entry: LedgerEntry, present: StoredObject | undefined): Finding
   const { live, document, automated } = entry;
   if (present && present.fingerprint === document?.fingerprint) return undefined;
   if (!live?.tracked && !automated) return { type: 'drifted', entry };
-  if (!present || !live?.base) return { type: 'ahead', entry };
+  if (!present || !live?.base) return { type: 'ahead' };
   const { document: wanted, keep } = live.base;
   const revised = reviseDocument({ existing: present.document, wanted, keep, tracked: true });
-  return revised.document === present.document ? undefined : { type: 'ahead', entry };
+  return revised.document === present.document ? undefined : { type: 'ahead' };
 }
 
 async function examine(
@@ -79,7 +81,7 @@ async function examine(
 ): Promise<Finding | undefined> {
   if (suspect !== 'drifted') {
     const { issue } = await attempt(() => cluster.loadNamespaceLabels(id));
-    if (issue) return { type: 'unsure', entry };
+    if (issue) return { type: 'unsure' };
   }
   const read = await unlessRefused(() => folder.read(id));
   if (!read) return undefined;
@@ -113,7 +115,9 @@ export async function survey(lane: LaneContext, ledger: Ledger, folder: Folder, 
   const { cluster, planning, policy } = lane;
   const findings: Finding[] = [];
   const batch: Check[] = [];
+  let batchText = 0;
   async function examineBatch(): Promise<void> {
+    batchText = 0;
     await unlessRefused(() => folder.prefetch(batch.map(({ id }) => id)));
     for (const check of batch.splice(0)) {
       const finding = await examine(lane, folder, check);
@@ -122,7 +126,8 @@ export async function survey(lane: LaneContext, ledger: Ledger, folder: Folder, 
   }
   async function queue(check: Check): Promise<void> {
     if (policy.view.covering(check.id).length > 0) batch.push(check);
-    if (batch.length === BATCH) await examineBatch();
+    batchText += stringifyJson(check.entry.live?.base ?? '').length;
+    if (batch.length === BATCH || batchText > BATCH_TEXT) await examineBatch();
   }
 
   const documents = await folder.documents();
@@ -151,7 +156,7 @@ export async function survey(lane: LaneContext, ledger: Ledger, folder: Folder, 
   }
   await examineBatch();
 
-  const entriesOf = (type: Finding['type']): LedgerEntry[] =>
+  const entriesOf = (type: 'drifted' | 'forgotten'): LedgerEntry[] =>
     findings.flatMap((one) => (one.type === type ? one.entry : []));
   const { orphans, awaitingApply, unexplained } = sortOrphans(
     lane,
@@ -162,7 +167,7 @@ export async function survey(lane: LaneContext, ledger: Ledger, folder: Folder, 
     orphans,
     unserved: findings.flatMap((one) => (one.type === 'unserved' ? one : [])),
     drifted: entriesOf('drifted'),
-    ahead: entriesOf('ahead').length + awaitingApply,
+    ahead: findings.filter(({ type }) => type === 'ahead').length + awaitingApply,
     unexplained,
     forgotten: entriesOf('forgotten').map((entry) => ({
       ...entry,
@@ -170,6 +175,6 @@ export async function survey(lane: LaneContext, ledger: Ledger, folder: Folder, 
       live: undefined,
       document: undefined,
     })),
-    unsure: entriesOf('unsure').length > 0,
+    unsure: findings.some(({ type }) => type === 'unsure'),
   };
 }

@@ -55,9 +55,11 @@ interface Group {
 }
 
 /** Steps with equal keys may share a commit. */
-function authorKey({ credit: { author, evidence }, cause }: Step): string {
+function authorKey({ credit: { author, evidence }, cause, action }: Step): string {
   return JSON.stringify(
-    author ? [author.user, author.impersonator, author.arn, evidence === 'late'] : [evidence, cause],
+    author
+      ? [author.user, author.impersonator, author.arn, evidence === 'late', action?.type === 'record']
+      : [evidence, cause],
   );
 }
 

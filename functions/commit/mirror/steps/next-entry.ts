@@ -11,27 +11,37 @@ export interface StepOutcome {
   readonly document: LedgerEntry['document'];
   /** The commit that holds its edit, if it made one. */
   readonly commit?: string;
+  /** After a write, whether the state was kept out of Git. */
+  readonly heldBack?: boolean;
 }
 
 function withUsers(known: readonly string[], requests: readonly ApiRequest[]): string[] {
   return [...new Set([...known, ...requests.map(({ user }) => user)])];
 }
 
-function nextHistory(entry: LedgerEntry, { action, credit, at }: Step, commit: string | undefined): Publication[] {
-  const { history, live, seenAt } = entry;
+function nextHistory(
+  entry: LedgerEntry,
+  { action, credit, cause, at }: Step,
+  commit: string | undefined,
+): Publication[] {
+  const { history, live, seenAt, knownAt } = entry;
   const authors = credit.author ? [credit.author] : [];
   if (action?.type === 'credit')
     return history.map((one) =>
       one.commit === action.commit ? { ...one, users: withUsers(one.users, authors) } : one,
     );
   if (!commit) return history;
+  // A repair repeats the last publication in a new commit, which late events then have to name.
+  const last = history.at(-1);
+  if (last && cause === 'repair' && (action?.type === 'restore' || action?.type === 'remove'))
+    return [...history.slice(0, -1), { ...last, commit }];
   // Steps of one object that share a commit share a publication, which shows the last one's state.
   const earlier = history.find((one) => one.commit === commit);
   const users = withUsers(earlier?.users ?? [], [...authors, ...credit.others]).slice(-HISTORY_LENGTH);
   const resourceVersion = live?.scaledAt ?? live?.resourceVersion;
   const publication: Publication =
     action?.type === 'remove'
-      ? { commit, uid: action.uid, at, users }
+      ? { commit, uid: action.uid, at, goneAt: credit.evidence === 'read-back' ? knownAt : undefined, users }
       : { commit, uid: live?.uid, hash: live?.hash, resourceVersion, at: Math.max(at, seenAt), users };
   return [...history.filter((one) => one !== earlier), publication].slice(-HISTORY_LENGTH);
 }
@@ -53,5 +63,6 @@ export function nextEntry(
     document: outcome.document,
     history: nextHistory(updated, step, outcome.commit),
     refused: undefined,
+    withheld: (outcome.heldBack ?? (updated.live && entry.withheld)) || undefined,
   };
 }

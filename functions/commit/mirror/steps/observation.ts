@@ -1,3 +1,4 @@
+import type { Actor } from '#core/audit';
 import { isJsonObject, type JsonObject, type ObjectRef, SECOND, valueAt } from '#core/data';
 import type { ObjectMetadata } from '#core/kube/metadata';
 import type { DocumentId } from '#core/paths';
@@ -15,6 +16,10 @@ export interface Observation {
   readonly hasTrackingMark: boolean;
   /** What the rules that select it mirror. Empty if none does. */
   readonly operations: readonly Operation[];
+  /** It is a system object that a person has changed, now or earlier. */
+  readonly edited: boolean;
+  /** Why it is skipped, if a rule would select it but for a controller's making it. */
+  readonly generatedBy?: string;
 }
 
 /** What a read of the cluster, begun at `readAt` and over by `endedAt`, found. */
@@ -29,19 +34,37 @@ export interface PlanContext {
   readonly now: number;
   /** How long to wait for a missing event; zero when someone is waiting for the result. */
   readonly grace: number;
+  /** How long after a request its event can be expected to have arrived. At most `grace`. */
+  readonly lateness: number;
+  /** Every change that was journaled by this time is either in this round or dealt with. */
+  readonly readThrough: number;
   /** When the rules last changed. Events from before then may not have been journaled. */
   readonly revisedAt: number;
   /** Each change is merged into the document by field, for every object and not only for tracked ones. */
   readonly mergesByField: boolean;
   /** The target names a claim. Only `claims/` reads this. */
   readonly claimed: boolean;
-  observe(entry: LedgerEntry, body: JsonObject, autoscaled: boolean): Observation;
+  /** `byHand` says that a person had a part in this state. */
+  observe(entry: LedgerEntry, body: JsonObject, autoscaled: boolean, byHand?: boolean): Observation;
   /** Whether a body is at the version that the target mirrors. */
   isMirroredVersion(object: ObjectRef, body: JsonObject): boolean;
   identify(entry: LedgerEntry): DocumentId | undefined;
   /** Whether the rules, and for a delete the prune mode, let this be done to the object's document. */
   mirrors(object: ObjectRef, operation: Operation): boolean;
+  /** Whether a rule would mirror this of the object whatever its labels, so that it need not have been seen. */
+  mirrorsUnseen(object: ObjectRef, operation: Operation): boolean;
   ignores(request: ApiRequest): boolean;
+  actorOf(request: ApiRequest): Actor;
+}
+
+/** Whether a request is a person's, and one that the target does not leave out. */
+export function isByPerson(context: PlanContext, request: ApiRequest): boolean {
+  return context.actorOf(request) === 'Person' && !context.ignores(request);
+}
+
+/** When the events from before `time` will all have had time to arrive, if this round cannot have them all yet. */
+export function eventsDueAt({ lateness, readThrough }: PlanContext, time: number): number | undefined {
+  return lateness > 0 && time + lateness > readThrough ? time + lateness : undefined;
 }
 
 /** The times in an object's metadata are rounded down to whole seconds. */

@@ -1,6 +1,6 @@
-import type { JsonObject, ObjectRef } from '#core/data';
+import type { Issue, JsonObject, ObjectRef } from '#core/data';
 import type { DocumentId } from '#core/paths';
-import type { ApiRequest, JournaledChange, LedgerEntry } from '#core/state';
+import type { ApiRequest, Content, JournaledChange, LedgerEntry } from '#core/state';
 import type { Observation } from './observation.ts';
 
 /** How a commit's author is known, from the surest to the least sure. */
@@ -42,7 +42,13 @@ export type Action =
       readonly uid?: string;
       /** The object was never seen, so only its document can tell whether the rules select it. */
       readonly ifSelected?: boolean;
+      /** If there is no document to remove, an empty commit records the delete. */
+      readonly orRecord?: boolean;
     }
+  /** The document becomes what it was before the branch was rewound. */
+  | { readonly type: 'restore'; readonly id: DocumentId; readonly content: Content }
+  /** An empty commit records a request whose result Git never held. */
+  | { readonly type: 'record'; readonly id: DocumentId; readonly verb: 'create' | 'update' | 'delete' }
   /** The document stays, and the ledger no longer counts it as published. */
   | { readonly type: 'disown'; readonly id: DocumentId }
   /** An empty commit names a user whose change is already in `commit`. */
@@ -68,7 +74,7 @@ export interface ClaimFacts {
 export interface Step {
   readonly object: ObjectRef;
   /** The entry's fields that change whatever the edit does. `nextEntry` adds the others. */
-  readonly update: Partial<Omit<LedgerEntry, 'object' | 'auditIds' | 'document' | 'history' | 'refused'>>;
+  readonly update: Partial<Omit<LedgerEntry, 'object' | 'auditIds' | 'document' | 'history' | 'refused' | 'withheld'>>;
   readonly action?: Action;
   readonly credit: Credit;
   readonly cause?: 'snapshot' | 'repair' | 'prune';
@@ -77,6 +83,8 @@ export interface Step {
   /** The changes that it accounts for. They have to wait if the edit is refused. */
   readonly sources: readonly JournaledChange[];
   readonly claim?: ClaimFacts;
+  /** Tells the target's status of a change that will not reach Git. */
+  readonly notice?: Issue;
 }
 
 /** A step is dated by its author's request, or else by the state that it takes. By default it changes nothing. */

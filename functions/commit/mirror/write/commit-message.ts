@@ -1,3 +1,4 @@
+import { type Actor, clientOf } from '#core/audit';
 import { groupBy, listSome, objectKey } from '#core/data';
 import { objectLabel, TRAILERS } from '#core/mirror';
 import type { DocumentId } from '#core/paths';
@@ -8,8 +9,8 @@ import { type Identity, identityOf, oneLine, UNKNOWN_AUTHOR } from './author.ts'
 /** What a commit does to one object. */
 export interface Edit {
   readonly id: DocumentId;
-  readonly verb: 'Create' | 'Update' | 'Scale' | 'Delete' | 'Credit';
-  /** The fields of an update, the count of a scale, or the commit that a late event belongs to. */
+  readonly verb: 'Create' | 'Update' | 'Scale' | 'Delete' | 'Credit' | 'Record';
+  /** The fields of an update, the count of a scale, the commit that a late event belongs to, or what went unseen. */
   readonly details: readonly string[];
   /** Fields that were also changed in Git, and where the cluster's value won. */
   readonly conflicts: readonly string[];
@@ -26,6 +27,7 @@ export interface CommitText {
 
 function combine(earlier: Edit, later: Edit): Edit {
   if (later.verb === 'Delete') return later;
+  if (later.verb === 'Record') return { ...later, details: [...new Set([...earlier.details, ...later.details])] };
   if (later.verb === 'Credit') return { ...later, details: [...earlier.details, ...later.details] };
   if (earlier.verb === 'Create') return earlier;
   if (earlier.verb === 'Scale' && later.verb === 'Scale') return later;
@@ -48,6 +50,7 @@ const MAX_LISTED = 100;
 
 function sentence({ id, verb, details }: Edit, mostDetails: number): string {
   if (verb === 'Scale') return `Scale ${objectLabel(id)} to ${details[0]}`;
+  if (verb === 'Record') return `Record an unseen ${details.join(' and ')} of ${objectLabel(id)}`;
   if (verb === 'Credit') return `Credit the change to ${objectLabel(id)} in ${details[0]?.slice(0, 7)}`;
   return `${verb} ${objectLabel(id)}${details.length > 0 && mostDetails > 0 ? `: ${listSome(details, mostDetails)}` : ''}`;
 }
@@ -70,6 +73,7 @@ function subject(edits: readonly Edit[], cause: Step['cause'], cluster: string):
     return [3, 1].map((most) => sentence(only, most)).find((text) => text.length <= MAX_SUBJECT) ?? sentence(only, 0);
   const verbs = [...groupBy(edits, ({ verb }) => verb).keys()];
   if (verbs.length > 1) return `Change ${what}`;
+  if (verbs[0] === 'Record') return `Record unseen changes to ${what}`;
   return verbs[0] === 'Credit' ? `Credit earlier changes to ${what}` : `${verbs[0]} ${what}`;
 }
 
@@ -102,6 +106,7 @@ export function describeCommit(
   steps: readonly Step[],
   edits: readonly Edit[],
   names: { cluster: string; target: string },
+  actorOf: (request: ApiRequest) => Actor,
 ): CommitText {
   const authors = steps.flatMap(({ credit }) => credit.author ?? []);
   const others = steps.flatMap(({ credit }) => credit.others);
@@ -112,6 +117,8 @@ export function describeCommit(
   const trailers = [
     ...trailer(TRAILERS.evidence, [evidence]),
     ...trailer(TRAILERS.user, [author?.user]),
+    ...trailer(TRAILERS.actor, [author && actorOf(author)]),
+    ...trailer(TRAILERS.client, authors.map(clientOf)),
     ...trailer(TRAILERS.impersonator, [author?.impersonator]),
     ...trailer(TRAILERS.arn, [author?.arn]),
     ...trailer(
@@ -127,6 +134,10 @@ export function describeCommit(
     ...trailer(
       TRAILERS.committedIn,
       edits.flatMap(({ verb, details }) => (verb === 'Credit' ? details : [])),
+    ),
+    ...trailer(
+      TRAILERS.unseen,
+      edits.flatMap(({ id, verb }) => (verb === 'Record' ? objectLabel(id) : [])),
     ),
     ...trailer(
       TRAILERS.coAuthor,

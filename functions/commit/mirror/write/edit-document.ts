@@ -1,7 +1,9 @@
-import type { FieldPath } from '#core/data';
+import type { FieldPath, JsonObject } from '#core/data';
+import { findCredentials } from '#core/manifest/credentials';
 import type { Folder } from '#core/manifest/folder';
 import { changedFields } from '#core/manifest/object';
 import type { TargetView } from '#core/mirror';
+import type { DocumentId } from '#core/paths';
 import type { LedgerEntry } from '#core/state';
 import type { LaneContext } from '../lane/lane-context.ts';
 import { withReplicas } from '../steps/observation.ts';
@@ -15,30 +17,51 @@ export interface EditResult {
   readonly edit?: Edit;
   /** After a write, the fields whose live values were kept out of Git. */
   readonly withheld?: readonly string[];
+  /** After a write or a removal, the fields that seem to hold credentials, and whether that kept the write out of Git. */
+  readonly credentials?: readonly string[];
+  readonly heldBack?: boolean;
+  /** The plain document around an edit. A side is missing if there was none. */
+  readonly before?: JsonObject;
+  readonly after?: JsonObject;
+}
+
+/** A scale cannot be made where there is no document to set its count in. */
+export const NEEDS_OBJECT = 'needs-object';
+
+async function credentialsIn(document: JsonObject): Promise<string[]> {
+  return (await findCredentials(document)).map(({ field, kind }) => `${field} (${kind})`);
 }
 
 function dotted(path: FieldPath): string {
   return path.join('.');
 }
 
-async function write(view: TargetView, folder: Folder, action: WriteAction): Promise<EditResult> {
-  const { seen, base, unlessPresent, onlyIfPresent } = action;
+async function write(view: TargetView, folder: Folder, entry: LedgerEntry, action: WriteAction): Promise<EditResult> {
+  const { seen, unlessPresent, onlyIfPresent } = action;
+  // Git lacks the changes that were withheld, so there is nothing to merge into.
+  const base = entry.withheld ? undefined : action.base;
   const { id, content, live, sensitive } = seen;
   const present = unlessPresent || onlyIfPresent ? await folder.read(id) : undefined;
   if (present && unlessPresent)
     return { document: { path: present.path, fingerprint: sensitive ? present.fingerprint : '' } };
   if (!present && onlyIfPresent) return { document: undefined };
   if (!view.mayHold(id)) throw new Error('A sensitive object reached the writer with no recipients');
+  if (!sensitive && view.spec.onCredentials === 'Withhold') {
+    const credentials = await credentialsIn(content.document);
+    const document = entry.document && { ...entry.document, fingerprint: '' };
+    if (credentials.length > 0) return { document, credentials, heldBack: true };
+  }
   const recipients = sensitive ? view.spec.encryption.age.recipients : undefined;
   const result = await folder.write(id, { ...content, base, tracked: live.tracked === true, recipients });
   const { path, fingerprint, changed, created, before, after, conflicts } = result;
   const document = { path, fingerprint: base && live.tracked ? '' : fingerprint };
   const withheld = (result.withheld ?? []).map(dotted);
-  if (!changed) return { document, withheld };
+  const outcome = { document, withheld, credentials: sensitive ? [] : await credentialsIn(after), heldBack: false };
+  if (!changed) return outcome;
   const details = before && !sensitive ? changedFields(before, after) : [];
   return {
-    document,
-    withheld,
+    ...outcome,
+    ...(!sensitive && { before, after }),
     edit: { id, verb: created ? 'Create' : 'Update', details, conflicts: conflicts.map(dotted) },
   };
 }
@@ -48,10 +71,10 @@ async function scale(
   folder: Folder,
   entry: LedgerEntry,
   { id, replicas }: Extract<Action, { type: 'scale' }>,
-): Promise<EditResult> {
+): Promise<EditResult | typeof NEEDS_OBJECT> {
   const present = await folder.read(id);
-  if (!present) return { document: entry.document };
-  const { path, fingerprint, changed } = await folder.write(id, {
+  if (!present) return NEEDS_OBJECT;
+  const { path, fingerprint, changed, before, after } = await folder.write(id, {
     ...view.clean(withReplicas(present.document, replicas)),
     base: view.clean(present.document).document,
     tracked: entry.live?.tracked === true,
@@ -60,24 +83,48 @@ async function scale(
   const untouched = entry.document?.fingerprint === present.fingerprint;
   return {
     document: { path, fingerprint: untouched ? fingerprint : '' },
+    before,
+    after,
     edit: changed ? { id, verb: 'Scale', details: [String(replicas)], conflicts: [] } : undefined,
   };
+}
+
+async function restore(
+  folder: Folder,
+  entry: LedgerEntry,
+  { id, content }: Extract<Action, { type: 'restore' }>,
+): Promise<EditResult> {
+  const { path, fingerprint, changed, created, before, after } = await folder.write(id, { ...content, tracked: false });
+  const details = before ? changedFields(before, after) : [];
+  return {
+    document: { path, fingerprint: entry.document?.fingerprint ? fingerprint : '' },
+    edit: changed ? { id, verb: created ? 'Create' : 'Update', details, conflicts: [] } : undefined,
+  };
+}
+
+function record(id: DocumentId, verb: string): Edit {
+  return { id, verb: 'Record', details: [verb], conflicts: [] };
 }
 
 async function remove(
   { policy, cluster }: LaneContext,
   folder: Folder,
   entry: LedgerEntry,
-  { id, ifSelected }: Extract<Action, { type: 'remove' }>,
+  { id, ifSelected, orRecord }: Extract<Action, { type: 'remove' }>,
 ): Promise<EditResult> {
+  const otherwise = orRecord ? record(id, 'delete') : undefined;
   if (ifSelected) {
     const present = await folder.read(id);
     const published = entry.document !== undefined;
     if (!present || !policy.view.mayRemove(id, present.document, published, cluster.namespaceLabels(id.namespace)))
-      return { document: entry.document };
+      return { document: entry.document, edit: otherwise };
   }
   const { changed } = await folder.remove(id);
-  return { document: undefined, edit: changed ? { id, verb: 'Delete', details: [], conflicts: [] } : undefined };
+  return {
+    document: undefined,
+    credentials: [],
+    edit: changed ? { id, verb: 'Delete', details: [], conflicts: [] } : otherwise,
+  };
 }
 
 /** Carries out one action on the folder. Throws a `Problem`, and changes nothing, if the folder refuses it. */
@@ -86,14 +133,18 @@ export async function editDocument(
   folder: Folder,
   entry: LedgerEntry,
   action: Action,
-): Promise<EditResult> {
+): Promise<EditResult | typeof NEEDS_OBJECT> {
   switch (action.type) {
     case 'write':
-      return write(lane.policy.view, folder, action);
+      return write(lane.policy.view, folder, entry, action);
     case 'scale':
       return scale(lane.policy.view, folder, entry, action);
     case 'remove':
       return remove(lane, folder, entry, action);
+    case 'restore':
+      return restore(folder, entry, action);
+    case 'record':
+      return { document: entry.document, edit: record(action.id, action.verb) };
     case 'disown':
       return { document: undefined };
     case 'credit':

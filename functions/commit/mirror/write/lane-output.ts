@@ -43,20 +43,25 @@ export class LaneOutput {
     return this.#folder;
   }
 
+  /** Whether the branch has anything at the target's path. */
+  async hasFolder(): Promise<boolean> {
+    return (await this.#builder.directoryId(this.#lane.policy.view.spec.path)) !== undefined;
+  }
+
   async summaryPuts(): Promise<Put[]> {
     const summary = await this.#folder?.summary();
     return summary && summary !== this.#storedSummary ? [putOf(this.#summarySlot, summary)] : [];
   }
 
-  /** Commits the steps' edits, unless there are none or they cancel out. `message` describes a person's commit. */
+  /** Commits the steps' edits, unless there are none. `message` describes a person's commit. */
   async commit(done: readonly { step: Step; edit?: Edit }[], message?: string): Promise<MadeCommit | undefined> {
     const steps = done.filter(({ edit }) => edit).map(({ step }) => step);
     if (steps.length === 0) return undefined;
     const edits = onePerObject(done.flatMap(({ edit }) => edit ?? []));
-    const { policy, services } = this.#lane;
+    const { policy, planning, services } = this.#lane;
     const settings = policy.destination.provider.spec.commit;
     const names = { cluster: shortName(policy.cluster), target: shortName(policy.target) };
-    const text = describeCommit(steps, edits, names);
+    const text = describeCommit(steps, edits, names, planning.actorOf);
     const { description, failure } =
       message && steps[0]?.credit.author && text.evidence !== 'late'
         ? { description: tidyMessage(message), failure: undefined }
@@ -66,7 +71,8 @@ export class LaneOutput {
       committer: { ...settings.committer, time: services.now() },
       message: `${description}\n\n${text.trailers}\n`,
       signer: this.#signer,
-      allowEmpty: text.evidence === 'late',
+      // A person's request is in history even if its edits cancel out.
+      allowEmpty: steps[0]?.credit.author !== undefined || steps.some(({ action }) => action?.type === 'record'),
     });
     if (!commit) return undefined;
     const audited = steps.flatMap(({ sources }) => sources).filter(({ change }) => requestOf(change));

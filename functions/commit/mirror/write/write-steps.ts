@@ -1,13 +1,14 @@
-import { messageOf, objectKey, Problem } from '#core/data';
-import type { LedgerEntry } from '#core/state';
+import { type Issue, messageOf, objectKey, Problem } from '#core/data';
+import { asReadBack, type LedgerEntry } from '#core/state';
 import { appliedOlderCommit, type ClaimNote, notesOfRefusal, notesOfStep } from '../claims/claim-report.ts';
 import { failsBranch, type LaneContext } from '../lane/lane-context.ts';
 import type { Ledger } from '../lane/ledger.ts';
 import { refusedObjects, retryLater, setAside, type Wait } from '../lane/waits.ts';
 import { nextEntry } from '../steps/next-entry.ts';
 import { documentIdOf, type Step } from '../steps/step.ts';
-import { type EditResult, editDocument } from './edit-document.ts';
+import { type EditResult, editDocument, NEEDS_OBJECT } from './edit-document.ts';
 import type { LaneOutput, MadeCommit } from './lane-output.ts';
+import { undoes } from './undoing.ts';
 
 /** What a lane's steps have come to so far. */
 export interface Written {
@@ -18,10 +19,13 @@ export interface Written {
   readonly notes: readonly ClaimNote[];
   /** By `objectKey`, for each object that was written, the fields that were kept out of Git. */
   readonly withheld: ReadonlyMap<string, readonly string[]>;
+  /** Likewise, the fields that seem to hold credentials. */
+  readonly credentials: ReadonlyMap<string, readonly string[]>;
+  readonly notices: readonly Issue[];
 }
 
 export function nothingWritten(ledger: Ledger): Written {
-  return { ledger, commits: [], waits: [], notes: [], withheld: new Map() };
+  return { ledger, commits: [], waits: [], notes: [], withheld: new Map(), credentials: new Map(), notices: [] };
 }
 
 interface Done extends EditResult {
@@ -45,19 +49,25 @@ async function carryOut(
   output: LaneOutput,
   entry: LedgerEntry,
   step: Step,
-): Promise<Done | { type: 'refused'; reason: string }> {
+): Promise<Done | { type: 'waits'; wait: Wait }> {
+  const { now } = lane.planning;
   let result: EditResult = { document: entry.document };
   let clusterIsBehind = false;
   try {
     if (step.action) {
       const folder = await output.folder();
       clusterIsBehind = await appliedOlderCommit(folder, step);
-      result = await editDocument(lane, folder, entry, step.action);
+      const edited = await editDocument(lane, folder, entry, step.action);
+      const changes = step.sources.map((item) => ({ ...item, change: asReadBack(item.change) }));
+      if (edited === NEEDS_OBJECT) return { type: 'waits', wait: { object: step.object, changes, until: now } };
+      result = edited;
     }
   } catch (error) {
     const reason = refusalOf(lane, error);
     const notes = notesOfRefusal(lane, entry, step, reason);
-    return notes ? { type: 'done', entry, step, notes, ...result } : { type: 'refused', reason };
+    return notes
+      ? { type: 'done', entry, step, notes, ...result }
+      : { type: 'waits', wait: setAside(now, step.object, step.sources, reason) };
   }
   const facts = { changed: result.edit !== undefined, created: result.edit?.verb === 'Create', clusterIsBehind };
   return { type: 'done', entry, step, notes: notesOfStep(lane.planning, step, facts), ...result };
@@ -66,11 +76,24 @@ async function carryOut(
 /** By `objectKey`, the entries after a group's steps, now that their commit is known. */
 function entriesAfter(done: readonly Done[], commit: string): Map<string, LedgerEntry> {
   const entries = new Map<string, LedgerEntry>();
-  for (const { entry, step, document, edit } of done) {
+  for (const { entry, step, document, heldBack, edit } of done) {
     const key = objectKey(step.object);
-    entries.set(key, nextEntry(entries.get(key) ?? entry, step, { document, commit: edit && commit }));
+    entries.set(
+      key,
+      nextEntry(entries.get(key) ?? entry, step, {
+        document,
+        heldBack,
+        commit: edit && edit.verb !== 'Record' ? commit : undefined,
+      }),
+    );
   }
   return entries;
+}
+
+/** The first write after changes that were withheld holds those too. */
+function afterWithheld(entry: LedgerEntry, step: Step): Step {
+  if (!entry.withheld || !step.credit.author || step.action?.type !== 'write') return step;
+  return { ...step, credit: { ...step.credit, evidence: 'partial' } };
 }
 
 async function prefetch(output: LaneOutput, steps: readonly Step[]): Promise<void> {
@@ -84,8 +107,8 @@ async function prefetch(output: LaneOutput, steps: readonly Step[]): Promise<voi
 }
 
 /**
- * Makes a commit of each group that changes something. A step that is refused is set aside, and so are its object's
- * later steps. `message` replaces the description of people's commits.
+ * Makes a commit of each group that changes something, and another where a step undoes an earlier one. A step that is
+ * refused is set aside, and so are its object's later steps. `message` replaces the description of people's commits.
  */
 export async function writeSteps(
   lane: LaneContext,
@@ -101,31 +124,46 @@ export async function writeSteps(
   const waits = [...before.waits];
   const notes = [...before.notes];
   const withheld = new Map(before.withheld);
+  const credentials = new Map(before.credentials);
+  const notices = [...before.notices];
+  /** The steps of the commit that is being made, in order and by object. */
+  const done: Done[] = [];
+  const doneTo = new Map<string, Done[]>();
+  async function commit(): Promise<void> {
+    const own = done.splice(0);
+    doneTo.clear();
+    const made = await output.commit(own, message);
+    if (!made) return;
+    commits.push(made);
+    for (const [key, entry] of entriesAfter(own, made.commit)) entries.set(key, entry);
+  }
+
   await prefetch(output, groups.flat());
   for (const group of groups) {
-    const done: Done[] = [];
     for (const step of group) {
-      const { object, sources } = step;
+      const { object, sources, action } = step;
       const key = objectKey(object);
       if (refused.has(key)) {
         waits.push(retryLater(now, object, sources));
         continue;
       }
-      const outcome = await carryOut(lane, output, entries.get(key) ?? before.ledger.get(object), step);
-      if (outcome.type === 'refused') {
+      if (undoes(lane.policy.view, doneTo.get(key) ?? [], action)) await commit();
+      const entry = entries.get(key) ?? before.ledger.get(object);
+      const outcome = await carryOut(lane, output, entry, afterWithheld(entry, step));
+      if (outcome.type === 'waits') {
         refused.add(key);
-        waits.push(setAside(now, object, sources, outcome.reason));
+        waits.push(outcome.wait);
         continue;
       }
       done.push(outcome);
-      entries.set(key, nextEntry(outcome.entry, step, outcome));
+      doneTo.set(key, [...(doneTo.get(key) ?? []), outcome]);
+      entries.set(key, nextEntry(entry, outcome.step, outcome));
       notes.push(...outcome.notes);
+      if (step.notice) notices.push(step.notice);
       if (outcome.withheld) withheld.set(key, outcome.withheld);
+      if (outcome.credentials) credentials.set(key, outcome.credentials);
     }
-    const made = await output.commit(done, message);
-    if (!made) continue;
-    commits.push(made);
-    for (const [key, entry] of entriesAfter(done, made.commit)) entries.set(key, entry);
+    await commit();
   }
-  return { ledger: before.ledger.with([...entries.values()]), commits, waits, notes, withheld };
+  return { ledger: before.ledger.with([...entries.values()]), commits, waits, notes, withheld, credentials, notices };
 }

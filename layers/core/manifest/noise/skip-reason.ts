@@ -1,4 +1,4 @@
-import { itemsAt, type JsonObject, keysOf, type ObjectRef, textAt, typeName, valueAt } from '#core/data';
+import { itemsAt, type JsonObject, keysOf, type ObjectRef, type TypeRef, textAt, typeName, valueAt } from '#core/data';
 
 /** What the rules look at. */
 interface Subject extends ObjectRef {
@@ -10,6 +10,11 @@ interface Subject extends ObjectRef {
 type Rule = (subject: Subject) => string | false | undefined;
 
 const SERVER_OWN = 'the API server maintains it';
+const IN_EVERY_NAMESPACE = 'the cluster publishes it in every namespace';
+const UNTOUCHED_ACCOUNT = 'every namespace gets it, and nobody has customised it';
+const HELM_RECORD = "it is Helm's record of a release";
+const LOCK = 'it is a lock or a heartbeat';
+const LEADER_LOCK = 'it is a leader lock';
 const SYSTEM_CONFIG_MAPS = new Set([
   'extension-apiserver-authentication',
   'kube-apiserver-legacy-service-account-token-tracking',
@@ -24,10 +29,10 @@ function hasOwnMetadata({ object }: Subject): boolean {
 
 const helmRelease: Rule = ({ name, label, object }) =>
   (object.type === 'helm.sh/release.v1' || (name.startsWith('sh.helm.release.v1.') && label('owner') === 'helm')) &&
-  "it is Helm's record of a release";
+  HELM_RECORD;
 
 const configMap: Rule = (subject) => {
-  if (CA_CONFIG_MAPS.has(subject.name)) return 'the cluster publishes it in every namespace';
+  if (CA_CONFIG_MAPS.has(subject.name)) return IN_EVERY_NAMESPACE;
   if (subject.namespace !== 'kube-system') return helmRelease(subject);
   if (subject.name === 'cluster-autoscaler-status') return "it is the cluster autoscaler's status";
   return SYSTEM_CONFIG_MAPS.has(subject.name) ? SERVER_OWN : helmRelease(subject);
@@ -51,7 +56,7 @@ const serviceAccount: Rule = (subject) => {
   const customised =
     object.automountServiceAccountToken !== undefined ||
     references.some((item) => !/^default-(token|dockercfg)-[a-z0-9]{5}$/.test(textAt(item, ['name']) ?? ''));
-  return !customised && 'every namespace gets it, and nobody has customised it';
+  return !customised && UNTOUCHED_ACCOUNT;
 };
 
 const endpoints: Rule = (subject) => {
@@ -79,7 +84,7 @@ const RULES: ReadonlyMap<string, Rule> = new Map<string, Rule>([
   ['services', ({ namespace, name }) => namespace === 'default' && name === 'kubernetes' && SERVER_OWN],
   ['namespaces', (subject) => SYSTEM_NAMESPACES.has(subject.name) && !hasOwnMetadata(subject) && SERVER_OWN],
   ['pods', ({ annotation }) => !!annotation('kubernetes.io/config.mirror') && "it mirrors a node's static pod"],
-  ['leases.coordination.k8s.io', () => 'it is a lock or a heartbeat'],
+  ['leases.coordination.k8s.io', () => LOCK],
   ['roles.rbac.authorization.k8s.io', bootstrapRbac],
   ['rolebindings.rbac.authorization.k8s.io', bootstrapRbac],
   ['clusterroles.rbac.authorization.k8s.io', bootstrapRbac],
@@ -107,6 +112,35 @@ export function skipReason(ref: ObjectRef, object: JsonObject): string | undefin
     label: (key) => textAt(object, ['metadata', 'labels', key]),
     annotation: (key) => textAt(object, ['metadata', 'annotations', key]),
   };
-  if (subject.annotation('control-plane.alpha.kubernetes.io/leader') !== undefined) return 'it is a leader lock';
+  if (subject.annotation('control-plane.alpha.kubernetes.io/leader') !== undefined) return LEADER_LOCK;
   return RULES.get(typeName(ref))?.(subject) || undefined;
+}
+
+/**
+ * What a person's edit of a skipped object leads to. A `system` object came with the cluster, and is mirrored from then
+ * on. A `generated` one would be made twice by a restore, so the edit is only reported. Tools write `bookkeeping` under
+ * their user's name, and that is nobody's edit.
+ */
+export function skipClass(reason: string): 'system' | 'generated' | 'bookkeeping' {
+  if ([SERVER_OWN, IN_EVERY_NAMESPACE, UNTOUCHED_ACCOUNT].includes(reason)) return 'system';
+  return [HELM_RECORD, LOCK, LEADER_LOCK].includes(reason) ? 'bookkeeping' : 'generated';
+}
+
+/** Whether an object is left out. `edited` says that a person has changed it. */
+export function isSkipped(ref: ObjectRef, object: JsonObject, edited: boolean): boolean {
+  const reason = skipReason(ref, object);
+  return reason !== undefined && !(edited && skipClass(reason) === 'system');
+}
+
+/** Whether kubectl has written the object, which is all that shows a person's edit where there is no event. */
+export function showsKubectl(object: JsonObject): boolean {
+  return itemsAt(object, ['metadata', 'managedFields']).some((entry) =>
+    textAt(entry, ['manager'])?.startsWith('kubectl'),
+  );
+}
+
+/** Whether a label alone makes an object of this type a system object, so that anyone can create one that looks so. */
+export function isLabelledAsSystem(type: TypeRef): boolean {
+  const rule = RULES.get(typeName(type));
+  return rule === bootstrapRbac || rule === flowControl;
 }

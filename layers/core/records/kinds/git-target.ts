@@ -71,6 +71,9 @@ export const GitTarget = defineKind({
       onRefusal: choice(['Report', 'Reapply'])
         .default('Report')
         .describe('`Reapply` has the claim undo a live edit that cannot be written.'),
+      onCredentials: choice(['Report', 'Withhold'])
+        .default('Report')
+        .describe('`Withhold` keeps an object out of Git while it seems to hold a credential in plain text.'),
       suspend: flag.default(false).describe('Keep journaling, and publish nothing.'),
     },
     new Map([['clusterProviderRef', 'the field that names the cluster is "kubeProviderRef"']]),

@@ -1,6 +1,16 @@
 import * as z from 'zod';
 import { issueSchema, MINUTE, parseDuration, SECOND } from '#core/data';
-import { accessFrom, duration, fields, flag, localReference, matching, positiveNumber, quoteValue } from './fields.ts';
+import {
+  accessFrom,
+  duration,
+  fields,
+  flag,
+  localReference,
+  matching,
+  positiveNumber,
+  quoteValue,
+  word,
+} from './fields.ts';
 import { defineKind } from './kind-definition.ts';
 import { seenRequestSchema } from './seen-request.ts';
 
@@ -52,6 +62,14 @@ const spec = fields({
       .optional()
       .describe('The last segment of the audit URL. Default: `<namespace>.<name>`.'),
     grace: duration.optional().describe('How long to wait for an event that is missing. Default: 2m, or 10m on EKS.'),
+    userExtra: fields({
+      name: word.optional().describe("The key that holds a user's display name."),
+      email: word.optional().describe("The key that holds a user's mail address."),
+    })
+      .optional()
+      .describe(
+        "Keys of an event's `user.extra` from which authors are named. Only the identity provider may set them.",
+      ),
   })
     .optional()
     .describe('Leave out for a cluster that sends no audit events.'),

@@ -1,0 +1,16 @@
+import { type Issue, type ObjectRef, objectKey, timestamp } from '#core/data';
+import { type ApiRequest, type JournaledChange, requestOf } from '#core/state';
+
+/** Names a request that will not reach Git. `why` says the cause and what to do. */
+export function notMirrored(reason: string, request: ApiRequest, object: ObjectRef, why: string): Issue {
+  const { user, verb, startedAt } = request;
+  return { reason, message: `${user}'s ${verb} of ${objectKey(object)} at ${timestamp(startedAt)} ${why}` };
+}
+
+/** `notMirrored` for each of the changes that has a request. */
+export function noticesOf(reason: string, items: readonly JournaledChange[], why: string): Issue[] {
+  return items.flatMap(({ change }) => {
+    const request = requestOf(change);
+    return request ? notMirrored(reason, request, change.object, why) : [];
+  });
+}

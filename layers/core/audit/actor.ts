@@ -1,0 +1,40 @@
+import { matchesGlob } from '#core/data';
+import type { ApiRequest } from '../state/change.ts';
+
+export type Actor = 'Applier' | 'Automation' | 'Person';
+
+const SERVICE_ACCOUNT = 'system:serviceaccount:';
+/** What Flux and Argo CD call their service accounts, field managers and user agents. */
+const APPLIER_NAMES = [
+  'kustomize-controller',
+  'helm-controller',
+  'argocd-controller',
+  'argocd-application-controller',
+  'argocd-manager',
+];
+// `system:admin` is the administrator's certificate on k3s and OpenShift.
+const MACHINE = /^(system:(?!(admin|anonymous|unsecured)$)|eks:|aksService$)/;
+
+export function isApplierName(name: string | undefined): boolean {
+  return name !== undefined && APPLIER_NAMES.includes(name);
+}
+
+/** What the client called itself, which proves nothing. */
+export function clientOf({ manager, agent }: ApiRequest): string | undefined {
+  return manager ?? agent;
+}
+
+/**
+ * Who acted, going by the authenticated caller. `applierUsers` are a claim's. The client's name only tells service
+ * accounts apart. A service account that impersonates a person, as a dashboard does, acts for that person.
+ */
+export function actorOf(request: ApiRequest, applierUsers: readonly string[] = []): Actor {
+  const { user, impersonator: caller = user, manager, agent, arn } = request;
+  const isListed = (name: string): boolean => applierUsers.some((pattern) => matchesGlob(pattern, name));
+  if (isListed(caller) || (arn !== undefined && isListed(arn))) return 'Applier';
+  if (!MACHINE.test(caller)) return 'Person';
+  const isServiceAccount = caller.startsWith(SERVICE_ACCOUNT);
+  if (isServiceAccount && isApplierName(caller.split(':').at(-1))) return 'Applier';
+  if (!MACHINE.test(user)) return 'Person';
+  return isServiceAccount && (isApplierName(manager) || isApplierName(agent)) ? 'Applier' : 'Automation';
+}
