@@ -12,6 +12,8 @@ export interface HttpRequest {
   readonly body?: Uint8Array | string;
   /** Whether sending it twice does no harm. By default only a GET is. */
   readonly repeatable?: boolean;
+  /** Opens a connection for this request alone, so that it cannot meet one that the host has closed. */
+  readonly ownConnection?: boolean;
   /** For the whole exchange, the response body included. */
   readonly timeoutMs: number;
   readonly maxResponseBytes: number;
@@ -25,20 +27,29 @@ export interface HttpResponse {
 
 const IDLE_SOCKET_MS = 20_000;
 
+interface Agents {
+  readonly plain: http.Agent;
+  readonly secure: https.Agent;
+}
+
+function createAgents(options: http.AgentOptions, tls: TlsOptions): Agents {
+  return { plain: new http.Agent(options), secure: new https.Agent({ ...options, ...tls }) };
+}
+
 /**
  * The one way to call a URL that came from a record: guarded addresses, a deadline and a size limit. It keeps
  * connections open, follows no redirect, and throws only `NetworkError`.
  */
 export class HttpClient {
   readonly #policy: NetworkPolicy;
-  readonly #plain: http.Agent;
-  readonly #secure: https.Agent;
+  readonly #kept: Agents;
+  readonly #singleUse: Agents;
 
   constructor(policy: NetworkPolicy, tls: TlsOptions = {}) {
     const lookup = guardedLookup(policy);
     this.#policy = policy;
-    this.#plain = new http.Agent({ keepAlive: true, timeout: IDLE_SOCKET_MS, lookup });
-    this.#secure = new https.Agent({ keepAlive: true, timeout: IDLE_SOCKET_MS, lookup, ...tls });
+    this.#kept = createAgents({ keepAlive: true, timeout: IDLE_SOCKET_MS, lookup }, tls);
+    this.#singleUse = createAgents({ keepAlive: false, lookup }, tls);
   }
 
   async send(request: HttpRequest): Promise<HttpResponse> {
@@ -64,8 +75,10 @@ export class HttpClient {
   }
 
   close(): void {
-    this.#plain.destroy();
-    this.#secure.destroy();
+    for (const { plain, secure } of [this.#kept, this.#singleUse]) {
+      plain.destroy();
+      secure.destroy();
+    }
   }
 
   async #exchange(request: HttpRequest, signal: AbortSignal): Promise<HttpResponse> {
@@ -87,11 +100,12 @@ export class HttpClient {
 
   #open(request: HttpRequest, signal: AbortSignal): Promise<http.IncomingMessage> {
     const { url, method = 'GET', headers, repeatable = method === 'GET' } = request;
+    const { plain, secure } = request.ownConnection ? this.#singleUse : this.#kept;
     return new Promise((resolve, reject) => {
       const outgoing =
         url.protocol === 'https:'
-          ? https.request(url, { method, headers, signal, agent: this.#secure })
-          : http.request(url, { method, headers, signal, agent: this.#plain });
+          ? https.request(url, { method, headers, signal, agent: secure })
+          : http.request(url, { method, headers, signal, agent: plain });
       let answered = false;
       outgoing.on('response', (response) => {
         answered = true;

@@ -63,6 +63,7 @@ export class HttpTransport implements Transport {
     const sameOrigin = url.origin === this.#url.origin;
     const authorization = sameOrigin ? await this.#credentials.authorizer?.header(this.#client, deadline) : undefined;
     const reads = service === 'git-upload-pack';
+    const isPush = !reads && body !== undefined;
     return (sameOrigin ? this.#client : this.#anonymousClient).send({
       url,
       method: body ? 'POST' : 'GET',
@@ -74,7 +75,9 @@ export class HttpTransport implements Transport {
         ...(authorization && { authorization }),
       },
       body,
-      repeatable: reads || !body,
+      repeatable: !isPush,
+      // After a reset on a kept connection, nothing tells whether the push had arrived.
+      ownConnection: isPush,
       timeoutMs: deadline.remaining(),
       maxResponseBytes: LIMITS.responseBytes,
     });
