@@ -33,16 +33,17 @@ export function searchAncestry(
 }
 
 /**
- * Deepens until the answer is certain. The host leaves out what `base` leads to, so a merged side branch is followed
- * only to where it forked.
+ * Deepens until the answer is certain. The host leaves out what `commit` and `base` lead to, so a merged side branch
+ * or a rewritten history is followed only to where it forked.
  */
 export async function fetchAncestry(host: UploadPack, question: AncestryQuestion): Promise<boolean> {
+  const known = question.base ? [question.commit, question.base] : [question.commit];
   for (let depth = FIRST_DEPTH; ; depth *= DEPTH_GROWTH) {
     host.session.deadline.remaining();
-    const { get, shallow } = await fetchHistory(host, question.tip, depth, question.base);
+    const { get, shallow } = await fetchHistory(host, question.tip, depth, known);
     const answer = searchAncestry(question, get, shallow);
     if (answer !== 'unknown') return answer === 'found';
-    // Without this, a rewritten history would be read to its root.
+    // A commit that the host has dropped stops nothing, so the history would be read to its root.
     if (depth === FIRST_DEPTH && (await host.lacks(question.commit, question.tip))) return false;
   }
 }

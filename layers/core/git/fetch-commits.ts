@@ -14,6 +14,8 @@ export function commitNotFound(oid: string): GitError {
 
 export interface Fetched {
   readonly get: (oid: string) => GitObject | undefined;
+  /** What the pack held. */
+  readonly objects: readonly GitObject[];
   readonly shallow: ReadonlySet<string>;
 }
 
@@ -25,8 +27,9 @@ export async function fetchObjects(
 ): Promise<Fetched> {
   const { pack, shallow } = await host.fetch(request);
   const get = (oid: string): GitObject | undefined => store.get(oid);
-  store.add(readPack(pack, { known: get, deadline: host.session.deadline }));
-  return { get, shallow };
+  const objects = readPack(pack, { known: get, deadline: host.session.deadline });
+  store.add(objects);
+  return { get, objects, shallow };
 }
 
 /** Tries a cheaper request first, and the plainer one if the host turns it down. */
@@ -55,9 +58,14 @@ export async function fetchTrees(
   store.commitsWithTrees.add(commit);
 }
 
-/** Fetches `depth` generations of commits, except `known` and its ancestors, with no trees if the host allows that. */
-export function fetchHistory(host: UploadPack, tip: string, depth: number, known?: string): Promise<Fetched> {
-  const request = { wants: [tip], depth, haves: known ? [known] : [] };
+/** Fetches `depth` generations of commits, except `haves` and their ancestors, with no trees if the host allows that. */
+export function fetchHistory(
+  host: UploadPack,
+  tip: string,
+  depth: number,
+  haves: readonly string[] = [],
+): Promise<Fetched> {
+  const request = { wants: [tip], depth, haves };
   return withFallback(
     () => fetchObjects(host, { ...request, filter: 'tree:0' }),
     () => fetchCommit(host, { ...request, filter: 'blob:none' }),
@@ -74,9 +82,11 @@ export async function fetchCommit(host: UploadPack, request: PackRequest, store?
   }
   const { refs } = await host.refs(BRANCH_PREFIX);
   const wants = [...new Set([...refs].filter(([name]) => name.startsWith(BRANCH_PREFIX)).map(([, oid]) => oid))];
+  if (wants[0] && (await host.lacks(commit, wants[0]))) throw commitNotFound(commit);
   for (let depth = Math.max(FIRST_DEPTH, request.depth ?? 0); wants.length > 0; depth *= DEPTH_GROWTH) {
     const fetched = await fetchObjects(host, { wants, depth, filter: request.filter }, store);
-    if (fetched.get(commit)) return fetched;
+    // The store may hold the commit from before the host dropped it.
+    if (fetched.objects.some(({ oid }) => oid === commit)) return fetched;
     if (fetched.shallow.size === 0) break;
   }
   throw commitNotFound(commit);

@@ -3,7 +3,7 @@ import type { CommitObject, PromiseFsClient } from 'isomorphic-git';
 import { malformed } from './base/errors.ts';
 import { commitNotFound, DEPTH_GROWTH, type Fetched, FIRST_DEPTH, fetchHistory } from './fetch-commits.ts';
 import type { Identity } from './objects/commit.ts';
-import { contentOf, type GitObject } from './objects/git-object.ts';
+import { contentOf, type GitObject, wholeObject } from './objects/git-object.ts';
 import type { Remote } from './remote.ts';
 
 const MAX_PAGE_DEPTH = 8192;
@@ -56,12 +56,23 @@ export async function* walkHistory(
   }
 }
 
+/** Git allows these line separators in a name, and isomorphic-git throws on them. */
+function withPlainHeaders(commit: GitObject): GitObject {
+  const text = contentOf(commit).toString();
+  const [headers = ''] = text.split('\n\n', 1);
+  const plain = headers.replace(/[\r\u2028\u2029]/g, ' ');
+  return plain === headers ? commit : wholeObject('commit', Buffer.from(plain + text.slice(headers.length)));
+}
+
 async function decodeCommit(object: GitObject): Promise<HistoryCommit> {
   const { default: git } = await import('isomorphic-git');
   const { oid } = object;
-  const { commit } = await git.readCommit({ fs: fileSystemWith(object), gitdir: '/', oid }).catch(() => {
-    throw malformed(`a damaged commit, ${oid}`);
-  });
+  const readable = withPlainHeaders(object);
+  const { commit } = await git
+    .readCommit({ fs: fileSystemWith(readable), gitdir: '/', oid: readable.oid })
+    .catch(() => {
+      throw malformed(`a damaged commit, ${oid}`);
+    });
   const identity = ({ name, email, timestamp }: CommitObject['author']): Identity => ({
     name,
     email,

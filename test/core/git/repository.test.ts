@@ -1,8 +1,14 @@
 import { randomBytes } from 'node:crypto';
+import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { collect } from '#core/data';
+import { ObjectCache } from '../../../layers/core/git/objects/object-cache.ts';
+import { createTransport } from '../../../layers/core/git/open-repository.ts';
+import { Remote } from '../../../layers/core/git/remote.ts';
+import { RemoteRepository } from '../../../layers/core/git/repository.ts';
 import { runGit } from '../../../lib/local/git-server.ts';
 import { type GitServer, startGitServer, type TestRepository } from '../../support/git-server.ts';
-import { commitFiles, manyFiles, openCold, prepare, problem, textAt } from './scenario.ts';
+import { commitFiles, manyFiles, network, openCold, prepare, problem, textAt } from './scenario.ts';
 
 let server: GitServer;
 beforeAll(async () => {
@@ -95,6 +101,38 @@ describe.each([
     expect(received(remote)).toBeLessThan(15_000);
   });
 
+  it('tells a force-push from a push without reading old history', async () => {
+    const { remote } = await create();
+    const commit = await addHistory(remote, 1000);
+    const fork = await remote.git('rev-parse', 'main~3');
+    const contains = (tip: string) => openCold(remote).contains({ tip, commit, base: undefined });
+    expect(await contains(await addHistory(remote, 20, 'main', 1_900_000_000))).toBe(true);
+    await remote.forcePush(fork);
+    expect([await contains(fork), await contains(await addHistory(remote, 20, 'main', 2e9))]).toEqual([false, false]);
+    expect(received(remote)).toBeLessThan(30_000);
+  });
+
+  it('knows ancestors as Git does, among merges with dates out of order', async () => {
+    const { remote } = await create();
+    const draws = fc.sample(fc.noBias(fc.nat(999)), { seed: 1, numRuns: 400 });
+    const draw = (below: number) => draws.pop() % below;
+    const commits = Array.from({ length: 90 }, (_, index) => {
+      const parent = () => `:${Math.max(1, index - draw(5))}`;
+      const parents = index === 0 ? '' : `from ${parent()}\n${index % 4 === 0 ? `merge ${parent()}\n` : ''}`;
+      const committer = `committer P <p@example.com> ${1_800_000_000 + draw(999)} +0000`;
+      return `commit refs/heads/b${index}\nmark :${index + 1}\n${committer}\ndata <<.\n${index}\n.\n${parents}`;
+    });
+    await runGit(['fast-import', '--quiet'], { cwd: remote.directory, input: commits.join('\n') });
+    const answers = new Set();
+    for (let round = 0; round < 15; round++) {
+      const [tip, commit] = (await remote.git('rev-parse', `b${60 + draw(30)}`, `b${draw(90)}`)).split('\n');
+      const expected = (await remote.git('rev-list', tip)).includes(commit);
+      expect(await openCold(remote).contains({ tip, commit, base: undefined })).toBe(expected);
+      answers.add(expected);
+    }
+    expect(answers.size).toBe(2);
+  });
+
   it('lists history as git log does, and checks out an old commit', async () => {
     const { remote, repository } = await create({ a: 'old' });
     const root = (await remote.tip()) as string;
@@ -102,18 +140,14 @@ describe.each([
     await addHistory(remote, 30);
     await remote.commit({ a: 'new' }, { merge: side });
     const tip = await addHistory(remote, 3, 'main', 1_900_000_000);
-    const collect = async (options = {}) => {
-      const commits = [];
-      for await (const commit of repository.history(tip, options)) commits.push(commit);
-      return commits;
-    };
-    const all = await collect();
+    const history = (options = {}) => collect(repository.history(tip, options));
+    const all = await history();
     expect(all.map(({ oid, parents, message }) => ({ oid, parents, message }))).toEqual(
       (await remote.log()).map(({ oid, parents, message }) => ({ oid, parents, message })),
     );
     expect(all[0].author).toEqual({ name: 'P', email: 'p@example.com', time: 1_900_000_002_000 });
-    expect(await collect({ limit: 2 })).toEqual(all.slice(0, 2));
-    expect(await collect({ since: 1_900_000_000_000 })).toEqual(all.slice(0, 3));
+    expect(await history({ limit: 2 })).toEqual(all.slice(0, 2));
+    expect(await history({ since: 1_900_000_000_000 })).toEqual(all.slice(0, 3));
     expect(await textAt(await repository.checkout(root), 'a')).toBe('old');
     await expect(repository.checkout('1'.repeat(40))).rejects.toMatchObject(problem('CommitNotFound'));
   });
@@ -149,6 +183,24 @@ describe('fetching', () => {
     const tip = await addHistory(remote, 1000);
     expect(await openCold(remote).contains({ tip, commit: '1'.repeat(40), base: '2'.repeat(40) })).toBe(false);
     expect(received(remote)).toBeLessThan(10_000);
+  });
+
+  it('does not search the branches for a commit that the host has dropped', async () => {
+    const remote = await server.createRepository(undefined, { big: noise(100_000) });
+    await addHistory(remote, 1000);
+    await expect(openCold(remote).checkout('1'.repeat(40))).rejects.toMatchObject(problem('CommitNotFound'));
+    expect(received(remote)).toBeLessThan(5000);
+  });
+
+  it.each(['A\rB', 'A\u2028B', 'A\u2029B'])('reads the history of the author %j', async (name) => {
+    const remote = await server.createRepository(undefined, { a: '1' });
+    const parent = await remote.tip();
+    const oid = await remote.commit({}, { author: { name, email: 'a@example.com' }, message: 'One\u2028two' });
+    expect((await remote.log())[0].author.name).toBe(name);
+    expect(await collect(openCold(remote).history(oid))).toMatchObject([
+      { oid, parents: [parent], author: { name: 'A B', email: 'a@example.com' }, message: 'One\u2028two\n' },
+      { oid: parent },
+    ]);
   });
 
   it('reads history from a host that allows only the blob filter', async () => {
@@ -265,6 +317,39 @@ describe('pushing', () => {
     const to = await commitFiles(second, { 'live/two': '2' });
     expect(await repository.push({ updates: [{ ref: 'main', from: first.from, to }] })).toEqual({ outcome: 'pushed' });
     expect((await remote.log()).slice(0, 2).map(({ files }) => files)).toEqual([['live/two'], ['live/one']]);
+  });
+
+  it('lands once although the host has closed the connection of the advertisement', async () => {
+    const remote = await server.createRepository(undefined, { a: '1' });
+    const change = await prepare(openCold(remote), { a: noise(200_000) });
+    const used = new WeakSet();
+    // To the client, a reset at its next request is the same as a close that it has not noticed yet.
+    remote.intercept = async ({ socket, method }, _, serve) => {
+      if (method === 'POST' && used.has(socket)) return undefined;
+      used.add(socket);
+      return serve();
+    };
+    expect(await change.push()).toEqual({ outcome: 'pushed' });
+    expect([remote.pushes, await remote.tip()]).toEqual([1, change.to]);
+  });
+
+  it('sends a commit that was made again in an older generation of the cache', async () => {
+    const remote = await server.createRepository(undefined, { a: '1' });
+    const cache = new ObjectCache(0);
+    const repository = new RemoteRepository(
+      new Remote(createTransport(remote.url, remote.secret, network), 30_000),
+      cache,
+    );
+    const first = await prepare(repository, { a: '2' });
+    await first.push();
+    const older = cache.current;
+    await repository.fetch('main');
+    expect(cache.current).not.toBe(older);
+    await remote.forcePush(first.from);
+    await remote.git('gc', '--quiet', '--prune=now');
+    expect(await commitFiles(await repository.checkout(first.from), { a: '2' })).toBe(first.to);
+    expect(await first.push()).toEqual({ outcome: 'pushed' });
+    await remote.fsck();
   });
 
   it('gives up at the deadline on a push that then lands', async () => {

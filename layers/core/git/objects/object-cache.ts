@@ -37,9 +37,10 @@ export class ObjectCache {
     return this.#current;
   }
 
-  /** The newest store from which this commit can be checked out. */
+  /** The newest store from which this commit can be checked out, or one that has made it again and must push it. */
   storeOf(commit: string): ObjectStore | undefined {
-    return this.#stores().find((store) => store.commitsWithTrees.has(commit));
+    const stores = this.#stores().filter((store) => store.commitsWithTrees.has(commit));
+    return stores.find((store) => store.local.has(commit)) ?? stores[0];
   }
 
   markPublished(commit: string): void {
