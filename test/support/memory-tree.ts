@@ -60,6 +60,14 @@ export class MemoryTree implements FileTree {
     return new Map(files.map((file) => [file.oid, this.blobs.get(file.oid) as Buffer]));
   }
 
+  async *readEach(files: readonly TreeFile[]): AsyncGenerator<[TreeFile, Buffer]> {
+    if (files.length > 0) this.calls.reads++;
+    for (const file of files) {
+      this.calls.blobs.push(file.path);
+      yield [file, this.blobs.get(file.oid) as Buffer];
+    }
+  }
+
   async write(path: string, content: Buffer) {
     let blocked = Boolean(unsafePathReason(path) || this.filesBelow.get(path));
     blocked ||= (this.files.get(path)?.type ?? 'file') !== 'file';

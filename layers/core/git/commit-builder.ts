@@ -28,23 +28,28 @@ export interface CommitBuilder extends FileTree {
   commit(options: CommitOptions): Promise<string | undefined>;
 }
 
-/** Brings the objects into the builder's store, in one round trip. */
-type FetchMissing = (oids: readonly string[]) => Promise<void>;
+/** Fetches what a builder's store lacks. */
+export interface ObjectSource {
+  /** Brings the tree into the store. */
+  tree(oid: string): Promise<void>;
+  /** Fetches at least the first blob. What it does not return is in the store. */
+  blobs(oids: Iterable<string>): Promise<readonly GitObject[]>;
+}
 
 /** A commit's files in memory. Directories and file contents are loaded when they are first needed. */
 export class Checkout implements CommitBuilder {
   readonly #store: ObjectStore;
-  readonly #fetchMissing: FetchMissing;
+  readonly #source: ObjectSource;
   #root = new Directory();
   #head: string | undefined;
 
-  private constructor(store: ObjectStore, fetchMissing: FetchMissing) {
+  private constructor(store: ObjectStore, source: ObjectSource) {
     this.#store = store;
-    this.#fetchMissing = fetchMissing;
+    this.#source = source;
   }
 
-  static async open(store: ObjectStore, parent: string | undefined, fetchMissing: FetchMissing): Promise<Checkout> {
-    const checkout = new Checkout(store, fetchMissing);
+  static async open(store: ObjectStore, parent: string | undefined, source: ObjectSource): Promise<Checkout> {
+    const checkout = new Checkout(store, source);
     if (!parent) return checkout;
     const { tree } = treeAndParents(checkout.#object(parent, 'commit'));
     checkout.#root = new Directory(await checkout.#tree(tree));
@@ -102,16 +107,21 @@ export class Checkout implements CommitBuilder {
   }
 
   async read(files: readonly TreeFile[]): Promise<Map<string, Buffer>> {
-    // A submodule's commit is in another repository.
-    const oids = [...new Set(files.filter(({ type }) => type !== 'submodule').map(({ oid }) => oid))];
-    const missing = oids.filter((oid) => !this.#store.get(oid));
-    if (missing.length > 0) await this.#fetchMissing(missing);
-    const blobs = oids.map((oid) => this.#object(oid, 'blob'));
-    if (blobs.reduce((sum, { size }) => sum + size, 0) > LIMITS.readBytes) {
-      const limit = `${LIMITS.readBytes / MIB} MiB`;
-      throw new GitError('LimitExceeded', `the files to read are over ${limit} together; use a smaller folder`);
+    const blobs = new Map<string, GitObject>();
+    let bytes = 0;
+    for await (const [{ oid }, blob] of this.#blobsOf(files)) {
+      if (!blobs.has(oid)) bytes += blob.size;
+      if (bytes > LIMITS.readBytes) {
+        const limit = `${LIMITS.readBytes / MIB} MiB`;
+        throw new GitError('LimitExceeded', `the files to read are over ${limit} together; use a smaller folder`);
+      }
+      blobs.set(oid, blob);
     }
-    return new Map(blobs.map((blob) => [blob.oid, Buffer.from(contentOf(blob))]));
+    return new Map(Array.from(blobs, ([oid, blob]) => [oid, Buffer.from(contentOf(blob))]));
+  }
+
+  async *readEach(files: readonly TreeFile[]): AsyncGenerator<[TreeFile, Buffer]> {
+    for await (const [file, blob] of this.#blobsOf(files)) yield [file, Buffer.from(contentOf(blob))];
   }
 
   async write(path: string, content: Buffer): Promise<TreeFile> {
@@ -161,6 +171,24 @@ export class Checkout implements CommitBuilder {
     return commit.oid;
   }
 
+  async *#blobsOf(all: readonly TreeFile[]): AsyncGenerator<[TreeFile, GitObject]> {
+    // A submodule's commit is in another repository.
+    const files = all.filter(({ type }) => type !== 'submodule');
+    // The store may drop a batch before it is used up.
+    let batch = new Map<string, GitObject>();
+    for (const [index, file] of files.entries()) {
+      if (!batch.has(file.oid) && !this.#store.get(file.oid)) {
+        const fetched = await this.#source.blobs(this.#missingFrom(files, index));
+        batch = new Map(fetched.filter(({ type }) => type === 'blob').map((blob) => [blob.oid, blob]));
+      }
+      yield [file, batch.get(file.oid) ?? this.#object(file.oid, 'blob')];
+    }
+  }
+
+  *#missingFrom(files: readonly TreeFile[], start: number): Generator<string> {
+    for (const { oid } of files.slice(start)) if (!this.#store.get(oid)) yield oid;
+  }
+
   #fileToReplace(path: string, folders: readonly string[], name: string): Entry | undefined {
     let directory: Directory | undefined = this.#root;
     for (const folder of folders) {
@@ -200,7 +228,7 @@ export class Checkout implements CommitBuilder {
   }
 
   async #tree(oid: string): Promise<GitObject> {
-    if (!this.#store.get(oid)) await this.#fetchMissing([oid]);
+    if (!this.#store.get(oid)) await this.#source.tree(oid);
     return this.#object(oid, 'tree');
   }
 

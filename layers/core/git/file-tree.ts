@@ -15,8 +15,10 @@ export interface FileTree {
   stat(path: string): Promise<TreeFile | undefined>;
   /** An id that changes whenever anything below the directory does; `undefined` if it does not exist. */
   directoryId(directory: string): Promise<string | undefined>;
-  /** Contents by oid. Ask for many at once: what is missing costs one round trip. */
+  /** Contents by oid. Ask for many at once, as they share round trips. Throws if they are over 128 MiB together. */
   read(files: readonly TreeFile[]): Promise<Map<string, Buffer>>;
+  /** Each file with its content, in order, fetched in batches as the loop reaches them. It holds few at a time. */
+  readEach(files: readonly TreeFile[]): AsyncIterable<[TreeFile, Buffer]>;
   /**
    * Creates or replaces a regular file, keeping its mode. Throws a `Problem` with the reason `PathBlocked`, and changes
    * nothing, if the path is unsafe, is a directory, symlink or submodule, or leads through anything but directories.
@@ -37,6 +39,7 @@ export function confineTree(tree: FileTree, mayWrite: (path: string) => boolean)
     stat: (path) => tree.stat(path),
     directoryId: (directory) => tree.directoryId(directory),
     read: (files) => tree.read(files),
+    readEach: (files) => tree.readEach(files),
     write: async (path, content) => tree.write(checked(path), content),
     remove: async (path) => tree.remove(checked(path)),
   };

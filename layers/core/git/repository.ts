@@ -1,8 +1,10 @@
 import { LRUCache } from 'lru-cache';
 import { type AncestryQuestion, fetchAncestry, searchAncestry } from './ancestry.ts';
-import { Checkout, type CommitBuilder } from './commit-builder.ts';
-import { type Fetched, fetchCommit, fetchObjects, fetchTrees, withFallback } from './fetch-commits.ts';
+import { Checkout, type CommitBuilder, type ObjectSource } from './commit-builder.ts';
+import { BlobFetcher } from './fetch-blobs.ts';
+import { fetchCommit, fetchObjects, fetchTrees, withFallback } from './fetch-commits.ts';
 import { type HistoryCommit, type HistoryOptions, walkHistory } from './history.ts';
+import type { GitObject } from './objects/git-object.ts';
 import type { ObjectCache } from './objects/object-cache.ts';
 import type { ObjectStore } from './objects/object-store.ts';
 import { advertise, BRANCH_PREFIX } from './protocol/advertisement.ts';
@@ -37,12 +39,14 @@ export interface Repository {
 export class RemoteRepository implements Repository {
   readonly #remote: Remote;
   readonly #cache: ObjectCache;
+  readonly #blobs: BlobFetcher;
   /** The last tip of each ref that was fetched or pushed. */
   readonly #tips = new LRUCache<string, string>({ max: REMEMBERED_TIPS });
 
   constructor(remote: Remote, cache: ObjectCache) {
     this.#remote = remote;
     this.#cache = cache;
+    this.#blobs = new BlobFetcher(remote);
   }
 
   async tip(branch: string): Promise<string | undefined> {
@@ -85,7 +89,7 @@ export class RemoteRepository implements Repository {
     if (parent && !store.commitsWithTrees.has(parent)) {
       await this.#remote.read((host) => fetchTrees(host, store, parent, this.#tipsIn(store)));
     }
-    return Checkout.open(store, parent, (oids) => this.#fetchMissing(store, oids, parent));
+    return Checkout.open(store, parent, this.#sourceFor(store, parent));
   }
 
   async push(request: PushRequest): Promise<PushResult> {
@@ -101,16 +105,31 @@ export class RemoteRepository implements Repository {
     yield* walkHistory(this.#remote, tip, options);
   }
 
-  async #fetchMissing(store: ObjectStore, oids: readonly string[], parent: string | undefined): Promise<void> {
-    checkOids(...oids);
-    // The host does not have local commits, so take the nearest ancestor that it has.
-    const published = parent && store.local.has(parent) ? store.unpublished(parent)[0]?.parent : parent;
-    await this.#remote.read((host) => {
-      const byOid = (): Promise<Fetched> => fetchObjects(host, { wants: oids, filter: 'blob:none' }, store);
+  #sourceFor(store: ObjectStore, parent: string | undefined): ObjectSource {
+    // Some hosts refuse requests for single objects; the commit is then fetched with all of its files.
+    const orWholeCommit = async (byOid: () => Promise<readonly GitObject[]>): Promise<readonly GitObject[]> => {
+      // The host does not have local commits, so take the nearest ancestor that it has.
+      const published = parent && store.local.has(parent) ? store.unpublished(parent)[0]?.parent : parent;
       if (!published) return byOid();
-      // Some hosts refuse requests for single objects; the commit is then fetched with all of its files.
-      return withFallback(byOid, () => fetchCommit(host, { wants: [published], depth: 1 }, store));
-    });
+      return withFallback(byOid, async () => {
+        await this.#remote.read((host) => fetchCommit(host, { wants: [published], depth: 1 }, store));
+        return [];
+      });
+    };
+    return {
+      tree: async (oid) => {
+        const request = { wants: [oid], filter: 'blob:none' } as const;
+        await orWholeCommit(
+          async () => (await this.#remote.read((host) => fetchObjects(host, request, store))).objects,
+        );
+      },
+      blobs: (oids) =>
+        orWholeCommit(async () => {
+          const blobs = await this.#blobs.fetch(oids);
+          store.recent.add(blobs);
+          return blobs;
+        }),
+    };
   }
 
   #rememberTip(ref: string, tip: string): void {

@@ -1,13 +1,10 @@
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { ObjectCache } from '../../../layers/core/git/objects/object-cache.ts';
-import { createTransport } from '../../../layers/core/git/open-repository.ts';
-import { Remote } from '../../../layers/core/git/remote.ts';
-import { RemoteRepository } from '../../../layers/core/git/repository.ts';
 import { runGit } from '../../../lib/local/git-server.ts';
 import { type GitServer, startGitServer } from '../../support/git-server.ts';
 import { MemoryTree } from '../../support/memory-tree.ts';
-import { commitFiles, details, manyFiles, network, openCold, prepare, problem, textAt } from './scenario.ts';
+import { commitFiles, details, manyFiles, openCold, openWithCache, prepare, problem, textAt } from './scenario.ts';
 
 let server: GitServer;
 beforeAll(async () => {
@@ -188,7 +185,7 @@ describe('a commit builder', () => {
   it('outlives the cache, which stays bounded as pushes go on', async () => {
     const remote = await server.createRepository(undefined, manyFiles(20));
     const cache = new ObjectCache(20_000);
-    const repository = new RemoteRepository(new Remote(createTransport(remote.url, {}, network), 30_000), cache);
+    const repository = openWithCache(remote, cache);
     const early = await prepare(repository, { early: '1' });
     const stores = new Set();
     for (let index = 0; index < 8; index++) {

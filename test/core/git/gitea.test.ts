@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { createSigner } from '#core/git';
 import { type Gitea, startGitea } from '../../support/gitea.ts';
@@ -41,6 +42,15 @@ describe.skipIf(lacks('gitea', 'ssh-keygen'))('a real Gitea', () => {
     await remote.bare.fsck();
     await expect.poll(() => pushed, { timeout: 60_000 }).toContain(to);
     await receiver.stop();
+  });
+
+  it('splits a batch of files that is too long for one reply over SSH', async () => {
+    const large = await gitea.createRepository('large');
+    await large.bare.commit({ a: randomBytes(9_000_000), b: randomBytes(9_000_000) });
+    const repository = openCold({ url: large.sshUrl, secret: await large.addKey() });
+    const builder = await repository.checkout(await repository.fetch('main'));
+    const contents = await builder.read(await builder.list(''));
+    expect([...contents.values()].map(({ length }) => length)).toEqual([9_000_000, 9_000_000]);
   });
 
   it("passes on Gitea's words for a protected branch", async () => {

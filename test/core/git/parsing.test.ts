@@ -59,7 +59,7 @@ it('refuses to list a few trees that name each other a billion times', async () 
   }
   const commit = wholeObject('commit', formatCommit(target.oid, undefined, details()));
   store.add([commit]);
-  const builder = await Checkout.open(store, commit.oid, async () => {});
+  const builder = await Checkout.open(store, commit.oid, { tree: async () => {}, blobs: async () => [] });
   expect(await builder.stat('1/2/3')).toMatchObject({ type: 'file' });
   await expect(builder.list('')).rejects.toMatchObject(problem('LimitExceeded'));
 });

@@ -3,12 +3,9 @@ import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { collect } from '#core/data';
 import { ObjectCache } from '../../../layers/core/git/objects/object-cache.ts';
-import { createTransport } from '../../../layers/core/git/open-repository.ts';
-import { Remote } from '../../../layers/core/git/remote.ts';
-import { RemoteRepository } from '../../../layers/core/git/repository.ts';
 import { runGit } from '../../../lib/local/git-server.ts';
 import { type GitServer, startGitServer, type TestRepository } from '../../support/git-server.ts';
-import { commitFiles, manyFiles, network, openCold, prepare, problem, textAt } from './scenario.ts';
+import { commitFiles, manyFiles, openCold, openWithCache, prepare, problem, textAt } from './scenario.ts';
 
 let server: GitServer;
 beforeAll(async () => {
@@ -336,10 +333,7 @@ describe('pushing', () => {
   it('sends a commit that was made again in an older generation of the cache', async () => {
     const remote = await server.createRepository(undefined, { a: '1' });
     const cache = new ObjectCache(0);
-    const repository = new RemoteRepository(
-      new Remote(createTransport(remote.url, remote.secret, network), 30_000),
-      cache,
-    );
+    const repository = openWithCache(remote, cache);
     const first = await prepare(repository, { a: '2' });
     await first.push();
     const older = cache.current;

@@ -1,5 +1,9 @@
 import { expect } from 'vitest';
 import { type CommitBuilder, forgetRepositories, openRepository, type Repository } from '#core/git';
+import type { ObjectCache } from '../../../layers/core/git/objects/object-cache.ts';
+import { createTransport } from '../../../layers/core/git/open-repository.ts';
+import { Remote } from '../../../layers/core/git/remote.ts';
+import { RemoteRepository } from '../../../layers/core/git/repository.ts';
 
 export const network = { allowLoopback: true, allowPlainHttp: true };
 const person = { name: 'Author', email: 'author@example.com', time: 1_700_000_000_000 };
@@ -9,6 +13,10 @@ export const details = (message = 'Change') => ({ author: person, committer: per
 export function openCold({ url, secret }: { url: string; secret?: Record<string, string> }, timeoutMs?: number) {
   forgetRepositories();
   return openRepository({ url, secret, network, timeoutMs });
+}
+
+export function openWithCache({ url, secret }: { url: string; secret: Record<string, string> }, cache: ObjectCache) {
+  return new RemoteRepository(new Remote(createTransport(url, secret, network), 30_000), cache);
 }
 
 export async function commitFiles(builder: CommitBuilder, files: Record<string, string | null>, message?: string) {

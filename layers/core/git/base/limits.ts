@@ -15,7 +15,7 @@ export const LIMITS = {
   deltaDepth: 4095,
   listedEntries: 1_000_000,
   pathDepth: 256,
-  readBytes: 512 * MIB,
+  readBytes: 128 * MIB,
 } as const;
 
 /** The time that one call has for all of its requests. */

@@ -21,12 +21,17 @@ export interface GitObject {
 }
 
 /** What a map entry, an object and a buffer view cost beside their bytes. */
-export const OBJECT_OVERHEAD_BYTES = 400;
+const OBJECT_OVERHEAD_BYTES = 400;
 
 const contentCache = /* @__PURE__ */ new LRUCache<string, Buffer>({
   maxSize: 16 * MIB,
   sizeCalculation: (content) => content.buffer.byteLength + OBJECT_OVERHEAD_BYTES,
 });
+
+/** An estimate of the memory that these objects hold. */
+export function bytesHeldBy(objects: readonly GitObject[]): number {
+  return objects.reduce((sum, { payload }) => sum + payload.length + OBJECT_OVERHEAD_BYTES, 0);
+}
 
 export function isOid(text: string): boolean {
   return /^[0-9a-f]{40}$/.test(text);

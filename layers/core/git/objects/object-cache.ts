@@ -19,7 +19,10 @@ export class ObjectCache {
   }
 
   get bytes(): number {
-    return this.#current.bytes + (this.#unpushed?.bytes ?? 0);
+    return [this.#current, this.#unpushed].reduce(
+      (sum, store) => sum + (store ? store.bytes + store.recent.bytes : 0),
+      0,
+    );
   }
 
   get current(): ObjectStore {

@@ -1,4 +1,5 @@
-import { type GitObject, OBJECT_OVERHEAD_BYTES } from './git-object.ts';
+import { bytesHeldBy, type GitObject } from './git-object.ts';
+import { RecentBlobs } from './recent-blobs.ts';
 
 /** A commit made here that the remote is not known to have. */
 export interface LocalCommit {
@@ -8,27 +9,26 @@ export interface LocalCommit {
   readonly objects: readonly GitObject[];
 }
 
-/** Objects in memory. A store only grows; memory is freed by letting go of the whole store. */
+/** Objects in memory. But for `recent`, a store only grows; memory is freed by letting go of the whole store. */
 export class ObjectStore {
   readonly local = new Map<string, LocalCommit>();
   /** Commits whose trees were fetched or made, as opposed to those seen only as history. */
   readonly commitsWithTrees = new Set<string>();
   readonly #objects = new Map<string, GitObject>();
-  /** An estimate of the memory held. */
+  /** The blobs that were fetched by their ids. */
+  readonly recent = new RecentBlobs();
+  /** An estimate of the memory held, without `recent`. */
   bytes = 0;
   /** The size in bytes of the largest single `add`. */
   largestAddition = 0;
 
   get(oid: string): GitObject | undefined {
-    return this.#objects.get(oid);
+    return this.#objects.get(oid) ?? this.recent.get(oid);
   }
 
   add(objects: readonly GitObject[]): void {
-    let bytes = 0;
-    for (const object of objects) {
-      bytes += object.payload.length + OBJECT_OVERHEAD_BYTES;
-      if (!this.#objects.has(object.oid)) this.#objects.set(object.oid, object);
-    }
+    for (const object of objects) if (!this.#objects.has(object.oid)) this.#objects.set(object.oid, object);
+    const bytes = bytesHeldBy(objects);
     this.bytes += bytes;
     this.largestAddition = Math.max(this.largestAddition, bytes);
   }

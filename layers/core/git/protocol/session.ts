@@ -8,7 +8,8 @@ export interface Session {
   readonly deadline: Deadline;
   readonly clean: Clean;
   advertise(service: Service): Promise<Buffer>;
-  exchange(service: Service, request: Buffer): Promise<Buffer>;
+  /** Throws `LimitExceeded` as soon as the reply passes `maxBytes`. */
+  exchange(service: Service, request: Buffer, maxBytes?: number): Promise<Buffer>;
   close(): void;
 }
 

@@ -14,6 +14,8 @@ export interface PackRequest {
   readonly depth?: number;
   /** Ignored by a host that has no filters. */
   readonly filter?: 'blob:none' | 'tree:0';
+  /** A lower limit than usual for the reply. */
+  readonly maxBytes?: number | undefined;
 }
 
 interface PackReply {
@@ -51,7 +53,7 @@ export class UploadPack {
   }
 
   async #fetchV2(request: PackRequest): Promise<PackReply> {
-    const reader = await this.#command('fetch', [...this.#fetchArguments(request), 'done']);
+    const reader = await this.#command('fetch', [...this.#fetchArguments(request), 'done'], request.maxBytes);
     let shallow = new Set<string>();
     for (let header = reader.line(); header !== 'packfile'; header = reader.line()) {
       if (header === undefined) throw malformed('no pack');
@@ -83,7 +85,10 @@ export class UploadPack {
     const common = commonCapabilities(this.#advertisement, wanted);
     const { wants, shallows, haves } = negotiation(request, capabilities.has('shallow'));
     const first = [wants[0], ...common].join(' ');
-    const reader = await this.#send(lines([first, ...wants.slice(1), ...shallows]) + FLUSH + lines([...haves, 'done']));
+    const reader = await this.#send(
+      lines([first, ...wants.slice(1), ...shallows]) + FLUSH + lines([...haves, 'done']),
+      request.maxBytes,
+    );
     const shallow = shallowIn(shallows.length > 0 ? reader.section() : []);
     while (/^[0-9a-f]{4}(ACK|NAK|ERR)/.test(reader.rest.toString('latin1', 0, 7))) reader.next();
     return { pack: common.includes(band) ? reader.sideBand().data : reader.rest, shallow };
@@ -93,13 +98,13 @@ export class UploadPack {
     return this.#advertisement.capabilities.get(command)?.split(' ').includes(feature) ?? false;
   }
 
-  #command(name: string, parameters: readonly string[]): Promise<PacketReader> {
+  #command(name: string, parameters: readonly string[], maxBytes?: number): Promise<PacketReader> {
     const header = [`command=${name}`, ...commonCapabilities(this.#advertisement, [])];
-    return this.#send(lines(header) + DELIMITER + lines(parameters) + FLUSH);
+    return this.#send(lines(header) + DELIMITER + lines(parameters) + FLUSH, maxBytes);
   }
 
-  async #send(body: string): Promise<PacketReader> {
-    return new PacketReader(await this.session.exchange(SERVICE, Buffer.from(body)), this.session.clean);
+  async #send(body: string, maxBytes?: number): Promise<PacketReader> {
+    return new PacketReader(await this.session.exchange(SERVICE, Buffer.from(body), maxBytes), this.session.clean);
   }
 }
 

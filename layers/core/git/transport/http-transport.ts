@@ -31,9 +31,9 @@ export class HttpTransport implements Transport {
       deadline,
       clean: (text) => this.#clean(text),
       advertise: (service) => this.#advertise(service, deadline),
-      exchange: async (service, body) => {
+      exchange: async (service, body, maxBytes) => {
         const url = new URL(`${this.#locations.get(service) ?? this.#url.href}/${service}`);
-        return this.#bodyOf(await this.#send(url, service, deadline, body), url, service, 'result');
+        return this.#bodyOf(await this.#send(url, service, deadline, body, maxBytes), url, service, 'result');
       },
       close: () => {},
     };
@@ -59,7 +59,13 @@ export class HttpTransport implements Transport {
     throw malformed(`more than ${MAX_REDIRECTS} redirects`);
   }
 
-  async #send(url: URL, service: Service, deadline: Deadline, body?: Buffer): Promise<HttpResponse> {
+  async #send(
+    url: URL,
+    service: Service,
+    deadline: Deadline,
+    body?: Buffer,
+    maxBytes: number = LIMITS.responseBytes,
+  ): Promise<HttpResponse> {
     const sameOrigin = url.origin === this.#url.origin;
     const authorization = sameOrigin ? await this.#credentials.authorizer?.header(this.#client, deadline) : undefined;
     const reads = service === 'git-upload-pack';
@@ -79,7 +85,7 @@ export class HttpTransport implements Transport {
       // After a reset on a kept connection, nothing tells whether the push had arrived.
       ownConnection: isPush,
       timeoutMs: deadline.remaining(),
-      maxResponseBytes: LIMITS.responseBytes,
+      maxResponseBytes: maxBytes,
     });
   }
 

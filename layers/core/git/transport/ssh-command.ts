@@ -16,6 +16,7 @@ export class SshCommand {
   readonly #url: RepositoryUrl;
   readonly #clean: Clean;
   #received = 0;
+  #maxBytes: number = LIMITS.responseBytes;
   #errors = '';
 
   private constructor(channel: ClientChannel, url: RepositoryUrl, clean: Clean) {
@@ -45,7 +46,8 @@ export class SshCommand {
     return command;
   }
 
-  async finish(request: Buffer): Promise<Buffer> {
+  async finish(request: Buffer, maxBytes: number = LIMITS.responseBytes): Promise<Buffer> {
+    this.#maxBytes = maxBytes;
     this.#channel.end(request);
     const chunks: Buffer[] = [];
     for (let chunk = await this.#next(); chunk; chunk = await this.#next()) chunks.push(chunk);
@@ -82,7 +84,7 @@ export class SshCommand {
     const { done, value } = await this.#output.next();
     if (done) return undefined;
     this.#received += value.length;
-    if (this.#received > LIMITS.responseBytes) throw overLimit(`the host sent over ${LIMITS.responseBytes / MIB} MiB`);
+    if (this.#received > this.#maxBytes) throw overLimit(`the host sent over ${this.#maxBytes / MIB} MiB`);
     return value;
   }
 

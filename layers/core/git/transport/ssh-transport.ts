@@ -100,10 +100,10 @@ export class SshTransport implements Transport {
         waiting.set(service, command);
         return command.advertisement;
       },
-      exchange: async (service, request) => {
+      exchange: async (service, request, maxBytes) => {
         const command = waiting.get(service) ?? (await start(service));
         waiting.delete(service);
-        return Promise.race([command.finish(request), failure]);
+        return Promise.race([command.finish(request, maxBytes), failure]);
       },
     };
   }

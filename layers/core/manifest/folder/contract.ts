@@ -56,7 +56,7 @@ export type FolderProblem = Findings['problems'][number];
  * meanwhile. A refusal is a `Problem` that names the file and the fix, and leaves the tree as it was.
  */
 export interface Folder {
-  /** Reads the files that these objects need in one round trip. */
+  /** Announces the objects that are used next, in order. Their files are then read a few megabytes at a time. */
   prefetch(ids: readonly DocumentId[]): Promise<void>;
   read(id: DocumentId): Promise<StoredObject | undefined>;
   write(id: DocumentId, request: WriteRequest): Promise<WriteResult>;

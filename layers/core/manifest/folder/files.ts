@@ -4,6 +4,9 @@ import { SourceFile } from './source-file.ts';
 
 /** Parsed files take some tens of times their size, so few are kept. */
 const CACHED_BYTES = 8 * 1024 * 1024;
+const READ_AHEAD_BYTES = CACHED_BYTES / 2;
+
+const sizeOf = (file: SourceFile): number => file.content.length + 1024;
 
 /** New contents by path; `undefined` removes a file. */
 export type Changes = ReadonlyMap<string, SourceFile | undefined>;
@@ -13,14 +16,16 @@ export class Files {
   readonly tree: FileTree;
   readonly #cache = new LRUCache<string, { oid: string; file: SourceFile }>({
     maxSize: CACHED_BYTES,
-    sizeCalculation: ({ file }) => file.content.length + 1024,
+    sizeCalculation: ({ file }) => sizeOf(file),
   });
+  /** What `prefetch` announced and has not been read yet, by path. */
+  #expected = new Map<string, TreeFile>();
 
   constructor(tree: FileTree) {
     this.tree = tree;
   }
 
-  /** Those of the paths that are regular files, read in one round trip, as they will be after `pending`. */
+  /** Those of the paths that are regular files, read together, as they will be after `pending`. */
   async getAll(paths: Iterable<string>, pending?: Changes): Promise<Map<string, SourceFile>> {
     const files = new Map<string, SourceFile>();
     const missing: TreeFile[] = [];
@@ -30,26 +35,36 @@ export class Files {
       if (pending?.has(path)) continue;
       const entry = await this.tree.stat(path);
       if (entry?.type !== 'file') continue;
-      const cached = this.#cache.get(path);
-      if (cached?.oid === entry.oid) files.set(path, cached.file);
+      if (!this.#cached(entry) && this.#expected.delete(path))
+        await this.#readAhead([entry, ...this.#expected.values()]);
+      const cached = this.#cached(entry);
+      if (cached) files.set(path, cached);
       else missing.push(entry);
     }
-    for (const [{ path, oid }, file] of await this.read(missing)) {
+    for await (const [{ path, oid }, file] of this.read(missing)) {
       files.set(path, file);
       this.#cache.set(path, { oid, file });
     }
     return files;
   }
 
-  /** Reads without using or filling the cache. */
-  async read(entries: readonly TreeFile[]): Promise<[TreeFile, SourceFile][]> {
-    if (entries.length === 0) return [];
-    const contents = await this.tree.read(entries);
-    return entries.map((entry) => {
-      const content = contents.get(entry.oid);
-      if (!content) throw new Error(`the tree gave no content for ${entry.path}`);
-      return [entry, new SourceFile(entry.path, content)];
-    });
+  /** Announces the files that will be asked for next, in their order. As many as fit are read now, the rest in turn. */
+  async prefetch(paths: Iterable<string>): Promise<void> {
+    const entries: TreeFile[] = [];
+    for (const path of new Set(paths)) {
+      const entry = await this.tree.stat(path);
+      if (entry?.type === 'file' && !this.#cached(entry)) entries.push(entry);
+    }
+    if (entries.length === 0) return;
+    // What was announced earlier may still be needed afterwards.
+    this.#expected = new Map([...entries, ...this.#expected.values()].map((entry) => [entry.path, entry]));
+    await this.#readAhead(entries);
+  }
+
+  /** Reads one file at a time, without using or filling the cache. */
+  async *read(entries: readonly TreeFile[]): AsyncGenerator<[TreeFile, SourceFile]> {
+    for await (const [entry, content] of this.tree.readEach(entries))
+      yield [entry, new SourceFile(entry.path, content)];
   }
 
   /** Makes all of the changes or none. Removals come last, since putting a file back would lose its mode. */
@@ -65,6 +80,21 @@ export class Files {
     } catch (error) {
       for (const path of done) await this.#put(path, originals.get(path));
       throw error;
+    }
+  }
+
+  #cached({ path, oid }: TreeFile): SourceFile | undefined {
+    const cached = this.#cache.get(path);
+    return cached?.oid === oid ? cached.file : undefined;
+  }
+
+  async #readAhead(entries: readonly TreeFile[]): Promise<void> {
+    let bytes = 0;
+    for await (const [{ path, oid }, file] of this.read(entries)) {
+      this.#expected.delete(path);
+      this.#cache.set(path, { oid, file });
+      bytes += sizeOf(file);
+      if (bytes >= READ_AHEAD_BYTES) return;
     }
   }
 

@@ -29,11 +29,7 @@ export class FolderEdit {
   }
 
   async get(path: string): Promise<SourceFile | undefined> {
-    return (await this.getAll([path])).get(path);
-  }
-
-  getAll(paths: string[]): Promise<Map<string, SourceFile>> {
-    return this.catalog.files.getAll(paths, this.changes);
+    return (await this.catalog.files.getAll([path], this.changes)).get(path);
   }
 
   /** Refuses a path that Backflow may not write. */

@@ -1,4 +1,4 @@
-import { chunk, digest } from '#core/data';
+import { digest } from '#core/data';
 import type { FileTree } from '#core/git';
 import { type DocumentId, isWithin } from '#core/paths';
 import { Catalog } from './catalog.ts';
@@ -20,8 +20,6 @@ import { type Found, resolve } from './resolve.ts';
 import { checkSideEffects } from './side-effects.ts';
 import { asInCluster, writeDocument } from './write-document.ts';
 
-const BATCH_OBJECTS = 500;
-
 class OpenFolder implements Folder {
   readonly #catalog: Catalog;
 
@@ -31,7 +29,7 @@ class OpenFolder implements Folder {
 
   async prefetch(ids: readonly DocumentId[]): Promise<void> {
     const edit = await this.#newEdit();
-    await edit.getAll(ids.flatMap((id) => likelyPaths(edit, id)));
+    await this.#catalog.files.prefetch(ids.flatMap((id) => likelyPaths(edit, id)));
   }
 
   async read(id: DocumentId): Promise<StoredObject | undefined> {
@@ -73,14 +71,12 @@ class OpenFolder implements Folder {
     const documents = [...plain];
     const isBuilt = (path: string): boolean => edit.graph.routesOf(path).some(({ layers }) => layers.length > 0);
     const kustomized = [...locations.entries()].filter(([, paths]) => paths.some(isBuilt));
-    for (const batch of chunk(kustomized, BATCH_OBJECTS)) {
-      await edit.getAll(batch.flatMap(([, paths]) => paths));
-      for (const [key] of batch) {
-        for (const { source, route, built } of await resolve(edit, key).catch((error) => this.#recordProblem(error))) {
-          const { path } = source.file;
-          if (route.layers.length === 0 || built.dropped || this.#isIgnored(path)) continue;
-          documents.push({ ...key, version: source.identity.version, path });
-        }
+    await this.#catalog.files.prefetch(kustomized.flatMap(([, paths]) => paths));
+    for (const [key] of kustomized) {
+      for (const { source, route, built } of await resolve(edit, key).catch((error) => this.#recordProblem(error))) {
+        const { path } = source.file;
+        if (route.layers.length === 0 || built.dropped || this.#isIgnored(path)) continue;
+        documents.push({ ...key, version: source.identity.version, path });
       }
     }
     const { assumedNamespaces, filters } = this.#catalog;

@@ -1,5 +1,4 @@
 import { LRUCache } from 'lru-cache';
-import { chunk } from '#core/data';
 import type { TreeFile } from '#core/git';
 import type { Identity } from '#core/manifest/kustomize';
 import { YAML_LIMITS } from '#core/manifest/yaml';
@@ -9,7 +8,6 @@ import { quickScan } from './quick-scan.ts';
 import { FileProblem } from './refusal.ts';
 import type { SourceFile } from './source-file.ts';
 
-const BATCH_FILES = 1000;
 const CACHED_IDENTITIES = 120_000;
 const ENCRYPTED_IDENTITY =
   'SOPS encrypted its kind and name too; encrypt it again with --encrypted-regex "^(data|stringData)$"';
@@ -59,8 +57,8 @@ function contentsOf(file: SourceFile): Contents {
   }
 }
 
-/** What each file holds. Files are read in batches, and a blob is looked at once per process. */
-export async function* identify(files: Files, entries: readonly TreeFile[]): AsyncGenerator<[string, Contents][]> {
+/** What each file holds, by path. Files are read one at a time, and a blob is looked at once per process. */
+export async function identify(files: Files, entries: readonly TreeFile[]): Promise<[string, Contents][]> {
   const keyOf = ({ oid, path }: TreeFile): string => (path.endsWith('.json') ? `${oid}.json` : oid);
   const known: [string, Contents][] = [];
   const unknown: TreeFile[] = [];
@@ -69,13 +67,11 @@ export async function* identify(files: Files, entries: readonly TreeFile[]): Asy
     if (contents) known.push([entry.path, contents]);
     else unknown.push(entry);
   }
-  yield known;
-  for (const batch of chunk(unknown, BATCH_FILES)) {
-    yield (await files.read(batch)).map(([entry, file]) => {
-      // A string cut from a file's text would keep the whole text alive; a copy does not.
-      const contents = structuredClone(contentsOf(file));
-      cache.set(keyOf(entry), contents);
-      return [entry.path, contents];
-    });
+  for await (const [entry, file] of files.read(unknown)) {
+    // A string cut from a file's text would keep the whole text alive; a copy does not.
+    const contents = structuredClone(contentsOf(file));
+    cache.set(keyOf(entry), contents);
+    known.push([entry.path, contents]);
   }
+  return known;
 }

@@ -1,3 +1,4 @@
+import { collect } from '#core/data';
 import type { TreeFile } from '#core/git';
 import {
   identityAfter,
@@ -70,7 +71,7 @@ function noteFilteredInputs(findings: Findings, filters: Filters, { file, broken
 }
 
 async function textsByDirectory(files: Files, entries: readonly TreeFile[]): Promise<[string, string][]> {
-  return (await files.read(entries)).map(([{ path }, { content }]) => [parentOf(path), content.toString()]);
+  return (await collect(files.read(entries))).map(([{ path }, { content }]) => [parentOf(path), content.toString()]);
 }
 
 /** Lists a folder and finds the identity of every document that it builds. */
@@ -126,26 +127,24 @@ export async function scanFolder(files: Files, folder: string, mayRead: (path: s
 
   const locations = new Locations();
   const plain: FolderDocument[] = [];
-  for await (const batch of identify(files, [...wanted.values()])) {
-    for (const [path, { identities, broken }] of batch) {
-      for (const route of graph.routesOf(path)) {
-        const renamer = route.steps.find(({ settings }) => settings.namePrefix || settings.nameSuffix);
-        for (const identity of identities) {
-          const built = identityAfter(identity, route);
-          locations.add(built, path);
-          if (`${built.namespace}/${built.name}`.includes('${')) findings.templated.push({ ...built, path });
-          if (route.layers.length === 0) plain.push({ ...identity, path });
-          if (!renamer) continue;
-          const message = notModelledAt(renamer, renamer.settings.namePrefix ? 'namePrefix' : 'nameSuffix');
-          const { kind, name } = identity;
-          findings.renamed.push({ root: rootOf(route), kind, namespace: built.namespace, name, message });
-        }
+  for (const [path, { identities, broken }] of await identify(files, [...wanted.values()])) {
+    for (const route of graph.routesOf(path)) {
+      const renamer = route.steps.find(({ settings }) => settings.namePrefix || settings.nameSuffix);
+      for (const identity of identities) {
+        const built = identityAfter(identity, route);
+        locations.add(built, path);
+        if (`${built.namespace}/${built.name}`.includes('${')) findings.templated.push({ ...built, path });
+        if (route.layers.length === 0) plain.push({ ...identity, path });
+        if (!renamer) continue;
+        const message = notModelledAt(renamer, renamer.settings.namePrefix ? 'namePrefix' : 'nameSuffix');
+        const { kind, name } = identity;
+        findings.renamed.push({ root: rootOf(route), kind, namespace: built.namespace, name, message });
       }
-      if (!filters.reason(path)) {
-        if (broken) findings.broken.push({ ...broken, path });
-      } else if (!isWithin(folder, path) || !exclusions.reason(path)) {
-        findings.filtered.push({ path, hidden: identities.length === 0 });
-      }
+    }
+    if (!filters.reason(path)) {
+      if (broken) findings.broken.push({ ...broken, path });
+    } else if (!isWithin(folder, path) || !exclusions.reason(path)) {
+      findings.filtered.push({ path, hidden: identities.length === 0 });
     }
   }
   for (const list of [findings.broken, findings.filtered]) list.sort((a, b) => (a.path < b.path ? -1 : 1));

@@ -55,7 +55,8 @@ export async function checkSideEffects(
   layer: Layer,
 ): Promise<void> {
   const keys = (await possiblyAffected(before, after, subject, layer)).filter((key) => !sameKey(key, subject));
-  await before.getAll(keys.flatMap((key) => before.catalog.locations.paths(key)));
+  const { files, locations } = before.catalog;
+  await files.prefetch(keys.flatMap((key) => locations.paths(key)));
   for (const key of keys) {
     if (sameJson(await builtDocuments(before, key), await builtDocuments(after, key))) continue;
     const edited = [...after.graph.layers.values()].find(({ file }) => after.changes.has(file)) ?? layer;

@@ -90,3 +90,15 @@ it('prefetches the files of many objects in one round trip', async () => {
   for (const document of changed) await write(document);
   expect(tree.calls.reads).toBe(1);
 });
+
+it('prefetches large files a few at a time, and reads each once', async () => {
+  const objects = Array.from({ length: 24 }, (_, number) => object(number, 'x'.repeat(1_000_000)));
+  const { tree, folder, read } = await open(
+    Object.fromEntries(objects.map((one, index) => [`live/${index}.yaml`, one])),
+  );
+  tree.resetCalls();
+  await folder.prefetch(objects.map(idOf));
+  expect(tree.calls.blobs).toHaveLength(5);
+  for (const one of objects) expect((await read(one)).metadata).toEqual(one.metadata);
+  expect([tree.calls.reads, tree.calls.blobs.length]).toEqual([5, 24]);
+});
