@@ -137,3 +137,12 @@ describe('an edit that a claimed applier overwrote', () => {
     expect(reported()).toEqual([]);
   });
 });
+
+it("writes a person's edit that is made under the applier's field manager", () => {
+  const { model } = applied();
+  model.deliver(model.write('kustomize-controller', 'green', 'colour'));
+  expect(model.steps.at(-1)).toMatchObject({
+    credit: { author: { user: 'kustomize-controller' } },
+    action: { type: 'write', unlessPresent: false, base: { data: { colour: 'red' } } },
+  });
+});

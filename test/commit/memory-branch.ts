@@ -4,6 +4,7 @@ import { servedTypesSlot } from '#core/remotes';
 import {
   branchProgressSlot,
   type Change,
+  deliveryHealthSlot,
   groupNames,
   journalChanges,
   journalEntrySchema,
@@ -11,6 +12,7 @@ import {
   journalSlot,
   ledgerEntrySchema,
   memberSlot,
+  noticesSlot,
   partitions,
   routedTargetSlot,
   targetProgressSlot,
@@ -43,6 +45,8 @@ export class MemoryBranch {
   readonly live = new Map<string, JsonObject>();
   readonly specs = new Map<string, JsonObject>();
   readonly errors: string[] = [];
+  /** The details of the events that were put on the bus. */
+  readonly events: JsonObject[] = [];
   /** When the committer last asked to be rung again. */
   wakeAt?: number;
   #requests = 0;
@@ -50,6 +54,7 @@ export class MemoryBranch {
   readonly services = {
     state: this.state,
     now: () => this.now,
+    putEvent: async ({ Detail }) => void this.events.push(JSON.parse(Detail)),
     settings: { sensitiveTypes: [], inferredRemoval: true, eksLogGroups: {} },
     records: {
       get: async (ref) => this.specs.has(recordKey(ref)) && { ref, spec: this.specs.get(recordKey(ref)), requests: {} },
@@ -59,6 +64,7 @@ export class MemoryBranch {
       signer: async () => undefined,
       cluster: async () => ({
         get: async (type, namespace, name) => this.live.get(objectKey({ ...type, namespace, name })),
+        list: () => [{ items: [...this.live.values()] }],
       }),
     },
     bells: {
@@ -177,6 +183,24 @@ export class MemoryBranch {
   async ledger() {
     const items = await collect(this.state.query(ledgerEntrySchema, { pk: partitions.ledger('uid-live', 'uid-prod') }));
     return items.map(({ value }) => value);
+  }
+
+  async notices(target = 'live') {
+    return (await this.state.get(noticesSlot(laneOf(target).id))) ?? [];
+  }
+
+  /** As the ingress would note it. */
+  deliveriesAreLate(milliseconds: number) {
+    return this.state.put(deliveryHealthSlot('uid-prod'), { lateness: { 0: milliseconds } });
+  }
+
+  /** Answers every timer until none is set. */
+  async settle() {
+    await this.ring();
+    for (let rings = 0; this.wakeAt !== undefined; rings++) {
+      if (rings > 200) throw new Error('the committer does not come to rest');
+      await this.ring(Math.max(1000, this.wakeAt - this.now));
+    }
   }
 
   intents() {

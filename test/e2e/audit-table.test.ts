@@ -265,7 +265,12 @@ describe.skipIf(lacks(...SERVERS, 'kube-controller-manager')).concurrent("a real
       created,
     );
     expect((await mirror.document('configmaps/a')).data).toEqual({ key: 'new' });
-    expect((await mirror.commits()).map((line) => line.split(' ')[0])).toEqual(['alice', 'bob', 'carol']);
+    expect(await mirror.commits()).toEqual([
+      'alice (audit): Create ConfigMap revenant/a',
+      'bob (audit): Delete ConfigMap revenant/a',
+      'alice (late): Record an unseen update of ConfigMap revenant/a',
+      'carol (audit): Create ConfigMap revenant/a',
+    ]);
   });
 
   it('names the impersonated user as author, dates the commit by the event, and keeps a hostile name as text', async () => {

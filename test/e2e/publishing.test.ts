@@ -67,7 +67,7 @@ describe.skipIf(lacks(...SERVERS))('publishing', () => {
       await mirror.repo.fsck();
     });
 
-    it("builds on a person's concurrent push, and never brings back what was force-removed", async () => {
+    it("builds on a person's concurrent push, and brings back only its own part of what was force-removed", async () => {
       const mirror = await world.mirror('race', { files: { 'README.md': 'hello\n' } });
       mirror.repo.beforeNextPush(() => mirror.repo.commit({ 'secret.txt': 'oops\n' }, { message: 'Add a file' }));
       await mirror.publish(await mirror.send('alice', 'POST', 'configmaps', configMap('a')));
@@ -78,8 +78,6 @@ describe.skipIf(lacks(...SERVERS))('publishing', () => {
 
       mirror.repo.beforeNextPush(() => mirror.repo.forcePush('main~2'));
       await mirror.publish(await mirror.send('bob', 'POST', 'configmaps', configMap('b')));
-      expect(await mirror.repo.files()).toEqual(['README.md', mirror.path('configmaps/b')]);
-      await mirror.target.reconcile();
       expect(await mirror.repo.files()).toEqual([
         'README.md',
         mirror.path('configmaps/a'),
@@ -105,7 +103,8 @@ describe.skipIf(lacks(...SERVERS))('publishing', () => {
       });
       await mirror.deliver(...events);
       await mirror.drained();
-      expect((await mirror.repo.log()).map(({ author }) => author.name)).toEqual(['bob', 'alice', 'Person']);
+      await eventually(async () => expect(await mirror.repo.files()).toContain(mirror.path('configmaps/b')));
+      expect((await mirror.repo.log()).map(({ author }) => author.name)).toEqual(['Unknown', 'bob', 'alice', 'Person']);
     });
 
     it('shuts out an unanswered push once its object is deleted', async () => {
@@ -124,7 +123,8 @@ describe.skipIf(lacks(...SERVERS))('publishing', () => {
       await mirror.publish(created);
       await landLate();
       expect((await mirror.repo.log()).map(({ subject }) => subject)).toEqual([
-        'Supersede an unanswered push',
+        'Delete ConfigMap fenced/a',
+        'Create ConfigMap fenced/a',
         'First commit',
       ]);
     });

@@ -216,13 +216,16 @@ describe.skipIf(lacks(...SERVERS, 'gitea', 'sops', 'ssh-keygen'))('secrets, sign
       await world.cloud.invoke('ingress', eksDelivery([lines[0], cut, ...lines.slice(1)], 'eks-one'));
       await shop.drained();
 
-      const log = (await shop.repo.log()).reverse();
+      // A read-back waits for other events, so it can land after a later change that has a body.
+      const log = await shop.repo.log();
       expect(
-        log.map(({ author, trailers }) => [author.name, trailers['Backflow-Evidence'], trailers['Backflow-ARN']]),
+        log
+          .map(({ author, trailers }) => [author.name, trailers['Backflow-Evidence'], trailers['Backflow-ARN']])
+          .sort(),
       ).toEqual([
         ['alice@example.com', 'read-back', SSO],
-        ['pipeline-7 (Deployer)', 'audit', ROLE],
         ['carol', 'read-back', USER],
+        ['pipeline-7 (Deployer)', 'audit', ROLE],
       ]);
       expect([await neighbour.journal(), await neighbour.commits()]).toEqual([[], []]);
       expect(world.cloud.logOf('ingress')).toMatch(/"source_cluster":"eks-one\/prod","malformed":1/);

@@ -8,6 +8,11 @@ export function memoryStateTable(beforeWrite: (key: string) => void = () => {}) 
   const keyOf = ({ pk, sk }: Item) => `${pk.S} ${sk.S}`;
   const write = (key: Item, item?: Item) => {
     beforeWrite(keyOf(key));
+    if (item?.data.B?.length > 400 * 1024)
+      throw Object.assign(new Error('Item size has exceeded the maximum'), {
+        name: 'ValidationException',
+        $metadata: {},
+      });
     if (item) items.set(keyOf(key), item);
     else items.delete(keyOf(key));
   };

@@ -25,7 +25,7 @@ function shorten(text: string, most: number): string {
 
 /** Puts an event on the installation's bus, and says whether that worked. A failure is logged, never thrown. */
 export async function notify(
-  { settings, telemetry }: Pick<Services, 'settings' | 'telemetry'>,
+  { settings, telemetry, putEvent }: Pick<Services, 'settings' | 'telemetry' | 'putEvent'>,
   { record: { kind, namespace, name }, reason, message, severity, transition }: Notification,
 ): Promise<boolean> {
   const detail = {
@@ -39,8 +39,6 @@ export async function notify(
     message: shorten(message, MAX_NOTIFICATION_MESSAGE),
   };
   try {
-    // Most invocations send nothing, and do not pay for loading the client.
-    const { putEvent } = await import('./event-bus.ts');
     await putEvent({
       EventBusName: settings.eventBus,
       Source: 'backflow',

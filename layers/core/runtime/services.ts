@@ -1,4 +1,5 @@
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import type { PutEventsRequestEntry } from '@aws-sdk/client-eventbridge';
 import { SQSClient } from '@aws-sdk/client-sqs';
 import type { Clock } from '#core/data';
 import { Bells } from '#core/queue';
@@ -20,6 +21,8 @@ export interface Services {
   readonly bells: Bells;
   readonly telemetry: Telemetry;
   readonly now: Clock;
+  /** Throws unless the bus took the event. */
+  putEvent(entry: PutEventsRequestEntry): Promise<void>;
 }
 
 export function createServices(env: NodeJS.ProcessEnv): Services {
@@ -27,7 +30,9 @@ export function createServices(env: NodeJS.ProcessEnv): Services {
   const dynamo = new DynamoDBClient(AWS_CLIENT_OPTIONS);
   const state = new StateTable(dynamo, settings.stateTable);
   const bells = new Bells(new SQSClient(AWS_CLIENT_OPTIONS), settings.queues, state, Date.now);
-  return { settings, dynamo, state, bells, telemetry: createTelemetry(), now: Date.now };
+  // Most invocations send no event, and do not pay for loading the client.
+  const putEvent: Services['putEvent'] = async (entry) => (await import('./event-bus.ts')).putEvent(entry);
+  return { settings, dynamo, state, bells, telemetry: createTelemetry(), now: Date.now, putEvent };
 }
 
 /** The part of Lambda's context that we use. */

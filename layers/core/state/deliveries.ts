@@ -5,7 +5,7 @@ import { itemKeys } from './keys.ts';
 
 // What the ingress notes about a provider's audit deliveries.
 
-const LATENESS_MINUTES = 5;
+const LATENESS_MINUTES = 3;
 // The next delivery may be a little later than any so far, and takes a moment to be journaled.
 const MARGIN_FACTOR = 1.25;
 const MARGIN_MS = 250;

@@ -5,6 +5,7 @@ import { MAX_NOTIFICATION_MESSAGE, notify } from '#core/notify';
 import { failed, noteRemoval, progressing, ready, reconcileRecord } from '#core/reconcile';
 import { RecordsTable, recordKey, recordStateSlot } from '#core/records';
 import { membersOf, StateTable } from '#core/state';
+import { putEvent } from '../../../layers/core/runtime/event-bus.ts';
 import { AwsError } from '../../../lib/local/services/service.ts';
 import { startTestCloud, type TestCloud } from '../../support/local-cloud.ts';
 
@@ -44,6 +45,7 @@ async function subject(spec: object = SPEC) {
   const ref = { kind: 'GitProvider', namespace: 'shop', name: `r${++names}` } as const;
   const clock = { now: Date.now() };
   const services = {
+    putEvent,
     settings: { installation: 'backflow', eventBus: 'backflow' },
     records: new RecordsTable(dynamo, 'loop-records'),
     state: new StateTable(dynamo, 'loop-state'),

@@ -1,0 +1,138 @@
+import { describe, expect, it } from 'vitest';
+import { randomStream } from '../chaos/random.ts';
+import { MemoryBranch, pathOf } from './memory-branch.ts';
+import { bodiless } from './model.ts';
+
+async function published(options = {}) {
+  const branch = await MemoryBranch.open(options);
+  await branch.journal([branch.write('carol', 'a', { x: '1', y: '1' })]);
+  await branch.ring();
+  return branch;
+}
+
+async function deliverInTurn(branch: MemoryBranch, ...changes) {
+  for (const change of changes) {
+    await branch.journal([change]);
+    await branch.settle();
+  }
+}
+
+describe('a read-back', () => {
+  it.each([1, 2, 3, 4, 5])('has the right author whatever the order of events, with seed %i', async (seed) => {
+    const random = randomStream(seed, 'events');
+    const branch = await published();
+    await branch.deliveriesAreLate(9000);
+    const underWay = [];
+    for (let turn = 0; turn < 60 || underWay.length > 0; turn++) {
+      const user = random.pick(['alice', 'bob', 'carol']);
+      if (turn >= 60) branch.now += 2000;
+      else {
+        const change = bodiless(branch.write(user, random.pick(['a', 'b']), { x: `${user}-${turn}` }));
+        underWay.push({ change, due: branch.now + random.below(7000) });
+      }
+      for (const arrived of underWay.filter(({ due }) => due <= branch.now)) {
+        await branch.journal([arrived.change]);
+        underWay.splice(underWay.indexOf(arrived), 1);
+      }
+      await branch.ring();
+    }
+    await branch.settle();
+    const commits = branch.repository.log().slice(0, -1);
+    expect(commits.length).toBeGreaterThan(5);
+    for (const { author, message, files } of commits) {
+      expect(message).toContain('Backflow-Evidence: read-back');
+      expect(files[pathOf(/shop\/(\w)/.exec(message)[1])]).toContain(`x: "${author}-`);
+    }
+    expect(commits.flatMap(({ message }) => message.match(/Audit-Id/g))).toHaveLength(60);
+  });
+
+  it('waits no longer than the grace, however late deliveries have been', async () => {
+    const branch = await published();
+    await branch.deliveriesAreLate(600_000);
+    await branch.journal([bodiless(branch.write('alice', 'a', { x: '2' }))]);
+    await branch.ring();
+    expect([branch.log.length, branch.wakeAt - branch.now]).toEqual([1, 120_000]);
+  });
+
+  it('is still removed by a collection delete that comes while it waits', async () => {
+    const branch = await published();
+    await branch.deliveriesAreLate(9000);
+    await branch.journal([bodiless(branch.write('alice', 'b', {}))]);
+    await branch.ring();
+    const { object, request } = branch.delete('bob', 'b');
+    await branch.journal([{ op: 'collection', cause: 'delete-collection', object: { ...object, name: '' }, request }]);
+    await branch.settle();
+    expect(branch.log.slice(1)).toEqual(['alice: Create ConfigMap shop/b', 'bob: Delete ConfigMap shop/b']);
+  });
+
+  it('names, but does not credit, a dry run that is the only delete after the grace', async () => {
+    const branch = await published();
+    await deliverInTurn(branch, { ...bodiless(branch.delete('alice', 'a')), dryRun: true });
+    expect(branch.log.at(-1)).toBe('Unknown: Delete ConfigMap shop/a');
+    expect(branch.repository.log()[0].message).toContain('Co-authored-by: alice');
+  });
+
+  it('gives the real deleter a late commit if a hidden dry run was credited', async () => {
+    const branch = await published();
+    const { object, request } = branch.write('alice', 'other', {});
+    const dryRun = { op: 'delete', object: { ...object, name: 'a' }, request: { ...request, verb: 'delete' } };
+    await deliverInTurn(branch, dryRun, bodiless(branch.delete('bob', 'a')));
+    expect(branch.log.at(-1)).toMatch(/^bob: Credit the change to ConfigMap shop\/a/);
+  });
+});
+
+describe('a change and its undoing', () => {
+  const WINDOW = { push: { commitWindow: '10s' } };
+
+  it('get a commit each in one window, while other edits of a burst share one', async () => {
+    const branch = await published(WINDOW);
+    await branch.settle();
+    const states = [
+      { x: '2', y: '1' },
+      { x: '3', y: '2' },
+      { x: '1', y: '2' },
+    ];
+    await branch.journal(states.map((data) => branch.write('alice', 'a', data)));
+    await branch.settle();
+    expect(branch.log.slice(1)).toEqual([
+      'alice: Update ConfigMap shop/a: data.x, data.y',
+      'alice: Update ConfigMap shop/a: data.x',
+    ]);
+  });
+
+  describe.each([
+    ['with', (change) => change],
+    ['without', bodiless],
+  ])('%s bodies', (_, cut) => {
+    const named = (branch: MemoryBranch) =>
+      branch.log
+        .slice(1)
+        .map((line) => line.split(':')[0])
+        .sort();
+
+    it.each([
+      ['an edit', (branch) => [branch.write('alice', 'a', { x: '2' }), branch.write('bob', 'a', { x: '1', y: '1' })]],
+      ['a create', (branch) => [branch.write('alice', 'b', {}), branch.delete('bob', 'b')]],
+      ['a delete', (branch) => [branch.delete('alice', 'a'), branch.write('bob', 'a', { x: '1', y: '1' })]],
+      ['a delete, with other content', (branch) => [branch.delete('alice', 'a'), branch.write('bob', 'a', {})]],
+    ])('are both in history, once, in whichever order they arrive: %s', async (_, act) => {
+      for (const reversed of [false, true]) {
+        const branch = await published();
+        const changes = act(branch).map(cut);
+        if (reversed) changes.reverse();
+        await deliverInTurn(branch, ...changes, ...changes);
+        expect(named(branch), `reversed: ${reversed}`).toEqual(['alice', 'bob']);
+      }
+    });
+  });
+});
+
+it('names an event that is too late to be placed among the commits', async () => {
+  const branch = await published();
+  const late = branch.write('alice', 'a', { x: 'late' });
+  for (let turn = 0; turn < 9; turn++) await deliverInTurn(branch, branch.write('bob', 'a', { x: `${turn}` }));
+  await deliverInTurn(branch, late);
+  expect(await branch.notices()).toMatchObject([
+    { reason: 'EventTooLate', message: expect.stringMatching(/^alice's update of configmaps\/shop\/a/) },
+  ]);
+});

@@ -1,0 +1,94 @@
+import { expect, it } from 'vitest';
+import { MemoryBranch, pathOf } from './memory-branch.ts';
+
+const MAIN = 'refs/heads/main';
+const BY_FLUX = { 'kustomize.toolkit.fluxcd.io/name': 'apps', 'kustomize.toolkit.fluxcd.io/namespace': 'flux-system' };
+
+function applied(change) {
+  change.body.metadata.labels = BY_FLUX;
+  return change;
+}
+
+async function publish(branch: MemoryBranch, ...changes) {
+  await branch.journal(changes);
+  await branch.ring();
+}
+
+/** Takes the newest commits off the branch. */
+function rewind({ repository }: MemoryBranch, commits: number) {
+  repository.refs.set(MAIN, repository.log()[commits].oid);
+}
+
+it('is not seen in an ordinary push', async () => {
+  const branch = await MemoryBranch.open();
+  await publish(branch, branch.write('alice', 'a', { x: '1' }));
+  branch.repository.commit({ [pathOf('a')]: null, 'README.md': 'x' });
+  await publish(branch, branch.write('bob', 'b', {}));
+  expect([branch.log.at(-2), branch.events]).toEqual(['person: Edit by hand', []]);
+});
+
+it('is repaired and reported once, at a fetch with no change waiting', async () => {
+  const branch = await MemoryBranch.open();
+  await publish(branch, branch.write('alice', 'a', { x: '1' }), branch.write('bob', 'a', { x: '2' }));
+  rewind(branch, 1);
+  for (let fetches = 0; fetches < 2; fetches++) await branch.ring(1000, branch.now);
+  expect(branch.log).toEqual([
+    'alice: Create ConfigMap shop/a',
+    'Unknown: Restore ConfigMap shop/a to match shop/prod',
+  ]);
+  expect([branch.events.map(({ reason }) => reason), branch.wakeAt]).toEqual([['BranchRewound'], undefined]);
+});
+
+it('is repaired in a suspended target when that is resumed', async () => {
+  const branch = await MemoryBranch.open();
+  await publish(branch, branch.write('alice', 'a', { x: '1' }), branch.write('bob', 'b', {}));
+  branch.editTarget({ suspend: true });
+  rewind(branch, 1);
+  await branch.ring(1000, branch.now);
+  expect(Object.keys(branch.files)).toEqual([pathOf('a')]);
+  branch.editTarget({ suspend: false });
+  await publish(branch, branch.write('carol', 'a', { x: '2' }));
+  expect(branch.log.slice(1).map((line) => line.split(':')[0])).toEqual(['Unknown', 'carol']);
+  expect(Object.keys(branch.files)).toEqual([pathOf('a'), pathOf('b')]);
+});
+
+it('puts back a hot-fix to an applied object, and leaves what a person amended in Git', async () => {
+  const branch = await MemoryBranch.open();
+  await publish(
+    branch,
+    applied(branch.write('alice', 'a', { x: '1' })),
+    applied(branch.write('alice', 'b', { x: '1' })),
+  );
+  const amend = (value: string) =>
+    branch.repository.commit({ [pathOf('b')]: branch.files[pathOf('b')].replace(/x: .*/, `x: ${value}`) });
+  amend('first');
+  await publish(branch, applied(branch.write('bob', 'a', { x: 'hot-fix' })));
+  rewind(branch, 2);
+  amend('second');
+  await branch.ring(1000, branch.now);
+  expect([branch.files[pathOf('a')], branch.files[pathOf('b')]]).toEqual([
+    expect.stringContaining('x: "hot-fix"'),
+    expect.stringContaining('x: second'),
+  ]);
+});
+
+it('survives a crash at any write to the state table', async () => {
+  for (let crashAt = 1, crashed = true; crashed; crashAt++) {
+    const branch = await MemoryBranch.open();
+    await publish(branch, branch.write('alice', 'a', { x: '1' }), branch.write('alice', 'b', {}));
+    branch.repository.refs.delete(MAIN);
+    await branch.journal([branch.write('bob', 'a', { x: '2' })]);
+    let writes = 0;
+    branch.beforeWrite = () => {
+      if (++writes >= crashAt) throw Object.assign(new Error('killed'), { $metadata: {} });
+    };
+    await branch.ring();
+    crashed = writes >= crashAt;
+    branch.beforeWrite = () => {};
+    await branch.ring(600_000);
+    expect(branch.log, `crash at ${crashAt}`).toEqual([
+      'Unknown: Restore 2 ConfigMap objects in shop to match shop/prod',
+      'bob: Update ConfigMap shop/a: data.x',
+    ]);
+  }
+});
