@@ -1,25 +1,16 @@
 import { attempt, earliest, SECOND } from '#core/data';
-import { notify } from '#core/notify';
 import type { Bell } from '#core/queue';
-import { announce, recordBell } from '#core/reconcile';
 import { checkHoldsBranch, type Destination, RecordReader, refOfKey, resolveDestination } from '#core/records';
 import type { RecordServices } from '#core/remotes';
-import {
-  type BranchProgress,
-  branchProgressSlot,
-  describeRewind,
-  groupNames,
-  membersOf,
-  nextFailure,
-  topics,
-} from '#core/state';
+import { type BranchProgress, branchProgressSlot, nextFailure } from '#core/state';
 import { runImageJobs } from './images/image-jobs.ts';
 import { publishMirror } from './mirror/publish-mirror.ts';
 import { hasNoWork, type JournalWork, readJournal } from './mirror/read/read-journal.ts';
 import { readIntents } from './publish/branch-intents.ts';
 import { BranchLease, LeaseLost } from './publish/branch-lease.ts';
-import { Pacer, statusDelay } from './publish/pacing.ts';
+import { Pacer } from './publish/pacing.ts';
 import { Publisher, toIssue } from './publish/publisher.ts';
+import { hasFailed, reportBranch, reportRewind } from './report-branch.ts';
 
 const RETRY_LEASE_MS = 2 * SECOND;
 // For a failure that the state table will not take, and that therefore cannot be counted.
@@ -37,61 +28,25 @@ async function heldDestination(reader: RecordReader, key: string): Promise<Desti
   return value;
 }
 
-function hasFailed(progress: BranchProgress | undefined): boolean {
-  return progress?.failure !== undefined || progress?.laneFailures !== undefined;
-}
-
 /** Publishes the mirror's changes and then the image updates. Gives the time at which there is more to do. */
 async function publishJournal(publisher: Publisher, alreadyRead: JournalWork | undefined): Promise<number | undefined> {
   const outcome = await publishMirror(publisher, alreadyRead);
   if (outcome.type === 'paced') return outcome.until;
   if (outcome.type === 'overtaken') return publisher.services.now() + SECOND;
-  const { jobs, laneFailures, repairedRewind, wakeAt } = outcome.result;
+  const { jobs, laneFailures, refusedLanes, repairedRewind, wakeAt } = outcome.result;
   const jobsWakeAt = await runImageJobs(publisher, jobs);
-  // Cleared only here, since an attempt that was paced or overtaken does not show that a failure is over.
   const rewind = publisher.rewind && {
     ...publisher.rewind,
     pending: publisher.rewind.pending && publisher.rewind.id !== repairedRewind,
   };
-  publisher.lease.update({ failure: undefined, interruptions: undefined, laneFailures, rewind });
+  // Cleared only here, since an attempt that was paced or overtaken does not show that a failure is over.
+  publisher.lease.update({ failure: undefined, interruptions: undefined, laneFailures, refusedLanes, rewind });
   // An image update's fetch may have been the one to find a rewind.
-  return earliest(wakeAt, jobsWakeAt, rewind?.pending && !laneFailures ? publisher.services.now() : undefined);
-}
-
-async function reportRewind(services: RecordServices, key: string, lease: BranchLease): Promise<void> {
-  const { rewind } = lease.progress;
-  if (!rewind || rewind.reported) return;
-  const record = refOfKey('GitBranch', key);
-  services.telemetry.warn('The branch was rewound', { branch: key, from: rewind.from, to: rewind.to });
-  const reported = await notify(services, {
-    record,
-    reason: 'BranchRewound',
-    message: describeRewind(rewind),
-    severity: 'error',
-  });
-  lease.update({ rewind: { ...rewind, reported } });
-}
-
-/** Has the statuses that show the branch's progress brought up to date. */
-async function reportBranch(
-  services: RecordServices,
-  key: string,
-  before: BranchProgress | undefined,
-  after: BranchProgress,
-  hadOpenIntents: boolean,
-): Promise<void> {
-  const { bells, state, telemetry, now } = services;
-  const failedNow = after.failure && after.failure.at !== before?.failure?.at;
-  if (failedNow) telemetry.warn('Publishing failed, and changes wait', { branch: key, ...after.failure });
-  if (failedNow || after.laneFailures) telemetry.measure('publish_failures', 1);
-  if (after.foreignMark !== before?.foreignMark) await announce(services, topics.externalPush(key));
-  if (after.tip !== before?.tip || hadOpenIntents) await announce(services, topics.tip(key));
-  if (hasFailed(after) || hasFailed(before) || hadOpenIntents || after.rewind?.id !== before?.rewind?.id) {
-    const targets = await membersOf(state, groupNames.folders(key));
-    await Promise.all([key, ...targets.map((target) => target.key)].map((record) => bells.ring(recordBell(record))));
-  } else if (after.tip !== before?.tip) {
-    await bells.ringAt(recordBell(key), now() + statusDelay(after));
-  }
+  return earliest(
+    wakeAt,
+    jobsWakeAt,
+    rewind?.pending && !laneFailures && !refusedLanes ? publisher.services.now() : undefined,
+  );
 }
 
 /** Gives the time at which to be rung again. */

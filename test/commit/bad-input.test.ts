@@ -135,3 +135,48 @@ describe('a committer that keeps dying', () => {
     expect([branch.log.length, failure, interruptions]).toEqual([1, undefined, undefined]);
   });
 });
+
+describe('a host that refuses', () => {
+  async function withTwoTargets(refuses: (files: Record<string, string>) => boolean) {
+    const branch = await MemoryBranch.open();
+    await branch.addTarget('other');
+    const { repository } = branch;
+    const push = repository.push.bind(repository);
+    repository.push = async (request) =>
+      refuses(repository.log(request.updates[0].to)[0].files) ? { outcome: 'refused', message: 'no' } : push(request);
+    await branch.journal([branch.write('alice', 'a', {})]);
+    await branch.journal([branch.write('bob', 'b', {})], { target: 'other' });
+    const ringOn = async (times: number) => {
+      for (let ring = 0; ring < times; ring++) await branch.ring(Math.max(0, (branch.wakeAt ?? 0) - branch.now));
+    };
+    return { branch, ringOn };
+  }
+
+  it.each(['live', 'other'])('what the target %s wrote holds up only that target', async (refused) => {
+    let isRefusing = true;
+    const { branch, ringOn } = await withTwoTargets(
+      (files) => isRefusing && Object.keys(files).some((path) => path.startsWith(refused)),
+    );
+    const accepted = refused === 'live' ? 'other' : 'live';
+    await ringOn(10);
+    const { failure, refusedLanes } = await branch.progress();
+    expect([failure, Object.keys(refusedLanes), branch.log.length]).toEqual([undefined, [`uid-${refused}`], 1]);
+    await branch.journal([branch.write('carol', 'c', {})], { target: accepted });
+    await branch.ring();
+    expect(branch.log.at(-1)).toBe('carol: Create ConfigMap shop/c');
+    isRefusing = false;
+    await branch.settle();
+    expect([branch.log.length, (await branch.progress()).refusedLanes]).toEqual([3, undefined]);
+  });
+
+  it('every push fails the branch, and all its targets go on once it takes them', async () => {
+    let isRefusing = true;
+    const { branch, ringOn } = await withTwoTargets(() => isRefusing);
+    await ringOn(10);
+    expect((await branch.progress()).failure).toMatchObject({ reason: 'BranchProtected', count: 10 });
+    isRefusing = false;
+    await ringOn(2);
+    const { failure, refusedLanes } = await branch.progress();
+    expect([branch.log.length, failure, refusedLanes]).toEqual([2, undefined, undefined]);
+  });
+});

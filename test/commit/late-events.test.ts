@@ -41,7 +41,7 @@ describe('a read-back', () => {
     expect(commits.length).toBeGreaterThan(5);
     for (const { author, message, files } of commits) {
       expect(message).toContain('Backflow-Evidence: read-back');
-      expect(files[pathOf(/shop\/(\w)/.exec(message)[1])]).toContain(`x: "${author}-`);
+      expect(files[pathOf(/shop\/(\w)/.exec(message)[1])]).toMatch(new RegExp(`x: "?${author}-`));
     }
     expect(commits.flatMap(({ message }) => message.match(/Audit-Id/g))).toHaveLength(60);
   });

@@ -1,37 +1,23 @@
-import pLimit from 'p-limit';
-import { earliest, groupBy } from '#core/data';
-import type { CommitBuilder, Signer } from '#core/git';
+import { earliest, issueOf, Problem } from '#core/data';
 import { recordBell } from '#core/reconcile';
-import { type BranchProgress, noticePuts, type Put } from '#core/state';
-import { sourceDestination } from '../publish/destinations.ts';
-import { applyEffects, type Effects } from '../publish/effects.ts';
+import type { BranchProgress } from '#core/state';
+import { applyEffects } from '../publish/effects.ts';
 import { statusDelay } from '../publish/pacing.ts';
-import type { Outcome, Prepared } from '../publish/producer.ts';
-import type { Publisher } from '../publish/publisher.ts';
+import type { Outcome } from '../publish/producer.ts';
+import { type Publisher, REFUSED } from '../publish/publisher.ts';
 import { LaneFailures } from './lane/lane-failures.ts';
-import { LanePolicies } from './lane/lane-policy.ts';
-import { decideLane, type LaneResult, type OpenedLane, writeLane } from './lane-round.ts';
-import { type LaneWork, laneWork } from './read/lane-work.ts';
+import { afterRefusal, afterRound } from './lane/refused-lanes.ts';
+import { prepareRound, type Round } from './prepare-round.ts';
 import { quarantine } from './read/quarantine.ts';
-import { type JournalWork, MAX_LANE_TEXT, MAX_TOTAL_TEXT, readJournal } from './read/read-journal.ts';
+import { type JournalWork, readJournal } from './read/read-journal.ts';
 import { reportLane } from './report-lane.ts';
 
-const POLICY_FRESH_MS = 100;
-// Each lost race divides the round by this, or a long backlog would never get between other people's pushes.
-const SHRINK_AFTER_RACE = 8;
-// An interruption does too, in case it was for lack of memory or time.
+// Each lost race divides the round by this, or a long backlog would never get between other people's pushes. So does
+// each interruption, in case it was for lack of memory or time.
+const SHRINK = 8;
 const MAX_SHRINKS = 2;
 
-/** One pass over a branch's journal: the lanes' commits, and all that has to be stored once they have landed. */
-interface Round {
-  readonly work: JournalWork;
-  readonly lanes: readonly LaneResult[];
-  readonly effects: Effects;
-  /** Keys of the targets that get a notice. */
-  readonly notified: readonly string[];
-}
-
-export interface MirrorResult extends Pick<BranchProgress, 'laneFailures'> {
+export interface MirrorResult extends Pick<BranchProgress, 'laneFailures' | 'refusedLanes'> {
   /** The journal's work for other producers. */
   readonly jobs: JournalWork['jobs'];
   /** The id of the rewind after which every folder that may be written is now put right. */
@@ -39,107 +25,40 @@ export interface MirrorResult extends Pick<BranchProgress, 'laneFailures'> {
   readonly wakeAt?: number;
 }
 
-/** A lane that fails may leave a part of its work behind, so the others then start over without it. */
-async function writeLanes(
+/** Makes a round and pushes it. A refusal that is only one lane's counts as a lost race, so the others follow at once. */
+async function pushRound(
   publisher: Publisher,
-  decided: readonly OpenedLane[],
-  signer: Signer | undefined,
+  alreadyRead: JournalWork | undefined,
   failures: LaneFailures,
-): Promise<{ builder: CommitBuilder; lanes: LaneResult[] }> {
-  const { repository, tip } = publisher;
-  const builder = await repository.checkout(tip);
-  const lanes: LaneResult[] = [];
-  for (const one of decided) {
-    const result = await failures.attempt(one.work.policy, () => writeLane(publisher, one, builder, signer));
-    if (!result) return writeLanes(publisher, decided.toSpliced(lanes.length, 1), signer, failures);
-    lanes.push(result);
+): Promise<Outcome<Round>> {
+  const { services, destination, lease, intents } = publisher;
+  const { key } = destination.branch;
+  let committing: string[] = [];
+  try {
+    return await publisher.publish({
+      isMirror: true,
+      openIntents: () => intents.open,
+      async prepare(lostRaces) {
+        const share = SHRINK ** -Math.min(lostRaces + (lease.progress.interruptions ?? 0), MAX_SHRINKS);
+        // Read anew after a lost race, so that a policy tightened meanwhile holds for the next attempt.
+        let work = (share === 1 && alreadyRead) || (await readJournal(services, key, { share }));
+        while (work.unreadable.length > 0) {
+          await quarantine(publisher, work.unreadable);
+          work = await readJournal(services, key, { share });
+        }
+        const prepared = await prepareRound(publisher, work, share, failures);
+        const lanes = prepared.type === 'ready' ? prepared.result.lanes : [];
+        committing = lanes.filter(({ commits }) => commits.length > 0).map(({ lane }) => lane.policy.lane.id);
+        return prepared;
+      },
+    });
+  } catch (error) {
+    if (!(error instanceof Problem) || error.reason !== REFUSED) throw error;
+    const { refusedLanes, isOwn } = afterRefusal(lease.progress, committing, issueOf(error), services.now());
+    lease.update({ refusedLanes });
+    if (!isOwn) throw error;
+    return { type: 'overtaken' };
   }
-  return { builder, lanes };
-}
-
-/** Moves the branch off the base of a push that may still land, since this round's effects would contradict it. */
-async function supersede(
-  { services, destination }: Publisher,
-  builder: CommitBuilder,
-  signer: Signer | undefined,
-): Promise<void> {
-  const committer = { ...destination.provider.spec.commit.committer, time: services.now() };
-  const message =
-    'Supersede an unanswered push\n\nIt holds changes that are no longer current, and cannot land after this commit.\n';
-  await builder.commit({ author: committer, committer, message, signer, allowEmpty: true });
-}
-
-/** A slow fetch or cluster must not carry a withdrawn grant or a looser prune mode into the push. */
-async function policyChanged({ services, destination }: Publisher, { work, lanes }: Round): Promise<boolean> {
-  if (services.now() < work.readAt + POLICY_FRESH_MS) return false;
-  return new LanePolicies(services, destination.branch.key).anyChanged(lanes.map(({ lane }) => lane.policy));
-}
-
-/** After a rewind every target takes part, with changes or without, so that one push restores all the folders. */
-async function lanesOf(
-  { services, destination, rewind }: Publisher,
-  { lanes, readAt }: JournalWork,
-): Promise<LaneWork[]> {
-  const all = rewind?.pending ? await new LanePolicies(services, destination.branch.key).allOpen() : [];
-  const idle = all.filter(({ lane }) => !lanes.some(({ policy }) => policy.lane.id === lane.id));
-  return [...lanes, ...idle.map((policy) => laneWork(policy, [], undefined, readAt))];
-}
-
-async function noticesOf(
-  { services }: Publisher,
-  work: JournalWork,
-  lanes: readonly LaneResult[],
-): Promise<{ puts: Put[]; notified: string[] }> {
-  const all = lanes
-    .flatMap(({ lane, notices }) => notices.map((issue) => ({ lane: lane.policy.lane, issue })))
-    .concat(work.notices);
-  const puts = [...groupBy(all, ({ lane }) => lane.id)].map(([uid, own]) =>
-    noticePuts(
-      services.state,
-      uid,
-      own.map(({ issue }) => issue),
-      services.now(),
-    ),
-  );
-  return { puts: (await Promise.all(puts)).flat(), notified: [...new Set(all.map(({ lane }) => lane.target))] };
-}
-
-async function prepareRound(
-  publisher: Publisher,
-  work: JournalWork,
-  share: number,
-  failures: LaneFailures,
-): Promise<Prepared<Round>> {
-  const { services, destination, intents, tip } = publisher;
-  const signer = await services.remotes.signer(destination.provider);
-  const taken = await lanesOf(publisher, work);
-  const budget = share * Math.min(MAX_LANE_TEXT, MAX_TOTAL_TEXT / Math.max(work.lanes.length, 1));
-  const decisions = await pLimit(failures.isWatching ? 1 : Number.POSITIVE_INFINITY).map(taken, (lane) =>
-    failures.attempt(lane.policy, () => decideLane(publisher, lane, budget)),
-  );
-  const decided = decisions.filter((one) => one !== undefined);
-  const { builder, lanes } = await writeLanes(publisher, decided, signer, failures);
-  const { puts, notified } = await noticesOf(publisher, work, lanes);
-  const effects = {
-    store: [...lanes.flatMap((lane) => lane.effects.store), ...puts],
-    trim: lanes.flatMap((lane) => lane.effects.trim),
-    remove: [...lanes.flatMap((lane) => lane.effects.remove), ...work.obsolete],
-  };
-  const round = { work, lanes, effects, notified };
-  const consumesJournal = effects.remove.length > 0 || effects.trim.length > 0;
-  if (builder.head === tip && intents.open.length > 0 && consumesJournal) await supersede(publisher, builder, signer);
-
-  const { head } = builder;
-  if (!head || head === tip) return { type: 'ready', result: round };
-  const firstCommit = lanes.flatMap(({ commits }) => commits)[0]?.commit ?? head;
-  // Git timestamps are whole seconds, so a retry can reproduce a commit id, which could not tell two intents apart.
-  const repeatsIntent = intents.open.some((intent) => intent.firstCommit === firstCommit);
-  if (repeatsIntent || (await policyChanged(publisher, round))) return { type: 'outdated' };
-  const push = {
-    destinations: [sourceDestination(destination.branch.spec.branch, tip)],
-    storeIntent: () => intents.store({ base: tip, firstCommit, head }, effects),
-  };
-  return { type: 'ready', result: round, push };
 }
 
 /** Publishes the lanes of a branch's journal in one push. `alreadyRead` spares the first attempt a read of it. */
@@ -147,34 +66,28 @@ export async function publishMirror(
   publisher: Publisher,
   alreadyRead: JournalWork | undefined,
 ): Promise<Outcome<MirrorResult>> {
-  const { services, destination, lease, intents } = publisher;
+  const { services, destination, lease } = publisher;
   const { key } = destination.branch;
   const failures = new LaneFailures(publisher);
-  const outcome = await publisher.publish({
-    isMirror: true,
-    openIntents: () => intents.open,
-    async prepare(lostRaces) {
-      const share = SHRINK_AFTER_RACE ** -Math.min(lostRaces + (lease.progress.interruptions ?? 0), MAX_SHRINKS);
-      // Read anew after a lost race, so that a policy tightened meanwhile holds for the next attempt.
-      let work = (share === 1 && alreadyRead) || (await readJournal(services, key, { share }));
-      while (work.unreadable.length > 0) {
-        await quarantine(publisher, work.unreadable);
-        work = await readJournal(services, key, { share });
-      }
-      return prepareRound(publisher, work, share, failures);
-    },
-  });
+  const outcome = await pushRound(publisher, alreadyRead, failures);
   if (outcome.type !== 'done') return outcome;
 
-  const { work, lanes, effects, notified } = outcome.result;
+  const { work, lanes, effects, notified, leftOut, leftOutUntil } = outcome.result;
   if (!outcome.pushed) await applyEffects(services.state, lease, key, effects);
   const entries = work.obsolete.length;
   if (entries > 0) services.telemetry.warn('Dropped journal entries of deleted targets or providers', { entries });
   await Promise.all(lanes.map((lane) => reportLane(lane, statusDelay(lease.progress))));
   await Promise.all(notified.map((target) => services.bells.ring(recordBell(target))));
+  // Without a push, this round does not show that the host takes any.
+  if (!outcome.pushed && leftOut.length > 0 && lease.progress.failure?.reason === REFUSED) return { type: 'overtaken' };
+  const refusedLanes = afterRound(lease.progress, leftOut, services.now());
   const { rewind } = publisher;
-  const isRepaired = !failures.stored && lanes.every(({ progress }) => progress.repairedRewind === rewind?.id);
+  const isRepaired =
+    !failures.stored && leftOut.length === 0 && lanes.every(({ progress }) => progress.repairedRewind === rewind?.id);
   const repairedRewind = isRepaired ? rewind?.id : undefined;
-  const wakeAt = earliest(work.wakeAt, failures.retryAt, ...lanes.map((lane) => lane.wakeAt));
-  return { ...outcome, result: { jobs: work.jobs, laneFailures: failures.stored, repairedRewind, wakeAt } };
+  const wakeAt = earliest(work.wakeAt, failures.retryAt, leftOutUntil, ...lanes.map((lane) => lane.wakeAt));
+  return {
+    ...outcome,
+    result: { jobs: work.jobs, laneFailures: failures.stored, refusedLanes, repairedRewind, wakeAt },
+  };
 }

@@ -11,6 +11,9 @@ import type { BranchLease } from './branch-lease.ts';
 import { afterPush, Pacer } from './pacing.ts';
 import type { Intent, Outcome, Producer, Push } from './producer.ts';
 
+/** The reason of the `Problem` for a push that the host refused. */
+export const REFUSED = 'BranchProtected';
+
 const MAX_PUSH_RACES = 3;
 const MAX_CAUSE = 500;
 // No host keeps working on a request for this long.
@@ -135,7 +138,7 @@ export class Publisher {
       await intent.forget();
       const names = push.destinations.map(({ ref, branch }) => (producer.isMirror ? branch : ref));
       throw new Problem(
-        'BranchProtected',
+        REFUSED,
         `The host refused the push to ${names.join(' and ')}: "${result.message}". Changes wait. Let Backflow's ` +
           'user or app bypass the protection, or give Backflow a branch of its own',
       );

@@ -32,12 +32,12 @@ async function readReports(target: Target, routed: Routing['where'], { state }: 
   const provider = resolveRef(target, 'KubeProvider', target.spec.kubeProviderRef);
   const redacted = (owner: RecordRef, failure: Failure | undefined): Failure | undefined =>
     failure && { ...failure, ...asSeenBy(target.namespace, owner, failure) };
+  const branchRef = resolveRef(target, 'GitBranch', target.spec.gitBranchRef);
   return {
     progress: progress && { ...progress, readFailure: redacted(provider, progress.readFailure) },
     cluster: cluster && { ...cluster, failure: redacted(provider, cluster.failure) },
     pushFailure:
-      redacted(resolveRef(target, 'GitBranch', target.spec.gitBranchRef), branch?.failure) ??
-      branch?.laneFailures?.[target.uid],
+      redacted(branchRef, branch?.failure ?? branch?.refusedLanes?.[target.uid]) ?? branch?.laneFailures?.[target.uid],
   };
 }
 

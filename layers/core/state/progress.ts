@@ -49,6 +49,8 @@ const branchProgressSchema = z.object({
   failure: failureSchema.optional(),
   /** By target uid, a failure that keeps only that target's changes waiting. */
   laneFailures: z.record(z.string(), failureSchema).optional(),
+  /** By target uid, the host's refusal of a push that held only that target's commits. */
+  refusedLanes: z.record(z.string(), failureSchema).optional(),
   /** How many committers in a row have died holding the lease, and the target whose lane the last one was in. */
   interruptions: z.number().optional(),
   workingOn: z.string().optional(),
@@ -151,10 +153,19 @@ export function clusterProgressSlot(clusterUid: string): Slot<ClusterProgress> {
   return { ...itemKeys.clusterProgress(clusterUid), schema: clusterProgressSchema };
 }
 
+// A message can quote a tenant's text, and a branch's item holds one for each of its targets.
+const MAX_MESSAGE = 3000;
+
 /** The failure that follows `previous`, with a longer wait. */
 export function nextFailure(previous: Failure | undefined, issue: Issue, now: number): Failure {
   const count = (previous?.count ?? 0) + 1;
-  return { reason: issue.reason, message: issue.message, at: now, count, retryAt: now + backoff(count) };
+  return {
+    reason: issue.reason,
+    message: issue.message.slice(0, MAX_MESSAGE),
+    at: now,
+    count,
+    retryAt: now + backoff(count),
+  };
 }
 
 const commitResultSchema = z.object({ commit: z.string().optional(), waiting: z.boolean().optional() });

@@ -41,10 +41,12 @@ export function awaitedByDeletes(
   context: PlanContext,
 ): number | undefined {
   const isUnknown = entry.seenAt === 0 && changes.every(({ change }) => requestOf(change)?.verb !== 'create');
-  const times = changes.flatMap(({ change, listed }) =>
+  const times = changes.flatMap(({ change, listed, receivedAt }) =>
     change.op === 'delete' && change.uid && (listed || (isUnknown && isByPerson(context, change.request)))
-      ? change.request.endedAt
+      ? listed
+        ? change.request.endedAt
+        : Math.min(change.request.endedAt, receivedAt)
       : [],
   );
-  return times.length > 0 ? eventsDueAt(context, Math.min(...times, context.now)) : undefined;
+  return times.length > 0 ? eventsDueAt(context, Math.min(...times)) : undefined;
 }

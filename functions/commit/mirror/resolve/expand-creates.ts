@@ -64,7 +64,7 @@ export async function expandCreates(
       : matching.filter((object) => !madeByName.has(objectKey(refOf(object))));
   // An object with a name of its own more often comes from a create whose event names it.
   const due = candidates.some(({ generateName }) => !generateName)
-    ? eventsDueAt(planning, creates.at(-1)?.change.request.endedAt ?? 0)
+    ? eventsDueAt(planning, items[0]?.receivedAt ?? 0)
     : undefined;
   if (due) return { changes: [], waits: [{ object: scope, changes: items, until: due }], notices: [] };
   await ledger.load(candidates.map(refOf));

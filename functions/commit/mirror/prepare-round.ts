@@ -1,0 +1,136 @@
+import pLimit from 'p-limit';
+import { groupBy } from '#core/data';
+import type { CommitBuilder, Signer } from '#core/git';
+import { noticePuts, type Put } from '#core/state';
+import { sourceDestination } from '../publish/destinations.ts';
+import type { Effects } from '../publish/effects.ts';
+import type { Prepared } from '../publish/producer.ts';
+import type { Publisher } from '../publish/publisher.ts';
+import type { LaneFailures } from './lane/lane-failures.ts';
+import { LanePolicies } from './lane/lane-policy.ts';
+import { choosePushed } from './lane/refused-lanes.ts';
+import { decideLane, type LaneResult, type OpenedLane, writeLane } from './lane-round.ts';
+import { type LaneWork, laneWork } from './read/lane-work.ts';
+import { type JournalWork, MAX_LANE_TEXT, MAX_TOTAL_TEXT } from './read/read-journal.ts';
+
+const POLICY_FRESH_MS = 100;
+
+/** One pass over a branch's journal: the lanes' commits, and all that has to be stored once they have landed. */
+export interface Round {
+  readonly work: JournalWork;
+  readonly lanes: readonly LaneResult[];
+  readonly effects: Effects;
+  /** Keys of the targets that get a notice. */
+  readonly notified: readonly string[];
+  /** Ids of the lanes that are kept out of this push after a refusal, and when one of them may be tried. */
+  readonly leftOut: readonly string[];
+  readonly leftOutUntil?: number;
+}
+
+/** A lane that fails may leave a part of its work behind, so the others then start over without it. */
+async function writeLanes(
+  publisher: Publisher,
+  decided: readonly OpenedLane[],
+  signer: Signer | undefined,
+  failures: LaneFailures,
+): Promise<{ builder: CommitBuilder; lanes: LaneResult[] }> {
+  const { repository, tip } = publisher;
+  const builder = await repository.checkout(tip);
+  const lanes: LaneResult[] = [];
+  for (const one of decided) {
+    const result = await failures.attempt(one.work.policy, () => writeLane(publisher, one, builder, signer));
+    if (!result) return writeLanes(publisher, decided.toSpliced(lanes.length, 1), signer, failures);
+    lanes.push(result);
+  }
+  return { builder, lanes };
+}
+
+/** Moves the branch off the base of a push that may still land, since this round's effects would contradict it. */
+async function supersede(
+  { services, destination }: Publisher,
+  builder: CommitBuilder,
+  signer: Signer | undefined,
+): Promise<void> {
+  const committer = { ...destination.provider.spec.commit.committer, time: services.now() };
+  const message =
+    'Supersede an unanswered push\n\nIt holds changes that are no longer current, and cannot land after this commit.\n';
+  await builder.commit({ author: committer, committer, message, signer, allowEmpty: true });
+}
+
+/** A slow fetch or cluster must not carry a withdrawn grant or a looser prune mode into the push. */
+async function policyChanged({ services, destination }: Publisher, { work, lanes }: Round): Promise<boolean> {
+  if (services.now() < work.readAt + POLICY_FRESH_MS) return false;
+  return new LanePolicies(services, destination.branch.key).anyChanged(lanes.map(({ lane }) => lane.policy));
+}
+
+/** After a rewind every target takes part, with changes or without, so that one push restores all the folders. */
+async function lanesOf(
+  { services, destination, rewind }: Publisher,
+  { lanes, readAt }: JournalWork,
+): Promise<LaneWork[]> {
+  const all = rewind?.pending ? await new LanePolicies(services, destination.branch.key).allOpen() : [];
+  const idle = all.filter(({ lane }) => !lanes.some(({ policy }) => policy.lane.id === lane.id));
+  return [...lanes, ...idle.map((policy) => laneWork(policy, [], undefined, readAt))];
+}
+
+async function noticesOf(
+  { services }: Publisher,
+  work: JournalWork,
+  lanes: readonly LaneResult[],
+): Promise<{ puts: Put[]; notified: string[] }> {
+  const all = lanes
+    .flatMap(({ lane, notices }) => notices.map((issue) => ({ lane: lane.policy.lane, issue })))
+    .concat(work.notices);
+  const puts = [...groupBy(all, ({ lane }) => lane.id)].map(([uid, own]) =>
+    noticePuts(
+      services.state,
+      uid,
+      own.map(({ issue }) => issue),
+      services.now(),
+    ),
+  );
+  return { puts: (await Promise.all(puts)).flat(), notified: [...new Set(all.map(({ lane }) => lane.target))] };
+}
+
+/** Makes the commits for a journal's work on the fetched tip. `share` is the part of a full round's room that it has. */
+export async function prepareRound(
+  publisher: Publisher,
+  work: JournalWork,
+  share: number,
+  failures: LaneFailures,
+): Promise<Prepared<Round>> {
+  const { services, destination, intents, tip } = publisher;
+  const signer = await services.remotes.signer(destination.provider);
+  const all = await lanesOf(publisher, work);
+  const ids = all.map(({ policy }) => policy.lane.id);
+  const { chosen, wakeAt: leftOutUntil } = choosePushed(publisher.lease.progress, ids, services.now());
+  const taken = all.filter(({ policy }) => chosen.includes(policy.lane.id));
+  const leftOut = ids.filter((id) => !chosen.includes(id));
+  const budget = share * Math.min(MAX_LANE_TEXT, MAX_TOTAL_TEXT / Math.max(work.lanes.length, 1));
+  const decisions = await pLimit(failures.isWatching ? 1 : Number.POSITIVE_INFINITY).map(taken, (lane) =>
+    failures.attempt(lane.policy, () => decideLane(publisher, lane, budget)),
+  );
+  const decided = decisions.filter((one) => one !== undefined);
+  const { builder, lanes } = await writeLanes(publisher, decided, signer, failures);
+  const { puts, notified } = await noticesOf(publisher, work, lanes);
+  const effects = {
+    store: [...lanes.flatMap((lane) => lane.effects.store), ...puts],
+    trim: lanes.flatMap((lane) => lane.effects.trim),
+    remove: [...lanes.flatMap((lane) => lane.effects.remove), ...work.obsolete],
+  };
+  const round = { work, lanes, effects, notified, leftOut, leftOutUntil };
+  const consumesJournal = effects.remove.length > 0 || effects.trim.length > 0;
+  if (builder.head === tip && intents.open.length > 0 && consumesJournal) await supersede(publisher, builder, signer);
+
+  const { head } = builder;
+  if (!head || head === tip) return { type: 'ready', result: round };
+  const firstCommit = lanes.flatMap(({ commits }) => commits)[0]?.commit ?? head;
+  // Git timestamps are whole seconds, so a retry can reproduce a commit id, which could not tell two intents apart.
+  const repeatsIntent = intents.open.some((intent) => intent.firstCommit === firstCommit);
+  if (repeatsIntent || (await policyChanged(publisher, round))) return { type: 'outdated' };
+  const push = {
+    destinations: [sourceDestination(destination.branch.spec.branch, tip)],
+    storeIntent: () => intents.store({ base: tip, firstCommit, head }, effects),
+  };
+  return { type: 'ready', result: round, push };
+}
