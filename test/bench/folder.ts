@@ -100,6 +100,7 @@ async function largeFiles(server: GitServer) {
       '"$@"; exit',
       'sh',
       process.execPath,
+      ...process.execArgv,
       process.argv[1],
       'use',
       remote.url,

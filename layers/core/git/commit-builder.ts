@@ -4,7 +4,14 @@ import { LIMITS, MIB } from './base/limits.ts';
 import { Directory, type Entry } from './directory.ts';
 import type { FileTree, TreeFile } from './file-tree.ts';
 import { type CommitDetails, formatCommit, treeAndParents } from './objects/commit.ts';
-import { contentOf, type GitObject, type ObjectType, unpooled, wholeObject } from './objects/git-object.ts';
+import {
+  contentOf,
+  copyOfContent,
+  type GitObject,
+  type ObjectType,
+  unpooled,
+  wholeObject,
+} from './objects/git-object.ts';
 import type { ObjectStore } from './objects/object-store.ts';
 import { entryType, Tree } from './objects/tree.ts';
 
@@ -117,11 +124,11 @@ export class Checkout implements CommitBuilder {
       }
       blobs.set(oid, blob);
     }
-    return new Map(Array.from(blobs, ([oid, blob]) => [oid, Buffer.from(contentOf(blob))]));
+    return new Map(Array.from(blobs, ([oid, blob]) => [oid, copyOfContent(blob)]));
   }
 
   async *readEach(files: readonly TreeFile[]): AsyncGenerator<[TreeFile, Buffer]> {
-    for await (const [file, blob] of this.#blobsOf(files)) yield [file, Buffer.from(contentOf(blob))];
+    for await (const [file, blob] of this.#blobsOf(files)) yield [file, copyOfContent(blob)];
   }
 
   async write(path: string, content: Buffer): Promise<TreeFile> {

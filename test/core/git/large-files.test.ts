@@ -44,7 +44,7 @@ describe('large files', () => {
     expect(intact).toEqual(Object.keys(files));
     const [first, ...rest] = batchSizes(remote);
     expect([first, Math.max(...rest)]).toEqual([48, 6]);
-    expect(cache.bytes).toBeLessThan(34 * MIB);
+    expect(cache.bytes).toBeLessThan(18 * MIB);
 
     // The second file was dropped. The first was written again, so it is kept for the push.
     const again = await builder.read(listed.slice(0, 2));

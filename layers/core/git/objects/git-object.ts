@@ -73,3 +73,9 @@ export function contentOf(object: GitObject): Buffer {
   }
   return content ?? object.payload;
 }
+
+/** The content in a buffer that the caller may change. What is inflated whole is new, and needs no copy. */
+export function copyOfContent(object: GitObject): Buffer {
+  const content = contentOf(object);
+  return content === object.payload || contentCache.has(object.oid) ? Buffer.from(content) : content;
+}

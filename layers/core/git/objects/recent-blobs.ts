@@ -1,7 +1,7 @@
 import { MIB } from '../base/limits.ts';
 import { bytesHeldBy, type GitObject } from './git-object.ts';
 
-const MAX_BYTES = 32 * MIB;
+const MAX_BYTES = 16 * MIB;
 
 /** Blobs that the host can send again. They are views of their pack, so the oldest pack's blobs go together. */
 export class RecentBlobs {

@@ -41,6 +41,7 @@ export class Files {
       if (cached) files.set(path, cached);
       else missing.push(entry);
     }
+    if (missing.length === 0) return files;
     for await (const [{ path, oid }, file] of this.read(missing)) {
       files.set(path, file);
       this.#cache.set(path, { oid, file });

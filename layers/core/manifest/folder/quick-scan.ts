@@ -39,8 +39,17 @@ function enter(levels: Level[], column: number, key: string | undefined, mayOpen
   return false;
 }
 
+/** One at a time: an array of a large file's lines lives long enough to make the heap grow. */
+function* linesIn(text: string): Generator<string> {
+  for (let start = 0; start < text.length; ) {
+    const end = text.indexOf('\n', start) + 1 || text.length + 1;
+    yield text.slice(start, end - 1);
+    start = end;
+  }
+}
+
 /** The identifying fields of a document, or `undefined` if it is not in the simple block style. */
-function scanDocument(lines: string[]): JsonObject | undefined {
+function scanDocument(lines: Iterable<string>): JsonObject | undefined {
   const metadata: JsonObject = {};
   const fields: JsonObject = { metadata };
   const levels: Level[] = [];
@@ -83,7 +92,7 @@ export function quickScan(content: Buffer): Identity[] | undefined {
   if (UNUSUAL_CHARACTER.test(text)) return undefined;
   const identities: Identity[] = [];
   for (const document of text.split(/^---$/m)) {
-    const fields = scanDocument(document.split('\n'));
+    const fields = scanDocument(linesIn(document));
     if (!fields) return undefined;
     const identity = identityOf(fields);
     if (identity && identity.group !== 'kustomize.config.k8s.io') identities.push(identity);
