@@ -1,12 +1,12 @@
-import { chunk, Problem } from '#core/data';
+import { Problem } from '#core/data';
 import type { FileTree, TreeFile } from '#core/git';
 import type { Findings, Policies } from '#core/images';
+import { filterOf } from '#core/manifest/folder';
 import { YamlError } from '#core/manifest/yaml';
 import { parentOf } from '#core/paths';
 import { MARKER_KEY } from './marker.ts';
 import { updateFile, type ValueChange } from './update-file.ts';
 
-const FILES_PER_READ = 2000;
 const MAX_LISTED = 50;
 const MAX_FINDING_LENGTH = 600;
 
@@ -49,22 +49,21 @@ export async function updateFolder(tree: FileTree, root: string, policies: Polic
   const files: FileUpdate[] = [];
   const unresolved: string[] = [];
   const skipped: string[] = [];
-  for (const batch of chunk((single ? [single] : await tree.list(root)).filter(isScanned), FILES_PER_READ)) {
-    const contents = await tree.read(batch);
-    for (const { path, oid } of batch) {
-      const content = contents.get(oid);
-      if (!content || !mentionsMarker(content)) continue;
-      try {
-        const { text, changes, passedOver } = updateFile(content, policies);
-        for (const { line, why } of passedOver) unresolved.push(`${path}:${line}: ${why}`);
-        if (changes.length === 0) continue;
-        await tree.write(path, Buffer.from(text));
-        files.push({ path, name: path.slice(prefix), changes });
-      } catch (error) {
-        if (error instanceof YamlError) skipped.push(`${path}:${error.message.replace(/^line /, '')}`);
-        else if (error instanceof Problem && error.reason === 'PathBlocked') skipped.push(`${path}: ${error.message}`);
-        else throw error;
-      }
+  const scanned = (single ? [single] : await tree.list(root)).filter(isScanned);
+  for await (const [{ path }, content] of tree.readEach(scanned)) {
+    if (!mentionsMarker(content)) continue;
+    try {
+      const { text, changes, passedOver } = updateFile(content, policies);
+      for (const { line, why } of passedOver) unresolved.push(`${path}:${line}: ${why}`);
+      if (changes.length === 0) continue;
+      const filter = await filterOf(tree, path);
+      if (filter) throw new Problem('PathBlocked', filter);
+      await tree.write(path, Buffer.from(text));
+      files.push({ path, name: path.slice(prefix), changes });
+    } catch (error) {
+      if (error instanceof YamlError) skipped.push(`${path}:${error.message.replace(/^line /, '')}`);
+      else if (error instanceof Problem && error.reason === 'PathBlocked') skipped.push(`${path}: ${error.message}`);
+      else throw error;
     }
   }
   return { files, findings: { unresolvedMarkers: shorten(unresolved), skippedFiles: shorten(skipped) } };

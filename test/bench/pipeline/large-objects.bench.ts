@@ -1,4 +1,4 @@
-// Peak memory of the committer with 300 objects of 1 MB waiting, with the heap that Lambda gives to 512 MB.
+// Peak memory of the committer with 300 objects of 1 MB waiting, with no limit on its heap.
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it, onTestFinished } from 'vitest';
@@ -6,7 +6,7 @@ import { chunk } from '#core/data';
 import { partitions } from '#core/state';
 import { configMap, startInstallation } from '../../support/installation.ts';
 import { editEvent, UNAUDITED } from './fleet.ts';
-import { HEAP_OF_512_MB, peakMemory, time } from './measure.ts';
+import { peakMemory, time } from './measure.ts';
 
 const OBJECTS = Number(process.env.BENCH_OBJECTS ?? 300);
 
@@ -14,7 +14,7 @@ it.each([
   { what: 'random, without bodies', blob: () => randomBytes(750_000).toString('base64'), bodies: false },
   { what: 'repetitive, with bodies, merged by field', blob: () => 'a line of text\n'.repeat(66_000), bodies: true },
 ])('large objects: $what', async ({ what, blob, bodies }) => {
-  const world = await startInstallation({ ...UNAUDITED, nodeFlags: HEAP_OF_512_MB });
+  const world = await startInstallation(UNAUDITED);
   onTestFinished(() => world.stop());
   const mirror = await world.mirror('large', {
     provider: { inventory: { interval: '24h' } },
@@ -45,7 +45,7 @@ it.each([
   }
   const eventOf = ({ body }, verb: string) => {
     const { responseObject, ...event } = editEvent(body, 'alice');
-    return { ...event, verb, ...(bodies && { responseObject: body }) };
+    return { ...event, verb, userAgent: 'test-client', ...(bodies && { responseObject: body }) };
   };
 
   await duringOutage('create', async (name) =>

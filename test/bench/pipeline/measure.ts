@@ -1,9 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 
-// Lambda's Node runtime gives a tenth of the memory to the two halves of the young generation, and the rest to the old.
-export const HEAP_OF_512_MB = ['--max-semi-space-size=25', '--max-old-space-size=461'];
-
 /** Milliseconds, sorted. */
 export type Sample = number[];
 

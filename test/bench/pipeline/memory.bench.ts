@@ -3,7 +3,10 @@ import { afterAll, beforeAll, it } from 'vitest';
 import { requestReconcile } from '../../../lib/cli/wait.ts';
 import { startInstallation, type TestInstallation } from '../../support/installation.ts';
 import { firstSnapshot, populate, publishEdits, UNAUDITED } from './fleet.ts';
-import { HEAP_OF_512_MB, peakMemory } from './measure.ts';
+import { peakMemory } from './measure.ts';
+
+// Lambda's Node runtime gives a tenth of the memory to the two halves of the young generation, and the rest to the old.
+const HEAP_OF_512_MB = ['--max-semi-space-size=25', '--max-old-space-size=461'];
 
 let world: TestInstallation;
 

@@ -185,3 +185,12 @@ describe('a folder', () => {
     expect(findings.unresolvedMarkers).toEqual([expect.stringMatching(/^a\.yaml:1: .*SOPS/)]);
   });
 });
+
+it('leaves a file that has a Git filter alone, and names it', async () => {
+  const { findings } = await update({
+    '.gitattributes': 'a/*.yaml filter=git-crypt\n',
+    'a/web.yaml': LEFT,
+    'b/web.yaml': WEB,
+  });
+  expect(findings.skippedFiles).toEqual([expect.stringMatching(/^a\/web.yaml: .gitattributes:1 .*git-crypt/)]);
+});

@@ -1,4 +1,4 @@
-import { chunk, isJsonObject, itemsAt, type Json } from '#core/data';
+import { isJsonObject, itemsAt, type Json } from '#core/data';
 import type { FileTree, TreeFile } from '#core/git';
 import type { Transform } from '#core/manifest/applier';
 import { KUSTOMIZATION_FILES, SCALABLE_KINDS } from '#core/manifest/kustomize';
@@ -29,7 +29,6 @@ const PRODUCERS = [
   'generators',
   'helmCharts',
 ];
-const FILES_PER_READ = 20;
 
 /** `sources` outranks `source`. */
 function onlySource(applier: Applier): ApplicationSource {
@@ -81,14 +80,12 @@ export function readArgoSource(applier: Applier): Source {
 
 /** A file that cannot be parsed counts, because it makes the sync fail and so prunes nothing. */
 async function someDocument(tree: FileTree, files: TreeFile[], counts: (document: Json) => boolean): Promise<boolean> {
-  for (const batch of chunk(files, FILES_PER_READ)) {
-    for (const content of (await tree.read(batch)).values()) {
-      try {
-        if (readManifestFile(content, 'yaml').documents.some(({ value }) => counts(value))) return true;
-      } catch (error) {
-        if (error instanceof YamlError) return true;
-        throw error;
-      }
+  for await (const [, content] of tree.readEach(files)) {
+    try {
+      if (readManifestFile(content, 'yaml').documents.some(({ value }) => counts(value))) return true;
+    } catch (error) {
+      if (error instanceof YamlError) return true;
+      throw error;
     }
   }
   return false;

@@ -1,6 +1,6 @@
 import type { Ignore } from 'ignore';
 import type { FileTree, TreeFile } from '#core/git';
-import { joinPath } from '#core/paths';
+import { joinPath, parentOf } from '#core/paths';
 import {
   type Assignment,
   type AttributeLine,
@@ -112,4 +112,12 @@ export class Filters {
       if (state === true) waiting.push(...(this.#macros.get(name) ?? []));
     }
   }
+}
+
+/** `Filters.reason` for one path of a tree, outside any open folder. */
+export async function filterOf(tree: FileTree, path: string): Promise<string | undefined> {
+  const attributeFiles: [string, string][] = [];
+  for await (const [file, content] of tree.readEach(await attributeFilesAbove(tree, path, [])))
+    attributeFiles.push([parentOf(file.path), content.toString()]);
+  return new Filters({ attributeFiles }).reason(path);
 }

@@ -1,2 +1,3 @@
 export type * from './contract.ts';
+export { filterOf } from './filters.ts';
 export { openFolder } from './folder.ts';
