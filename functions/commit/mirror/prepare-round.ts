@@ -11,9 +11,12 @@ import { LanePolicies } from './lane/lane-policy.ts';
 import { choosePushed } from './lane/refused-lanes.ts';
 import { decideLane, type LaneResult, type OpenedLane, writeLane } from './lane-round.ts';
 import { type LaneWork, laneWork } from './read/lane-work.ts';
-import { type JournalWork, MAX_LANE_TEXT, MAX_TOTAL_TEXT } from './read/read-journal.ts';
+import type { JournalWork } from './read/read-journal.ts';
 
 const POLICY_FRESH_MS = 100;
+// Beside its journal entries, a round holds this much JSON text from each of the cluster and the ledger.
+const MAX_LANE_LOOKUPS = 10_000_000;
+const MAX_TOTAL_LOOKUPS = 16_000_000;
 
 /** One pass over a branch's journal: the lanes' commits, and all that has to be stored once they have landed. */
 export interface Round {
@@ -106,7 +109,7 @@ export async function prepareRound(
   const { chosen, wakeAt: leftOutUntil } = choosePushed(publisher.lease.progress, ids, services.now());
   const taken = all.filter(({ policy }) => chosen.includes(policy.lane.id));
   const leftOut = ids.filter((id) => !chosen.includes(id));
-  const budget = share * Math.min(MAX_LANE_TEXT, MAX_TOTAL_TEXT / Math.max(work.lanes.length, 1));
+  const budget = share * Math.min(MAX_LANE_LOOKUPS, MAX_TOTAL_LOOKUPS / Math.max(work.lanes.length, 1));
   const decisions = await pLimit(failures.isWatching ? 1 : Number.POSITIVE_INFINITY).map(taken, (lane) =>
     failures.attempt(lane.policy, () => decideLane(publisher, lane, budget)),
   );

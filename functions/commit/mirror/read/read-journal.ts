@@ -17,8 +17,8 @@ import { noticesOf } from '../steps/notices.ts';
 import { type LaneWork, laneWork } from './lane-work.ts';
 
 // One round holds this much JSON text in memory. Past the total, each further lane still gets one entry.
-export const MAX_LANE_TEXT = 16_000_000;
-export const MAX_TOTAL_TEXT = 24_000_000;
+const MAX_LANE_TEXT = 16_000_000;
+const MAX_TOTAL_TEXT = 24_000_000;
 const PAGE_SIZE = 25;
 const MAX_UNREADABLE = 25;
 const MAX_NOTICES = 100;
