@@ -1,166 +1,157 @@
-import { cpSync, mkdtempSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { cpSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { gunzipSync } from 'node:zlib';
-import { paginateScan } from '@aws-sdk/client-dynamodb';
-import { generateX25519Identity, identityToRecipient } from 'age-encryption';
-import { expect } from 'vitest';
-import { partitions } from '#core/state';
-import {
-  eventually,
-  type InstallationOptions,
-  record,
-  startInstallation,
-  type TestInstallation,
-  type TestMirror,
-} from '../support/installation.ts';
-import { checkConverged, checkHistory, checkNothingLost } from './checker.ts';
-import { disturbCloud, disturbWorld, relayAudit, type Tally } from './faults.ts';
-import { readHistory, readMoves } from './history.ts';
-import { watchCluster } from './truth.ts';
-import { CANARY, runWorkload } from './workload.ts';
+import { eventually } from '../support/installation.ts';
+import { checkAuthors } from './checks/authors.ts';
+import { type Case, evidenceOf } from './checks/case.ts';
+import { checkNothingLost, checkNothingSilent } from './checks/completeness.ts';
+import { checkImageUpdates } from './checks/images.ts';
+import { replay } from './checks/replay.ts';
+import { findLeaks } from './checks/secrets.ts';
+import { disturbCloud, disturbWorld } from './faults.ts';
+import { readHistory } from './history.ts';
+import { sendOddInput } from './odd-input.ts';
+import { type Progress, STALL_MS, watchProgress } from './progress.ts';
+import { type Relay, relayAudit } from './relay.ts';
+import { playScenes } from './scenes.ts';
+import { settle } from './settle.ts';
+import { type Overrides, type Stage, startStage } from './stage.ts';
+import { editSharedObjects } from './workload.ts';
 
-async function setUp(world: TestInstallation, seed: number) {
-  const recipients = [await identityToRecipient(await generateX25519Identity())];
-  const mirror = await world.mirror('chaos', {
-    files: { 'README.md': 'A repository that people use too.\n' },
-    // Odd seeds also have a commit window, and inventories that race the events.
-    provider: {
-      client: { qps: 500, burst: 500 },
-      audit: { secretRef: { name: 'audit' }, grace: '2s' },
-      inventory: { interval: seed % 2 ? '15s' : '1h' },
-    },
-    git: { push: { commitWindow: seed % 2 ? '1s' : '0s', minInterval: '0s' } },
-    target: { encryption: { age: { recipients } } },
-    rules: [{ resources: ['configmaps', 'deployments', 'secrets'] }],
-  });
-  await mirror.repo.git('config', 'core.logAllRefUpdates', 'true');
-  // A tenant that was granted nothing, and asks for the same objects on the same branch.
-  const refs = {
-    gitBranchRef: { name: 'main', namespace: 'chaos' },
-    kubeProviderRef: { name: 'prod', namespace: 'chaos' },
-  };
-  await world.apply(
-    record('GitTarget', 'outsider', 'spy', { ...refs, path: 'outsider' }),
-    record('WatchRule', 'outsider', 'all', {
-      targetRef: { name: 'spy' },
-      rules: [{ resources: ['*'], sourceNamespace: '*' }],
-    }),
-  );
-  return mirror;
+export interface Campaign {
+  seed: number;
+  changes: number;
+  /** The kinds of input that the odd tenant sends. */
+  odd: string[];
+  overrides?: Overrides;
 }
 
-/** Only the schedule and the branch's own retry, as after a real outage; no inventory is asked for. */
-async function drain({ cloud }: TestInstallation, mirror: TestMirror) {
-  await mirror.branch.reconcile();
-  await eventually(async () => {
-    await cloud.runSchedule();
-    expect(await mirror.journal()).toEqual([]);
-  }, 500);
+const MAX_CHANGES_A_SECOND = 250;
+/** A short campaign is slowed to this, since many faults come by the clock. */
+const LEAST_SECONDS = 30;
+/** With more journal entries than this the users slow down, or most changes would go in a few pushes at the end. */
+const MAX_BACKLOG = 200;
+
+function countBy(keys: string[]) {
+  const counts: Record<string, number> = {};
+  for (const key of keys) counts[key] = (counts[key] ?? 0) + 1;
+  return counts;
 }
 
-/** Holds a user back a little while the backlog is long, or nearly all changes would go in one push at the end. */
-async function untilCaughtUp({ state }: TestInstallation, { branch }: TestMirror, entries: number) {
-  const end = Date.now() + 5000;
-  while (Date.now() < end && (await state.count(partitions.journal(branch.key), entries)) >= entries) await sleep(250);
-}
-
-async function leaks({ dynamo, cloud }: TestInstallation, mirror: TestMirror) {
-  const places: Record<string, string> = {
-    Git: await mirror.repo.git('log', '--reflog', '-p', '--', 'live/chaos/secrets'),
-  };
-  for (const name of ['ingress', 'commit', 'inventory', 'reconcile']) places[`the log of ${name}`] = cloud.logOf(name);
-  for await (const { Items = [] } of paginateScan({ client: dynamo }, { TableName: 'backflow-state' })) {
-    for (const { pk, sk, data } of Items)
-      places[`the item ${pk?.S} ${sk?.S}`] = data?.B ? gunzipSync(data.B).toString() : (data?.S ?? '');
+/** Users work while everything between them and Git fails now and then. A branch that stalls ends the work early. */
+async function work(stage: Stage, relay: Relay, progress: Progress, { seed, changes, odd }: Campaign) {
+  const { actor, world } = stage;
+  const [start, first] = [Date.now(), actor.changes()];
+  const done = () => actor.changes() - first;
+  const rate = Math.min(MAX_CHANGES_A_SECOND, changes / LEAST_SECONDS);
+  let [stalled, worked, relayed] = [false, false, false];
+  const isOver = () => stalled || done() >= changes;
+  async function mayGoOn() {
+    if (progress.backlog > MAX_BACKLOG) await sleep(200);
+    while (done() > ((Date.now() - start) / 1000) * rate && !isOver()) await sleep(20);
+    stalled ||= progress.sinceLastPush() > STALL_MS;
+    return !isOver();
   }
-  const forms = [CANARY, Buffer.from(CANARY).toString('base64')];
-  return Object.entries(places).flatMap(([place, text]) =>
-    forms.some((form) => text.includes(form)) ? `secret: plain in ${place}` : [],
+
+  const calm = disturbCloud(stage, seed);
+  const disturbing = disturbWorld(stage, seed, () => relayed);
+  const relaying = relay.disturb(() => worked);
+  const scenes = Promise.all([playScenes(stage, seed, isOver), sendOddInput(stage, seed, odd, isOver)]);
+  const editing = editSharedObjects(actor, seed, mayGoOn).then(() => done() / ((Date.now() - start) / 1000));
+  const [perSecond] = await Promise.all([editing, scenes]);
+  await world.api.flushAudit();
+  worked = true;
+  await relaying;
+  relayed = true;
+  await disturbing;
+  calm();
+  if (stalled) stage.violations.push(`stalled: no push for ${STALL_MS / 1000} s while users worked`);
+  return { changes: done(), changesASecond: Math.round(perSecond) };
+}
+
+async function check(stage: Stage, relay: Relay, progress: Progress, times: Awaited<ReturnType<typeof settle>>) {
+  const { actor, host, world, violations } = stage;
+  const report = (name: string, what: string) => void violations.push(`${name}: ${what}`);
+  const { truth, vanished } = await eventually(() => stage.truth.explain(actor.acts));
+  const moves = [...host.moves];
+  await host.updateCopy();
+  const history = await readHistory(
+    host.copy.directory,
+    moves.flatMap(({ to }) => to ?? []),
   );
+  const { deliveries } = relay;
+  const facts: Case = {
+    acts: actor.acts,
+    truth,
+    deliveries,
+    moves,
+    history,
+    remarks: await progress.remarks(),
+    report,
+  };
+
+  const replayed = replay(facts);
+  const bodiless = checkAuthors(facts, replayed, times?.prunedFrom ?? Number.POSITIVE_INFINITY);
+  const imageUpdates = checkImageUpdates(facts, replayed, stage.lastTag);
+  // Behind a stall, everything is missing.
+  if (times) {
+    checkNothingLost(facts, replayed, times.drainedAt);
+    checkNothingSilent(facts, replayed);
+    const isTold = JSON.stringify(world.cloud.events).includes('BranchRewound');
+    if (replayed.lostPublished && !(isTold && (await progress.statusOf(stage.branch)).lastRewind))
+      report('rewind', 'the status or the bus does not tell of it');
+  }
+  for (const object of vanished) report('applier', `${object} was deleted, and by no user`);
+  for (const place of await findLeaks(stage)) report('secret', `plain in ${place}`);
+  await stage.repo.fsck();
+
+  if (violations.length > 0) {
+    const { directory } = host.copy;
+    const json = { moves, remarks: facts.remarks, deliveries: [...deliveries], truth: [...truth] };
+    writeFileSync(join(directory, 'case.json'), JSON.stringify(json));
+    writeFileSync(join(directory, 'violations.txt'), `${violations.join('\n')}\n`);
+    cpSync(join(world.cloud.dir, 'logs'), join(directory, 'function-logs'), { recursive: true });
+  }
+  return {
+    pushes: moves.filter(({ by }) => by === 'Backflow').length,
+    commits: countBy(replayed.pushed.flatMap(({ commit }) => evidenceOf(commit) ?? [])),
+    imageUpdates,
+    applies: stage.flux.applies.length,
+    bodiless,
+  };
 }
 
-/** Copies the repository and what really happened to a folder that outlasts the campaign, and gives its path. */
-function keepEvidence({ repo }: TestMirror, truth: object) {
-  const folder = mkdtempSync(join(tmpdir(), 'backflow-chaos-'));
-  cpSync(repo.directory, join(folder, 'repository.git'), { recursive: true });
-  writeFileSync(join(folder, 'truth.json'), JSON.stringify(truth));
-  return folder;
-}
-
-/** Several users edit a real API server while everything between it and Git fails now and then. */
-export async function runCampaign(seed: number, changes: number, overrides?: InstallationOptions['overrides']) {
+/** Runs one campaign. If it finds a violation, `kept` is a folder with all that was pushed and all that happened. */
+export async function runCampaign(campaign: Campaign) {
+  const seconds: Record<string, number> = {};
   const start = Date.now();
-  const world = await startInstallation({ overrides, nodeFlags: [] });
-  const mirror = await setUp(world, seed);
-  const truth = watchCluster(world.api);
+  async function timed<T>(phase: string, action: Promise<T>) {
+    const result = await action;
+    seconds[phase] = Math.round((Date.now() - start) / 1000) - Object.values(seconds).reduce((a, b) => a + b, 0);
+    return result;
+  }
+  const stage = await timed('start', startStage(campaign.seed, campaign.overrides));
+  const progress = await watchProgress(stage);
+  const { violations, faults, host } = stage;
   try {
-    await truth.started;
-    const tally: Tally = {};
-    let [worked, relayed] = [false, false];
-    const calm = disturbCloud(world, mirror, seed, tally);
-    const disturbing = disturbWorld(world, mirror, seed, tally, () => relayed);
-    const relaying = relayAudit(world, mirror, seed, tally, () => worked);
-    // A short campaign has small pushes, and a long one large ones.
-    const backlog = Math.max(2, Math.round(changes / 2500));
-    const acts = await runWorkload(world, seed, changes, () => untilCaughtUp(world, mirror, backlog));
-    await world.api.flushAudit();
-    worked = true;
-    const acknowledged = await relaying;
-    await sleep(2000);
-    relayed = true;
-    await disturbing;
-    calm();
-    await eventually(() => expect(truth.count()).toBe(acts.length));
-
-    const { directory } = mirror.repo;
-    const history = () => readHistory(directory, ['main']);
-    await drain(world, mirror);
-    const violations = checkNothingLost(
-      truth.states,
-      acts,
-      acknowledged,
-      readHistory(
-        directory,
-        readMoves(directory).map(({ to }) => to),
-      ),
-    );
-    const cycle = async () => {
-      await mirror.target.reconcile();
-      await drain(world, mirror);
+    const relay = relayAudit(stage, campaign.seed);
+    const worked = await timed('work', work(stage, relay, progress, campaign));
+    const times = await timed('settle', settle(stage, relay, progress));
+    const checked = await timed('check', check(stage, relay, progress, times));
+    if (stage.flux.errors.length > 0) throw stage.flux.errors[0];
+    const totals = {
+      seed: campaign.seed,
+      ...worked,
+      faults: { all: Object.values(faults).reduce((a, b) => a + b, 0), ...faults },
+      ...checked,
+      violations: countBy(violations.map((text) => text.split(':', 1)[0])),
+      seconds: { all: Math.round((Date.now() - start) / 1000), ...seconds },
+      kept: violations.length > 0 ? host.copy.directory : undefined,
     };
-    await cycle();
-    violations.push(...checkConverged(truth.states, history(), true));
-    if (history().some(({ subject }) => subject.startsWith('Prune')))
-      violations.push('deletion: pruned though the target did not opt in');
-    await mirror.target.edit({ prune: { mode: 'Always', gracePeriod: '0s' } });
-    await cycle();
-
-    const [final, moves] = [history(), readMoves(directory)];
-    violations.push(
-      ...checkConverged(truth.states, final, false),
-      ...checkHistory(truth.states, acts, final),
-      ...(await leaks(world, mirror)),
-    );
-    if (moves.some(({ forward }) => !forward)) violations.push('force: a push rewrote the branch');
-    await mirror.repo.fsck();
-    const kept = violations.length > 0 ? keepEvidence(mirror, { acts, states: [...truth.states] }) : undefined;
-    const evidence: Tally = {};
-    for (const commit of final.filter(({ byBackflow }) => byBackflow))
-      evidence[commit.evidence] = (evidence[commit.evidence] ?? 0) + 1;
-    return {
-      seed,
-      seconds: Math.round((Date.now() - start) / 1000),
-      changes: acts.length,
-      pushes: moves.filter(({ pushed }) => pushed).length,
-      evidence,
-      faults: tally,
-      kept,
-      violations,
-    };
+    return { totals, violations };
   } finally {
-    truth.stop();
-    await world.stop();
+    await progress.stop();
+    await stage.stop();
+    if (violations.length === 0) rmSync(host.copy.directory, { recursive: true });
   }
 }

@@ -6,38 +6,54 @@ import { SERVERS } from '../support/installation.ts';
 import { lacks } from '../support/programs.ts';
 import { BROKEN_BUILDS, buildBroken } from './broken-builds.ts';
 import { runCampaign } from './campaign.ts';
+import { ODD_INPUTS } from './odd-input.ts';
+import { functionsOf } from './stage.ts';
 
 // `npm run chaos` sets these. Without them this is the short, fixed run of `npm test`.
-const seeds = (process.env.CHAOS_SEEDS ?? '1').split(',').map(Number);
-const changes = Number(process.env.CHAOS_CHANGES ?? 450);
-const builds = process.env.CHAOS_BROKEN ? BROKEN_BUILDS : [];
+const { CHAOS_SEEDS = '1', CHAOS_CHANGES = '1500', CHAOS_ODD = 'all', CHAOS_BROKEN, CHAOS_FUNCTIONS } = process.env;
+const seeds = CHAOS_SEEDS.split(',').map(Number);
+const changes = Number(CHAOS_CHANGES);
+const odd = { all: ODD_INPUTS, none: [] }[CHAOS_ODD] ?? CHAOS_ODD.split(',');
+const builds = CHAOS_BROKEN ? BROKEN_BUILDS : [];
 
-describe.skipIf(lacks(...SERVERS))('a fault campaign', { timeout: 600_000 + changes * 100 }, () => {
+const unknown = odd.find((kind) => !ODD_INPUTS.includes(kind));
+if (unknown !== undefined) throw new Error(`--odd takes all, none, or some of ${ODD_INPUTS}, and not "${unknown}"`);
+
+/** The first few that each check found. */
+function firstOfEach(violations: string[], checks: string[]) {
+  return checks.flatMap((check) => violations.filter((text) => text.startsWith(`${check}:`)).slice(0, 3));
+}
+
+const timeout = seeds.length * (900_000 + changes * 100);
+
+describe.skipIf(lacks(...SERVERS, 'kube-controller-manager', 'sops'))('a fault campaign', { timeout }, () => {
   it.each(builds.length > 0 ? [] : seeds)('breaks no promise with seed %i', async (seed) => {
-    const { violations, ...totals } = await runCampaign(seed, changes);
+    const overrides = CHAOS_FUNCTIONS ? functionsOf(CHAOS_FUNCTIONS) : undefined;
+    const { totals, violations } = await runCampaign({ seed, changes, odd, overrides });
     console.log(JSON.stringify(totals));
-    expect(violations.slice(0, 20)).toEqual([]);
-    expect(totals.pushes).toBeGreaterThan(0);
+    expect(firstOfEach(violations, Object.keys(totals.violations))).toEqual([]);
+    expect(totals.commits.audit).toBeGreaterThan(0);
+    expect(totals.bodiless.timely.changes).toBeGreaterThan(0);
+    expect(totals.imageUpdates).toBeGreaterThan(0);
+    expect(totals.applies).toBeGreaterThan(0);
   });
 
   it.each(builds)('catches a build that $name', async (broken) => {
     const directory = mkdtempSync(join(tmpdir(), 'backflow-broken-'));
-    const promises = new Set<string>();
+    let found: Record<string, number> = {};
     try {
-      const file = await buildBroken(broken, directory);
+      const overrides = { commit: { file: await buildBroken(broken, directory) } };
       // A fault shows only where the campaign happens to meet it.
       for (const seed of seeds) {
-        const { violations, kept } = await runCampaign(seed, changes, { commit: { file } });
-        if (kept) rmSync(kept, { recursive: true });
-        for (const violation of violations) promises.add(violation.slice(0, violation.indexOf(':')));
-        console.log(
-          JSON.stringify({ build: broken.name, seed, violations: violations.length, promises: [...promises] }),
-        );
-        if (promises.has(broken.breaks)) break;
+        const { totals } = await runCampaign({ seed, changes, odd: [], overrides });
+        if (totals.kept) rmSync(totals.kept, { recursive: true });
+        found = totals.violations;
+        console.log(JSON.stringify({ build: broken.name, seed, violations: found }));
+        if (broken.breaks in found) break;
       }
     } finally {
       rmSync(directory, { recursive: true });
     }
-    expect([...promises]).toContain(broken.breaks);
+    expect(found).toHaveProperty(broken.breaks);
   });
 });

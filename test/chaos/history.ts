@@ -1,71 +1,104 @@
-import { execFileSync, spawnSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { spawn } from 'node:child_process';
+import { parse } from 'yaml';
+import { runGit } from '../../lib/local/git-server.ts';
+import { type Content, contentOf, objectOf } from './content.ts';
+import { CANARY, IMAGE_FILE } from './tenants.ts';
+
+/** What a file holds. `object` and `content` are there if it is a manifest, and `text` if it is the image's file. */
+export interface Blob {
+  object?: string;
+  content?: Content;
+  text?: string;
+  hasCanary: boolean;
+}
 
 export interface Commit {
   oid: string;
+  parent?: string;
   author: string;
   byBackflow: boolean;
   subject: string;
-  evidence: string;
-  auditIds: string[];
-  /** `object` is `resource/name` for a mirrored file. `stamp` is missing for a removal, and `?` if it is encrypted. */
-  files: { path: string; object?: string; stamp?: string }[];
+  /** The subject and body, without the trailers. */
+  description: string;
+  trailers: Record<string, string[] | undefined>;
+  files: { path: string; before?: Blob; after?: Blob }[];
 }
 
-function git(directory: string, args: string[], input?: string) {
-  return execFileSync('git', ['-C', directory, ...args], { input, maxBuffer: 2 ** 30 }).toString();
+export type History = ReadonlyMap<string, Commit>;
+
+export function hasCanary(text: string) {
+  return text.includes(CANARY) || text.includes(Buffer.from(CANARY).toString('base64'));
 }
 
-/** The commits behind some revisions, oldest first, read with the real `git`. */
-export function readHistory(directory: string, revisions: string[]): Commit[] {
-  const trailer = (key: string) => `%(trailers:key=${key},valueonly,separator=%x20)`;
-  const format = `--format=%x01%H%x02%an%x02%cn%x02%s%x02${trailer('Backflow-Evidence')}%x02${trailer('Backflow-Audit-Id')}%x02`;
-  const text = git(
-    directory,
-    ['log', '--reverse', '--topo-order', '--no-renames', '-p', '-U0', format, '--stdin'],
-    `${revisions.join('\n')}\n`,
-  );
-  return text
-    .split('\x01')
-    .slice(1)
-    .map((entry) => {
-      const [oid = '', author = '', committer, subject = '', evidence = '', ids = '', patch = ''] = entry.split('\x02');
-      const files = patch
-        .split(/^diff --git a\//m)
-        .slice(1)
-        .map((diff) => {
-          const path = diff.slice(0, diff.indexOf(' '));
-          const object = /^live\/chaos\/(?:apps\/)?(\w+\/\w+)(\.sops)?\.yaml$/.exec(path)?.[1];
-          const stamp = path.endsWith('.sops.yaml')
-            ? '?'
-            : (/^\+ +example\.com\/stamp: (\S+)$/m.exec(diff)?.[1] ?? 'unstamped');
-          return { path, object, stamp: /^deleted file/m.test(diff) ? undefined : stamp };
-        });
-      return {
-        oid,
-        author,
-        byBackflow: committer === 'Backflow',
-        subject,
-        evidence,
-        auditIds: ids.split(' ').filter(Boolean),
-        files,
-      };
+/** Kubernetes reads YAML 1.1. */
+export const parseManifest = (text: string) => parse(text, { version: '1.1' });
+
+/** Streams the texts of blobs, in order. */
+export async function* readBlobs(directory: string, names: string[]) {
+  const git = spawn('git', ['-C', directory, 'cat-file', '--batch', '--buffer']);
+  git.stdin.end(names.map((name) => `${name}\n`).join(''));
+  let pending = Buffer.alloc(0);
+  for await (const chunk of git.stdout) {
+    pending = Buffer.concat([pending, chunk]);
+    for (let start = pending.indexOf('\n') + 1; start > 0; start = pending.indexOf('\n') + 1) {
+      const header = pending.toString('utf8', 0, start);
+      const end = start + Number(header.split(' ')[2]);
+      if (Number.isNaN(end)) throw new Error(`git cat-file: ${header}`);
+      if (pending.length <= end) break;
+      yield pending.toString('utf8', start, end);
+      pending = pending.subarray(end + 1);
+    }
+  }
+}
+
+function describeBlob(path: string, text: string): Blob {
+  const blob = { hasCanary: hasCanary(text) };
+  if (path === IMAGE_FILE) return { ...blob, text };
+  if (!path.endsWith('.yaml')) return blob;
+  const document = parseManifest(text);
+  return { ...blob, object: objectOf(document), content: contentOf(document) };
+}
+
+/** Every commit behind some tips, by id, read with the real `git`. */
+export async function readHistory(directory: string, tips: string[]): Promise<History> {
+  const format = '--format=%x01%H%x02%P%x02%an%x02%cn%x02%B%x02%(trailers:only,unfold)%x02';
+  const log = await runGit(['log', '--raw', '--root', '--no-abbrev', '--no-renames', format, '--stdin'], {
+    cwd: directory,
+    input: `${tips.join('\n')}\n`,
+  });
+  const blobs = new Map<string, { path: string; blob: Blob }>();
+  function blobOf(oid: string, path: string) {
+    if (/^0+$/.test(oid)) return undefined;
+    if (!blobs.has(oid)) blobs.set(oid, { path, blob: { hasCanary: false } });
+    return blobs.get(oid)?.blob;
+  }
+
+  const history = new Map<string, Commit>();
+  for (const entry of log.toString().split('\x01').slice(1)) {
+    const [oid, parent, author, committer, message, lines, changes] = entry.split('\x02');
+    const trailers: Commit['trailers'] = {};
+    for (const [, key, value] of lines.matchAll(/^([^:\n]+): (.*)$/gm))
+      trailers[key] = [...(trailers[key] ?? []), value];
+    history.set(oid, {
+      oid,
+      parent: parent || undefined,
+      author,
+      byBackflow: committer === 'Backflow',
+      subject: message.split('\n', 1)[0],
+      description: lines ? message.slice(0, message.lastIndexOf('\n\n')) : message,
+      trailers,
+      files: [...changes.matchAll(/^:\d+ \d+ (\w+) (\w+) \w\t(.*)$/gm)].map(([, before, after, path]) => ({
+        path,
+        before: blobOf(before, path),
+        after: blobOf(after, path),
+      })),
     });
-}
+  }
 
-/** Every move of `main`. `pushed` tells a push from a person's change, which goes straight into the repository. */
-export function readMoves(directory: string) {
-  return readFileSync(join(directory, 'logs/refs/heads/main'), 'utf8')
-    .trim()
-    .split('\n')
-    .map((line) => {
-      const [from = '', to = ''] = line.split(' ');
-      const pushed = line.endsWith('\tpush');
-      const forward =
-        !pushed ||
-        /^0+$/.test(from) ||
-        spawnSync('git', ['-C', directory, 'merge-base', '--is-ancestor', from, to]).status === 0;
-      return { to, pushed, forward };
-    });
+  const unread = [...blobs.values()].reverse();
+  for await (const text of readBlobs(directory, [...blobs.keys()])) {
+    const { path, blob } = unread.pop() as (typeof unread)[number];
+    Object.assign(blob, describeBlob(path, text));
+  }
+  return history;
 }

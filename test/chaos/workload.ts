@@ -1,76 +1,38 @@
-import type { TestInstallation } from '../support/installation.ts';
-import { configMap, deployment } from '../support/installation.ts';
-import { randomStream } from './random.ts';
+import type { Actor } from './acts.ts';
+import { type Random, randomStream } from './random.ts';
+import { BLIND, CLAIMED, IDLE_USER, partsOf, SHARED_OBJECTS, USERS } from './tenants.ts';
 
-export const USERS = ['alice', 'bob', 'carol'];
-export const CANARY = 'canary-5e1f0c7a9b';
-export const STAMP = 'example.com/stamp';
-const OBJECTS = 60;
+/** These get a tenth of the edits, so that requests for one object overlap. */
+const BUSY_OBJECTS = SHARED_OBJECTS.filter((object) => /\/(shop|team)\/o[0-3]$/.test(object));
 
-export const COLLECTIONS = {
-  configmaps: '/api/v1/namespaces/chaos/configmaps',
-  deployments: '/apis/apps/v1/namespaces/chaos/deployments',
-  secrets: '/api/v1/namespaces/chaos/secrets',
-};
-
-/** What a user did, as the API server answered it. */
-export interface Act {
-  auditId: string;
-  user: string;
-  /** `resource/name`. */
-  object: string;
-  uid: string;
-  /** Missing for a delete. */
-  stamp?: string;
+function edit(actor: Actor, random: Random, user: string, object: string) {
+  const { resource, tenant } = partsOf(object);
+  // A claimed object has one live field, so that no merge after an apply gives a state that the cluster never had.
+  const key = tenant === CLAIMED || random.chance(0.4) ? 'shared' : user;
+  if (resource === 'configmaps') return actor.patch(user, object, (stamp) => ({ data: { [key]: stamp } }));
+  const kind = resource === 'deployments' ? random.below(10) : 9;
+  if (kind < 4) return actor.scale(user, object);
+  if (kind > 4)
+    return actor.patch(user, object, (stamp) => ({ metadata: { annotations: { [`example.com/${key}`]: stamp } } }));
+  return actor.patch(user, object, (stamp) => ({
+    spec: { template: { spec: { containers: [{ name: partsOf(object).name, image: `example.com/web:${stamp}` }] } } },
+  }));
 }
 
-/** Users create, edit and delete a shared set of objects at once. Each write leaves a stamp that names its user. */
-export async function runWorkload({ api }: TestInstallation, seed: number, changes: number, pause: () => unknown) {
-  const acts: Act[] = [];
-  await Promise.all(
-    USERS.map(async (user) => {
-      const random = randomStream(seed, user);
-      const headers = { 'user-agent': `${user}-client` };
-      for (let turn = 0, done = 0; done < changes / USERS.length; turn++) {
-        if (turn % Math.max(10, Math.round(changes / 500)) === 0) await pause();
-        const number = random.below(OBJECTS);
-        const resource = number < 2 ? 'secrets' : number % 3 === 0 ? 'deployments' : 'configmaps';
-        const [name, stamp, kind] = [`o${number}`, `${user}-${turn}`, random.below(100)];
-        const [path, metadata] = [`${COLLECTIONS[resource]}/${name}`, { annotations: { [STAMP]: stamp } }];
-        if (kind < 4) {
-          // Neither changes anything, so neither may ever be credited.
-          await api.request('admin', 'PATCH', kind < 2 ? `${path}?dryRun=All` : path, kind < 2 ? { metadata } : {});
-          continue;
-        }
-        const deleting = kind < 12;
-        let reply = await api.request(
-          user,
-          deleting ? 'DELETE' : 'PATCH',
-          path,
-          deleting ? undefined : { metadata },
-          headers,
-        );
-        if (reply.status === 404 && !deleting) {
-          const secret = { metadata: { name, ...metadata }, stringData: { password: CANARY } };
-          const body = {
-            secrets: secret,
-            configmaps: configMap(name, undefined, metadata),
-            deployments: deployment(name, {}, metadata),
-          }[resource];
-          reply = await api.request(user, 'POST', COLLECTIONS[resource], body, headers);
-        }
-        if (reply.status >= 300) continue;
-        const { uid } = (reply.body.details ?? reply.body.metadata) as { uid: string };
-        acts.push({
-          auditId: reply.auditId,
-          user,
-          object: `${resource}/${name}`,
-          uid,
-          stamp: deleting ? undefined : stamp,
-        });
-        done++;
-      }
-    }),
-  );
-  return acts;
+/** Users create, edit, scale and delete a shared set of objects at once, for as long as `mayGoOn` says. */
+export async function editSharedObjects(actor: Actor, seed: number, mayGoOn: () => Promise<boolean>) {
+  async function work(user: string, index: number) {
+    const random = randomStream(seed, `${user} ${index}`);
+    while (await mayGoOn()) {
+      const object = random.pick(random.chance(0.1) ? BUSY_OBJECTS : SHARED_OBJECTS);
+      const { tenant } = partsOf(object);
+      const kind = tenant === CLAIMED ? 99 : random.below(100);
+      if (kind < 3) await actor.pretend(IDLE_USER, object, random.pick(['patch', 'delete', 'delete by its body']));
+      // With no body an empty patch is the same as an edit, and would count against the share of wrong authors.
+      else if (kind < 4 && tenant !== BLIND) await actor.pretend(IDLE_USER, object, 'empty patch');
+      else if (kind < 9) await actor.delete(user, object);
+      else if (!(await edit(actor, random, user, object))) await actor.create(user, object);
+    }
+  }
+  await Promise.all([...USERS, ...USERS].map(work));
 }

@@ -1,0 +1,79 @@
+import { existsSync, linkSync, mkdirSync, mkdtempSync, readdirSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join, relative } from 'node:path';
+import pLimit from 'p-limit';
+import { BareRepository, type Files } from '../support/git-repository.ts';
+
+/** One move of the branch. A tip is missing while the branch is. */
+export interface Move {
+  by: 'Backflow' | 'person' | 'rewind';
+  from?: string;
+  to?: string;
+  at: number;
+  /** When the host got the push, which can be long before it lands. */
+  sentAt: number;
+}
+
+/** Moves the branch one at a time, lists the moves, and keeps a copy of what was pushed that the host cannot prune. */
+export async function watchHost(repo: BareRepository) {
+  const moves: Move[] = [];
+  const inTurn = pLimit(1);
+  const copy = new BareRepository(mkdtempSync(join(tmpdir(), 'backflow-chaos-')));
+  await copy.git('init', '--quiet', '--bare', '--template=');
+  // One file for each push, and no search for better deltas in `gc`.
+  await repo.git('config', 'receive.unpackLimit', '1');
+  await repo.git('config', 'pack.window', '0');
+  let tip: string | undefined;
+
+  function move<T>(by: Move['by'], action: () => Promise<T>, sentAt = Date.now()) {
+    return inTurn(async () => {
+      const result = await action();
+      const to = await repo.tip();
+      if (to !== tip) moves.push({ by, from: tip, to, at: Date.now(), sentAt });
+      tip = to;
+      return result;
+    });
+  }
+
+  function linkObjects() {
+    const files = readdirSync(join(repo.directory, 'objects'), { recursive: true, withFileTypes: true });
+    for (const file of files.filter((one) => one.isFile() && !one.parentPath.includes('info'))) {
+      const source = join(file.parentPath, file.name);
+      const link = join(copy.directory, relative(repo.directory, source));
+      mkdirSync(dirname(link), { recursive: true });
+      if (!existsSync(link)) linkSync(source, link);
+    }
+  }
+
+  return {
+    moves,
+    copy,
+    move,
+    /** Brings the copy up to date. */
+    updateCopy: () => inTurn(linkObjects),
+    /** A person's commit. `files` runs while the branch stands still. */
+    commit: (files: () => Files | Promise<Files>) => move('person', async () => repo.commit(await files())),
+    /** Drops up to this many commits, and never the first. */
+    forcePush: (commits: number) =>
+      move('rewind', async () => {
+        if (tip) await repo.forcePush((await repo.git('rev-list', `-${commits + 1}`, tip)).slice(-40));
+      }),
+    deleteBranch: () => move('rewind', () => repo.deleteBranch('main')),
+    /** The host forgets the commits that were dropped. A bare repository has no reflog that would keep them. */
+    prune: () =>
+      inTurn(() => {
+        linkObjects();
+        return repo.git(
+          '-c',
+          'repack.writeBitmaps=false',
+          '-c',
+          'gc.writeCommitGraph=false',
+          'gc',
+          '-q',
+          '--prune=now',
+        );
+      }),
+  };
+}
+
+export type GitHost = Awaited<ReturnType<typeof watchHost>>;

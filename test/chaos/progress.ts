@@ -1,0 +1,69 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { paginateQuery } from '@aws-sdk/client-dynamodb';
+import { partitions } from '#core/state';
+import type { Resource } from '../support/appliers/controller.ts';
+import type { Case } from './checks/case.ts';
+import type { Stage } from './stage.ts';
+import { CLAIMED, ODD } from './tenants.ts';
+
+/** With work waiting, this long without a push is a stall. It is well past a lost lease and a few backoffs. */
+export const STALL_MS = 75_000;
+
+/** Reads the journal's length and the tenants' status every second, until `stop`. */
+export async function watchProgress({ world, targets, claim, branch, host }: Stage) {
+  const lanes = new Map(await Promise.all([...targets].map(async ([name, one]) => [await one.uid(), name] as const)));
+  const remarks = new Map<string, Case['remarks'][number]>();
+  const statusOf = async ({ ref }: typeof claim): Promise<Resource> =>
+    (await world.client.records.get(ref))?.status ?? {};
+
+  async function readRemarks() {
+    const keep = (tenant: string, items: unknown[] = []) => {
+      for (const text of items.map((item) => JSON.stringify(item)))
+        remarks.set(`${tenant} ${text}`, { tenant, text, seenAt: Date.now() });
+    };
+    for (const [tenant, target] of targets) {
+      const { setAside, notices, warnings } = await statusOf(target);
+      for (const items of [setAside, notices, warnings]) keep(tenant, items);
+    }
+    keep(CLAIMED, (await statusOf(claim)).overwrittenEdits);
+  }
+
+  /** The tenant of each journal entry. The odd tenant's own may wait for ever. */
+  async function waiting() {
+    const query = {
+      TableName: 'backflow-state',
+      KeyConditionExpression: 'pk = :pk',
+      ExpressionAttributeValues: { ':pk': { S: partitions.journal(branch.key) } },
+      ProjectionExpression: 'sk',
+    };
+    const tenants: string[] = [];
+    for await (const { Items = [] } of paginateQuery({ client: world.dynamo }, query))
+      tenants.push(...Items.map(({ sk }) => lanes.get(sk?.S?.split('#')[0] ?? '') ?? 'another lane'));
+    return tenants.filter((tenant) => tenant !== ODD);
+  }
+
+  const progress = {
+    backlog: 0,
+    waiting,
+    statusOf,
+    sinceLastPush: () => Date.now() - (host.moves.findLast(({ by }) => by === 'Backflow')?.at ?? 0),
+    async remarks() {
+      await readRemarks();
+      return [...remarks.values()];
+    },
+    async stop() {
+      stopped = true;
+      await loop;
+    },
+  };
+  let stopped = false;
+  const loop = (async () => {
+    for (; !stopped; await sleep(1000)) {
+      progress.backlog = (await waiting()).length;
+      await readRemarks();
+    }
+  })();
+  return progress;
+}
+
+export type Progress = Awaited<ReturnType<typeof watchProgress>>;
