@@ -30,7 +30,7 @@ const MAX_CHANGES_A_SECOND = 250;
 /** A short campaign is slowed to this, since many faults come by the clock. */
 const LEAST_SECONDS = 30;
 /** With more journal entries than this the users slow down, or most changes would go in a few pushes at the end. */
-const MAX_BACKLOG = 200;
+const MAX_BACKLOG = 120;
 
 function countBy(keys: string[]) {
   const counts: Record<string, number> = {};
@@ -47,7 +47,7 @@ async function work(stage: Stage, relay: Relay, progress: Progress, { seed, chan
   let [stalled, worked, relayed] = [false, false, false];
   const isOver = () => stalled || done() >= changes;
   async function mayGoOn() {
-    if (progress.backlog > MAX_BACKLOG) await sleep(200);
+    if (progress.backlog > MAX_BACKLOG || relay.isBehind()) await sleep(300);
     while (done() > ((Date.now() - start) / 1000) * rate && !isOver()) await sleep(20);
     stalled ||= progress.sinceLastPush() > STALL_MS;
     return !isOver();
@@ -78,6 +78,7 @@ async function check(stage: Stage, relay: Relay, progress: Progress, times: Awai
   const history = await readHistory(
     host.copy.directory,
     moves.flatMap(({ to }) => to ?? []),
+    stage.identity,
   );
   const { deliveries } = relay;
   const facts: Case = {

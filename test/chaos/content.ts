@@ -37,7 +37,7 @@ function canonical(value: Resource): string {
 }
 
 /** All that a user can set in an object. */
-export function wholeText({ status: _status, sops: _sops, metadata, ...rest }: Resource) {
+export function wholeText({ status: _status, metadata, ...rest }: Resource) {
   const own = Object.entries(metadata ?? {}).filter(([key]) => !SET_BY_SERVER.includes(key));
   return canonical({ ...rest, metadata: Object.fromEntries(own) });
 }
@@ -48,7 +48,7 @@ export function objectOf({ kind, metadata }: Resource) {
 
 /** Enough of a state to recognise it. */
 export interface Content {
-  /** Of the whole object, but for `replicas`, a Secret's values, and the key that people edit in Git. */
+  /** Of the whole object, but for `replicas` and the key that people edit in Git. */
   hash: string;
   replicas?: number;
   /** Of the requests whose lines it holds. */
@@ -58,7 +58,7 @@ export interface Content {
 export function contentOf(object: Resource): Content {
   const { replicas, ...spec } = object.spec ?? {};
   const { [GIT_KEY]: _fromGit, ...data } = object.data ?? {};
-  const text = wholeText({ ...object, spec, data: object.kind === 'Secret' ? Object.keys(data).sort() : data });
+  const text = wholeText({ ...object, spec, data });
   const marks = [...text.matchAll(/[":]mark-(\d+)"/g)].map(([, mark]) => Number(mark));
   return {
     hash: createHash('md5').update(text).digest('base64'),

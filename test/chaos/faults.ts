@@ -9,6 +9,8 @@ import { FUNCTIONS, type Stage } from './stage.ts';
 import { CLAIMED, GIT_KEY, IMAGE_FILE, imageFile, OWNER } from './tenants.ts';
 
 const LEASE_MS = 15_000;
+/** A new process takes about a second to start, so with kills closer than this little would get done. */
+const KILL_GAP_MS = 4000;
 const SIDE_EFFECT = /PutItem|UpdateItem|DeleteItem|BatchWriteItem|SendMessage/;
 
 type Batch = { RequestItems: Record<string, unknown> };
@@ -43,6 +45,7 @@ export function disturbCloud(stage: Stage, seed: number) {
   const { cloud } = stage.world;
   const random = randomStream(seed, 'cloud');
   const sites = new Set<string>();
+  let [nextKillAt, pushesAtKill] = [0, 0];
   const removeCalls = cloud.intercept(async ({ functionName, action, input }, proceed) => {
     if (!functionName) return proceed();
     if (action.startsWith('dynamodb:') && random.chance(0.01)) {
@@ -61,11 +64,14 @@ export function disturbCloud(stage: Stage, seed: number) {
       await sleep(random.below(1000));
     }
     const reply = await proceed();
-    if (!SIDE_EFFECT.test(action)) return reply;
-    // Each kind of side effect is followed by a kill the first time, and by chance after that.
+    if (!SIDE_EFFECT.test(action) || Date.now() < nextKillAt) return reply;
+    if (functionName === 'commit' && stage.repo.pushes === pushesAtKill) return reply;
+    // Kinds of side effect that no kill has followed yet come first.
     const site = siteOf(functionName, action, input);
-    if (!sites.has(site) || random.chance(functionName === 'commit' ? 0.002 : 0.001)) {
+    if (!sites.has(site) || random.chance(functionName === 'commit' ? 0.02 : 0.005)) {
       sites.add(site);
+      nextKillAt = Date.now() + KILL_GAP_MS;
+      if (functionName === 'commit') pushesAtKill = stage.repo.pushes;
       count('process killed after a side effect');
       await kill(stage, functionName);
     }
@@ -151,15 +157,18 @@ export async function disturbWorld(stage: Stage, seed: number, isOver: () => boo
     'branch deleted': () => rewind(host.deleteBranch()),
   };
   const deal = random.deck(Object.entries(faults));
+  // Only the schedule makes up for a bell that was dropped.
+  const schedule = setInterval(() => aside(stage.world.cloud.runSchedule()), 4000);
   for (let dealt = 0; !isOver(); dealt++) {
-    await sleep(random.below(5000));
+    await host.afterPushes(random.pick([0, 1, 1]), isOver);
+    await sleep(random.below(3000));
     const [kind, inject] = deal();
     // After its first time this one is rare, or the history would never grow long.
     if (kind === 'branch deleted' && dealt >= Object.keys(faults).length && random.chance(0.75)) continue;
     await inject();
     count(kind);
-    aside(stage.world.cloud.runSchedule());
   }
+  clearInterval(schedule);
   repo.intercept = calm;
   await Promise.all(pending);
 }

@@ -1,6 +1,7 @@
-import { existsSync, linkSync, mkdirSync, mkdtempSync, readdirSync } from 'node:fs';
+import { existsSync, linkSync, mkdirSync, mkdtempSync, readdirSync, readFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join, relative } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { BareRepository, type Files } from '../support/git-repository.ts';
 
@@ -23,12 +24,15 @@ export async function watchHost(repo: BareRepository) {
   // One file for each push, and no search for better deltas in `gc`.
   await repo.git('config', 'receive.unpackLimit', '1');
   await repo.git('config', 'pack.window', '0');
+  // The branch stays a file of its own, which is cheaper to read than to ask for.
+  await repo.git('config', 'gc.packRefs', 'false');
+  const ref = join(repo.directory, 'refs/heads/main');
   let tip: string | undefined;
 
   function move<T>(by: Move['by'], action: () => Promise<T>, sentAt = Date.now()) {
     return inTurn(async () => {
       const result = await action();
-      const to = await repo.tip();
+      const to = existsSync(ref) ? readFileSync(ref, 'utf8').trim() : undefined;
       if (to !== tip) moves.push({ by, from: tip, to, at: Date.now(), sentAt });
       tip = to;
       return result;
@@ -49,10 +53,15 @@ export async function watchHost(repo: BareRepository) {
     moves,
     copy,
     move,
+    /** Faults and people wait for pushes, or on a slow machine they would keep the committer from ever making one. */
+    async afterPushes(pushes: number, isOver: () => boolean) {
+      for (const until = repo.pushes + pushes; repo.pushes < until && !isOver(); ) await sleep(100);
+    },
     /** Brings the copy up to date. */
     updateCopy: () => inTurn(linkObjects),
     /** A person's commit. `files` runs while the branch stands still. */
-    commit: (files: () => Files | Promise<Files>) => move('person', async () => repo.commit(await files())),
+    commit: (files: () => Files | Promise<Files>) =>
+      move('person', async () => repo.commit(await files(), { parent: tip ?? null })),
     /** Drops up to this many commits, and never the first. */
     forcePush: (commits: number) =>
       move('rewind', async () => {

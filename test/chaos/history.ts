@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { parse } from 'yaml';
 import { runGit } from '../../lib/local/git-server.ts';
 import { type Content, contentOf, objectOf } from './content.ts';
@@ -30,8 +30,12 @@ export function hasCanary(text: string) {
   return text.includes(CANARY) || text.includes(Buffer.from(CANARY).toString('base64'));
 }
 
-/** Kubernetes reads YAML 1.1. */
-export const parseManifest = (text: string) => parse(text, { version: '1.1' });
+/** Reads YAML 1.1, as Kubernetes does. The real `sops` opens an encrypted file with the age identity. */
+export function parseManifest(text: string, identity: string) {
+  const args = ['decrypt', '--input-type=yaml', '--output-type=yaml', '--filename-override=secret.yaml'];
+  const decrypt = () => execFileSync('sops', args, { input: text, env: { ...process.env, SOPS_AGE_KEY: identity } });
+  return parse(/^sops:/m.test(text) ? decrypt().toString() : text, { version: '1.1' });
+}
 
 /** Streams the texts of blobs, in order. */
 export async function* readBlobs(directory: string, names: string[]) {
@@ -51,16 +55,16 @@ export async function* readBlobs(directory: string, names: string[]) {
   }
 }
 
-function describeBlob(path: string, text: string): Blob {
+function describeBlob(path: string, text: string, identity: string): Blob {
   const blob = { hasCanary: hasCanary(text) };
   if (path === IMAGE_FILE) return { ...blob, text };
   if (!path.endsWith('.yaml')) return blob;
-  const document = parseManifest(text);
+  const document = parseManifest(text, identity);
   return { ...blob, object: objectOf(document), content: contentOf(document) };
 }
 
 /** Every commit behind some tips, by id, read with the real `git`. */
-export async function readHistory(directory: string, tips: string[]): Promise<History> {
+export async function readHistory(directory: string, tips: string[], identity: string): Promise<History> {
   const format = '--format=%x01%H%x02%P%x02%an%x02%cn%x02%B%x02%(trailers:only,unfold)%x02';
   const log = await runGit(['log', '--raw', '--root', '--no-abbrev', '--no-renames', format, '--stdin'], {
     cwd: directory,
@@ -98,7 +102,7 @@ export async function readHistory(directory: string, tips: string[]): Promise<Hi
   const unread = [...blobs.values()].reverse();
   for await (const text of readBlobs(directory, [...blobs.keys()])) {
     const { path, blob } = unread.pop() as (typeof unread)[number];
-    Object.assign(blob, describeBlob(path, text));
+    Object.assign(blob, describeBlob(path, text, identity));
   }
   return history;
 }

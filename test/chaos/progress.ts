@@ -9,7 +9,7 @@ import { CLAIMED, ODD } from './tenants.ts';
 /** With work waiting, this long without a push is a stall. It is well past a lost lease and a few backoffs. */
 export const STALL_MS = 75_000;
 
-/** Reads the journal's length and the tenants' status every second, until `stop`. */
+/** Reads the journal's length and the tenants' status every two seconds, until `stop`. */
 export async function watchProgress({ world, targets, claim, branch, host }: Stage) {
   const lanes = new Map(await Promise.all([...targets].map(async ([name, one]) => [await one.uid(), name] as const)));
   const remarks = new Map<string, Case['remarks'][number]>();
@@ -58,7 +58,7 @@ export async function watchProgress({ world, targets, claim, branch, host }: Sta
   };
   let stopped = false;
   const loop = (async () => {
-    for (; !stopped; await sleep(1000)) {
+    for (; !stopped; await sleep(2000)) {
       progress.backlog = (await waiting()).length;
       await readRemarks();
     }

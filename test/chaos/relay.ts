@@ -7,7 +7,10 @@ import { BLIND, GRACE_MS, ODD, OWNER, tenantOf } from './tenants.ts';
 
 // The last batch has at least this many events, and no bodies. In an earlier batch, later writes would hide a loss.
 const LAST_BATCH_EVENTS = 30;
-const MAX_BATCH_EVENTS = 400;
+const MAX_BATCH_EVENTS = 600;
+const BATCH_MS = 700;
+/** With more requests open than this, the next batches wait and grow. */
+const MAX_POSTS = 3;
 const FAULTS = ['dropped', 'delayed', 'held for two pushes', 'repeated', 'without bodies'];
 /** Every batch of the cluster without bodies is up to this late, and so they come out of order. */
 const BLIND_LATENESS_MS = 2500;
@@ -26,16 +29,19 @@ function tenantOfEvent({ objectRef }: Resource) {
 }
 
 /** Posts the API server's events as unreliable webhooks would. `disturb` ends the faults once `isOver`. */
-export function relayAudit({ world, repo, count }: Stage, seed: number) {
+export function relayAudit({ world, host, count }: Stage, seed: number) {
   const random = randomStream(seed, 'audit');
   const deliveries = new Map<string, Delivery>();
   const { api } = world;
+  let posts = 0;
 
   async function send(provider: string, events: Resource[], delay = 0) {
     await sleep(delay);
     for (const { auditID } of events) if (!deliveries.has(auditID)) deliveries.set(auditID, { sentAt: Date.now() });
     for (let tries = 0; tries < 5 && events.length > 0; tries++) {
+      posts++;
       const reply = await world.postEvents(`${provider}.prod`, events).catch(() => undefined);
+      posts--;
       if (reply?.status !== 200) continue;
       for (const { auditID } of events) (deliveries.get(auditID) as Delivery).acknowledgedAt ??= Date.now();
       return;
@@ -50,9 +56,14 @@ export function relayAudit({ world, repo, count }: Stage, seed: number) {
     return { usual, blind: of(BLIND), odd: of(ODD) };
   }
 
-  /** One at a time, since a few together are past the size of a request. */
+  /** An event of the odd tenant can be a third of what a request may hold. */
   async function sendOdd(events: Resource[]) {
-    for (const event of events) await send(OWNER, [event]);
+    const isHuge = (event: Resource) => /^(large|managed)/.test(event.objectRef.name);
+    await send(
+      OWNER,
+      events.filter((event) => !isHuge(event)),
+    );
+    for (const event of events.filter(isHuge)) await send(OWNER, [event]);
   }
 
   async function sendUsual(events: Resource[], isOver: () => boolean) {
@@ -62,8 +73,7 @@ export function relayAudit({ world, repo, count }: Stage, seed: number) {
     if (fault) count(`audit batch ${fault}`);
     if (fault === 'dropped') return;
     // A delay alone seldom outlasts a round, and within one round the committer can still sort the events.
-    const until = fault === 'held for two pushes' ? repo.pushes + 2 : 0;
-    while (repo.pushes < until && !isOver()) await sleep(100);
+    if (fault === 'held for two pushes') await host.afterPushes(2, isOver);
     const batch = fault === 'without bodies' ? events.map(atMetadataLevel) : events;
     await send(OWNER, batch, fault === 'delayed' ? random.below(4000) : 0);
     if (fault === 'repeated') await send(OWNER, events, random.below(4000));
@@ -80,10 +90,12 @@ export function relayAudit({ world, repo, count }: Stage, seed: number) {
 
   return {
     deliveries,
+    isBehind: () => posts > MAX_POSTS || api.events.length > MAX_BATCH_EVENTS,
     async disturb(isOver: () => boolean) {
       const sending: Promise<void>[] = [];
       while (!isOver() || api.events.length > 0) {
-        await sleep(400);
+        await sleep(BATCH_MS);
+        if (posts > MAX_POSTS) continue;
         const { usual, blind, odd } = takeBatches(isOver() ? 0 : LAST_BATCH_EVENTS);
         sending.push(sendUsual(usual, isOver), sendBlind(blind), sendOdd(odd));
       }

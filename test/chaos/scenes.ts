@@ -64,28 +64,28 @@ const scaleWithoutFile: Scene = async ({ actor, host }, random) => {
   const object = random.pick(SCALED_OBJECTS);
   await host.commit(() => ({ [`${OWNER}/${OWNER}/apps/deployments/${object.split('/')[2]}.yaml`]: null }));
   await actor.scale(random.pick(USERS), object);
-  await sleep(random.below(10_000));
 };
 
 const releaseImage: Scene = async (stage, random) => {
   const latestRef = { name: 'example.com/web', tag: `1.${++stage.lastTag}` };
   await setPolicy(stage.world.api, { namespace: OWNER, name: 'web' }, { latestRef });
-  await sleep(random.below(10_000));
 };
 
 /** Plays each scene again and again, all at once, until `isOver`. */
 export async function playScenes(stage: Stage, seed: number, isOver: () => boolean) {
-  async function repeat(scene: Scene, tenant: string) {
+  async function repeat(scene: Scene, tenant: string, mostPushesBetween: number) {
     const random = randomStream(seed, `${scene.name} ${tenant}`);
     for (let take = 0; !isOver(); take++) {
       await scene(stage, random, tenant, take);
-      await sleep(random.below(2000));
+      await stage.host.afterPushes(1 + random.below(mostPushesBetween), isOver);
     }
   }
-  const everywhere = [createAndDelete, changeAndUndo, deleteCollection, deleteNamespace];
   await Promise.all([
-    ...everywhere.flatMap((scene) => [repeat(scene, OWNER), repeat(scene, BLIND)]),
-    repeat(scaleWithoutFile, OWNER),
-    repeat(releaseImage, OWNER),
+    ...[OWNER, BLIND].flatMap((tenant) => [
+      ...[createAndDelete, changeAndUndo, deleteCollection].map((scene) => repeat(scene, tenant, 2)),
+      repeat(deleteNamespace, tenant, 12),
+    ]),
+    repeat(scaleWithoutFile, OWNER, 12),
+    repeat(releaseImage, OWNER, 12),
   ]);
 }

@@ -6,6 +6,7 @@ import { apiVersionOf, installApplierTypes, pathOf } from '../support/appliers/c
 import { FLUX_USER, startFlux } from '../support/appliers/flux.ts';
 import { installImagePolicies, setPolicy } from '../support/image-policies.ts';
 import {
+  eventually,
   type InstallationOptions,
   record,
   secret,
@@ -102,13 +103,13 @@ function records({ api }: TestInstallation, seed: number, url: string, recipient
     ...target('team', {}, [{ resources }]),
     ...target('odd', {}, [{ resources }]),
     ...target(CLAIMED, { applierClaimRef: { kind: 'FluxClaim', name: 'claim' } }, [{ resources }]),
-    record('FluxClaim', CLAIMED, 'claim', { kubeProviderRef, kustomizationRef: { name: 'app' }, interval: '10s' }),
+    record('FluxClaim', CLAIMED, 'claim', { kubeProviderRef, kustomizationRef: { name: 'app' }, interval: '20s' }),
     // A tenant that was granted nothing, and asks for every object.
     ...target('outsider', {}, [{ resources: ['*'], sourceNamespace: '*' }]),
     record('ImageUpdateAutomation', OWNER, 'images', {
       gitBranchRef,
       kubeProviderRef,
-      interval: '10s',
+      interval: '20s',
       update: { path: './apps' },
     }),
   ];
@@ -141,7 +142,8 @@ export async function startStage(seed: number, overrides: Overrides) {
       request.url?.endsWith('/git-receive-pack') ? host.move('Backflow', serve) : serve();
     await host.commit(() => ({ 'README.md': 'A repository that people use too.\n', [IMAGE_FILE]: imageFile(0) }));
 
-    await Promise.all([installApplierTypes(api), installImagePolicies(api)]);
+    // `kubectl wait` fails on a definition that has no conditions yet.
+    await Promise.all([installApplierTypes(api), eventually(() => installImagePolicies(api))]);
     await api.startControllers(CONTROLLERS);
     for (const name of TENANTS) await api.request('admin', 'POST', '/api/v1/namespaces', { metadata: { name } });
     const truth = await watchCluster(api);

@@ -50,7 +50,7 @@ function numbered(resource: string, tenant: string, count: number, prefix = 'o')
 export const SHARED_OBJECTS = [
   ...numbered('configmaps', OWNER, 340),
   ...numbered('deployments', OWNER, 40),
-  ...numbered('secrets', OWNER, 5),
+  ...numbered('secrets', OWNER, 2),
   ...numbered('configmaps', 'team', 380),
   ...numbered('deployments', 'team', 30),
   ...numbered('configmaps', BLIND, 190),

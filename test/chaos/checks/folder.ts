@@ -1,13 +1,7 @@
-import { execFileSync } from 'node:child_process';
 import { objectOf, wholeText } from '../content.ts';
 import { parseManifest, readBlobs } from '../history.ts';
 import type { Stage } from '../stage.ts';
 import { IMAGE_FILE, imageFile, tenantOf } from '../tenants.ts';
-
-function decrypt(text: string, identity: string) {
-  const args = ['decrypt', '--input-type=yaml', '--output-type=yaml', '--filename-override=secret.yaml'];
-  return execFileSync('sops', args, { input: text, env: { ...process.env, SOPS_AGE_KEY: identity } }).toString();
-}
 
 /** How the branch's tip differs from the cluster now, by object. `mayKeep` allows documents of objects that are gone. */
 export async function compareFolder({ repo, truth, identity, lastTag }: Stage, mayKeep: boolean) {
@@ -19,7 +13,7 @@ export async function compareFolder({ repo, truth, identity, lastTag }: Stage, m
     repo.directory,
     paths.map((path) => `${tip}:${path}`),
   )) {
-    const document = parseManifest(/^sops:/m.test(text) ? decrypt(text, identity) : text);
+    const document = parseManifest(text, identity);
     const object = objectOf(document);
     if (stored.has(object)) differences.set(object, 'has two files');
     stored.set(object, wholeText(document));
