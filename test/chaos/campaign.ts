@@ -30,7 +30,7 @@ const MAX_CHANGES_A_SECOND = 250;
 /** A short campaign is slowed to this, since many faults come by the clock. */
 const LEAST_SECONDS = 30;
 /** With more journal entries than this the users slow down, or most changes would go in a few pushes at the end. */
-const MAX_BACKLOG = 120;
+const MAX_BACKLOG = 400;
 
 function countBy(keys: string[]) {
   const counts: Record<string, number> = {};
@@ -45,7 +45,9 @@ async function work(stage: Stage, relay: Relay, progress: Progress, { seed, chan
   const done = () => actor.changes() - first;
   const rate = Math.min(MAX_CHANGES_A_SECOND, changes / LEAST_SECONDS);
   let [stalled, worked, relayed] = [false, false, false];
-  const isOver = () => stalled || done() >= changes;
+  // A short campaign on a slow machine goes on for a while if it has not met both rewinds.
+  const hasRewound = () => stage.faults["person's force-push"] && stage.faults['branch deleted'];
+  const isOver = () => stalled || done() >= changes + (hasRewound() ? 0 : rate * LEAST_SECONDS);
   async function mayGoOn() {
     if (progress.backlog > MAX_BACKLOG || relay.isBehind()) await sleep(300);
     while (done() > ((Date.now() - start) / 1000) * rate && !isOver()) await sleep(20);
@@ -134,10 +136,11 @@ export async function runCampaign(campaign: Campaign) {
   const stage = await timed('start', startStage(campaign.seed, campaign.overrides));
   const progress = await watchProgress(stage);
   const { violations, faults, host } = stage;
+  const isStalled = () => violations.some((text) => text.startsWith('stalled'));
   try {
     const relay = relayAudit(stage, campaign.seed);
     const worked = await timed('work', work(stage, relay, progress, campaign));
-    const times = await timed('settle', settle(stage, relay, progress));
+    const times = isStalled() ? undefined : await timed('settle', settle(stage, relay, progress));
     const checked = await timed('check', check(stage, relay, progress, times));
     if (stage.flux.errors.length > 0) throw stage.flux.errors[0];
     const totals = {

@@ -10,7 +10,7 @@ import { CLAIMED, GIT_KEY, IMAGE_FILE, imageFile, OWNER } from './tenants.ts';
 
 const LEASE_MS = 15_000;
 /** A new process takes about a second to start, so with kills closer than this little would get done. */
-const KILL_GAP_MS = 4000;
+const KILL_GAP_MS = 5000;
 const SIDE_EFFECT = /PutItem|UpdateItem|DeleteItem|BatchWriteItem|SendMessage/;
 
 type Batch = { RequestItems: Record<string, unknown> };
@@ -48,7 +48,7 @@ export function disturbCloud(stage: Stage, seed: number) {
   let [nextKillAt, pushesAtKill] = [0, 0];
   const removeCalls = cloud.intercept(async ({ functionName, action, input }, proceed) => {
     if (!functionName) return proceed();
-    if (action.startsWith('dynamodb:') && random.chance(0.01)) {
+    if (action.startsWith('dynamodb:') && random.chance(0.02)) {
       count('DynamoDB throttled');
       throw new AwsError('ProvisionedThroughputExceededException', 'throttled');
     }

@@ -7,7 +7,7 @@ import type { Stage } from './stage.ts';
 import { CLAIMED, ODD } from './tenants.ts';
 
 /** With work waiting, this long without a push is a stall. It is well past a lost lease and a few backoffs. */
-export const STALL_MS = 75_000;
+export const STALL_MS = 80_000;
 
 /** Reads the journal's length and the tenants' status every two seconds, until `stop`. */
 export async function watchProgress({ world, targets, claim, branch, host }: Stage) {

@@ -66,7 +66,7 @@ const scaleWithoutFile: Scene = async ({ actor, host }, random) => {
   await actor.scale(random.pick(USERS), object);
 };
 
-const releaseImage: Scene = async (stage, random) => {
+const releaseImage: Scene = async (stage) => {
   const latestRef = { name: 'example.com/web', tag: `1.${++stage.lastTag}` };
   await setPolicy(stage.world.api, { namespace: OWNER, name: 'web' }, { latestRef });
 };

@@ -46,10 +46,10 @@ export async function settle(stage: Stage, relay: Relay, progress: Progress) {
   });
   if (!isAlive) return undefined;
 
-  async function cycle(mayKeep: boolean) {
+  async function cycle(mayKeep: boolean, patience: number) {
     const asked = [...targets.values(), stage.claim, stage.automation];
     await Promise.all(asked.map(({ ref }) => requestReconcile(world.client, ref)));
-    await until('diverged', STALL_MS / 2, async () => {
+    return until('diverged', patience, async () => {
       const waiting = await unpublished();
       if (waiting.length > 0) return waiting;
       // The odd tenant's objects may be refused, but only by name.
@@ -60,10 +60,10 @@ export async function settle(stage: Stage, relay: Relay, progress: Progress) {
     });
   }
   times.drainedAt = Date.now();
-  await cycle(true);
+  const isEqual = await cycle(true, STALL_MS / 2);
   times.prunedFrom = Date.now();
   for (const [tenant, target] of targets)
     if (tenant !== CLAIMED) await target.edit({ prune: { mode: 'Always', gracePeriod: '0s' } });
-  await cycle(false);
+  await cycle(false, STALL_MS / (isEqual ? 2 : 8));
   return times;
 }

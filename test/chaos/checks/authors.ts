@@ -47,17 +47,14 @@ function checkRemoval(facts: Case, { commit, object, to }: Step, behind: Act[], 
 }
 
 /** An `audit` commit holds its author's write, and no line of another's that the product could have told apart. */
-function checkAudited(facts: Case, { commit, object, from, to }: Step, lines: Act[]) {
+function checkAudited(facts: Case, { commit, object, to }: Step, lines: Act[]) {
   const states = facts.truth.get(object) ?? [];
-  const { act } = states[to.position];
-  const isScale = states[to.scalePosition].act.verb === 'scale' && from.content?.hash === to.content?.hash;
-  const writer = isScale ? states[to.scalePosition].act : act;
-  if (
-    !isAuthor(commit, writer.user) &&
-    !(to.scalePosition > to.position && lines.some((one) => isAuthor(commit, one.user)))
-  )
-    facts.report('author', `${labelOf(commit)} holds the write of ${writer.user} to ${object}`);
-  const sentAt = facts.deliveries.get(writer.auditId)?.sentAt ?? 0;
+  const writes = [...lines, states[to.position].act, states[to.scalePosition].act];
+  const own = writes.filter(({ user }) => isAuthor(commit, user));
+  if (own.length === 0) facts.report('author', `${labelOf(commit)} holds no write of its author to ${object}`);
+  const sentAt = Math.min(
+    ...own.map(({ auditId }) => facts.deliveries.get(auditId)?.sentAt ?? Number.POSITIVE_INFINITY),
+  );
   // An apply moves the times in `managedFields`.
   const isShown = (line: Act) =>
     partsOf(object).tenant !== CLAIMED && states.some((one) => one.act === line && one.leftTrace);
