@@ -4,12 +4,13 @@ import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 
-// npm run chaos -- [--seeds 1,2] [--changes 10000] [--odd all|none|KIND,...] [--functions CHECKOUT | --broken]
+// npm run chaos -- [--seeds 1,2] [--changes 10000] [--odd KINDS] [--rewinds KINDS] [--functions CHECKOUT | --broken]
 const { values } = parseArgs({
   options: {
     seeds: { type: 'string', default: '1,2' },
     changes: { type: 'string', default: '10000' },
     odd: { type: 'string', default: 'all' },
+    rewinds: { type: 'string', default: 'all' },
     functions: { type: 'string' },
     broken: { type: 'boolean', default: false },
   },
@@ -23,6 +24,7 @@ const env = {
   CHAOS_SEEDS: values.seeds,
   CHAOS_CHANGES: values.changes,
   CHAOS_ODD: values.odd,
+  CHAOS_REWINDS: values.rewinds,
   CHAOS_FUNCTIONS: values.functions ? resolve(values.functions) : '',
   CHAOS_BROKEN: values.broken ? 'true' : '',
 };

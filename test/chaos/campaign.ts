@@ -23,6 +23,8 @@ export interface Campaign {
   changes: number;
   /** The kinds of input that the odd tenant sends. */
   odd: string[];
+  /** The ways in which a person takes commits off the branch. */
+  rewinds: string[];
   overrides?: Overrides;
 }
 
@@ -39,14 +41,14 @@ function countBy(keys: string[]) {
 }
 
 /** Users work while everything between them and Git fails now and then. A branch that stalls ends the work early. */
-async function work(stage: Stage, relay: Relay, progress: Progress, { seed, changes, odd }: Campaign) {
+async function work(stage: Stage, relay: Relay, progress: Progress, { seed, changes, odd, rewinds }: Campaign) {
   const { actor, world } = stage;
   const [start, first] = [Date.now(), actor.changes()];
   const done = () => actor.changes() - first;
   const rate = Math.min(MAX_CHANGES_A_SECOND, changes / LEAST_SECONDS);
   let [stalled, worked, relayed] = [false, false, false];
-  // A short campaign on a slow machine goes on for a while if it has not met both rewinds.
-  const hasRewound = () => stage.faults["person's force-push"] && stage.faults['branch deleted'];
+  // A short campaign on a slow machine goes on for a while if it has not met each rewind.
+  const hasRewound = () => rewinds.every((kind) => stage.faults[kind]);
   const isOver = () => stalled || done() >= changes + (hasRewound() ? 0 : rate * LEAST_SECONDS);
   async function mayGoOn() {
     if (progress.backlog > MAX_BACKLOG || relay.isBehind()) await sleep(300);
@@ -56,7 +58,7 @@ async function work(stage: Stage, relay: Relay, progress: Progress, { seed, chan
   }
 
   const calm = disturbCloud(stage, seed);
-  const disturbing = disturbWorld(stage, seed, () => relayed);
+  const disturbing = disturbWorld(stage, seed, rewinds, () => relayed);
   const relaying = relay.disturb(() => worked);
   const scenes = Promise.all([playScenes(stage, seed, isOver), sendOddInput(stage, seed, odd, isOver)]);
   const editing = editSharedObjects(actor, seed, mayGoOn).then(() => done() / ((Date.now() - start) / 1000));
@@ -146,7 +148,7 @@ export async function runCampaign(campaign: Campaign) {
     const totals = {
       seed: campaign.seed,
       ...worked,
-      faults: { all: Object.values(faults).reduce((a, b) => a + b, 0), ...faults },
+      faults: { all: stage.faultCount(), ...faults },
       ...checked,
       violations: countBy(violations.map((text) => text.split(':', 1)[0])),
       seconds: { all: Math.round((Date.now() - start) / 1000), ...seconds },

@@ -6,18 +6,23 @@ import { SERVERS } from '../support/installation.ts';
 import { lacks } from '../support/programs.ts';
 import { BROKEN_BUILDS, buildBroken } from './broken-builds.ts';
 import { runCampaign } from './campaign.ts';
+import { REWINDS } from './faults.ts';
 import { ODD_INPUTS } from './odd-input.ts';
 import { functionsOf } from './stage.ts';
 
 // `npm run chaos` sets these. Without them this is the short, fixed run of `npm test`.
-const { CHAOS_SEEDS = '1', CHAOS_CHANGES = '1500', CHAOS_ODD = 'all', CHAOS_BROKEN, CHAOS_FUNCTIONS } = process.env;
+const { CHAOS_SEEDS = '1', CHAOS_CHANGES = '1500', CHAOS_BROKEN, CHAOS_FUNCTIONS } = process.env;
 const seeds = CHAOS_SEEDS.split(',').map(Number);
 const changes = Number(CHAOS_CHANGES);
-const odd = { all: ODD_INPUTS, none: [] }[CHAOS_ODD] ?? CHAOS_ODD.split(',');
+const odd = choose('--odd', ODD_INPUTS, process.env.CHAOS_ODD);
+const rewinds = choose('--rewinds', REWINDS, process.env.CHAOS_REWINDS);
 const builds = CHAOS_BROKEN ? BROKEN_BUILDS : [];
 
-const unknown = odd.find((kind) => !ODD_INPUTS.includes(kind));
-if (unknown !== undefined) throw new Error(`--odd takes all, none, or some of ${ODD_INPUTS}, and not "${unknown}"`);
+function choose(option: string, kinds: string[], given = 'all') {
+  const chosen = { all: kinds, none: [] }[given] ?? given.split(',');
+  if (chosen.every((kind) => kinds.includes(kind))) return chosen;
+  throw new Error(`${option} cannot be "${given}"; give all, none, or some of ${kinds}`);
+}
 
 /** The first few that each check found. */
 function firstOfEach(violations: string[], checks: string[]) {
@@ -29,7 +34,7 @@ const timeout = seeds.length * (900_000 + changes * 100);
 describe.skipIf(lacks(...SERVERS, 'kube-controller-manager', 'sops'))('a fault campaign', { timeout }, () => {
   it.each(builds.length > 0 ? [] : seeds)('breaks no promise with seed %i', async (seed) => {
     const overrides = CHAOS_FUNCTIONS ? functionsOf(CHAOS_FUNCTIONS) : undefined;
-    const { totals, violations } = await runCampaign({ seed, changes, odd, overrides });
+    const { totals, violations } = await runCampaign({ seed, changes, odd, rewinds, overrides });
     console.log(JSON.stringify(totals));
     expect(firstOfEach(violations, Object.keys(totals.violations))).toEqual([]);
     expect(totals.commits.audit).toBeGreaterThan(0);
@@ -45,7 +50,7 @@ describe.skipIf(lacks(...SERVERS, 'kube-controller-manager', 'sops'))('a fault c
       const overrides = { commit: { file: await buildBroken(broken, directory) } };
       // A fault shows only where the campaign happens to meet it.
       for (const seed of seeds) {
-        const { totals } = await runCampaign({ seed, changes, odd: [], overrides });
+        const { totals } = await runCampaign({ seed, changes, odd: [], rewinds: [], overrides });
         if (totals.kept) rmSync(totals.kept, { recursive: true });
         found = totals.violations;
         console.log(JSON.stringify({ build: broken.name, seed, violations: found }));

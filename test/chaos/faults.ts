@@ -8,6 +8,9 @@ import { randomStream } from './random.ts';
 import { FUNCTIONS, type Stage } from './stage.ts';
 import { CLAIMED, GIT_KEY, IMAGE_FILE, imageFile, OWNER } from './tenants.ts';
 
+export const REWINDS = ['force-push', 'deleted-branch'];
+/** While there are more changes than this for each fault, the faults that cost little time are made likelier. */
+const CHANGES_PER_FAULT = 40;
 const LEASE_MS = 15_000;
 /** A new process takes about a second to start, so with kills closer than this little would get done. */
 const KILL_GAP_MS = 5000;
@@ -46,9 +49,12 @@ export function disturbCloud(stage: Stage, seed: number) {
   const random = randomStream(seed, 'cloud');
   const sites = new Set<string>();
   let [nextKillAt, pushesAtKill] = [0, 0];
+  const first = stage.actor.changes();
+  const isShort = () => (stage.actor.changes() - first) / CHANGES_PER_FAULT > stage.faultCount();
+  const strikes = (probability: number) => random.chance(isShort() ? probability * 5 : probability);
   const removeCalls = cloud.intercept(async ({ functionName, action, input }, proceed) => {
     if (!functionName) return proceed();
-    if (action.startsWith('dynamodb:') && random.chance(0.02)) {
+    if (action.startsWith('dynamodb:') && strikes(0.01)) {
       count('DynamoDB throttled');
       throw new AwsError('ProvisionedThroughputExceededException', 'throttled');
     }
@@ -59,7 +65,7 @@ export function disturbCloud(stage: Stage, seed: number) {
         ? { UnprocessedItems: RequestItems }
         : { Responses: {}, UnprocessedKeys: RequestItems };
     }
-    if (action === 'sqs:SendMessage' && random.chance(0.02)) {
+    if (action === 'sqs:SendMessage' && strikes(0.02)) {
       count('bell delayed');
       await sleep(random.below(1000));
     }
@@ -78,7 +84,7 @@ export function disturbCloud(stage: Stage, seed: number) {
     return reply;
   });
   const removeMessages = cloud.interceptMessages(() => {
-    if (!random.chance(0.1)) return 1;
+    if (!strikes(0.1)) return 1;
     const copies = random.pick([0, 2]);
     count(copies === 0 ? 'bell dropped' : 'bell repeated');
     return copies;
@@ -104,7 +110,7 @@ export function personPushes({ host, repo }: Stage, note: number) {
 }
 
 /** Faults in time: crashes, a second committer, the Git host, and a person who pushes. Runs until `isOver`. */
-export async function disturbWorld(stage: Stage, seed: number, isOver: () => boolean) {
+export async function disturbWorld(stage: Stage, seed: number, rewinds: string[], isOver: () => boolean) {
   const [random, pushes] = [randomStream(seed, 'world'), randomStream(seed, 'pushes')];
   const { repo, host, count } = stage;
   const pending: Promise<unknown>[] = [];
@@ -148,23 +154,25 @@ export async function disturbWorld(stage: Stage, seed: number, isOver: () => boo
     'process killed at random': () => kill(stage, random.pick(FUNCTIONS)),
     'second committer': async () => aside(startCommitter(stage)),
     "person's push": () => personPushes(stage, ++notes),
-    "person's force-push": () => rewind(host.forcePush(1 + random.below(random.pick([5, 500])))),
+    'force-push': () => rewind(host.forcePush(1 + random.below(random.pick([5, 500])))),
     'Git down': async () => {
       repo.outage(true);
       await sleep(random.below(1000));
       repo.outage(false);
     },
-    'branch deleted': () => rewind(host.deleteBranch()),
+    'deleted-branch': () => rewind(host.deleteBranch()),
   };
-  const deal = random.deck(Object.entries(faults));
+  const deal = random.deck(
+    Object.entries(faults).filter(([kind]) => rewinds.includes(kind) || !REWINDS.includes(kind)),
+  );
   // Only the schedule makes up for a bell that was dropped.
   const schedule = setInterval(() => aside(stage.world.cloud.runSchedule()), 4000);
-  for (let dealt = 0; !isOver(); dealt++) {
+  while (!isOver()) {
     await host.afterPushes(random.pick([0, 1, 1]), isOver);
     await sleep(random.below(3000));
     const [kind, inject] = deal();
     // After its first time this one is rare, or the history would never grow long.
-    if (kind === 'branch deleted' && dealt >= Object.keys(faults).length && random.chance(0.75)) continue;
+    if (kind === 'deleted-branch' && stage.faults[kind] && random.chance(0.75)) continue;
     await inject();
     count(kind);
   }

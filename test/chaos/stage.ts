@@ -181,6 +181,7 @@ export async function startStage(seed: number, overrides: Overrides) {
       lastTag: 0,
       /** How many faults of each kind were injected. */
       faults,
+      faultCount: () => Object.values(faults).reduce((sum, count) => sum + count, 0),
       count(kind: string) {
         faults[kind] = (faults[kind] ?? 0) + 1;
       },
