@@ -40,7 +40,7 @@ function checkRemoval(facts: Case, { commit, object, to }: Step, behind: Act[], 
   const couldHave =
     commit.author === NAMESPACE_CONTROLLER
       ? act.verb === 'delete-namespace'
-      : evidenceOf(commit) === 'read-back' &&
+      : evidenceOf(commit) !== 'audit' &&
         behind.some((one) => isAuthor(commit, one.user) && one.objects.includes(object) && !one.mark);
   if (!couldHave) fail('deleter', `by no request of its author; ${act.user} deleted it`);
   else if (isTimely(facts, act)) fail('deleter', `though the delete by ${act.user} came in time`);
