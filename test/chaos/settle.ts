@@ -20,7 +20,7 @@ export async function settle(stage: Stage, relay: Relay, progress: Progress) {
   /** Waits, with only the schedule's help, until `look` finds nothing or `patience` passes with nothing new. */
   async function until(check: string, patience: number, look: () => Promise<string[]>) {
     const start = Date.now();
-    for (let [least, leastAt] = [Number.POSITIVE_INFINITY, start]; ; await sleep(500)) {
+    for (let [least, leastAt] = [Number.POSITIVE_INFINITY, start]; ; await sleep(1500)) {
       await Promise.all([relay.catchUp(), world.cloud.runSchedule()]);
       const found = await look();
       if (found.length === 0) return true;
