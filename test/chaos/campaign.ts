@@ -42,7 +42,7 @@ function countBy(keys: string[]) {
 
 /** Users work while everything between them and Git fails now and then. A branch that stalls ends the work early. */
 async function work(stage: Stage, relay: Relay, progress: Progress, { seed, changes, odd, rewinds }: Campaign) {
-  const { actor, world } = stage;
+  const { actor, host, world } = stage;
   const [start, first] = [Date.now(), actor.changes()];
   const done = () => actor.changes() - first;
   const rate = Math.min(MAX_CHANGES_A_SECOND, changes / LEAST_SECONDS);
@@ -51,9 +51,9 @@ async function work(stage: Stage, relay: Relay, progress: Progress, { seed, chan
   const hasRewound = () => rewinds.every((kind) => stage.faults[kind]);
   const isOver = () => stalled || done() >= changes + (hasRewound() ? 0 : rate * LEAST_SECONDS);
   async function mayGoOn() {
-    if (progress.backlog > MAX_BACKLOG || relay.isBehind()) await sleep(300);
+    if (host.isOverdue() || progress.backlog > MAX_BACKLOG || relay.isBehind()) await sleep(300);
     while (done() > ((Date.now() - start) / 1000) * rate && !isOver()) await sleep(20);
-    stalled ||= progress.sinceLastPush() > STALL_MS;
+    stalled ||= host.sinceLastPush() > STALL_MS;
     return !isOver();
   }
 

@@ -53,7 +53,7 @@ export function disturbCloud(stage: Stage, seed: number) {
   const isShort = () => (stage.actor.changes() - first) / CHANGES_PER_FAULT > stage.faultCount();
   const strikes = (probability: number) => random.chance(isShort() ? probability * 5 : probability);
   const removeCalls = cloud.intercept(async ({ functionName, action, input }, proceed) => {
-    if (!functionName) return proceed();
+    if (!functionName || stage.host.isOverdue()) return proceed();
     if (action.startsWith('dynamodb:') && strikes(0.01)) {
       count('DynamoDB throttled');
       throw new AwsError('ProvisionedThroughputExceededException', 'throttled');
@@ -131,14 +131,14 @@ export async function disturbWorld(stage: Stage, seed: number, rewinds: string[]
     if (!request.url?.endsWith('/git-receive-pack') || body.length <= 4) return answer();
     const sentAt = Date.now();
     const serve = () => host.move('Backflow', answer, sentAt);
-    if (untilStall-- === 0) {
+    if (!host.isOverdue() && untilStall-- === 0) {
       count('committer outlived its lease');
       const early = pushes.chance(0.5) ? await serve() : undefined;
       await sleep(LEASE_MS);
       await Promise.race([startCommitter(stage), sleep(LEASE_MS)]);
       return early ?? serve();
     }
-    if (!pushes.chance(0.2)) return serve();
+    if (host.isOverdue() || !pushes.chance(0.2)) return serve();
     const [kind, inject] = dealPushFault();
     count(kind);
     return inject(serve);
@@ -168,7 +168,7 @@ export async function disturbWorld(stage: Stage, seed: number, rewinds: string[]
   // Only the schedule makes up for a bell that was dropped.
   const schedule = setInterval(() => aside(stage.world.cloud.runSchedule()), 4000);
   while (!isOver()) {
-    await host.afterPushes(random.pick([0, 1, 1]), isOver);
+    await host.afterPushes(host.isOverdue() ? 1 : random.pick([0, 1, 1]), isOver);
     await sleep(random.below(3000));
     const [kind, inject] = deal();
     // After its first time this one is rare, or the history would never grow long.

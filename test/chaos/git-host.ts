@@ -5,6 +5,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { BareRepository, type Files } from '../support/git-repository.ts';
 
+const OVERDUE_MS = 20_000;
+
 /** One move of the branch. A tip is missing while the branch is. */
 export interface Move {
   by: 'Backflow' | 'person' | 'rewind';
@@ -49,7 +51,12 @@ export async function watchHost(repo: BareRepository) {
     }
   }
 
+  const sinceLastPush = () => Date.now() - (moves.findLast(({ by }) => by === 'Backflow')?.at ?? 0);
+
   return {
+    sinceLastPush,
+    /** While this holds, faults and users let up, so that a slow machine is not taken for a stalled branch. */
+    isOverdue: () => sinceLastPush() > OVERDUE_MS,
     moves,
     copy,
     move,

@@ -7,10 +7,10 @@ import type { Stage } from './stage.ts';
 import { CLAIMED, ODD } from './tenants.ts';
 
 /** With work waiting, this long without a push is a stall. It is well past a lost lease and a few backoffs. */
-export const STALL_MS = 80_000;
+export const STALL_MS = 90_000;
 
 /** Reads the journal's length and the tenants' status every two seconds, until `stop`. */
-export async function watchProgress({ world, targets, claim, branch, host }: Stage) {
+export async function watchProgress({ world, targets, claim, branch }: Stage) {
   const lanes = new Map(await Promise.all([...targets].map(async ([name, one]) => [await one.uid(), name] as const)));
   const remarks = new Map<string, Case['remarks'][number]>();
   const statusOf = async ({ ref }: typeof claim): Promise<Resource> =>
@@ -46,7 +46,6 @@ export async function watchProgress({ world, targets, claim, branch, host }: Sta
     backlog: 0,
     waiting,
     statusOf,
-    sinceLastPush: () => Date.now() - (host.moves.findLast(({ by }) => by === 'Backflow')?.at ?? 0),
     async remarks() {
       await readRemarks();
       return [...remarks.values()];

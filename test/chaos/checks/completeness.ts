@@ -55,10 +55,16 @@ export function checkNothingLost(facts: Case, { steps }: Replay, drainedAt: numb
 export function checkNothingSilent(facts: Case, { steps, pushed }: Replay) {
   const isRefused = namedInStatus(facts);
   const listed = new Set(pushed.flatMap(({ commit }) => auditIdsOf(commit)));
+  // By the commit that each corrects, and the object.
+  const corrections = new Map<string, Commit[]>();
+  for (const { commit } of pushed)
+    for (const oid of commit.trailers['Backflow-Committed-In'] ?? [])
+      for (const name of mentions(commit.description)) append(corrections, `${oid} ${name}`, commit);
   const credited = new Set<State>();
   for (const { commit, object, from, to } of steps) {
     const held = facts.truth.get(object)?.slice(from.position + 1, Math.max(to.position, to.scalePosition) + 1) ?? [];
-    for (const state of held) if (names(commit, state.act.user)) credited.add(state);
+    const naming = [commit, ...(corrections.get(`${commit.oid} ${mentionOf(object)}`) ?? [])];
+    for (const state of held) if (naming.some((one) => names(one, state.act.user))) credited.add(state);
   }
   // A list of requests that is full may have been cut, and then the names in the message have to do.
   const cut = new Map<string, { commit: Commit; at: number }[]>();
