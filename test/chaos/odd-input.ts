@@ -103,10 +103,10 @@ export async function sendOddInput(stage: Stage, seed: number, kinds: string[], 
   const random = randomStream(seed, 'odd');
   const deal = random.deck(kinds);
   for (let sent = 0, nextAt = 0; kinds.length > 0 && !isOver(); await sleep(1000)) {
-    if (Date.now() < nextAt) continue;
+    if (stage.actor.changes() < nextAt) continue;
     const kind = deal();
     await INPUTS[kind](stage, random, random.pick(ODD_USERS));
     stage.count(`odd input: ${kind}`);
-    if (++sent >= kinds.length) nextAt = Date.now() + random.below(20_000);
+    if (++sent >= kinds.length) nextAt = stage.actor.changes() + random.below(8000);
   }
 }
