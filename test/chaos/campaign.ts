@@ -51,7 +51,7 @@ async function work(stage: Stage, relay: Relay, progress: Progress, { seed, chan
   const hasRewound = () => rewinds.every((kind) => stage.faults[kind]);
   const isOver = () => stalled || done() >= changes + (hasRewound() ? 0 : rate * LEAST_SECONDS);
   async function mayGoOn() {
-    if (host.isOverdue() || progress.backlog > MAX_BACKLOG || relay.isBehind()) await sleep(300);
+    if (host.sinceLastPush() > STALL_MS / 2 || progress.backlog > MAX_BACKLOG || relay.isBehind()) await sleep(300);
     while (done() > ((Date.now() - start) / 1000) * rate && !isOver()) await sleep(20);
     stalled ||= host.sinceLastPush() > STALL_MS;
     return !isOver();

@@ -55,7 +55,7 @@ export async function watchHost(repo: BareRepository) {
 
   return {
     sinceLastPush,
-    /** While this holds, faults and users let up, so that a slow machine is not taken for a stalled branch. */
+    /** While this holds, faults let up, so that a slow machine is not taken for a stalled branch. */
     isOverdue: () => sinceLastPush() > OVERDUE_MS,
     moves,
     copy,

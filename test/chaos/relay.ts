@@ -90,7 +90,7 @@ export function relayAudit({ world, host, count }: Stage, seed: number) {
 
   return {
     deliveries,
-    isBehind: () => posts > MAX_POSTS || api.events.length > MAX_BATCH_EVENTS,
+    isBehind: () => api.events.length > MAX_BATCH_EVENTS,
     async disturb(isOver: () => boolean) {
       const sending: Promise<void>[] = [];
       while (!isOver() || api.events.length > 0) {
