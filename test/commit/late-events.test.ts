@@ -136,3 +136,91 @@ it('names an event that is too late to be placed among the commits', async () =>
     { reason: 'EventTooLate', message: expect.stringMatching(/^alice's update of configmaps\/shop\/a/) },
   ]);
 });
+
+describe('requests that overlap', () => {
+  /** As if it had been received just after `other`, and been carried out first. */
+  const during = (change, { request }) => ({
+    ...bodiless(change),
+    request: { ...change.request, startedAt: request.startedAt + 1, endedAt: request.endedAt + 1 },
+  });
+
+  describe.each(['together', 'in turn'])('and arrive %s', (how) => {
+    async function deliver(branch: MemoryBranch, ...changes) {
+      if (how === 'in turn') return deliverInTurn(branch, ...changes);
+      await branch.journal(changes);
+      await branch.settle();
+    }
+    const authors = ({ log }: MemoryBranch) =>
+      log
+        .slice(1)
+        .map((line) => line.split(':')[0])
+        .sort();
+
+    it('name a write beside a delete', async () => {
+      const branch = await published();
+      const write = branch.write('alice', 'a', { x: '2' });
+      const deletion = bodiless(branch.delete('bob', 'a'));
+      await deliver(branch, deletion, during(write, deletion));
+      expect(authors(branch)).toEqual(['alice', 'bob']);
+    });
+
+    it('name a write without a body beside one that has it', async () => {
+      const branch = await published();
+      const first = branch.write('alice', 'a', { x: '2' });
+      const second = branch.write('bob', 'a', { x: '2', y: '2' });
+      await deliver(branch, second, during(first, second));
+      expect(authors(branch)).toEqual(['alice', 'bob']);
+    });
+
+    it('name a delete beside the create that followed it', async () => {
+      const branch = await published();
+      const deletion = branch.delete('alice', 'a');
+      const create = branch.write('bob', 'a', {});
+      await deliver(branch, create, { ...during(deletion, create), uid: deletion.uid });
+      expect(authors(branch)).toEqual(['alice', 'bob']);
+    });
+  });
+});
+
+it('names in status a delete without a body that may have been a dry run beside a real one', async () => {
+  const branch = await published();
+  const first = bodiless(branch.delete('alice', 'a'));
+  branch.write('carol', 'a', {});
+  await branch.journal([first, bodiless(branch.delete('bob', 'a'))]);
+  await branch.settle();
+  expect(branch.log.slice(1)).toEqual(['bob: Delete ConfigMap shop/a']);
+  expect(await branch.notices()).toMatchObject([
+    { reason: 'DeleteUnconfirmed', message: expect.stringMatching(/^alice/) },
+  ]);
+});
+
+it('credits each of two deletes of a namespace, in one round, with its own objects', async () => {
+  const branch = await published();
+  branch.services.remotes.cluster = async () => ({ get: async () => undefined, list: () => [] });
+  const deleteNamespace = (user: string, uid: string) => {
+    const { request, ...change } = branch.delete(user, 'a');
+    const object = { group: '', resource: '', namespace: 'shop', name: '' };
+    const byController = {
+      ...request,
+      auditId: uid,
+      user: 'system:x',
+      controller: 'namespace',
+      startedAt: request.endedAt + 1,
+    };
+    return [
+      { op: 'collection', cause: 'namespace-delete', object, request, uid },
+      { ...change, request: byController },
+    ];
+  };
+  await branch.journal([
+    ...deleteNamespace('alice', 'one'),
+    branch.write('carol', 'a', {}),
+    ...deleteNamespace('bob', 'two'),
+  ]);
+  await branch.settle();
+  expect(branch.log.slice(1)).toEqual([
+    'alice: Delete ConfigMap shop/a',
+    'carol: Create ConfigMap shop/a',
+    'bob: Delete ConfigMap shop/a',
+  ]);
+});

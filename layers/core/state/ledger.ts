@@ -86,6 +86,8 @@ export const ledgerEntrySchema = z.object({
   restoredAt: z.number().optional(),
   /** When a complete inventory first lacked the object, or a delete was kept. */
   missedSince: z.number().optional(),
+  /** When the request that deleted it ended. A write that began before then may have come first. */
+  deleteEndedAt: z.number().optional(),
   /** Uids of deleted objects of this name, oldest first. */
   tombstones: z.array(z.string()),
   /** Short hashes of the newest audit ids. */
@@ -110,7 +112,7 @@ export const ledgerEntrySchema = z.object({
   /** Why those changes were set aside, if they could not be written. */
   refused: z.string().optional(),
   /** Only in the entry that stands for a namespace's contents: who deleted it, and when it was seen to be gone. */
-  deletion: z.object({ request: requestSchema, endedAt: z.number().optional() }).optional(),
+  deletion: z.object({ request: requestSchema, uid: z.string().optional(), endedAt: z.number().optional() }).optional(),
 });
 export type LedgerEntry = z.infer<typeof ledgerEntrySchema>;
 

@@ -1,4 +1,4 @@
-import type { ObjectRef } from '#core/data';
+import { type ObjectRef, SECOND } from '#core/data';
 import { compareVersions } from '#core/kube/metadata';
 import { isLabelledAsSystem } from '#core/manifest/noise';
 import type { ApiRequest, JournaledChange, LedgerEntry, LiveState, Publication } from '#core/state';
@@ -72,6 +72,15 @@ export function seemsEmpty(
   return !leftTrace(request, live) && !mayHaveScaled && live.owned >= (before?.owned ?? 0);
 }
 
+/** Whether a write without a body ran while the ledger's state came about, so that this state may hold it. */
+export function mayBeInState({ live, seenAt, knownAt }: LedgerEntry, request: ApiRequest): boolean {
+  return (
+    live !== undefined &&
+    request.startedAt < knownAt &&
+    (request.startedAt < seenAt + SECOND || leftTrace(request, live))
+  );
+}
+
 /** What a stale event says about the state that it wrote. With no version, only its time places it. */
 export interface StaleWrite {
   readonly request: ApiRequest;
@@ -100,9 +109,13 @@ function isForgotten({ history }: LedgerEntry, request: ApiRequest): boolean {
 }
 
 /** A delete is unseen if the object was made again, and its document went from one to the other without a removal. */
-export function fateOfDelete(entry: LedgerEntry, request: ApiRequest): Fate {
+export function fateOfDelete(entry: LedgerEntry, request: ApiRequest, uid?: string): Fate {
   if (isForgotten(entry, request)) return 'forgotten';
   const { history, unrecorded } = entry;
+  if (uid) {
+    const isRemoved = history.some((one) => one.uid === uid && !one.resourceVersion);
+    return !isRemoved && (entry.live || history.length > 0) ? 'unseen' : undefined;
+  }
   const previous = history.findLast(({ at }) => at <= request.startedAt);
   const next = history.find(({ at }) => at > request.startedAt);
   if (!next) return unrecorded?.verb === 'create' && unrecorded.startedAt > request.startedAt ? 'unseen' : undefined;
@@ -117,8 +130,13 @@ export function fateOfWrite(entry: LedgerEntry, write: StaleWrite): Fate {
   if (next?.resourceVersion) return undefined;
   if (live) {
     const published = history.findLast((one) => one.uid === uid && one.resourceVersion);
-    const isCurrent = entry.live?.uid === uid && entry.live?.hash === live.hash;
-    return isCurrent || published?.hash === live.hash ? undefined : 'unseen';
+    const known = [published, entry.live?.uid === uid ? entry.live : undefined];
+    // With a `generation` comes a `status`, whose writes give an empty patch a new version too.
+    const isKnown = known.some(
+      (state) =>
+        state?.hash === live.hash && (live.generation !== undefined || state.resourceVersion === live.resourceVersion),
+    );
+    return isKnown ? undefined : 'unseen';
   }
   return next || !entry.live || unrecorded ? 'unseen' : undefined;
 }

@@ -161,6 +161,7 @@ export class ObjectPlan {
       tombstones: [...entry.tombstones.filter((uid) => uid !== seen.live.uid), ...replaced].slice(-RECENT_TOMBSTONES),
       pastApplies,
       missedSince: undefined,
+      deleteEndedAt: undefined,
       edited: seen.edited || undefined,
       unseen: undefined,
       unrecorded: quietEdit ?? (isQuiet ? entry.unrecorded : undefined),
@@ -182,7 +183,9 @@ export class ObjectPlan {
     const missedSince = entry.missedSince ?? (wasMirrored ? context.now : undefined);
     const deletedUids = [...new Set([...tombstones, live?.uid ?? '', uid ?? ''])].filter(Boolean);
     const { author } = credit;
-    const writes = sources.filter(({ change }) => change.op !== 'delete' && timeOf(change) < seenAt);
+    // A write that began after the delete had ended was of an object that a finalizer held.
+    const deleteEndedAt = author?.endedAt ?? seenAt;
+    const writes = sources.filter(({ change }) => change.op !== 'delete' && timeOf(change) < deleteEndedAt);
     const unread = [...new Set([...beforeLastCreate(sources), ...writes])].flatMap(
       ({ change }) => requestOf(change) ?? [],
     );
@@ -192,6 +195,7 @@ export class ObjectPlan {
     const orRecord = byPerson && (wasRecorded || (live ? wasMirrored : isSystem));
     const update = {
       live: undefined,
+      deleteEndedAt,
       unseen: undefined,
       unrecorded: byPerson && !orRecord && !live && !entry.document ? author : undefined,
       tombstones: deletedUids.slice(-RECENT_TOMBSTONES),

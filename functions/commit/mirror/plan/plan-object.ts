@@ -9,6 +9,7 @@ import { orderChanges } from './order-changes.ts';
 import { awaitedByDeletes, isDeletedByName, mayMatch } from './possible-deletes.ts';
 import { type Taken, takeDelete, takeScale, takeWrite } from './take-event.ts';
 import { takeFound, takeMissed, takeReading } from './take-reading.ts';
+import { unconfirmedDeletes } from './unseen-changes.ts';
 
 /** What becomes of one object's changes: steps for some, and perhaps a wait for the rest. */
 export type Decision = { readonly steps: readonly Step[] } & (
@@ -138,5 +139,6 @@ export function planObject(
   const plan = new ObjectPlan(entry, context);
   const held = changes.find(isHeldReading);
   const others = changes.filter((item) => !isHeldReading(item));
-  return held ? planAround(plan, held, others, reading) : planChanges(plan, others, reading, true);
+  const decision = held ? planAround(plan, held, others, reading) : planChanges(plan, others, reading, true);
+  return { ...decision, steps: [...decision.steps, ...unconfirmedDeletes(context, entry, plan.entry, decision.steps)] };
 }

@@ -165,12 +165,13 @@ export function takeDelete(
   const isOfEarlierObject =
     entry.tombstones.includes(uid) || (entry.live?.uid !== uid && request.startedAt <= entry.seenAt);
   if (isOfEarlierObject) {
+    const isRemoved = plan.steps.some(({ action }) => action?.type === 'remove' && action.uid === uid);
     plan.addTombstone(uid);
     plan.creditLate(
       item,
       request,
       uncreditedDelete(entry, request, uid),
-      item.listed ? undefined : fateOfDelete(entry, request),
+      item.listed || isRemoved ? undefined : fateOfDelete(entry, request, uid),
     );
     return { type: 'taken' };
   }

@@ -20,6 +20,7 @@ import {
   isHandEdit,
   isStale,
   lastWriteAt,
+  mayBeInState,
   seemsEmpty,
   uncreditedDelete,
   uncreditedWrite,
@@ -78,6 +79,22 @@ function creditLate(plan: ObjectPlan, items: readonly JournaledChange[]): void {
   }
 }
 
+function concurrentWrites({ entry }: ObjectPlan, items: readonly JournaledChange[]): JournaledChange[] {
+  return items.filter(
+    ({ change }) => change.op === 'write' && !versionOf(change) && mayBeInState(entry, change.request),
+  );
+}
+
+/** Credits writes with the last commit, since the object has not changed after it. */
+function creditConcurrent(plan: ObjectPlan, items: readonly JournaledChange[]): void {
+  const last = plan.entry.history.at(-1);
+  const holdsState = last?.resourceVersion === plan.entry.live?.resourceVersion;
+  for (const item of items) {
+    const request = requestOf(item.change);
+    if (request) plan.creditLate(item, request, holdsState && !last?.users.includes(request.user) ? last : undefined);
+  }
+}
+
 /** Whether the ledger's state already holds what this event did. */
 function isCovered(entry: LedgerEntry, item: JournaledChange): boolean {
   const request = requestOf(item.change);
@@ -118,12 +135,13 @@ function takeConfirmedDelete(
 function takeVanished(plan: ObjectPlan, items: readonly JournaledChange[], deletedAt: number | undefined): void {
   for (const item of items) {
     const { change } = item;
-    const { live, unseen, seenAt } = plan.entry;
+    const { live, unseen, seenAt, deleteEndedAt = 0 } = plan.entry;
     const request = requestOf(change);
     if (!request) continue;
     // A write to an object that is being deleted, such as removing its finalizer, is nobody's change.
     const wasAlive =
       request.verb === 'create' ||
+      request.startedAt < deleteEndedAt ||
       ((live || unseen || seenAt === 0) && request.startedAt < (deletedAt ?? Number.POSITIVE_INFINITY));
     if (change.op === 'delete') creditLate(plan, [item]);
     else if (wasAlive) plan.recordUnseen(item, request, 'read-back');
@@ -195,7 +213,14 @@ export function takeReading(
   creditLate(plan, [...covered]);
   let items = unread.filter((item) => !covered.has(item));
 
-  const { uid, deletedAt } = readMetadata(reading.body);
+  const { uid, resourceVersion, deletedAt } = readMetadata(reading.body);
+  const concurrent = resourceVersion === plan.entry.live?.resourceVersion ? concurrentWrites(plan, items) : [];
+  if (concurrent.length > 0) {
+    // The commit that they have to name is not made yet.
+    if (plan.steps.some(({ action }) => action)) return { changes: items, until: plan.context.now };
+    creditConcurrent(plan, concurrent);
+    items = items.filter((item) => !concurrent.includes(item));
+  }
   if (!reading.body || deletedAt !== undefined) {
     const deletes = items.filter(({ change }) => change.op === 'delete');
     const onlyDryRuns = deletes.every(({ change }) => change.op === 'delete' && change.dryRun);

@@ -61,3 +61,34 @@ export function noticeOfUnselected(
   const why = 'is not mirrored: no rule selects the object after it, so its file stays as it was';
   return document && before && !before.outOfScope ? notMirrored('NoLongerSelected', edit, object, why) : undefined;
 }
+
+/**
+ * Names each person's delete without a body that the steps consume and do not credit, if the object was gone or
+ * replaced afterwards. It may as well have been a dry run beside someone else's delete, so it gets no commit.
+ */
+export function unconfirmedDeletes(
+  context: PlanContext,
+  before: LedgerEntry,
+  after: LedgerEntry,
+  steps: readonly Step[],
+): Step[] {
+  const { object, history, live } = before;
+  if (!context.mirrors(object, 'DELETE') || !(history.length > 0 || steps.some(({ action }) => action))) return [];
+  const credited = new Set(steps.flatMap(({ credit }) => requestsOf(credit)).map(({ user }) => user));
+  const deletes = steps
+    .flatMap(({ sources }) => sources)
+    .flatMap(({ change, listed }) =>
+      change.op === 'delete' && !change.uid && !change.dryRun && !listed ? change.request : [],
+    );
+  return deletes.flatMap((request) => {
+    const then = history.findLast(({ at }) => at <= request.startedAt);
+    const since = history.filter(({ at, goneAt = at }) => goneAt > request.startedAt);
+    const uid = since.length > 0 ? then?.uid : live?.uid;
+    const isNamed =
+      credited.has(request.user) || since.some((one) => !one.resourceVersion && one.users.includes(request.user));
+    if (isNamed || !isByPerson(context, request) || (after.live && after.live.uid === uid)) return [];
+    const why =
+      'is in no commit: it has no body, and may have been a dry run beside another request that deleted the object';
+    return makeStep(after, { notice: notMirrored('DeleteUnconfirmed', request, object, why), at: 0 });
+  });
+}

@@ -3,6 +3,7 @@ import { readMetadata } from '#core/kube/metadata';
 import { type ChangeOf, isCollection, type JournaledChange, type JournaledCollection, timeOf } from '#core/state';
 import type { ClusterReader } from '../lane/cluster-reader.ts';
 import { wholeSecond } from '../steps/observation.ts';
+import { lastCreateBefore } from './namespace-deletion.ts';
 
 /** Whether the namespace or CRD, as it is now, shows that this request did not delete it. */
 async function isDisproved(
@@ -48,7 +49,9 @@ export async function confirmDeletions(
     .filter(({ change }) => change.cause === 'namespace-delete' || change.cause === 'crd-delete')
     .sort((a, b) => timeOf(a.change) - timeOf(b.change));
   const dropped = new Set<JournaledChange>(deletes);
-  for (const group of groupBy(deletes, ({ change }) => objectKey(change.object)).values()) {
+  const lifetimeOf = ({ change }: JournaledCollection): string =>
+    `${objectKey(change.object)} ${change.uid ? '' : lastCreateBefore(items, change)}`;
+  for (const group of groupBy(deletes, lifetimeOf).values()) {
     for (const item of await realDeletes(cluster, group)) dropped.delete(item);
   }
   return items.filter((item) => !dropped.has(item));

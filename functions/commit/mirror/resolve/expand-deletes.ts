@@ -43,7 +43,10 @@ async function candidatesOf(
 ): Promise<Candidate[]> {
   const { object: scope, request, cause } = change;
   const prefix = scope.resource === '' ? '' : `${typeName(scope)}/${scope.namespace && `${scope.namespace}/`}`;
-  const limit = cause === 'delete-collection' ? request.endedAt : Number.POSITIVE_INFINITY;
+  // A namespace that has been deleted again held other objects by then.
+  const last = cause === 'namespace-delete' ? ledger.get(contentsOf(scope.namespace)).deletion : undefined;
+  const isOver = cause === 'delete-collection' || (last !== undefined && last.request.startedAt > request.startedAt);
+  const limit = isOver ? request.endedAt : Number.POSITIVE_INFINITY;
   const candidates = new Map<string, Candidate>();
   for await (const { object, live, missedSince = Number.POSITIVE_INFINITY, seenAt, waiting } of ledger.scan(prefix)) {
     if (!isInScope(change, object)) continue;
