@@ -95,7 +95,7 @@ async function check(stage: Stage, relay: Relay, progress: Progress, times: Awai
     report,
   };
 
-  const replayed = replay(facts);
+  const replayed = replay(facts, times?.drainedAt ?? Number.POSITIVE_INFINITY);
   const bodiless = checkAuthors(facts, replayed, times?.prunedFrom ?? Number.POSITIVE_INFINITY);
   const imageUpdates = checkImageUpdates(facts, replayed, stage.lastTag);
   // Behind a stall, everything is missing.

@@ -224,3 +224,19 @@ it('credits each of two deletes of a namespace, in one round, with its own objec
     'bob: Delete ConfigMap shop/a',
   ]);
 });
+
+it('credits neither of two users whose collection deletes can both have taken an object', async () => {
+  const branch = await published();
+  const create = bodiless(branch.write('carol', 'b', {}));
+  const { object, request } = branch.delete('alice', 'b');
+  const collection = (more) => ({
+    op: 'collection',
+    cause: 'delete-collection',
+    object: { ...object, name: '' },
+    request: { ...request, verb: 'deletecollection', ...more },
+  });
+  await branch.journal([create, collection({}), collection({ user: 'bob', auditId: 'b', startedAt: request.endedAt })]);
+  await branch.settle();
+  expect(branch.log.at(-1)).toBe('Unknown: Record an unseen delete of ConfigMap shop/b');
+  expect(branch.repository.log()[0].message).toMatch(/Co-authored-by: alice.*\nCo-authored-by: bob/);
+});

@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import { GitError } from '#core/git';
 import { MemoryBranch, pathOf } from './memory-branch.ts';
 
 const MAIN = 'refs/heads/main';
@@ -91,4 +92,16 @@ it('survives a crash at any write to the state table', async () => {
       'bob: Update ConfigMap shop/a: data.x',
     ]);
   }
+});
+
+it('marks a commit partial that brings back a document which could not be restored', async () => {
+  const branch = await MemoryBranch.open();
+  await publish(branch, branch.write('alice', 'a', { x: '1' }));
+  branch.repository.refs.delete(MAIN);
+  const { repository } = branch;
+  const checkout = repository.checkout.bind(repository);
+  repository.checkout = (tip) => (tip ? Promise.reject(new GitError('CommitNotFound', 'pruned')) : checkout(tip));
+  await publish(branch, branch.write('bob', 'a', { x: '1', y: '2' }), branch.delete('carol', 'a'));
+  expect(branch.log).toEqual(['bob: Create ConfigMap shop/a', 'carol: Delete ConfigMap shop/a']);
+  expect(repository.log()[1].message).toContain('Backflow-Evidence: partial');
 });

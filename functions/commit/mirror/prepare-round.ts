@@ -109,7 +109,10 @@ export async function prepareRound(
   const { chosen, wakeAt: leftOutUntil } = choosePushed(publisher.lease.progress, ids, services.now());
   const taken = all.filter(({ policy }) => chosen.includes(policy.lane.id));
   const leftOut = ids.filter((id) => !chosen.includes(id));
-  const budget = share * Math.min(MAX_LANE_LOOKUPS, MAX_TOTAL_LOOKUPS / Math.max(work.lanes.length, 1));
+  // A repair has to fit one push, so it does not make way.
+  const budget = publisher.rewind?.pending
+    ? MAX_LANE_LOOKUPS
+    : share * Math.min(MAX_LANE_LOOKUPS, MAX_TOTAL_LOOKUPS / Math.max(work.lanes.length, 1));
   const decisions = await pLimit(failures.isWatching ? 1 : Number.POSITIVE_INFINITY).map(taken, (lane) =>
     failures.attempt(lane.policy, () => decideLane(publisher, lane, budget)),
   );

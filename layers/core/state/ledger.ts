@@ -98,8 +98,8 @@ export const ledgerEntrySchema = z.object({
   automated: z.boolean().optional(),
   /** A person has changed this system object, so it is no longer skipped. */
   edited: z.boolean().optional(),
-  /** Its newest state was kept out of Git, since it seems to hold a credential. */
-  withheld: z.boolean().optional(),
+  /** Git lacks its newest state: that was withheld, or could not be restored after a rewind. */
+  unwritten: z.boolean().optional(),
   /** Its create is in history without its content, so its delete has to be too. */
   unseen: z.boolean().optional(),
   /** A person's request that seemed to change nothing in Git. A late event can show that it undid something. */

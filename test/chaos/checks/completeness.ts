@@ -33,17 +33,19 @@ const describe = (object: string, { act }: State) =>
  * By `drainedAt`, before any inventory was asked for, each acknowledged change or a newer one had been pushed. A write
  * whose object was deleted may have had nothing left to read.
  */
-export function checkNothingLost(facts: Case, { steps }: Replay, drainedAt: number) {
+export function checkNothingLost(facts: Case, { steps, whenDrained }: Replay, drainedAt: number) {
   const isRefused = namedInStatus(facts);
   const newest = new Map(steps.filter(({ move }) => move.at <= drainedAt).map(({ object, to }) => [object, to]));
   for (const [object, states] of facts.truth) {
-    const { position = -1, scalePosition = -1, content } = newest.get(object) ?? {};
+    const { position = -1, scalePosition = -1 } = newest.get(object) ?? {};
+    // A rewind may have taken the document off the branch before its delete was dealt with.
+    const { content, isMissing } = whenDrained.get(object) ?? {};
     const lastDeletion = states.findLastIndex((state) => !state.content);
     const lost = states.findLast((state, index) => {
       if (acknowledgedAt(facts, state.act) > drainedAt) return false;
       if (index <= (state.act.verb === 'scale' ? scalePosition : position)) return false;
       // The object may have been created again, and that event lost.
-      if (!state.content) return content !== undefined && index === states.length - 1;
+      if (!state.content) return content !== undefined && !isMissing && index === states.length - 1;
       return index > lastDeletion;
     });
     if (lost && !isRefused(object, lost.act))

@@ -140,7 +140,7 @@ function checkWhole({ truth, report }: Case, branch: Branch, published: Map<stri
  * Follows every move of the branch: each document only forwards through its object's real states, each request once,
  * each tenant in its own folder, and the folder whole again after a rewind.
  */
-export function replay(facts: Case) {
+export function replay(facts: Case, drainedAt: number) {
   const { moves, report } = facts;
   const branch = new Branch();
   const steps: Step[] = [];
@@ -153,8 +153,10 @@ export function replay(facts: Case) {
   const mayRepeat = new Set<Move | undefined>();
   let rewoundAt: number | undefined;
   let lostPublished = false;
+  let whenDrained: Map<string, Place> | undefined;
 
   for (const move of moves) {
+    if (move.at > drainedAt) whenDrained ??= new Map(branch.places);
     if (move.by === 'rewind') {
       branch.rewindTo(move.to);
       mayRepeat.add(last.move);
@@ -202,7 +204,7 @@ export function replay(facts: Case) {
     last = { move, steps: own };
     for (const step of own) steps.push(step);
   }
-  return { steps, pushed, lostPublished };
+  return { steps, pushed, lostPublished, whenDrained: whenDrained ?? branch.places };
 }
 
 export type Replay = ReturnType<typeof replay>;

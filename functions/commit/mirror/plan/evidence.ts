@@ -138,7 +138,8 @@ export function fateOfWrite(entry: LedgerEntry, write: StaleWrite): Fate {
     );
     return isKnown ? undefined : 'unseen';
   }
-  return next || !entry.live || unrecorded ? 'unseen' : undefined;
+  const isOfEarlierObject = !entry.live || (uid !== undefined && uid !== entry.live.uid);
+  return next || isOfEarlierObject || unrecorded ? 'unseen' : undefined;
 }
 
 /** The commit that holds a stale write's change without naming its user, if there is one. */

@@ -67,7 +67,8 @@ function sideOf(
   if (order !== undefined && request) return order <= 0 ? 'before' : 'after';
   if (!request) return timeOf(change) <= read.readAt ? 'before' : 'after';
   // Such a delete ends when a list showed the object gone, which can be long after its event came.
-  if (listed && change.op === 'delete') return read.uid && request.endedAt > read.readAt ? 'after' : 'before';
+  if (listed && change.op === 'delete')
+    return (read.uid ? request.endedAt : request.startedAt) > read.readAt ? 'after' : 'before';
   if (receivedAt <= read.readAt || request.endedAt <= read.readAt) return 'before';
   // The object's own times are by the API server's clock, as the request's are.
   const shownUntil = Math.max(read.endedAt, ...Object.values(managerTimes(readMetadata(read.body))));

@@ -22,7 +22,7 @@ import {
   type WriteAction,
 } from '../steps/step.ts';
 import type { Fate } from './evidence.ts';
-import { beforeLastCreate, noticeOfUnselected, recordStep, requestsOf } from './unseen-changes.ts';
+import { beforeLastCreate, noticeOfUnselected, recordStep, requestsOf, unseenBeside } from './unseen-changes.ts';
 
 const RECENT_TOMBSTONES = 4;
 
@@ -183,14 +183,11 @@ export class ObjectPlan {
     const missedSince = entry.missedSince ?? (wasMirrored ? context.now : undefined);
     const deletedUids = [...new Set([...tombstones, live?.uid ?? '', uid ?? ''])].filter(Boolean);
     const { author } = credit;
-    // A write that began after the delete had ended was of an object that a finalizer held.
     const deleteEndedAt = author?.endedAt ?? seenAt;
-    const writes = sources.filter(({ change }) => change.op !== 'delete' && timeOf(change) < deleteEndedAt);
-    const unread = [...new Set([...beforeLastCreate(sources), ...writes])].flatMap(
-      ({ change }) => requestOf(change) ?? [],
-    );
+    const credited = requestsOf(credit);
+    const unread = unseenBeside(sources, deleteEndedAt).filter((request) => !credited.includes(request));
     const wasRecorded = this.#record(unread) || entry.unseen === true;
-    const byPerson = author !== undefined && !kept && isByPerson(context, author);
+    const byPerson = !kept && credited.some((request) => isByPerson(context, request));
     const isSystem = isLabelledAsSystem(entry.object) && context.mirrorsUnseen(entry.object, 'DELETE');
     const orRecord = byPerson && (wasRecorded || (live ? wasMirrored : isSystem));
     const update = {

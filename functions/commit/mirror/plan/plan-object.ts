@@ -58,7 +58,7 @@ function take(
       if (unread.length > 0 || entry.live?.uid !== change.uid || !SCALABLE.includes(typeName(change.object)))
         return needsRead;
       // Only the object can tell why a person's scale is left out.
-      if ((entry.live.outOfScope || entry.withheld) && isByPerson(context, change.request)) return needsRead;
+      if ((entry.live.outOfScope || entry.unwritten) && isByPerson(context, change.request)) return needsRead;
       takeScale(plan, item, change, entry.live);
       return { type: 'taken' };
     case 'found':

@@ -1,8 +1,9 @@
 import { parseSelector, selects } from '#core/rules';
 import { type ChangeOf, type JournaledChange, type LedgerEntry, requestOf, timeOf } from '#core/state';
 import { eventsDueAt, isByPerson, type PlanContext } from '../steps/observation.ts';
+import { type Credit, soleCredit } from '../steps/step.ts';
 
-// A list shows only that an object is gone. These decide whether a request that names no object can have deleted it.
+// A read or a list shows only that an object is gone. These decide which requests can have deleted it.
 
 /** Whether a collection delete's selectors can have matched. `mayBeRelabelled` says that the ledger's labels may be old. */
 export function mayMatch(
@@ -49,4 +50,39 @@ export function awaitedByDeletes(
       : [],
   );
   return times.length > 0 ? eventsDueAt(context, Math.min(...times)) : undefined;
+}
+
+/**
+ * Who deleted an object, of the deletes without a body among its ordered changes, and when. `deletedAt` is its
+ * `deletionTimestamp`, if a finalizer holds it.
+ */
+export function chooseDeleter(
+  items: readonly JournaledChange[],
+  deletedAt: number | undefined,
+): { credit: Credit; at: number } | undefined {
+  const all = items.flatMap(({ change, listed }, index) =>
+    change.op === 'delete' ? { ...change, listed, index } : [],
+  );
+  const meant = all.filter(({ dryRun }) => !dryRun);
+  const deletes = meant.length > 0 ? meant : all;
+  // A finalizer lets several deletes succeed, and the first set the timestamp. Otherwise only the last can be real.
+  const likeliest =
+    deletedAt === undefined
+      ? deletes.at(-1)
+      : (deletes.find(({ request }) => request.endedAt >= deletedAt) ?? deletes[0]);
+  if (!likeliest) return undefined;
+  const { request } = likeliest;
+  // A request that asked for a dry run can have deleted the object, but that is too unlikely to make it the author.
+  if (meant.length === 0) return { credit: { evidence: 'read-back', others: [request] }, at: request.startedAt };
+  if (!likeliest.listed) return { credit: soleCredit('read-back', request), at: request.startedAt };
+  // A collection delete succeeds whether the object is there or not, so any since its last write can be the one.
+  const lastWrite = items.findLastIndex(({ change }, index) => change.op !== 'delete' && index < likeliest.index);
+  const rivals = deletes
+    .filter(({ index }) => index > lastWrite && index !== likeliest.index)
+    .map((one) => one.request);
+  const isSure = rivals.every(({ user }) => user === request.user);
+  const credit: Credit = isSure
+    ? { evidence: 'read-back', author: request, others: rivals }
+    : { evidence: 'read-back', others: [...rivals, request] };
+  return { credit, at: request.startedAt };
 }

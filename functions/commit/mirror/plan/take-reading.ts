@@ -13,7 +13,7 @@ import {
   versionOf,
 } from '#core/state';
 import { type Reading, stillAutoscaled } from '../steps/observation.ts';
-import { type Credit, makeStep, NO_CREDIT, soleCredit } from '../steps/step.ts';
+import { type Credit, makeStep, NO_CREDIT } from '../steps/step.ts';
 import {
   fateOfDelete,
   fateOfWrite,
@@ -27,6 +27,7 @@ import {
   writersOf,
 } from './evidence.ts';
 import type { ObjectPlan } from './object-plan.ts';
+import { chooseDeleter } from './possible-deletes.ts';
 
 // Each function takes what a read of the cluster showed: an inventory's, or our own for events that had no body.
 
@@ -115,19 +116,11 @@ function takeConfirmedDelete(
   reading: Reading,
   deletedAt?: number,
 ): boolean {
-  const all = items.flatMap(({ change }) => (change.op === 'delete' ? change : []));
-  const meant = all.filter(({ dryRun }) => !dryRun);
-  const deletes = (meant.length > 0 ? meant : all).map(({ request }) => request);
-  // A finalizer lets several deletes succeed, and the first set the timestamp. Otherwise only the last can be real.
-  const author =
-    deletedAt === undefined ? deletes.at(-1) : (deletes.find(({ endedAt }) => endedAt >= deletedAt) ?? deletes[0]);
+  const deleter = chooseDeleter(items, deletedAt);
   const { live, seenAt, unseen } = plan.entry;
   const existed = live || unseen || seenAt === 0 || writersOf(items).some(({ verb }) => verb === 'create');
-  if (!author || !existed) return false;
-  // A request that asked for a dry run can have deleted the object, but that is too unlikely to make it the author.
-  const credit: Credit =
-    meant.length > 0 ? soleCredit('read-back', author) : { evidence: 'read-back', others: [author] };
-  plan.remove(undefined, { sources: items, credit, seenAt: author.startedAt, knownAt: reading.endedAt });
+  if (!deleter || !existed) return false;
+  plan.remove(undefined, { sources: items, credit: deleter.credit, seenAt: deleter.at, knownAt: reading.endedAt });
   return true;
 }
 

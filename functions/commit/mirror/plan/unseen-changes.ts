@@ -44,6 +44,19 @@ export function beforeLastCreate(sources: readonly JournaledChange[]): Journaled
     .filter(({ change }, index) => change.op !== 'delete' || isCreate(sources[index + 1]));
 }
 
+/**
+ * The requests that a removal accounts for without showing them. A write that began after the delete had ended, with no
+ * create in between, was of an object that a finalizer held.
+ */
+export function unseenBeside(sources: readonly JournaledChange[], deleteEndedAt: number): ApiRequest[] {
+  const requests = sources.flatMap(({ change }) => (change.op === 'delete' ? [] : (requestOf(change) ?? [])));
+  const again = requests.find(({ verb, startedAt }) => verb === 'create' && startedAt >= deleteEndedAt);
+  const writes = requests.filter(
+    ({ startedAt }) => startedAt < deleteEndedAt || (again && startedAt >= again.startedAt),
+  );
+  return [...new Set([...beforeLastCreate(sources).flatMap(({ change }) => requestOf(change) ?? []), ...writes])];
+}
+
 /** Names a person's edit that leaves the object outside the rules. */
 export function noticeOfUnselected(
   context: PlanContext,

@@ -63,7 +63,7 @@ async function needOf({ lane, folder, lost, isEmpty }: Repair, { id, entry }: Su
   const isAsPublished = old?.stored && [old.stored.fingerprint, ''].includes(document.fingerprint);
   const kept: Content | undefined =
     old?.stored && isAsPublished ? { document: old.stored.document, keep: [] } : undefined;
-  const content = kept ?? (entry.withheld ? undefined : live?.base);
+  const content = kept ?? (entry.unwritten ? undefined : live?.base);
   if (content && !lane.policy.view.isSensitive(id)) return { type: 'restore', id, content };
   return live && !live.outOfScope && entry.missedSince === undefined ? 'read' : undefined;
 }
@@ -83,7 +83,9 @@ async function fromCluster(
       issue.reason,
       `The branch was rewound, and its folder cannot be restored without the cluster: ${issue.message}`,
     );
-  if (!reading?.body || readMetadata(reading.body).deletedAt !== undefined) return undefined;
+  // Its pending changes may still write it, and will then hold more than their own lines.
+  if (!reading?.body || readMetadata(reading.body).deletedAt !== undefined)
+    return makeStep(entry, { update: { unwritten: true } });
   const seen = planning.observe(entry, reading.body, stillAutoscaled(entry.live, reading.body));
   if (seen.operations.length === 0) return undefined;
   const update =
@@ -145,7 +147,7 @@ export async function repairRewind(
     const changed = new Set(found.steps.map(({ object }) => object));
     entries.push(...batch.map(({ entry }) => entry).filter(({ object }) => changed.has(object)));
     steps.push(...found.steps);
-    text += found.steps.reduce((sum, { action }) => sum + stringifyJson(action).length, 0);
+    text += found.steps.reduce((sum, { action }) => sum + stringifyJson(action ?? '').length, 0);
     isPartial = found.isPartial || (steps.length > 0 && (text > MAX_TEXT || now() > deadline));
     if (isPartial) break;
   }

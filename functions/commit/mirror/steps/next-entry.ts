@@ -63,6 +63,6 @@ export function nextEntry(
     document: outcome.document,
     history: nextHistory(updated, step, outcome.commit),
     refused: undefined,
-    withheld: (outcome.heldBack ?? (updated.live && entry.withheld)) || undefined,
+    unwritten: (outcome.heldBack ?? (updated.live && updated.unwritten)) || undefined,
   };
 }

@@ -74,7 +74,7 @@ export interface ClaimFacts {
 export interface Step {
   readonly object: ObjectRef;
   /** The entry's fields that change whatever the edit does. `nextEntry` adds the others. */
-  readonly update: Partial<Omit<LedgerEntry, 'object' | 'auditIds' | 'document' | 'history' | 'refused' | 'withheld'>>;
+  readonly update: Partial<Omit<LedgerEntry, 'object' | 'auditIds' | 'document' | 'history' | 'refused'>>;
   readonly action?: Action;
   readonly credit: Credit;
   readonly cause?: 'snapshot' | 'repair' | 'prune';

@@ -38,8 +38,8 @@ function dotted(path: FieldPath): string {
 
 async function write(view: TargetView, folder: Folder, entry: LedgerEntry, action: WriteAction): Promise<EditResult> {
   const { seen, unlessPresent, onlyIfPresent } = action;
-  // Git lacks the changes that were withheld, so there is nothing to merge into.
-  const base = entry.withheld ? undefined : action.base;
+  // Git lacks earlier changes, so there is nothing to merge into.
+  const base = entry.unwritten ? undefined : action.base;
   const { id, content, live, sensitive } = seen;
   const present = unlessPresent || onlyIfPresent ? await folder.read(id) : undefined;
   if (present && unlessPresent)

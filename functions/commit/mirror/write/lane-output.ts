@@ -72,7 +72,7 @@ export class LaneOutput {
       message: `${description}\n\n${text.trailers}\n`,
       signer: this.#signer,
       // A person's request is in history even if its edits cancel out.
-      allowEmpty: steps[0]?.credit.author !== undefined || steps.some(({ action }) => action?.type === 'record'),
+      allowEmpty: steps[0]?.credit.author !== undefined || edits.some(({ verb }) => verb === 'Record'),
     });
     if (!commit) return undefined;
     const audited = steps.flatMap(({ sources }) => sources).filter(({ change }) => requestOf(change));

@@ -90,9 +90,9 @@ function entriesAfter(done: readonly Done[], commit: string): Map<string, Ledger
   return entries;
 }
 
-/** The first write after changes that were withheld holds those too. */
-function afterWithheld(entry: LedgerEntry, step: Step): Step {
-  if (!entry.withheld || !step.credit.author || step.action?.type !== 'write') return step;
+/** The first write after changes that Git lacks holds those too. */
+function afterUnwritten(entry: LedgerEntry, step: Step): Step {
+  if (!entry.unwritten || !step.credit.author || step.action?.type !== 'write') return step;
   return { ...step, credit: { ...step.credit, evidence: 'partial' } };
 }
 
@@ -149,7 +149,7 @@ export async function writeSteps(
       }
       if (undoes(lane.policy.view, doneTo.get(key) ?? [], action)) await commit();
       const entry = entries.get(key) ?? before.ledger.get(object);
-      const outcome = await carryOut(lane, output, entry, afterWithheld(entry, step));
+      const outcome = await carryOut(lane, output, entry, afterUnwritten(entry, step));
       if (outcome.type === 'waits') {
         refused.add(key);
         waits.push(outcome.wait);
