@@ -240,3 +240,14 @@ it('credits neither of two users whose collection deletes can both have taken an
   expect(branch.log.at(-1)).toBe('Unknown: Record an unseen delete of ConfigMap shop/b');
   expect(branch.repository.log()[0].message).toMatch(/Co-authored-by: alice.*\nCo-authored-by: bob/);
 });
+
+it('records an unseen change once, though it is repeated after many others', async () => {
+  const branch = await published();
+  const deletion = branch.delete('alice', 'a');
+  await deliverInTurn(branch, branch.write('bob', 'a', {}), deletion);
+  await branch.journal(Array.from({ length: 30 }, (_, turn) => branch.write('bob', 'a', { x: `${turn}` })));
+  await branch.settle();
+  await deliverInTurn(branch, deletion);
+  const log = branch.log.filter((line) => line.startsWith('alice'));
+  expect([log, await branch.notices()]).toEqual([['alice: Record an unseen delete of ConfigMap shop/a'], []]);
+});

@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
 import { GitError } from '#core/git';
 import { MemoryBranch, pathOf } from './memory-branch.ts';
+import { bodiless } from './model.ts';
 
 const MAIN = 'refs/heads/main';
 const BY_FLUX = { 'kustomize.toolkit.fluxcd.io/name': 'apps', 'kustomize.toolkit.fluxcd.io/namespace': 'flux-system' };
@@ -18,6 +19,15 @@ async function publish(branch: MemoryBranch, ...changes) {
 /** Takes the newest commits off the branch. */
 function rewind({ repository }: MemoryBranch, commits: number) {
   repository.refs.set(MAIN, repository.log()[commits].oid);
+}
+
+/** Deletes the branch, on a host that prunes its commits at once. */
+function loseAllHistory({ repository }: MemoryBranch) {
+  const lost = repository.refs.get(MAIN);
+  repository.refs.delete(MAIN);
+  const checkout = repository.checkout.bind(repository);
+  repository.checkout = (tip) =>
+    tip === lost ? Promise.reject(new GitError('CommitNotFound', 'pruned')) : checkout(tip);
 }
 
 it('is not seen in an ordinary push', async () => {
@@ -97,11 +107,54 @@ it('survives a crash at any write to the state table', async () => {
 it('marks a commit partial that brings back a document which could not be restored', async () => {
   const branch = await MemoryBranch.open();
   await publish(branch, branch.write('alice', 'a', { x: '1' }));
-  branch.repository.refs.delete(MAIN);
-  const { repository } = branch;
-  const checkout = repository.checkout.bind(repository);
-  repository.checkout = (tip) => (tip ? Promise.reject(new GitError('CommitNotFound', 'pruned')) : checkout(tip));
+  loseAllHistory(branch);
   await publish(branch, branch.write('bob', 'a', { x: '1', y: '2' }), branch.delete('carol', 'a'));
   expect(branch.log).toEqual(['bob: Create ConfigMap shop/a', 'carol: Delete ConfigMap shop/a']);
-  expect(repository.log()[1].message).toContain('Backflow-Evidence: partial');
+  expect(branch.repository.log()[1].message).toContain('Backflow-Evidence: partial');
+});
+
+it('is repaired from the last whole tip when a second follows before the first was repaired', async () => {
+  const branch = await MemoryBranch.open();
+  await publish(branch, branch.write('alice', 'a', { x: '1' }), branch.write('bob', 'b', {}));
+  branch.editTarget({ suspend: true });
+  rewind(branch, 1);
+  await branch.ring(1000, branch.now);
+  branch.repository.commit({ 'README.md': 'x' });
+  await branch.ring(1000, branch.now);
+  branch.repository.refs.delete(MAIN);
+  branch.editTarget({ suspend: false });
+  await branch.ring(1000, branch.now);
+  expect(Object.keys(branch.files).sort()).toEqual([pathOf('a'), pathOf('b')]);
+});
+
+it('is noticed when it takes off the push of a committer that then died', async () => {
+  for (let crashAt = 1, crashed = true; crashed; crashAt++) {
+    const branch = await MemoryBranch.open();
+    await publish(branch, branch.write('alice', 'a', {}));
+    await branch.journal([branch.write('bob', 'b', {})]);
+    let writes = 0;
+    branch.beforeWrite = () => {
+      if (++writes >= crashAt) throw Object.assign(new Error('killed'), { $metadata: {} });
+    };
+    await branch.ring();
+    crashed = writes >= crashAt;
+    branch.beforeWrite = () => {};
+    if (branch.log.length > 1) rewind(branch, 1);
+    await branch.ring(600_000, branch.now + 600_000);
+    expect(Object.keys(branch.files), `crash at ${crashAt}`).toEqual([pathOf('a'), pathOf('b')]);
+  }
+});
+
+it('is not followed by a read-back from before its repair', async () => {
+  const branch = await MemoryBranch.open();
+  await publish(branch, branch.write('alice', 'a', { x: '1' }));
+  await branch.deliveriesAreLate(9000);
+  const edit = branch.write('bob', 'a', { x: '2' });
+  const { uid, resourceVersion } = edit.body.metadata;
+  await publish(branch, bodiless(edit), { op: 'found', object: edit.object, readAt: branch.now, uid, resourceVersion });
+  branch.now += 1000;
+  branch.write('carol', 'a', { x: '3' });
+  loseAllHistory(branch);
+  await branch.settle();
+  expect(branch.files[pathOf('a')]).toContain('x: "3"');
 });

@@ -10,7 +10,7 @@ import { nextProgress } from './next-progress.ts';
 import { type Planned, planLane } from './plan/plan-lane.ts';
 import { type LaneWork, laneWork } from './read/lane-work.ts';
 import { type Resolved, resolveChanges } from './resolve/resolve-changes.ts';
-import { LostHistory } from './review/lost-history.ts';
+import { LostHistory, lostTipOf } from './review/lost-history.ts';
 import { repairRewind } from './review/repair-rewind.ts';
 import { isReviewDue, type Reviewed, reviewCycle } from './review/review-cycle.ts';
 import { groupSteps } from './steps/commit-window.ts';
@@ -75,7 +75,7 @@ async function afterRepair(
   const { policy } = lane;
   if (decisions) return { ...decisions, repair: nothingWritten(decisions.resolved.ledger) };
   const ledger = new Ledger(services.state, policy.ledger);
-  const lost = await LostHistory.open(repository, policy.view, rewind?.from ?? '', tip);
+  const lost = await LostHistory.open(repository, policy.view, lostTipOf(rewind, lane.progress), tip);
   const { written: repair, isPartial } = await repairRewind(lane, output, ledger, lost);
   const taken = isPartial ? laneWork(policy, [], work.nextKey, services.now()) : work;
   return { ...(await decide(lane, taken, repair.ledger)), repair, isPartial };

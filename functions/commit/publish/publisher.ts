@@ -16,6 +16,7 @@ export const REFUSED = 'BranchProtected';
 
 const MAX_PUSH_RACES = 3;
 const MAX_CAUSE = 500;
+const REMEMBERED_REWINDS = 8;
 // No host keeps working on a request for this long.
 const LANDS_WITHIN_MS = HOUR;
 // How Gerrit and Gitea refuse a commit that is already under review.
@@ -77,38 +78,43 @@ export class Publisher {
 
   async #fetchAndSettleMirror(): Promise<void> {
     const tip = await this.repository.fetch(this.destination.branch.spec.branch);
-    let expected = this.tip;
-    for (const { base, head } of await this.#settle(this.intents.open, tip)) {
-      if (base === expected) expected = head;
-    }
+    await this.#settle(this.intents.open, tip, async ({ base, head }) => {
+      if (base === this.tip) await this.lease.save({ tip: head });
+    });
+    const expected = this.tip;
     const { provider, branch } = this.destination;
     const destination = digest(destinationOf(provider.spec.url, branch.spec.branch));
     const isSameBranch = destination === this.lease.progress.destination;
     const rewind = isSameBranch ? await this.#findRewind(expected, tip) : undefined;
-    this.lease.update({ tip, destination, rewind, foreignMark: tip === expected ? this.externalPushId : randomUUID() });
+    const change = { tip, destination, rewind, foreignMark: tip === expected ? this.externalPushId : randomUUID() };
+    if (tip === expected) this.lease.update(change);
+    // A committer that dies after its push must leave that push's base behind, or the next could not follow the tip.
+    else await this.lease.save(change);
   }
 
   async #findRewind(expected: string | undefined, tip: string | undefined): Promise<Rewind | undefined> {
     const known = this.rewind;
     if (expected === undefined || tip === expected) return known;
     if (tip !== undefined && (await this.repository.contains({ tip, commit: expected, base: undefined }))) return known;
-    // Until it has been repaired, the tip that an earlier rewind lost is still the last that had whole folders.
-    const from = known?.pending && known.to === expected ? known.from : expected;
-    return { id: randomUUID(), at: this.services.now(), from, to: tip, pending: true, reported: false };
+    const earlier = known && [...(known.earlier ?? []), { id: known.id, from: known.from }].slice(-REMEMBERED_REWINDS);
+    const at = this.services.now();
+    return { id: randomUUID(), at, from: expected, to: tip, earlier, pending: true, reported: false };
   }
 
-  /** Completes the intents that have landed, and gives them. Forgets those that never will. */
-  async #settle(intents: readonly Intent[], tip: string | undefined): Promise<Intent[]> {
-    const landed: Intent[] = [];
+  /** Completes the intents that have landed, and forgets them and those that never will. */
+  async #settle(
+    intents: readonly Intent[],
+    tip: string | undefined,
+    onLanded?: (intent: Intent) => Promise<void>,
+  ): Promise<void> {
     for (const intent of intents) {
       const fate = await this.#fateOf(intent, tip);
       if (fate === 'landed') {
+        await onLanded?.(intent);
         await intent.complete();
-        landed.push(intent);
       }
       if (fate !== 'open') await intent.forget();
     }
-    return landed;
   }
 
   async #fateOf(intent: Intent, tip: string | undefined): Promise<'landed' | 'open' | 'lost'> {
@@ -144,7 +150,8 @@ export class Publisher {
       );
     }
     if (producer.isMirror) {
-      this.lease.update({
+      // Stored before the effects are, or a rewind that took off just this push could go unnoticed.
+      await this.lease.save({
         tip: intent.head,
         lastPush: afterPush(this.lease.progress, intent.head, this.services.now()),
       });

@@ -92,6 +92,8 @@ export const ledgerEntrySchema = z.object({
   tombstones: z.array(z.string()),
   /** Short hashes of the newest audit ids. */
   auditIds: z.array(z.string()),
+  /** The same of requests that got a `Record` commit, since nothing else could tell their repeats. */
+  recordedIds: z.array(z.string()).optional(),
   /** The document as last published. An empty fingerprint says that Git may hold more than the cluster. */
   document: z.object({ path: z.string(), fingerprint: z.string() }).optional(),
   /** An image update changed the document, so it counts as tracked: that edit stays, and changes merge by field. */

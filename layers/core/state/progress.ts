@@ -18,6 +18,8 @@ const rewindSchema = z.object({
   /** The tip that was lost, and what was found in its place, unless the branch was gone. */
   from: z.string(),
   to: z.string().optional(),
+  /** The rewinds before it, oldest first. A folder was last whole at the `from` of the first that it has not had repaired. */
+  earlier: z.array(z.object({ id: z.string(), from: z.string() })).optional(),
   /** Some folder may not be put right yet. */
   pending: z.boolean(),
   reported: z.boolean(),

@@ -1,12 +1,5 @@
 import { isLabelledAsSystem } from '#core/manifest/noise';
-import {
-  type ApiRequest,
-  type JournaledChange,
-  type LedgerEntry,
-  type Publication,
-  requestOf,
-  timeOf,
-} from '#core/state';
+import { type ApiRequest, type JournaledChange, type LedgerEntry, type Publication, requestOf } from '#core/state';
 import { isByClaimedApplier, withoutApplier } from '../claims/applier-share.ts';
 import { reportIfOverwritten } from '../claims/overwritten.ts';
 import { nextEntry } from '../steps/next-entry.ts';

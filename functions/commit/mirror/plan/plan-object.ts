@@ -6,7 +6,7 @@ import type { Step } from '../steps/step.ts';
 import { type HeldReading, holdReading, isHeldReading, isUnchanged, lacksBody, splitAt } from './hold-reading.ts';
 import { ObjectPlan } from './object-plan.ts';
 import { orderChanges } from './order-changes.ts';
-import { awaitedByDeletes, isDeletedByName, mayMatch } from './possible-deletes.ts';
+import { awaitedByDeletes, hasRival, isDeletedByName, mayMatch } from './possible-deletes.ts';
 import { type Taken, takeDelete, takeScale, takeWrite } from './take-event.ts';
 import { takeFound, takeMissed, takeReading } from './take-reading.ts';
 import { unconfirmedDeletes } from './unseen-changes.ts';
@@ -52,7 +52,8 @@ function take(
     case 'delete':
       if (item.listed && (!mayMatch(change, entry, unread.length > 0) || isDeletedByName(change, all)))
         return { type: 'taken' };
-      if (change.uid === undefined || change.dryRun) return needsRead;
+      if (change.uid === undefined || change.dryRun || (item.listed && hasRival(change, plan.entry, all)))
+        return needsRead;
       return takeDelete(plan, item, change.request, change.uid, unread);
     case 'scale':
       if (unread.length > 0 || entry.live?.uid !== change.uid || !SCALABLE.includes(typeName(change.object)))
@@ -82,7 +83,7 @@ function planChanges(
   mayHold: boolean,
 ): Decision {
   const { steps } = plan;
-  const ordered = orderChanges(changes, plan.entry.auditIds);
+  const ordered = orderChanges(changes, [...plan.entry.auditIds, ...(plan.entry.recordedIds ?? [])]);
   let unread: JournaledChange[] = [];
   for (const [index, item] of ordered.entries()) {
     const taken = take(plan, item, unread, ordered);
@@ -139,6 +140,8 @@ export function planObject(
   const plan = new ObjectPlan(entry, context);
   const held = changes.find(isHeldReading);
   const others = changes.filter((item) => !isHeldReading(item));
-  const decision = held ? planAround(plan, held, others, reading) : planChanges(plan, others, reading, true);
+  // The repair of a rewind can have read the object since.
+  const isCurrent = held && held.change.endedAt >= entry.seenAt;
+  const decision = isCurrent ? planAround(plan, held, others, reading) : planChanges(plan, others, reading, true);
   return { ...decision, steps: [...decision.steps, ...unconfirmedDeletes(context, entry, plan.entry, decision.steps)] };
 }

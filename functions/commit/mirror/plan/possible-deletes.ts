@@ -17,6 +17,23 @@ export function mayMatch(
   return selects(byField, fields) && (!labels || selects(parseSelector(labelSelector) ?? [], labels));
 }
 
+/** Whether someone else's collection delete, of an object that a list showed gone, can have matched it too. */
+export function hasRival(
+  { request, uid }: ChangeOf<'delete'>,
+  entry: LedgerEntry,
+  all: readonly JournaledChange[],
+): boolean {
+  return all.some(
+    ({ change, listed }) =>
+      listed &&
+      change.op === 'delete' &&
+      change.uid === uid &&
+      !change.dryRun &&
+      change.request.user !== request.user &&
+      mayMatch(change, entry, false),
+  );
+}
+
 /** Whether a request that names the object deleted it before the list, with no create in between. */
 export function isDeletedByName({ request }: ChangeOf<'delete'>, all: readonly JournaledChange[]): boolean {
   const creates = all.flatMap(({ change }) => (requestOf(change)?.verb === 'create' ? timeOf(change) : []));

@@ -57,6 +57,7 @@ async function candidatesOf(
     else if (wasThere) candidates.set(objectKey(object), { object, uid: live.uid, size });
   }
   const related = others
+    .filter(({ listed }) => !listed)
     .map((item) => item.change)
     .filter((other) => other.op !== 'read' && isInScope(change, other.object) && timeOf(other) <= limit);
   for (const [key, changes] of groupBy(related, (other) => objectKey(other.object))) {

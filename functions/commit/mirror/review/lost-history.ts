@@ -3,6 +3,13 @@ import type { Repository } from '#core/git';
 import type { Folder, StoredObject } from '#core/manifest/folder';
 import type { TargetView } from '#core/mirror';
 import type { DocumentId } from '#core/paths';
+import type { Rewind, TargetProgress } from '#core/state';
+
+/** The last tip at which a target's folder was whole. */
+export function lostTipOf(rewind: Rewind | undefined, { repairedRewind }: TargetProgress): string {
+  const all = rewind ? [...(rewind.earlier ?? []), rewind] : [];
+  return all[all.findIndex(({ id }) => id === repairedRewind) + 1]?.from ?? '';
+}
 
 /** What a rewind took off a branch. Hosts keep unreachable commits for a while, but nothing depends on that. */
 export class LostHistory {

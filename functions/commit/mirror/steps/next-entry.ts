@@ -4,6 +4,7 @@ import type { Step } from './step.ts';
 /** How many publications a ledger entry remembers. */
 export const HISTORY_LENGTH = 8;
 const RECENT_REQUESTS = 24;
+const RECENT_RECORDS = 64;
 
 /** What came of a step that was not refused. */
 export interface StepOutcome {
@@ -56,10 +57,14 @@ export function nextEntry(
   outcome: StepOutcome = { document: entry.document },
 ): LedgerEntry {
   const requests = step.sources.flatMap(({ change }) => requestOf(change) ?? []);
+  const recorded = step.action?.type === 'record' ? step.credit.author : undefined;
   const updated = { ...entry, ...step.update };
   return {
     ...updated,
     auditIds: [...entry.auditIds, ...requests.map(requestId)].slice(-RECENT_REQUESTS),
+    recordedIds: recorded
+      ? [...(entry.recordedIds ?? []), requestId(recorded)].slice(-RECENT_RECORDS)
+      : entry.recordedIds,
     document: outcome.document,
     history: nextHistory(updated, step, outcome.commit),
     refused: undefined,
