@@ -179,7 +179,7 @@ describe.skipIf(lacks(...SERVERS, AWS_CLI)).concurrent('one installation shared 
     const slot = ledgerSlot(partitions.ledger(await guest.uid(), await owner.provider.uid()), object);
     await world.state.put(slot, 'not a ledger entry');
     await owner.deliver(await create('d-guest', 'a'));
-    await guest.condition('Ready', { status: 'False', reason: 'InternalError' });
+    await guest.condition('Ready', { status: 'False', reason: 'UnreadableState' });
     await goesOn(owner, 'b');
     await owner.target.reconcile();
     await owner.target.condition('Ready', READY);
