@@ -241,6 +241,25 @@ it('credits neither of two users whose collection deletes can both have taken an
   expect(branch.repository.log()[0].message).toMatch(/Co-authored-by: alice.*\nCo-authored-by: bob/);
 });
 
+it.each([
+  ['before', ['alice: Record an unseen delete of ConfigMap shop/b']],
+  ['after', []],
+])('credits a collection delete with an unseen object only if it can have taken it: %s the read', async (when, log) => {
+  const branch = await published();
+  const create = bodiless(branch.write('carol', 'b', {}));
+  const { object, request } = branch.delete('alice', 'b');
+  await deliverInTurn(branch, create);
+  const times = when === 'after' ? { startedAt: branch.now + 1, endedAt: branch.now + 2 } : {};
+  branch.now += 1000;
+  await deliverInTurn(branch, {
+    op: 'collection',
+    cause: 'delete-collection',
+    object: { ...object, name: '' },
+    request: { ...request, verb: 'deletecollection', ...times },
+  });
+  expect(branch.log.slice(1)).toEqual(['carol: Record an unseen create of ConfigMap shop/b', ...log]);
+});
+
 it('records an unseen change once, though it is repeated after many others', async () => {
   const branch = await published();
   const deletion = branch.delete('alice', 'a');

@@ -102,8 +102,8 @@ export const ledgerEntrySchema = z.object({
   edited: z.boolean().optional(),
   /** Git lacks its newest state: that was withheld, or could not be restored after a rewind. */
   unwritten: z.boolean().optional(),
-  /** Its create is in history without its content, so its delete has to be too. */
-  unseen: z.boolean().optional(),
+  /** Its create is in history without its content, so its delete, which came between these times, has to be too. */
+  unseen: z.object({ createdAt: z.number(), goneAt: z.number() }).optional(),
   /** A person's request that seemed to change nothing in Git. A late event can show that it undid something. */
   unrecorded: requestSchema.optional(),
   history: z.array(publicationSchema),

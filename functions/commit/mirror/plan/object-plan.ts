@@ -92,8 +92,8 @@ export class ObjectPlan {
     }
     const { unrecorded } = entry;
     const undoing = unrecorded && recordStep(context, entry, unrecorded, evidence, true);
-    const unseen =
-      entry.unseen || (request.verb === 'create' && !undoing && request.startedAt > entry.seenAt) || undefined;
+    const isNew = request.verb === 'create' && !undoing && request.startedAt > entry.seenAt;
+    const unseen = isNew ? { createdAt: request.startedAt, goneAt: context.now } : entry.unseen;
     this.add({ ...step, sources: [item], update: { unseen, unrecorded: undefined } });
     if (undoing) this.add(undoing);
   }
@@ -179,7 +179,7 @@ export class ObjectPlan {
     const deleteEndedAt = author?.endedAt ?? seenAt;
     const credited = requestsOf(credit);
     const unread = unseenBeside(sources, deleteEndedAt).filter((request) => !credited.includes(request));
-    const wasRecorded = this.#record(unread) || entry.unseen === true;
+    const wasRecorded = this.#record(unread) || entry.unseen !== undefined;
     const byPerson = !kept && credited.some((request) => isByPerson(context, request));
     const isSystem = isLabelledAsSystem(entry.object) && context.mirrorsUnseen(entry.object, 'DELETE');
     const orRecord = byPerson && (wasRecorded || (live ? wasMirrored : isSystem));

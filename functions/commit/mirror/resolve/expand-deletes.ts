@@ -48,12 +48,14 @@ async function candidatesOf(
   const isOver = cause === 'delete-collection' || (last !== undefined && last.request.startedAt > request.startedAt);
   const limit = isOver ? request.endedAt : Number.POSITIVE_INFINITY;
   const candidates = new Map<string, Candidate>();
-  for await (const { object, live, missedSince = Number.POSITIVE_INFINITY, seenAt, waiting } of ledger.scan(prefix)) {
+  for await (const entry of ledger.scan(prefix)) {
+    const { object, live, missedSince = Number.POSITIVE_INFINITY, seenAt, waiting, unseen } = entry;
     if (!isInScope(change, object)) continue;
     const size = stringifyJson(live?.base ?? '').length;
     // What was missing already, or appeared afterwards, is not this request's doing.
     const wasThere = live && missedSince > request.startedAt && seenAt <= limit;
-    if (waiting) candidates.set(objectKey(object), { object, size });
+    const wasThereUnseen = unseen && unseen.createdAt <= request.endedAt && request.startedAt < unseen.goneAt;
+    if (waiting || wasThereUnseen) candidates.set(objectKey(object), { object, size });
     else if (wasThere) candidates.set(objectKey(object), { object, uid: live.uid, size });
   }
   const related = others
