@@ -225,6 +225,56 @@ it('credits each of two deletes of a namespace, in one round, with its own objec
   ]);
 });
 
+it("corrects the namespace controller's removal when the namespace's delete comes after the grace", async () => {
+  const branch = await published();
+  branch.services.remotes.cluster = async () => ({ get: async () => undefined, list: () => [] });
+  const { request, ...change } = branch.delete('alice', 'a');
+  const byController = { ...request, auditId: 'c', user: 'system:x', controller: 'namespace' };
+  await deliverInTurn(branch, { ...change, request: { ...byController, startedAt: request.endedAt + 1 } });
+  const object = { group: '', resource: '', namespace: 'shop', name: '' };
+  const deletion = { op: 'collection', cause: 'namespace-delete', object, request };
+  await deliverInTurn(branch, deletion, deletion);
+  expect(branch.log.slice(1)).toEqual([
+    'system:x: Delete ConfigMap shop/a',
+    expect.stringMatching(/^alice: Credit the change to ConfigMap shop\/a/),
+  ]);
+});
+
+it("names a person's delete of an object that it never saw", async () => {
+  const branch = await published();
+  branch.write('alice', 'b', {});
+  await deliverInTurn(branch, branch.delete('bob', 'b'));
+  expect(await branch.notices()).toMatchObject([
+    { reason: 'NeverMirrored', message: expect.stringMatching(/^bob's delete of configmaps\/shop\/b/) },
+  ]);
+  branch.write('alice', 'c', {});
+  const { request, ...change } = branch.delete('bob', 'c');
+  await deliverInTurn(branch, { ...change, request: { ...request, verb: 'deletecollection' } });
+  expect([await branch.entries(), (await branch.notices()).length]).toEqual([[], 1]);
+});
+
+it('credits a write that began during the read that showed it', async () => {
+  const branch = await published();
+  const withVersion = (change) => ({ ...bodiless(change), ...change.body.metadata });
+  const first = withVersion(branch.write('alice', 'a', { x: '2' }));
+  const { cluster } = branch.services.remotes;
+  const during = [];
+  branch.services.remotes.cluster = async () => ({
+    async get(...what) {
+      if (during.length === 0) during.push(withVersion(branch.write('bob', 'a', { x: '3' })));
+      return (await cluster()).get(...what);
+    },
+  });
+  await branch.journal([first]);
+  branch.now += 600_000;
+  await branch.settle();
+  await deliverInTurn(branch, ...during);
+  expect(branch.log.slice(1)).toEqual([
+    expect.stringMatching(/^Unknown: Update/),
+    expect.stringMatching(/^bob: Credit/),
+  ]);
+});
+
 it('credits neither of two users whose collection deletes can both have taken an object', async () => {
   const branch = await published();
   const create = bodiless(branch.write('carol', 'b', {}));

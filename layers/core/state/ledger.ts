@@ -69,6 +69,10 @@ const publicationSchema = z.object({
   at: z.number(),
   /** For a removal, a time by which the object was known to be gone. */
   goneAt: z.number().optional(),
+  /** For a state that a read showed and no request explained, when that read ended. */
+  readUntil: z.number().optional(),
+  /** It is the namespace controller's removal, made while nobody was known to have deleted the namespace. */
+  withNamespace: z.boolean().optional(),
   users: z.array(z.string()),
 });
 export type Publication = z.infer<typeof publicationSchema>;

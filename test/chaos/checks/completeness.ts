@@ -80,6 +80,11 @@ export function checkNothingSilent(facts: Case, { steps, pushed }: Replay) {
       const arrival = acknowledgedAt(facts, act);
       if (!Number.isFinite(arrival) || listed.has(act.auditId) || credited.has(state) || isRefused(object, act))
         continue;
+      // The delete of many objects is not named for one whose other events have not come.
+      const isUnheardOf = () =>
+        states.every((one) => one === state || one.uid !== state.uid || acknowledgedAt(facts, one.act) > arrival);
+      const isListless = ['delete-collection', 'delete-namespace'].includes(act.verb);
+      if (isListless && isUnheardOf()) continue;
       if (cut.get(mentionOf(object))?.some(({ commit, at }) => at > arrival && names(commit, act.user))) continue;
       // Status keeps only the newest notices, so the one for this event may never have been seen.
       const overtaking = states[index + REMEMBERED_COMMITS - 1]?.act;

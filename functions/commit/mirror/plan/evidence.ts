@@ -152,7 +152,8 @@ export function uncreditedWrite(entry: LedgerEntry, write: StaleWrite): Publicat
   // It may belong to a commit that is no longer remembered.
   if (index === 0 && entry.history.length >= HISTORY_LENGTH) return undefined;
   // It came after the request that wrote this very version, so it changed nothing.
-  if (publication.resourceVersion === resourceVersion && request.startedAt >= publication.at) return undefined;
+  const writtenBy = publication.readUntil ?? publication.at;
+  if (publication.resourceVersion === resourceVersion && request.startedAt >= writtenBy) return undefined;
   if (!live) return publication;
   if (live.hash === previous?.hash) return undefined;
   const onlyRemoved = previous !== undefined && lastWriteAt(live) <= previous.at;

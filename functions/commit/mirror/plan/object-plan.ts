@@ -15,7 +15,14 @@ import {
   type WriteAction,
 } from '../steps/step.ts';
 import type { Fate } from './evidence.ts';
-import { beforeLastCreate, noticeOfUnselected, recordStep, requestsOf, unseenBeside } from './unseen-changes.ts';
+import {
+  beforeLastCreate,
+  noticeOfNeverMirrored,
+  noticeOfUnselected,
+  recordStep,
+  requestsOf,
+  unseenBeside,
+} from './unseen-changes.ts';
 
 const RECENT_TOMBSTONES = 4;
 
@@ -183,11 +190,12 @@ export class ObjectPlan {
     const byPerson = !kept && credited.some((request) => isByPerson(context, request));
     const isSystem = isLabelledAsSystem(entry.object) && context.mirrorsUnseen(entry.object, 'DELETE');
     const orRecord = byPerson && (wasRecorded || (live ? wasMirrored : isSystem));
+    const unrecorded = byPerson && !orRecord && !live && !entry.document ? author : undefined;
     const update = {
       live: undefined,
       deleteEndedAt,
       unseen: undefined,
-      unrecorded: byPerson && !orRecord && !live && !entry.document ? author : undefined,
+      unrecorded,
       tombstones: deletedUids.slice(-RECENT_TOMBSTONES),
       missedSince: kept ? missedSince : undefined,
       seenAt,
@@ -200,7 +208,8 @@ export class ObjectPlan {
         ? { type: 'disown', id }
         : { type: 'remove', id, uid: uid ?? live?.uid, ifSelected: !live, orRecord };
     else if (id && byPerson && isSystem && live?.generated) action = { type: 'record', id, verb: 'delete' };
-    this.add(makeStep(entry, { update, action, credit, sources }));
+    const notice = unrecorded && noticeOfNeverMirrored(context, entry.object, unrecorded);
+    this.add(makeStep(entry, { update, action, credit, sources, notice }));
   }
 
   /** Notes the uid of a deleted object that had this name before the one in the ledger. */

@@ -1,4 +1,4 @@
-import type { Issue } from '#core/data';
+import { type Issue, type ObjectRef, typeName } from '#core/data';
 import type { Operation } from '#core/rules';
 import { type ApiRequest, type JournaledChange, type LedgerEntry, requestOf } from '#core/state';
 import { notMirrored } from '../steps/notices.ts';
@@ -73,6 +73,17 @@ export function noticeOfUnselected(
   }
   const why = 'is not mirrored: no rule selects the object after it, so its file stays as it was';
   return document && before && !before.outOfScope ? notMirrored('NoLongerSelected', edit, object, why) : undefined;
+}
+
+/**
+ * Names a person's delete of an object that Git never held. Pods, and what goes with a collection or a namespace, are
+ * left out, since most of those are a controller's.
+ */
+export function noticeOfNeverMirrored(context: PlanContext, object: ObjectRef, request: ApiRequest): Issue | undefined {
+  if (request.verb !== 'delete' || typeName(object) === 'pods') return undefined;
+  if (!context.mirrorsUnseen(object, 'DELETE')) return undefined;
+  const why = 'removed no file: a controller made the object, or the event of its create has not arrived';
+  return notMirrored('NeverMirrored', request, object, why);
 }
 
 /**

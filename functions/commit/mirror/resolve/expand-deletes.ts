@@ -48,9 +48,12 @@ async function candidatesOf(
   const isOver = cause === 'delete-collection' || (last !== undefined && last.request.startedAt > request.startedAt);
   const limit = isOver ? request.endedAt : Number.POSITIVE_INFINITY;
   const candidates = new Map<string, Candidate>();
+  const removed = new Map<string, Candidate>();
   for await (const entry of ledger.scan(prefix)) {
-    const { object, live, missedSince = Number.POSITIVE_INFINITY, seenAt, waiting, unseen } = entry;
+    const { object, live, missedSince = Number.POSITIVE_INFINITY, seenAt, waiting, unseen, history } = entry;
     if (!isInScope(change, object)) continue;
+    const next = cause === 'namespace-delete' ? history.find(({ at }) => at > request.startedAt) : undefined;
+    if (next?.withNamespace) removed.set(objectKey(object), { object, uid: next.uid });
     const size = stringifyJson(live?.base ?? '').length;
     // What was missing already, or appeared afterwards, is not this request's doing.
     const wasThere = live && missedSince > request.startedAt && seenAt <= limit;
@@ -67,7 +70,8 @@ async function candidatesOf(
     if (last.op === 'delete') candidates.delete(key);
     else if (last.op !== 'missed') candidates.set(key, { object: last.object });
   }
-  return [...candidates.values()].filter(({ object }) => rulesCovering(policy.view.rules, object).length > 0);
+  const all = new Map([...candidates, ...removed]);
+  return [...all.values()].filter(({ object }) => rulesCovering(policy.view.rules, object).length > 0);
 }
 
 /**

@@ -79,8 +79,10 @@ export function creditNamespaceDeletes(
     const { startedAt, endedAt } = change.request;
     const known = deletions.get(contents.namespace) ?? [ledger.get(contents).deletion];
     const deletion = known.findLast((one) => one && one.request.startedAt <= startedAt);
-    if (deletion && startedAt <= (deletion.endedAt ?? startedAt))
-      return { ...item, change: { ...change, request: { ...deletion.request, startedAt, endedAt } } };
+    if (deletion && startedAt <= (deletion.endedAt ?? startedAt)) {
+      const request = { ...deletion.request, verb: 'deletecollection', startedAt, endedAt } as const;
+      return { ...item, change: { ...change, request } };
+    }
     const until = item.receivedAt + grace;
     if (until <= now) return item;
     waits.push({ object: contents, changes: [item], until });

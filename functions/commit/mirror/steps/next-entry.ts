@@ -40,10 +40,13 @@ function nextHistory(
   const earlier = history.find((one) => one.commit === commit);
   const users = withUsers(earlier?.users ?? [], [...authors, ...credit.others]).slice(-HISTORY_LENGTH);
   const resourceVersion = live?.scaledAt ?? live?.resourceVersion;
+  const goneAt = credit.evidence === 'read-back' ? knownAt : undefined;
+  const withNamespace = credit.author?.controller === 'namespace' || undefined;
+  const readUntil = credit.author ? undefined : knownAt;
   const publication: Publication =
     action?.type === 'remove'
-      ? { commit, uid: action.uid, at, goneAt: credit.evidence === 'read-back' ? knownAt : undefined, users }
-      : { commit, uid: live?.uid, hash: live?.hash, resourceVersion, at: Math.max(at, seenAt), users };
+      ? { commit, uid: action.uid, at, goneAt, withNamespace, users }
+      : { commit, uid: live?.uid, hash: live?.hash, resourceVersion, at: Math.max(at, seenAt), readUntil, users };
   return [...history.filter((one) => one !== earlier), publication].slice(-HISTORY_LENGTH);
 }
 
