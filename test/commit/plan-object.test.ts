@@ -141,6 +141,24 @@ describe('one object', () => {
     expect(model.log).toEqual(['write bob audit', 'write unknown partial']);
   });
 
+  it('names no author for an empty patch that follows a lost scale, which leaves no time', () => {
+    const model = new Model();
+    model.deliver(model.write('alice', '1'));
+    model.deliver(model.write('bob', '2', 'shared'));
+    model.now += 2000;
+    model.deliver(model.finding());
+    const { managedFields, ...metadata } = model.live.metadata;
+    const scaled = [...managedFields, { manager: 'bob', operation: 'Update', subresource: 'scale' }];
+    model.live = {
+      ...model.live,
+      metadata: { ...metadata, resourceVersion: '200', managedFields: scaled },
+      spec: { replicas: 3 },
+    };
+    model.deliver(model.write('carol', '2', 'shared'));
+    model.settle();
+    expect(model.log.slice(2)).toEqual(['write unknown partial']);
+  });
+
   it('credits an edit late that an inventory committed, but not an empty patch made after it', () => {
     const model = new Model();
     model.deliver(model.write('alice', '1'));

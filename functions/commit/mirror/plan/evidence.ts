@@ -17,6 +17,13 @@ function stampsOf(request: ApiRequest, live: LiveState): string[] {
   return recent.filter((key) => request.manager === undefined || managerOf(key) === request.manager);
 }
 
+/** Whether the count has changed, and through `scale`, which leaves no time in `managedFields`. */
+function showsScale(before: LiveState | undefined, { live, metadata }: Observation): boolean {
+  return (
+    metadata.managedFields.some(({ subresource }) => subresource === 'scale') && live.replicas !== before?.replicas
+  );
+}
+
 /** Whether the ledger already holds this state of the object, or a later one. */
 export function isStale(entry: LedgerEntry, state: Pick<LiveState, 'uid' | 'resourceVersion'>, at: number): boolean {
   if (state.uid && entry.tombstones.includes(state.uid)) return true;
@@ -30,11 +37,13 @@ export function isStale(entry: LedgerEntry, state: Pick<LiveState, 'uid' | 'reso
  */
 export function missingEvent(
   entry: LedgerEntry,
-  { live, edited, metadata: { createdAt = 0 } }: Observation,
+  seen: Observation,
   request: ApiRequest,
   context: PlanContext,
 ): 'none' | 'expected' | 'unknowable' {
   if (request.verb === 'create') return 'none';
+  const { live, edited } = seen;
+  const { createdAt = 0 } = seen.metadata;
   const before = entry.live?.uid === live.uid ? entry.live : undefined;
   const own = stampsOf(request, live);
   const byOtherManager = Object.entries(live.managers).some(
@@ -46,7 +55,8 @@ export function missingEvent(
   // A manager's second write within a second changes no timestamp, so it could pass for the work of a later empty patch.
   const unstamped = before && before.hash !== live.hash && request.manager !== undefined && !leftTrace(request, live);
   const mayHideWrite = unstamped && live.owned >= before.owned && lastWriteAt(before) >= wholeSecond(entry.seenAt);
-  if (!byOtherManager && !skippedGeneration && !mayHideWrite) return 'none';
+  const hidesScale = unstamped && showsScale(before, seen);
+  if (!byOtherManager && !skippedGeneration && !mayHideWrite && !hidesScale) return 'none';
   // The events of a system object are not journaled until someone edits it.
   return before || (createdAt >= wholeSecond(context.revisedAt) && !edited) ? 'expected' : 'unknowable';
 }
@@ -62,14 +72,8 @@ export function isHandEdit(context: PlanContext, object: ObjectRef, request: Api
 }
 
 /** Whether a request without a body seems to have changed nothing: it left no time, set no count and removed no field. */
-export function seemsEmpty(
-  request: ApiRequest,
-  before: LiveState | undefined,
-  { live, metadata }: Observation,
-): boolean {
-  const mayHaveScaled =
-    metadata.managedFields.some(({ subresource }) => subresource === 'scale') && live.replicas !== before?.replicas;
-  return !leftTrace(request, live) && !mayHaveScaled && live.owned >= (before?.owned ?? 0);
+export function seemsEmpty(request: ApiRequest, before: LiveState | undefined, seen: Observation): boolean {
+  return !leftTrace(request, seen.live) && !showsScale(before, seen) && seen.live.owned >= (before?.owned ?? 0);
 }
 
 /** Whether a write without a body ran while the ledger's state came about, so that this state may hold it. */
