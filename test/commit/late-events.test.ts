@@ -65,11 +65,25 @@ describe('a read-back', () => {
     expect(branch.log.slice(1)).toEqual(['alice: Create ConfigMap shop/b', 'bob: Delete ConfigMap shop/b']);
   });
 
-  it('names, but does not credit, a dry run that is the only delete after the grace', async () => {
+  it('names only in status a dry run that is the only delete after the grace', async () => {
     const branch = await published();
     await deliverInTurn(branch, { ...bodiless(branch.delete('alice', 'a')), dryRun: true });
     expect(branch.log.at(-1)).toBe('Unknown: Delete ConfigMap shop/a');
-    expect(branch.repository.log()[0].message).toContain('Co-authored-by: alice');
+    expect(branch.repository.log()[0].message).not.toContain('alice');
+    expect(await branch.notices()).toMatchObject([
+      { reason: 'DeleteUnconfirmed', message: expect.stringMatching(/^alice/) },
+    ]);
+  });
+
+  it('does not credit a collection delete that matches only if an unread edit changed the labels', async () => {
+    const branch = await published();
+    const edit = bodiless(branch.write('carol', 'a', { x: '2' }));
+    const { object, request } = branch.delete('alice', 'a');
+    const all = { object: { ...object, name: '' }, request: { ...request, verb: 'deletecollection' } };
+    await branch.journal([edit, { op: 'collection', cause: 'delete-collection', labelSelector: 'app=tmp', ...all }]);
+    await branch.settle();
+    expect(branch.log.at(-1)).toBe('Unknown: Delete ConfigMap shop/a');
+    expect(await branch.notices()).toMatchObject([{ reason: 'DeleteUnconfirmed' }]);
   });
 
   it('gives the real deleter a late commit if a hidden dry run was credited', async () => {
@@ -191,6 +205,17 @@ it('names in status a delete without a body that may have been a dry run beside 
   expect(branch.log.slice(1)).toEqual(['bob: Delete ConfigMap shop/a']);
   expect(await branch.notices()).toMatchObject([
     { reason: 'DeleteUnconfirmed', message: expect.stringMatching(/^alice/) },
+  ]);
+});
+
+it("names in status a delete without a body whose object came back, though its user's edit has a commit", async () => {
+  const branch = await published();
+  const changes = [branch.write('bob', 'a', { x: '2' }), bodiless(branch.delete('bob', 'a'))];
+  branch.write('alice', 'a', {});
+  await branch.journal([...changes, branch.write('carol', 'a', { x: '3' })]);
+  await branch.settle();
+  expect(await branch.notices()).toMatchObject([
+    { reason: 'DeleteUnconfirmed', message: expect.stringMatching(/^bob/) },
   ]);
 });
 

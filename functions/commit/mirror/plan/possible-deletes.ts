@@ -1,5 +1,5 @@
 import { parseSelector, selects } from '#core/rules';
-import { type ChangeOf, type JournaledChange, type LedgerEntry, requestOf, timeOf } from '#core/state';
+import { type ApiRequest, type ChangeOf, type JournaledChange, type LedgerEntry, requestOf, timeOf } from '#core/state';
 import { eventsDueAt, isByPerson, type PlanContext } from '../steps/observation.ts';
 import { type Credit, soleCredit } from '../steps/step.ts';
 
@@ -69,18 +69,25 @@ export function awaitedByDeletes(
   return times.length > 0 ? eventsDueAt(context, Math.min(...times)) : undefined;
 }
 
+/** Whether a delete can have removed the object, but too unlikely to be credited: a dry run, or by labels never seen. */
+function isDoubtful({ dryRun, labelSelector }: ChangeOf<'delete'>, { live }: LedgerEntry): boolean {
+  if (dryRun || !labelSelector) return dryRun === true;
+  return !live?.labels || !selects(parseSelector(labelSelector) ?? [], live.labels);
+}
+
 /**
  * Who deleted an object, of the deletes without a body among its ordered changes, and when. `deletedAt` is its
- * `deletionTimestamp`, if a finalizer holds it.
+ * `deletionTimestamp`, if a finalizer holds it. If all are doubtful, nobody is credited, and `suspect` is the likeliest.
  */
 export function chooseDeleter(
+  entry: LedgerEntry,
   items: readonly JournaledChange[],
   deletedAt: number | undefined,
-): { credit: Credit; at: number } | undefined {
+): { credit: Credit; at: number; suspect?: ApiRequest } | undefined {
   const all = items.flatMap(({ change, listed }, index) =>
     change.op === 'delete' ? { ...change, listed, index } : [],
   );
-  const meant = all.filter(({ dryRun }) => !dryRun);
+  const meant = all.filter((change) => !isDoubtful(change, entry));
   const deletes = meant.length > 0 ? meant : all;
   // A finalizer lets several deletes succeed, and the first set the timestamp. Otherwise only the last can be real.
   const likeliest =
@@ -89,8 +96,8 @@ export function chooseDeleter(
       : (deletes.find(({ request }) => request.endedAt >= deletedAt) ?? deletes[0]);
   if (!likeliest) return undefined;
   const { request } = likeliest;
-  // A request that asked for a dry run can have deleted the object, but that is too unlikely to make it the author.
-  if (meant.length === 0) return { credit: { evidence: 'read-back', others: [request] }, at: request.startedAt };
+  if (meant.length === 0)
+    return { credit: { evidence: 'read-back', others: [] }, at: request.startedAt, suspect: request };
   if (!likeliest.listed) return { credit: soleCredit('read-back', request), at: request.startedAt };
   // A collection delete succeeds whether the object is there or not, so any since its last write can be the one.
   const lastWrite = items.findLastIndex(({ change }, index) => change.op !== 'delete' && index < likeliest.index);

@@ -28,6 +28,7 @@ import {
 } from './evidence.ts';
 import type { ObjectPlan } from './object-plan.ts';
 import { chooseDeleter } from './possible-deletes.ts';
+import { suspectStep } from './unseen-changes.ts';
 
 // Each function takes what a read of the cluster showed: an inventory's, or our own for events that had no body.
 
@@ -116,11 +117,14 @@ function takeConfirmedDelete(
   reading: Reading,
   deletedAt?: number,
 ): boolean {
-  const deleter = chooseDeleter(items, deletedAt);
+  const deleter = chooseDeleter(plan.entry, items, deletedAt);
   const { live, seenAt, unseen } = plan.entry;
   const existed = live || unseen || seenAt === 0 || writersOf(items).some(({ verb }) => verb === 'create');
   if (!deleter || !existed) return false;
   plan.remove(undefined, { sources: items, credit: deleter.credit, seenAt: deleter.at, knownAt: reading.endedAt });
+  const { suspect } = deleter;
+  if (suspect && (live ? !live.outOfScope : unseen || writersOf(items).length > 0))
+    plan.add(suspectStep(plan.context, plan.entry, suspect));
   return true;
 }
 

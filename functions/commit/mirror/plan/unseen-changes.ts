@@ -86,6 +86,18 @@ export function noticeOfNeverMirrored(context: PlanContext, object: ObjectRef, r
   return notMirrored('NeverMirrored', request, object, why);
 }
 
+/** Names a person's delete that may have removed the object, where the removal is credited to nobody. */
+export function suspectStep(context: PlanContext, entry: LedgerEntry, request: ApiRequest): Step {
+  const { object } = entry;
+  const why =
+    'may have deleted it, and is not credited: it asked for a dry run, or for labels that were never seen on it';
+  const isNamed = isByPerson(context, request) && context.mirrors(object, 'DELETE');
+  return makeStep(entry, {
+    notice: isNamed ? notMirrored('DeleteUnconfirmed', request, object, why) : undefined,
+    at: 0,
+  });
+}
+
 /**
  * Names each person's delete without a body that the steps consume and do not credit, if the object was gone or
  * replaced afterwards. It may as well have been a dry run beside someone else's delete, so it gets no commit.
@@ -98,7 +110,7 @@ export function unconfirmedDeletes(
 ): Step[] {
   const { object, history, live } = before;
   if (!context.mirrors(object, 'DELETE') || !(history.length > 0 || steps.some(({ action }) => action))) return [];
-  const credited = new Set(steps.flatMap(({ credit }) => requestsOf(credit)).map(({ user }) => user));
+  const credited = steps.flatMap(({ action, credit }) => requestsOf(credit).map((one) => ({ ...one, action })));
   const deletes = steps
     .flatMap(({ sources }) => sources)
     .flatMap(({ change, listed }) =>
@@ -109,7 +121,9 @@ export function unconfirmedDeletes(
     const since = history.filter(({ at, goneAt = at }) => goneAt > request.startedAt);
     const uid = since.length > 0 ? then?.uid : live?.uid;
     const isNamed =
-      credited.has(request.user) || since.some((one) => !one.resourceVersion && one.users.includes(request.user));
+      credited.some(
+        (one) => one.auditId === request.auditId || (one.user === request.user && one.action?.type === 'remove'),
+      ) || since.some((one) => !one.resourceVersion && one.users.includes(request.user));
     if (isNamed || !isByPerson(context, request) || (after.live && after.live.uid === uid)) return [];
     const why =
       'is in no commit: it has no body, and may have been a dry run beside another request that deleted the object';
