@@ -15,8 +15,6 @@ export interface Move {
   at: number;
   /** When the host got the push, which can be long before it lands. */
   sentAt: number;
-  /** The host then forgot every commit that had been dropped. */
-  pruned?: boolean;
 }
 
 /** Moves the branch one at a time, lists the moves, and keeps a copy of what was pushed that the host cannot prune. */
@@ -81,7 +79,6 @@ export async function watchHost(repo: BareRepository) {
     prune: () =>
       inTurn(() => {
         linkObjects();
-        (moves.at(-1) as Move).pruned = true;
         return repo.git(
           '-c',
           'repack.writeBitmaps=false',

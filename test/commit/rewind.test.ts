@@ -158,3 +158,22 @@ it('is not followed by a read-back from before its repair', async () => {
   await branch.settle();
   expect(branch.files[pathOf('a')]).toContain('x: "3"');
 });
+
+it("restores every folder in one push, however long the first one's reads took", async () => {
+  const branch = await MemoryBranch.open();
+  await branch.addTarget('second');
+  const change = branch.write('alice', 'a', { x: '1' });
+  await branch.journal([change], { target: 'second' });
+  await publish(branch, change);
+  const files = branch.files;
+  const { cluster } = branch.services.remotes;
+  branch.services.remotes.cluster = async () => ({
+    async get(...what) {
+      branch.now += 26_000;
+      return (await cluster()).get(...what);
+    },
+  });
+  loseAllHistory(branch);
+  await branch.ring(1000, branch.now);
+  expect([Object.keys(files).length, branch.files]).toEqual([2, files]);
+});

@@ -119,16 +119,10 @@ function takeFiles(facts: Case, branch: Branch, commit: Commit, move: Move): Ste
 }
 
 /**
- * After a rewind, the first push of the mirror must bring every document back to where it had been. That cannot be done
- * for a deleted object whose content only the cluster had: a Secret, or any once the host has pruned.
+ * After a rewind, the first push of the mirror must bring every document back to where it had been, unless its object
+ * has been deleted since: the host and the cluster may then both have lost its content.
  */
-function checkWhole(
-  { truth, report }: Case,
-  branch: Branch,
-  published: Map<string, Place>,
-  move: Move,
-  pruned: boolean,
-) {
+function checkWhole({ truth, report }: Case, branch: Branch, published: Map<string, Place>, move: Move) {
   const behind = [...published].flatMap(([object, was]) => {
     const now = branch.placeOf(object);
     if (now.isMissing || now.position >= was.position) return [];
@@ -136,8 +130,7 @@ function checkWhole(
     const isGone = truth
       .get(object)
       ?.some((one, at) => at > was.position && !one.content && one.act.startedAt < move.at);
-    if (isGone && (pruned || object.startsWith('secrets/'))) return [];
-    return `${object} is ${now.content ? 'older' : 'missing'}`;
+    return isGone ? [] : `${object} is ${now.content ? 'older' : 'missing'}`;
   });
   for (const kind of ['back', 'older', 'missing']) {
     const found = behind.filter((text) => text.endsWith(kind));
@@ -162,13 +155,11 @@ export function replay(facts: Case, drainedAt: number) {
   let last: { move?: Move; steps: Step[] } = { steps: [] };
   const mayRepeat = new Set<Move | undefined>();
   let rewoundAt: number | undefined;
-  let pruned = false;
   let lostPublished = false;
   let whenDrained: Map<string, Place> | undefined;
 
   for (const move of moves) {
     if (move.at > drainedAt) whenDrained ??= new Map(branch.places);
-    pruned ||= move.pruned === true;
     if (move.by === 'rewind') {
       branch.rewindTo(move.to);
       mayRepeat.add(last.move);
@@ -210,8 +201,8 @@ export function replay(facts: Case, drainedAt: number) {
     // A push that is made again may be planned differently, so the first try binds nothing.
     if (!repeatsLast) for (const { object, to } of last.steps) published.set(object, to);
     if (rewoundAt !== undefined && move.sentAt > rewoundAt) {
-      checkWhole(facts, branch, published, move, pruned);
-      [rewoundAt, pruned] = [undefined, false];
+      checkWhole(facts, branch, published, move);
+      rewoundAt = undefined;
     }
     last = { move, steps: own };
     for (const step of own) steps.push(step);

@@ -18,6 +18,10 @@ import type { Reading } from '../steps/observation.ts';
 import type { LanePolicy } from './lane-policy.ts';
 
 const CALL_TIMEOUT_MS = 10 * SECOND;
+// Reads of a cluster stop after this, so that a slow one holds up a branch's other targets only so long.
+const READ_TIME_MS = 25 * SECOND;
+// Lanes that take turns must still leave the function time to push.
+const ROUND_READ_TIME_MS = 150 * SECOND;
 const DEFINITIONS = { group: 'apiextensions.k8s.io', version: 'v1', resource: 'customresourcedefinitions' };
 /** Failures that concern one type or object. Any other is the cluster's, and no more calls are made in this round. */
 export const OBJECT_FAILURES = [
@@ -33,12 +37,6 @@ export const OBJECT_FAILURES = [
 /** The round's time or room for reading is used up. What is left is read in the next round. */
 export const ROUND_FULL = 'RoundFull';
 
-interface ReadLimits {
-  readonly deadline: number;
-  /** Characters of JSON, over all objects that are read whole. */
-  readonly budget: number;
-}
-
 /** One round's reads of a target's cluster. Methods that call it throw a `Problem`. */
 export class ClusterReader {
   /** The first failure of a call in this round. */
@@ -47,33 +45,49 @@ export class ClusterReader {
   called = false;
   readonly #services: RecordServices;
   readonly #policy: LanePolicy;
-  readonly #limits: ReadLimits;
+  readonly #budget: number;
+  readonly #openedAt: number;
   readonly #types = new Map<string, ApiType>();
   readonly #namespaces = new Map<string, Labels | undefined>();
   #text = 0;
+  #deadline: number;
   #down?: Problem;
   #cluster?: Promise<Cluster>;
   #discovery?: Promise<Discovery>;
 
-  private constructor(services: RecordServices, policy: LanePolicy, limits: ReadLimits) {
+  private constructor(services: RecordServices, policy: LanePolicy, budget: number) {
     this.#services = services;
     this.#policy = policy;
-    this.#limits = limits;
+    this.#budget = budget;
+    this.#openedAt = services.now();
+    this.#deadline = this.#openedAt + READ_TIME_MS;
   }
 
-  /** While `failure` is being waited out the cluster is not called, so that a dead one holds up nothing else. */
+  /**
+   * `budget` is in characters of JSON, over all objects that are read whole. While `failure` is being waited out the
+   * cluster is not called, so that a dead one holds up nothing else.
+   */
   static async open(
     services: RecordServices,
     policy: LanePolicy,
-    limits: ReadLimits,
+    budget: number,
     failure?: Failure,
   ): Promise<ClusterReader> {
-    const reader = new ClusterReader(services, policy, limits);
+    const reader = new ClusterReader(services, policy, budget);
     for (const type of (await services.state.get(servedTypesSlot(policy.cluster.uid))) ?? [])
       reader.#types.set(typeName(type), type);
     if (failure && !OBJECT_FAILURES.includes(failure.reason) && failure.retryAt > services.now())
       reader.#down = new Problem(failure.reason, failure.message);
     return reader;
+  }
+
+  /** Starts the time for reading again, for a lane that has had to wait for its turn. */
+  restartClock(): void {
+    this.#deadline = Math.min(this.#services.now() + READ_TIME_MS, this.#openedAt + ROUND_READ_TIME_MS);
+  }
+
+  get isOutOfTime(): boolean {
+    return this.#services.now() > this.#deadline;
   }
 
   get types(): ApiType[] {
@@ -94,7 +108,7 @@ export class ClusterReader {
 
   /** A consistent read at the mirrored version. */
   async read(object: ObjectRef): Promise<Reading> {
-    if (this.#text > this.#limits.budget) throw new Problem(ROUND_FULL, 'the round has no room left for reading');
+    if (this.#text > this.#budget) throw new Problem(ROUND_FULL, 'the round has no room left for reading');
     const readAt = this.#services.now();
     const body = await this.#withType(object, (cluster, type) => cluster.get(type, object.namespace, object.name));
     const endedAt = this.#services.now();
@@ -160,8 +174,7 @@ export class ClusterReader {
 
   async #call<T>(use: (cluster: Cluster) => Promise<T>): Promise<T> {
     if (this.#down) throw this.#down;
-    if (this.#services.now() > this.#limits.deadline)
-      throw new Problem(ROUND_FULL, 'the round has no time left for reading');
+    if (this.isOutOfTime) throw new Problem(ROUND_FULL, 'the round has no time left for reading');
     this.called = true;
     try {
       this.#cluster ??= this.#services.remotes.cluster(this.#policy.cluster, CALL_TIMEOUT_MS);

@@ -1,4 +1,3 @@
-import { SECOND } from '#core/data';
 import { GitError } from '#core/git';
 import type { RecordServices } from '#core/remotes';
 import { deliveryHealthSlot, expectedLateness, type TargetProgress, targetProgressSlot } from '#core/state';
@@ -7,9 +6,6 @@ import type { PlanContext } from '../steps/observation.ts';
 import { ClusterReader } from './cluster-reader.ts';
 import type { LanePolicy } from './lane-policy.ts';
 import { planContext } from './plan-context.ts';
-
-// Reads of a cluster stop after this, so that a slow one holds up a branch's other targets only so long.
-const READ_BUDGET_MS = 25 * SECOND;
 
 /** What every stage of a lane's round may consult. What a stage decides, it returns. */
 export interface LaneContext {
@@ -33,18 +29,12 @@ interface LaneTerms extends Pick<LaneContext, 'budget'>, Pick<PlanContext, 'read
 export async function openLane(services: RecordServices, policy: LanePolicy, terms: LaneTerms): Promise<LaneContext> {
   const { urgent, requested, budget, readThrough } = terms;
   const { state, settings, secrets, now } = services;
-  const deadline = now() + READ_BUDGET_MS;
   const [progress = { setAside: {} }, health, hashKey] = await Promise.all([
     state.get(targetProgressSlot(policy.ledger)),
     policy.grace > 0 ? state.get(deliveryHealthSlot(policy.cluster.uid)) : undefined,
     policy.view.encrypts ? secrets.readText(settings.hashKeySecret) : undefined,
   ]);
-  const cluster = await ClusterReader.open(
-    services,
-    policy,
-    { deadline, budget },
-    urgent ? undefined : progress.readFailure,
-  );
+  const cluster = await ClusterReader.open(services, policy, budget, urgent ? undefined : progress.readFailure);
   const planning = planContext({
     view: policy.view,
     cluster,

@@ -98,6 +98,12 @@ export function suspectStep(context: PlanContext, entry: LedgerEntry, request: A
   });
 }
 
+/** Whether a step credits this request, or accounts for it with a removal by its user. */
+function namesDelete({ action, credit, sources }: Step, { auditId, user }: ApiRequest): boolean {
+  const isRemoval = action?.type === 'remove' && sources.some(({ change }) => requestOf(change)?.auditId === auditId);
+  return requestsOf(credit).some((one) => one.auditId === auditId || (isRemoval && one.user === user));
+}
+
 /**
  * Names each person's delete without a body that the steps consume and do not credit, if the object was gone or
  * replaced afterwards. It may as well have been a dry run beside someone else's delete, so it gets no commit.
@@ -110,7 +116,6 @@ export function unconfirmedDeletes(
 ): Step[] {
   const { object, history, live } = before;
   if (!context.mirrors(object, 'DELETE') || !(history.length > 0 || steps.some(({ action }) => action))) return [];
-  const credited = steps.flatMap(({ action, credit }) => requestsOf(credit).map((one) => ({ ...one, action })));
   const deletes = steps
     .flatMap(({ sources }) => sources)
     .flatMap(({ change, listed }) =>
@@ -121,9 +126,8 @@ export function unconfirmedDeletes(
     const since = history.filter(({ at, goneAt = at }) => goneAt > request.startedAt);
     const uid = since.length > 0 ? then?.uid : live?.uid;
     const isNamed =
-      credited.some(
-        (one) => one.auditId === request.auditId || (one.user === request.user && one.action?.type === 'remove'),
-      ) || since.some((one) => !one.resourceVersion && one.users.includes(request.user));
+      steps.some((step) => namesDelete(step, request)) ||
+      since.some((one) => !one.resourceVersion && one.users.includes(request.user));
     if (isNamed || !isByPerson(context, request) || (after.live && after.live.uid === uid)) return [];
     const why =
       'is in no commit: it has no body, and may have been a dry run beside another request that deleted the object';

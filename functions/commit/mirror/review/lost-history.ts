@@ -15,8 +15,8 @@ export function lostTipOf(rewind: Rewind | undefined, { repairedRewind }: Target
 export class LostHistory {
   readonly #repository: Repository;
   readonly #tip: string | undefined;
-  readonly #folder: Folder | undefined;
   readonly #dropped = new Map<string, boolean>();
+  #folder: Folder | undefined;
 
   private constructor(repository: Repository, tip: string | undefined, folder: Folder | undefined) {
     this.#repository = repository;
@@ -36,7 +36,9 @@ export class LostHistory {
   }
 
   async prefetch(ids: readonly DocumentId[]): Promise<void> {
-    await attempt(async () => this.#folder?.prefetch(ids));
+    const { issue } = await attempt(async () => this.#folder?.prefetch(ids));
+    // Or each document would cost a request that fails.
+    if (issue?.reason === 'CommitNotFound') this.#folder = undefined;
   }
 
   /** An object's document at the lost tip, which may have had none. `undefined` if that cannot be read any more. */

@@ -108,6 +108,7 @@ async function stepsFor(repair: Repair, batch: readonly Subject[]): Promise<{ st
     text += stringifyJson(need ?? '').length;
     if (text > MAX_TEXT) return { steps, isPartial: true };
   }
+  lane.cluster.restartClock();
   const read = await pLimit(PARALLEL_READS).map(unread, (entry) => fromCluster(lane, entry));
   return { steps: steps.concat(read.filter((one) => typeof one === 'object')), isPartial: read.includes('later') };
 }
@@ -152,6 +153,9 @@ export async function repairRewind(
     if (isPartial) break;
   }
   const written = await writeSteps(lane, output, nothingWritten(ledger.with(entries)), [steps]);
-  // Without a commit, the next round would get no further. What is left is then for an inventory's review.
-  return { written, isPartial: isPartial && written.commits.length > 0 };
+  // Without a commit, the next round would get no further, unless the other lanes had left this one no time. What is
+  // left is then for an inventory's review.
+  const isCrowdedOut = lane.cluster.isOutOfTime && !lane.cluster.called;
+  lane.cluster.restartClock();
+  return { written, isPartial: isPartial && (written.commits.length > 0 || isCrowdedOut) };
 }
