@@ -335,6 +335,23 @@ it.each([
   expect(branch.log.slice(1)).toEqual(['carol: Record an unseen create of ConfigMap shop/b', ...log]);
 });
 
+it('does not give a collection delete that waits to a later one for other labels', async () => {
+  const branch = await published();
+  await branch.deliveriesAreLate(9000);
+  const create = branch.write('carol', 'b', {});
+  create.body.metadata.labels = { batch: 'one' };
+  await branch.journal([bodiless(create)]);
+  await branch.ring();
+  const { object, request } = branch.delete('bob', 'b');
+  const all = { op: 'collection', cause: 'delete-collection', object: { ...object, name: '' } };
+  await branch.journal([{ ...all, request, labelSelector: 'batch=one' }]);
+  await branch.ring(10_000);
+  const later = { ...request, user: 'alice', auditId: 'later', startedAt: request.endedAt };
+  branch.now += 12_000;
+  await deliverInTurn(branch, { ...all, request: later, labelSelector: 'batch=two' });
+  expect(branch.log.slice(1)).toEqual(['carol: Create ConfigMap shop/b', 'bob: Delete ConfigMap shop/b']);
+});
+
 it('records an unseen change once, though it is repeated after many others', async () => {
   const branch = await published();
   const deletion = branch.delete('alice', 'a');

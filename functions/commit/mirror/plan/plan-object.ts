@@ -49,12 +49,14 @@ function take(
   switch (change.op) {
     case 'write':
       return hasUsableBody ? takeWrite(plan, item, change.request, body, unread) : needsRead;
-    case 'delete':
-      if (item.listed && (!mayMatch(change, entry, unread.length > 0) || isDeletedByName(change, all)))
+    case 'delete': {
+      const mayBeRelabelled = unread.some((one) => one.change.op !== 'delete');
+      if (item.listed && (!mayMatch(change, entry, mayBeRelabelled) || isDeletedByName(change, all)))
         return { type: 'taken' };
-      if (change.uid === undefined || change.dryRun || (item.listed && hasRival(change, plan.entry, all)))
-        return needsRead;
+      const isContested = item.listed && (unread.length > 0 || hasRival(change, entry, all));
+      if (change.uid === undefined || change.dryRun || isContested) return needsRead;
       return takeDelete(plan, item, change.request, change.uid, unread);
+    }
     case 'scale':
       if (unread.length > 0 || entry.live?.uid !== change.uid || !SCALABLE.includes(typeName(change.object)))
         return needsRead;
