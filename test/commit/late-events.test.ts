@@ -278,6 +278,26 @@ it("names a person's delete of an object that it never saw", async () => {
   expect([await branch.entries(), (await branch.notices()).length]).toEqual([[], 1]);
 });
 
+it('names the delete of an object that it never saw, in the round that removes the file of an earlier one', async () => {
+  const branch = await published();
+  const first = branch.delete('alice', 'a');
+  branch.write('alice', 'a', {});
+  await branch.journal([first, branch.delete('bob', 'a')]);
+  await branch.settle();
+  expect(await branch.notices()).toMatchObject([{ reason: 'NeverMirrored', message: expect.stringMatching(/^bob/) }]);
+});
+
+it('makes co-authors of all whose collection deletes may have matched an object that was never read', async () => {
+  const branch = await published();
+  const create = bodiless(branch.write('carol', 'b', {}));
+  const { object, request } = branch.delete('alice', 'b');
+  const all = { op: 'collection', cause: 'delete-collection', object: { ...object, name: '' } };
+  await branch.journal([create, { ...all, request, labelSelector: 'batch=one' }]);
+  await branch.settle();
+  expect(branch.log.at(-1)).toBe('Unknown: Record an unseen delete of ConfigMap shop/b');
+  expect(branch.repository.log()[0].message).toContain('Co-authored-by: alice');
+});
+
 it('credits a write that began during the read that showed it', async () => {
   const branch = await published();
   const withVersion = (change) => ({ ...bodiless(change), ...change.body.metadata });

@@ -190,12 +190,12 @@ export class ObjectPlan {
     const byPerson = !kept && credited.some((request) => isByPerson(context, request));
     const isSystem = isLabelledAsSystem(entry.object) && context.mirrorsUnseen(entry.object, 'DELETE');
     const orRecord = byPerson && (wasRecorded || (live ? wasMirrored : isSystem));
-    const unrecorded = byPerson && !orRecord && !live && !entry.document ? author : undefined;
+    const ofUnknown = byPerson && !orRecord && !live ? author : undefined;
     const update = {
       live: undefined,
       deleteEndedAt,
       unseen: undefined,
-      unrecorded,
+      unrecorded: entry.document ? undefined : ofUnknown,
       tombstones: deletedUids.slice(-RECENT_TOMBSTONES),
       missedSince: kept ? missedSince : undefined,
       seenAt,
@@ -208,7 +208,7 @@ export class ObjectPlan {
         ? { type: 'disown', id }
         : { type: 'remove', id, uid: uid ?? live?.uid, ifSelected: !live, orRecord };
     else if (id && byPerson && isSystem && live?.generated) action = { type: 'record', id, verb: 'delete' };
-    const notice = unrecorded && noticeOfNeverMirrored(context, entry.object, unrecorded);
+    const notice = ofUnknown && noticeOfNeverMirrored(context, entry.object, ofUnknown);
     this.add(makeStep(entry, { update, action, credit, sources, notice }));
   }
 

@@ -69,25 +69,30 @@ export function awaitedByDeletes(
   return times.length > 0 ? eventsDueAt(context, Math.min(...times)) : undefined;
 }
 
-/** Whether a delete can have removed the object, but too unlikely to be credited: a dry run, or by labels never seen. */
-function isDoubtful({ dryRun, labelSelector }: ChangeOf<'delete'>, { live }: LedgerEntry): boolean {
-  if (dryRun || !labelSelector) return dryRun === true;
-  return !live?.labels || !selects(parseSelector(labelSelector) ?? [], live.labels);
+/**
+ * How well a delete fits an object that is gone. It is `possible` if it asked for labels and the object's were never
+ * seen, and `unlikely` if it asked for a dry run, or for labels that only an unread edit can have given the object.
+ */
+function fitOf({ dryRun, labelSelector }: ChangeOf<'delete'>, { live }: LedgerEntry): 'good' | 'possible' | 'unlikely' {
+  if (dryRun) return 'unlikely';
+  if (!labelSelector) return 'good';
+  if (!live?.labels) return 'possible';
+  return selects(parseSelector(labelSelector) ?? [], live.labels) ? 'good' : 'unlikely';
 }
 
 /**
  * Who deleted an object, of the deletes without a body among its ordered changes, and when. `deletedAt` is its
- * `deletionTimestamp`, if a finalizer holds it. If all are doubtful, nobody is credited, and `suspect` is the likeliest.
+ * `deletionTimestamp`, if a finalizer holds it. If all are unlikely, nobody is credited, and they are the `suspects`.
  */
 export function chooseDeleter(
   entry: LedgerEntry,
   items: readonly JournaledChange[],
   deletedAt: number | undefined,
-): { credit: Credit; at: number; suspect?: ApiRequest } | undefined {
+): { credit: Credit; at: number; suspects?: ApiRequest[] } | undefined {
   const all = items.flatMap(({ change, listed }, index) =>
     change.op === 'delete' ? { ...change, listed, index } : [],
   );
-  const meant = all.filter((change) => !isDoubtful(change, entry));
+  const meant = all.filter((change) => fitOf(change, entry) === 'good');
   const deletes = meant.length > 0 ? meant : all;
   // A finalizer lets several deletes succeed, and the first set the timestamp. Otherwise only the last can be real.
   const likeliest =
@@ -96,8 +101,11 @@ export function chooseDeleter(
       : (deletes.find(({ request }) => request.endedAt >= deletedAt) ?? deletes[0]);
   if (!likeliest) return undefined;
   const { request } = likeliest;
-  if (meant.length === 0)
-    return { credit: { evidence: 'read-back', others: [] }, at: request.startedAt, suspect: request };
+  if (meant.length === 0) {
+    const others = all.filter((change) => fitOf(change, entry) === 'possible').map((one) => one.request);
+    const suspects = others.length > 0 ? [] : all.map((one) => one.request);
+    return { credit: { evidence: 'read-back', others }, at: request.startedAt, suspects };
+  }
   if (!likeliest.listed) return { credit: soleCredit('read-back', request), at: request.startedAt };
   // A collection delete succeeds whether the object is there or not, so any since its last write can be the one.
   const lastWrite = items.findLastIndex(({ change }, index) => change.op !== 'delete' && index < likeliest.index);

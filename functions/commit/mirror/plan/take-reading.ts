@@ -122,9 +122,8 @@ function takeConfirmedDelete(
   const existed = live || unseen || seenAt === 0 || writersOf(items).some(({ verb }) => verb === 'create');
   if (!deleter || !existed) return false;
   plan.remove(undefined, { sources: items, credit: deleter.credit, seenAt: deleter.at, knownAt: reading.endedAt });
-  const { suspect } = deleter;
-  if (suspect && (live ? !live.outOfScope : unseen || writersOf(items).length > 0))
-    plan.add(suspectStep(plan.context, plan.entry, suspect));
+  const wasMirrored = live ? !live.outOfScope : unseen !== undefined || writersOf(items).length > 0;
+  if (wasMirrored) for (const one of deleter.suspects ?? []) plan.add(suspectStep(plan.context, plan.entry, one));
   return true;
 }
 

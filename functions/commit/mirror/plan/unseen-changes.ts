@@ -90,7 +90,7 @@ export function noticeOfNeverMirrored(context: PlanContext, object: ObjectRef, r
 export function suspectStep(context: PlanContext, entry: LedgerEntry, request: ApiRequest): Step {
   const { object } = entry;
   const why =
-    'may have deleted it, and is not credited: it asked for a dry run, or for labels that were never seen on it';
+    'may have deleted it, and is not credited: it asked for a dry run, or for labels that it was not seen with';
   const isNamed = isByPerson(context, request) && context.mirrors(object, 'DELETE');
   return makeStep(entry, {
     notice: isNamed ? notMirrored('DeleteUnconfirmed', request, object, why) : undefined,

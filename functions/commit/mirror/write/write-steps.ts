@@ -159,6 +159,7 @@ export async function writeSteps(
       doneTo.set(key, [...(doneTo.get(key) ?? []), outcome]);
       entries.set(key, nextEntry(entry, outcome.step, outcome));
       notes.push(...outcome.notes);
+      // A removal's notice is for the case that it finds no file.
       if (step.notice && !(action?.type === 'remove' && outcome.edit)) notices.push(step.notice);
       if (outcome.withheld) withheld.set(key, outcome.withheld);
       if (outcome.credentials) credentials.set(key, outcome.credentials);
