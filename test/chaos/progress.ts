@@ -8,6 +8,7 @@ import { CLAIMED, ODD } from './tenants.ts';
 
 /** With work waiting, this long without a push is a stall. It is well past a lost lease and a few backoffs. */
 export const STALL_MS = 90_000;
+const NOTICES_PER_REASON = 10;
 
 /** Reads the journal's length and the tenants' status every two seconds, until `stop`. */
 export async function watchProgress({ world, targets, claim, branch }: Stage) {
@@ -26,6 +27,23 @@ export async function watchProgress({ world, targets, claim, branch }: Stage) {
       for (const items of [setAside, notices, warnings]) keep(tenant, items);
     }
     keep(CLAIMED, (await statusOf(claim)).overwrittenEdits);
+  }
+
+  /** Status keeps ten notices of each reason. Once it has shown that many, the others count from the log. */
+  function crowdedOut(): Case['remarks'] {
+    const lines = world.cloud.logOf('commit').split('\n');
+    return lines
+      .filter((line) => line.includes('"message":"Notices"'))
+      .flatMap((line) => {
+        const { record, notices, timestamp } = JSON.parse(line);
+        const tenant = record.split('/')[0];
+        const shown = [...remarks.values()].filter((one) => one.tenant === tenant);
+        const isFull = (reason: string) =>
+          shown.filter(({ text }) => text.includes(`"reason":"${reason}"`)).length >= NOTICES_PER_REASON;
+        return notices
+          .filter(({ reason }: Resource) => isFull(reason))
+          .map(({ message }: Resource) => ({ tenant, text: message, seenAt: Date.parse(timestamp) }));
+      });
   }
 
   /** The tenant of each journal entry. The odd tenant's own may wait for ever. */
@@ -48,7 +66,7 @@ export async function watchProgress({ world, targets, claim, branch }: Stage) {
     statusOf,
     async remarks() {
       await readRemarks();
-      return [...remarks.values()];
+      return [...remarks.values(), ...crowdedOut()];
     },
     async stop() {
       stopped = true;

@@ -1,4 +1,4 @@
-import { collect, type JsonObject, objectKey } from '#core/data';
+import { collect, type JsonObject, objectKey, timestamp } from '#core/data';
 import { destinationOf, recordKey, recordStateSlot } from '#core/records';
 import { servedTypesSlot } from '#core/remotes';
 import {
@@ -127,7 +127,8 @@ export class MemoryBranch {
     const before = this.live.get(objectKey(object));
     const request = this.#request(user, before ? 'update' : 'create');
     const uid = before?.metadata.uid ?? `uid-${request.auditId}`;
-    const metadata = { name, namespace: 'shop', uid, resourceVersion: String(this.#requests) };
+    const creationTimestamp = before?.metadata.creationTimestamp ?? timestamp(request.startedAt);
+    const metadata = { name, namespace: 'shop', uid, resourceVersion: String(this.#requests), creationTimestamp };
     const body = { apiVersion: 'v1', kind: 'ConfigMap', metadata, data };
     this.live.set(objectKey(object), body);
     return { op: 'write', object, request, body };

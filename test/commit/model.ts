@@ -134,7 +134,11 @@ export class Model {
   /** Lets every wait run out. */
   settle() {
     this.now += GRACE;
-    this.deliver();
+    // A change can wait one more round for the commit that it corrects.
+    for (let left = Number.POSITIVE_INFINITY; this.#waiting.length > 0 && this.#waiting.length < left; ) {
+      left = this.#waiting.length;
+      this.deliver();
+    }
     if (this.#waiting.length > 0) throw new Error('changes still wait after the grace');
   }
 

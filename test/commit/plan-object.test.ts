@@ -159,6 +159,15 @@ describe('one object', () => {
     expect(model.log.slice(2)).toEqual(['write unknown partial']);
   });
 
+  it('credits an edit late if an empty patch that began before it has brought its version in the same round', () => {
+    const model = new Model();
+    model.deliver(model.write('alice', '1'));
+    const [edit, empty] = [model.write('bob', '2', 'shared'), model.write('carol', '2', 'shared')];
+    model.deliver({ ...empty, request: { ...empty.request, startedAt: edit.request.startedAt - 1 } }, edit);
+    model.settle();
+    expect(model.log).toEqual(['write alice audit', 'write unknown partial', 'credit bob late']);
+  });
+
   it('credits an edit late that an inventory committed, but not an empty patch made after it', () => {
     const model = new Model();
     model.deliver(model.write('alice', '1'));

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { groupBy } from '#core/data';
+import { chunk, groupBy } from '#core/data';
 import type { CommitBuilder, Signer } from '#core/git';
 import { noticePuts, type Put } from '#core/state';
 import { sourceDestination } from '../publish/destinations.ts';
@@ -14,6 +14,7 @@ import { type LaneWork, laneWork } from './read/lane-work.ts';
 import type { JournalWork } from './read/read-journal.ts';
 
 const POLICY_FRESH_MS = 100;
+const MAX_LOGGED_NOTICES = 100;
 // Beside its journal entries, a round holds this much JSON text from each of the cluster and the ledger.
 const MAX_LANE_LOOKUPS = 10_000_000;
 const MAX_TOTAL_LOOKUPS = 16_000_000;
@@ -84,6 +85,11 @@ async function noticesOf(
   const all = lanes
     .flatMap(({ lane, notices }) => notices.map((issue) => ({ lane: lane.policy.lane, issue })))
     .concat(work.notices);
+  // Status keeps only the newest. Logged before the push, since a crash after it would lose them.
+  for (const [target, own] of groupBy(all, ({ lane }) => lane.target)) {
+    for (const batch of chunk(own, MAX_LOGGED_NOTICES))
+      services.telemetry.warn('Notices', { record: target, notices: batch.map(({ issue }) => issue) });
+  }
   const puts = [...groupBy(all, ({ lane }) => lane.id)].map(([uid, own]) =>
     noticePuts(
       services.state,

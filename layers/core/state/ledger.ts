@@ -30,6 +30,7 @@ export type PastApply = z.infer<typeof pastApplySchema>;
 const liveSchema = z.object({
   uid: z.string(),
   resourceVersion: z.string(),
+  createdAt: z.number().optional(),
   generation: z.number().optional(),
   /** When each field manager last wrote; see `managerTimes`. */
   managers: z.record(z.string(), z.number()),
@@ -65,11 +66,12 @@ const publicationSchema = z.object({
   /** Both are missing for a removal. */
   resourceVersion: z.string().optional(),
   hash: z.string().optional(),
+  createdAt: z.number().optional(),
   /** When the credited request began, or the state was read. */
   at: z.number(),
   /** For a removal, a time by which the object was known to be gone. */
   goneAt: z.number().optional(),
-  /** For a state that a read showed and no request explained, when that read ended. */
+  /** For a state that a read showed, when that read ended. */
   readUntil: z.number().optional(),
   /** It is the namespace controller's removal, made while nobody was known to have deleted the namespace. */
   withNamespace: z.boolean().optional(),

@@ -5,9 +5,6 @@ import type { State } from '../truth.ts';
 import { acknowledgedAt, auditIdsOf, type Case, names } from './case.ts';
 import type { Replay } from './replay.ts';
 
-/** An event that comes after this many more commits of its object gives only a notice. */
-const REMEMBERED_COMMITS = 8;
-
 function append<T>(map: Map<string, T[]>, key: string, value: T) {
   map.get(key)?.push(value) ?? map.set(key, [value]);
 }
@@ -72,10 +69,9 @@ export function checkNothingSilent(facts: Case, { steps, pushed }: Replay) {
   const cut = new Map<string, { commit: Commit; at: number }[]>();
   for (const { commit, move } of pushed.filter((one) => auditIdsOf(one.commit).length >= 100))
     for (const name of mentions(commit.description)) append(cut, name, { commit, at: move.at });
-  const tooLate = new Set(facts.remarks.flatMap(({ tenant, text }) => (text.includes('EventTooLate') ? tenant : [])));
 
   for (const [object, states] of facts.truth) {
-    for (const [index, state] of states.entries()) {
+    for (const state of states) {
       const { act } = state;
       const arrival = acknowledgedAt(facts, act);
       if (!Number.isFinite(arrival) || listed.has(act.auditId) || credited.has(state) || isRefused(object, act))
@@ -86,9 +82,6 @@ export function checkNothingSilent(facts: Case, { steps, pushed }: Replay) {
       const isListless = ['delete-collection', 'delete-namespace'].includes(act.verb);
       if (isListless && isUnheardOf()) continue;
       if (cut.get(mentionOf(object))?.some(({ commit, at }) => at > arrival && names(commit, act.user))) continue;
-      // Status keeps only the newest notices, so the one for this event may never have been seen.
-      const overtaking = states[index + REMEMBERED_COMMITS - 1]?.act;
-      if (overtaking && overtaking.startedAt < arrival && tooLate.has(partsOf(object).tenant ?? '')) continue;
       facts.report('silent', `${describe(object, state)}, ${arrival - act.endedAt} ms late, is named nowhere`);
     }
   }

@@ -89,6 +89,7 @@ function observe(
     live: {
       uid: metadata.uid,
       resourceVersion: metadata.resourceVersion,
+      createdAt: metadata.createdAt,
       generation: metadata.generation,
       managers: managerTimes(metadata),
       owned: countOwned(

@@ -102,6 +102,11 @@ function indexOfPublication({ history }: LedgerEntry, { request, uid, resourceVe
   );
 }
 
+/** Whether the object in this commit was created only after the request, which then wrote an earlier one of its name. */
+function isOfLaterObject({ createdAt = 0 }: Publication, request: ApiRequest): boolean {
+  return createdAt > request.endedAt;
+}
+
 /**
  * What became of a stale change that no commit can be found for: `unseen` if it was undone before Git had it, and
  * `forgotten` if it is older than the commits that the ledger remembers.
@@ -118,7 +123,8 @@ export function fateOfDelete(entry: LedgerEntry, request: ApiRequest, uid?: stri
   const { history, unrecorded } = entry;
   if (uid) {
     const isRemoved = history.some((one) => one.uid === uid && !one.resourceVersion);
-    return !isRemoved && (entry.live || history.length > 0) ? 'unseen' : undefined;
+    const isKnownName = entry.live || history.length > 0 || (entry.recordedIds && !entry.tombstones.includes(uid));
+    return !isRemoved && isKnownName ? 'unseen' : undefined;
   }
   const previous = history.findLast(({ at }) => at <= request.startedAt);
   const next = history.find(({ at }) => at > request.startedAt);
@@ -131,7 +137,7 @@ export function fateOfWrite(entry: LedgerEntry, write: StaleWrite): Fate {
   const { request, uid, live } = write;
   if (isForgotten(entry, request)) return 'forgotten';
   const next = history[indexOfPublication(entry, write)];
-  if (next?.resourceVersion) return undefined;
+  if (next?.resourceVersion) return isOfLaterObject(next, request) ? 'unseen' : undefined;
   if (live) {
     const published = history.findLast((one) => one.uid === uid && one.resourceVersion);
     const known = [published, entry.live?.uid === uid ? entry.live : undefined];
@@ -153,6 +159,7 @@ export function uncreditedWrite(entry: LedgerEntry, write: StaleWrite): Publicat
   const publication = entry.history[index];
   const previous = entry.history[index - 1];
   if (!publication?.resourceVersion || publication.users.includes(request.user)) return undefined;
+  if (isOfLaterObject(publication, request)) return undefined;
   // It may belong to a commit that is no longer remembered.
   if (index === 0 && entry.history.length >= HISTORY_LENGTH) return undefined;
   // It came after the request that wrote this very version, so it changed nothing.

@@ -16,6 +16,7 @@ import {
 } from '../steps/step.ts';
 import type { Fate } from './evidence.ts';
 import {
+  afterDeleteStep,
   beforeLastCreate,
   noticeOfNeverMirrored,
   noticeOfUnselected,
@@ -187,6 +188,10 @@ export class ObjectPlan {
     const credited = requestsOf(credit);
     const unread = unseenBeside(sources, deleteEndedAt).filter((request) => !credited.includes(request));
     const wasRecorded = this.#record(unread) || entry.unseen !== undefined;
+    for (const { change } of sources) {
+      if (change.op === 'write' && !unread.includes(change.request))
+        this.add(afterDeleteStep(context, this.entry, change.request));
+    }
     const byPerson = !kept && credited.some((request) => isByPerson(context, request));
     const isSystem = isLabelledAsSystem(entry.object) && context.mirrorsUnseen(entry.object, 'DELETE');
     const orRecord = byPerson && (wasRecorded || (live ? wasMirrored : isSystem));

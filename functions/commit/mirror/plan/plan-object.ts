@@ -28,6 +28,12 @@ function wentBackwards(change: Change, { live, knownAt }: LedgerEntry): boolean 
   return order < 0 && (requestOf(change)?.startedAt ?? 0) > knownAt;
 }
 
+/** Whether an earlier step commits this change's version with no author. It can be credited once that commit exists. */
+function isInUnmadeCommit({ steps }: ObjectPlan, change: Change): boolean {
+  const { action, credit } = steps.findLast((step) => step.action) ?? {};
+  return action?.type === 'write' && !credit?.author && action.seen.live.resourceVersion === versionOf(change);
+}
+
 /** Takes a change if it says enough by itself. `unread` holds the earlier ones that did not. */
 function take(
   plan: ObjectPlan,
@@ -44,6 +50,7 @@ function take(
   }
   const needsRead = { type: 'needs-read' } as const;
   if (wentBackwards(change, entry)) return needsRead;
+  if (request && isInUnmadeCommit(plan, change)) return { type: 'wait', until: context.now };
   const body = bodyOf(change);
   const hasUsableBody = body !== undefined && context.isMirroredVersion(change.object, body);
   switch (change.op) {
@@ -51,8 +58,11 @@ function take(
       return hasUsableBody ? takeWrite(plan, item, change.request, body, unread) : needsRead;
     case 'delete': {
       const mayBeRelabelled = unread.some((one) => one.change.op !== 'delete');
-      if (item.listed && (!mayMatch(change, entry, mayBeRelabelled) || isDeletedByName(change, all)))
+      if (item.listed && !mayMatch(change, entry, mayBeRelabelled)) return { type: 'taken' };
+      if (item.listed && isDeletedByName(change, entry, all)) {
+        plan.skip([item]);
         return { type: 'taken' };
+      }
       const isContested = item.listed && (unread.length > 0 || hasRival(change, entry, all));
       if (change.uid === undefined || change.dryRun || isContested) return needsRead;
       return takeDelete(plan, item, change.request, change.uid, unread);

@@ -1,7 +1,7 @@
 import { parseSelector, selects } from '#core/rules';
 import { type ApiRequest, type ChangeOf, type JournaledChange, type LedgerEntry, requestOf, timeOf } from '#core/state';
 import { eventsDueAt, isByPerson, type PlanContext } from '../steps/observation.ts';
-import { type Credit, soleCredit } from '../steps/step.ts';
+import type { Credit } from '../steps/step.ts';
 
 // A read or a list shows only that an object is gone. These decide which requests can have deleted it.
 
@@ -35,7 +35,11 @@ export function hasRival(
 }
 
 /** Whether a request that names the object deleted it before the list, with no create in between. */
-export function isDeletedByName({ request }: ChangeOf<'delete'>, all: readonly JournaledChange[]): boolean {
+export function isDeletedByName(
+  { request }: ChangeOf<'delete'>,
+  { live, seenAt }: LedgerEntry,
+  all: readonly JournaledChange[],
+): boolean {
   const creates = all.flatMap(({ change }) => (requestOf(change)?.verb === 'create' ? timeOf(change) : []));
   const isOtherObjects = (time: number): boolean => creates.some((at) => at > time !== at > request.startedAt);
   return all.some(
@@ -45,6 +49,7 @@ export function isDeletedByName({ request }: ChangeOf<'delete'>, all: readonly J
       !change.dryRun &&
       change.request.auditId !== request.auditId &&
       timeOf(change) < request.endedAt &&
+      !(live && change.request.endedAt < seenAt) &&
       !isOtherObjects(timeOf(change)),
   );
 }
@@ -73,7 +78,10 @@ export function awaitedByDeletes(
  * How well a delete fits an object that is gone. It is `possible` if it asked for labels and the object's were never
  * seen, and `unlikely` if it asked for a dry run, or for labels that only an unread edit can have given the object.
  */
-function fitOf({ dryRun, labelSelector }: ChangeOf<'delete'>, { live }: LedgerEntry): 'good' | 'possible' | 'unlikely' {
+export function fitOf(
+  { dryRun, labelSelector }: ChangeOf<'delete'>,
+  { live }: LedgerEntry,
+): 'good' | 'possible' | 'unlikely' {
   if (dryRun) return 'unlikely';
   if (!labelSelector) return 'good';
   if (!live?.labels) return 'possible';
@@ -106,7 +114,10 @@ export function chooseDeleter(
     const suspects = others.length > 0 ? [] : all.map((one) => one.request);
     return { credit: { evidence: 'read-back', others }, at: request.startedAt, suspects };
   }
-  if (!likeliest.listed) return { credit: soleCredit('read-back', request), at: request.startedAt };
+  if (!likeliest.listed) {
+    const own = meant.filter((one) => one !== likeliest && one.request.user === request.user).map((one) => one.request);
+    return { credit: { evidence: 'read-back', author: request, others: own }, at: request.startedAt };
+  }
   // A collection delete succeeds whether the object is there or not, so any since its last write can be the one.
   const lastWrite = items.findLastIndex(({ change }, index) => change.op !== 'delete' && index < likeliest.index);
   const rivals = deletes

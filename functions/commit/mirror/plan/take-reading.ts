@@ -28,7 +28,7 @@ import {
 } from './evidence.ts';
 import type { ObjectPlan } from './object-plan.ts';
 import { chooseDeleter } from './possible-deletes.ts';
-import { suspectStep } from './unseen-changes.ts';
+import { afterDeleteStep, suspectStep } from './unseen-changes.ts';
 
 // Each function takes what a read of the cluster showed: an inventory's, or our own for events that had no body.
 
@@ -141,7 +141,7 @@ function takeVanished(plan: ObjectPlan, items: readonly JournaledChange[], delet
       ((live || unseen || seenAt === 0) && request.startedAt < (deletedAt ?? Number.POSITIVE_INFINITY));
     if (change.op === 'delete') creditLate(plan, [item]);
     else if (wasAlive) plan.recordUnseen(item, request, 'read-back');
-    else plan.skip([item]);
+    else plan.add({ ...afterDeleteStep(plan.context, plan.entry, request), sources: [item] });
   }
 }
 

@@ -4,6 +4,7 @@ import { type ApiRequest, type JournaledChange, type LedgerEntry, requestOf } fr
 import { notMirrored } from '../steps/notices.ts';
 import { isByPerson, type Observation, type PlanContext } from '../steps/observation.ts';
 import { type Credit, type Evidence, makeStep, type Step, soleCredit } from '../steps/step.ts';
+import { fitOf } from './possible-deletes.ts';
 
 // A person's change whose result Git will never hold still gets a commit, which is empty, or else a notice.
 
@@ -57,6 +58,15 @@ export function unseenBeside(sources: readonly JournaledChange[], deleteEndedAt:
   return [...new Set([...beforeLastCreate(sources).flatMap(({ change }) => requestOf(change) ?? []), ...writes])];
 }
 
+/** Names a person's write without a body that came after the object's delete. */
+export function afterDeleteStep(context: PlanContext, entry: LedgerEntry, request: ApiRequest): Step {
+  const { object } = entry;
+  const why =
+    'is in no commit: the object had been deleted, so it ended a finalizer, or the event of a create is missing';
+  const isNamed = isByPerson(context, request) && context.mirrorsUnseen(object, 'UPDATE');
+  return makeStep(entry, { notice: isNamed ? notMirrored('AlreadyDeleted', request, object, why) : undefined, at: 0 });
+}
+
 /** Names a person's edit that leaves the object outside the rules. */
 export function noticeOfUnselected(
   context: PlanContext,
@@ -80,7 +90,7 @@ export function noticeOfUnselected(
  * left out, since most of those are a controller's.
  */
 export function noticeOfNeverMirrored(context: PlanContext, object: ObjectRef, request: ApiRequest): Issue | undefined {
-  if (request.verb !== 'delete' || typeName(object) === 'pods') return undefined;
+  if (request.verb !== 'delete' || request.withNamespace || typeName(object) === 'pods') return undefined;
   if (!context.mirrorsUnseen(object, 'DELETE')) return undefined;
   const why = 'removed no file: a controller made the object, or the event of its create has not arrived';
   return notMirrored('NeverMirrored', request, object, why);
@@ -98,12 +108,6 @@ export function suspectStep(context: PlanContext, entry: LedgerEntry, request: A
   });
 }
 
-/** Whether a step credits this request, or accounts for it with a removal by its user. */
-function namesDelete({ action, credit, sources }: Step, { auditId, user }: ApiRequest): boolean {
-  const isRemoval = action?.type === 'remove' && sources.some(({ change }) => requestOf(change)?.auditId === auditId);
-  return requestsOf(credit).some((one) => one.auditId === auditId || (isRemoval && one.user === user));
-}
-
 /**
  * Names each person's delete without a body that the steps consume and do not credit, if the object was gone or
  * replaced afterwards. It may as well have been a dry run beside someone else's delete, so it gets no commit.
@@ -114,23 +118,28 @@ export function unconfirmedDeletes(
   after: LedgerEntry,
   steps: readonly Step[],
 ): Step[] {
-  const { object, history, live } = before;
-  if (!context.mirrors(object, 'DELETE') || !(history.length > 0 || steps.some(({ action }) => action))) return [];
+  const { object, history, live, recordedIds } = before;
+  const isInHistory = history.length > 0 || recordedIds !== undefined || steps.some(({ action }) => action);
+  if (!context.mirrors(object, 'DELETE')) return [];
   const deletes = steps
     .flatMap(({ sources }) => sources)
-    .flatMap(({ change, listed }) =>
-      change.op === 'delete' && !change.uid && !change.dryRun && !listed ? change.request : [],
-    );
+    .flatMap(({ change, listed }) => {
+      if (change.op !== 'delete' || change.request.withNamespace || fitOf(change, before) !== 'good') return [];
+      return (listed ? change.request.verb === 'deletecollection' : !change.uid) ? change.request : [];
+    });
   return deletes.flatMap((request) => {
     const then = history.findLast(({ at }) => at <= request.startedAt);
-    const since = history.filter(({ at, goneAt = at }) => goneAt > request.startedAt);
-    const uid = since.length > 0 ? then?.uid : live?.uid;
-    const isNamed =
-      steps.some((step) => namesDelete(step, request)) ||
-      since.some((one) => !one.resourceVersion && one.users.includes(request.user));
-    if (isNamed || !isByPerson(context, request) || (after.live && after.live.uid === uid)) return [];
+    const hasMovedOn = history.some(({ at, goneAt = at }) => goneAt > request.startedAt);
+    const { uid, createdAt = 0 } = after.live ?? {};
+    const isStillThere =
+      uid !== undefined && uid === (hasMovedOn ? then?.uid : live?.uid) && createdAt <= request.endedAt;
+    const isNamed = steps.some(({ credit }) => requestsOf(credit).some(({ auditId }) => auditId === request.auditId));
+    if (isNamed || isStillThere || !isByPerson(context, request)) return [];
     const why =
       'is in no commit: it has no body, and may have been a dry run beside another request that deleted the object';
-    return makeStep(after, { notice: notMirrored('DeleteUnconfirmed', request, object, why), at: 0 });
+    const notice = isInHistory
+      ? notMirrored('DeleteUnconfirmed', request, object, why)
+      : noticeOfNeverMirrored(context, object, request);
+    return notice ? makeStep(after, { notice, at: 0 }) : [];
   });
 }

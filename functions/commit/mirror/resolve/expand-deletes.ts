@@ -15,6 +15,8 @@ import { type ChangeOf, type JournaledChange, type JournaledCollection, timeOf }
 import type { LaneContext } from '../lane/lane-context.ts';
 import type { Ledger } from '../lane/ledger.ts';
 import { retryLater, retryRead, type Wait } from '../lane/waits.ts';
+import { noticesOf } from '../steps/notices.ts';
+import { isByPerson } from '../steps/observation.ts';
 import { contentsOf } from './namespace-deletion.ts';
 
 // Finalizers can hold a namespace's or a type's objects for long. After this, their own events or an inventory must tell.
@@ -49,11 +51,13 @@ async function candidatesOf(
   const limit = isOver ? request.endedAt : Number.POSITIVE_INFINITY;
   const candidates = new Map<string, Candidate>();
   const removed = new Map<string, Candidate>();
+  const knownSince = new Map<string, number>();
   for await (const entry of ledger.scan(prefix)) {
     const { object, live, missedSince = Number.POSITIVE_INFINITY, seenAt, waiting, unseen, history } = entry;
     if (!isInScope(change, object)) continue;
     const next = cause === 'namespace-delete' ? history.find(({ at }) => at > request.startedAt) : undefined;
     if (next?.withNamespace) removed.set(objectKey(object), { object, uid: next.uid });
+    knownSince.set(objectKey(object), seenAt);
     const size = stringifyJson(live?.base ?? '').length;
     // What was missing already, or appeared afterwards, is not this request's doing.
     const wasThere = live && missedSince > request.startedAt && seenAt <= limit;
@@ -67,6 +71,8 @@ async function candidatesOf(
     .filter((other) => other.op !== 'read' && isInScope(change, other.object) && timeOf(other) <= limit);
   for (const [key, changes] of groupBy(related, (other) => objectKey(other.object))) {
     const last = changes.reduce((a, b) => (timeOf(b) >= timeOf(a) ? b : a));
+    // A late event says nothing about the object that the ledger has.
+    if (timeOf(last) < (knownSince.get(key) ?? 0) && candidates.has(key)) continue;
     if (last.op === 'delete') candidates.delete(key);
     else if (last.op !== 'missed') candidates.set(key, { object: last.object });
   }
@@ -98,7 +104,7 @@ async function findGone(
     if (!existing) continue;
     for (const { object, uid, size = 0 } of group) {
       const alive = existing.get(objectKey(object));
-      const gone = !alive || (uid !== undefined && alive.uid !== uid);
+      const gone = !alive || (uid === undefined ? (alive.createdAt ?? 0) > request.startedAt : alive.uid !== uid);
       if (!gone) continue;
       if (text > budget) return { changes, isPartial: true };
       text += size;
@@ -123,9 +129,9 @@ export async function expandDeletes(
   ledger: Ledger,
   item: JournaledCollection,
   others: readonly JournaledChange[],
-): Promise<{ changes: JournaledChange[]; waits: Wait[]; ledger: Ledger }> {
+): Promise<{ changes: JournaledChange[]; waits: Wait[]; ledger: Ledger; notices?: Issue[] }> {
   const { now } = lane.planning;
-  const { cause, object: scope, request } = item.change;
+  const { cause, object: scope, request, dryRun } = item.change;
   // Asked first: once the namespace is gone, the lists that follow are sure to show all that went with it.
   const terminating = cause === 'namespace-delete' ? await isTerminating(lane, scope.namespace) : undefined;
   const candidates = await candidatesOf(lane, ledger, item.change, others);
@@ -135,6 +141,11 @@ export async function expandDeletes(
   if (isPartial || (moreMayGo && now < item.receivedAt + (FOLLOW_FOR[cause] ?? Number.NEGATIVE_INFINITY)))
     return { changes, waits: [retryLater(now, scope, [item])], ledger };
 
+  const isByHand = cause === 'delete-collection' && !request.withNamespace && isByPerson(lane.planning, request);
+  if (isByHand && !dryRun && changes.length === 0) {
+    const why = 'is in no commit: it has no body, and no object was found gone for it, so it may have matched none';
+    return { changes, waits: [], ledger, notices: noticesOf('DeleteUnconfirmed', [item], why) };
+  }
   const entry = cause === 'namespace-delete' ? ledger.get(contentsOf(scope.namespace)) : undefined;
   if (entry?.deletion?.request.auditId !== request.auditId) return { changes, waits: [], ledger };
   const deletion = { ...entry.deletion, endedAt: entry.deletion.endedAt ?? now };

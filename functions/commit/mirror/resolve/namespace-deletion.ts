@@ -80,7 +80,7 @@ export function creditNamespaceDeletes(
     const known = deletions.get(contents.namespace) ?? [ledger.get(contents).deletion];
     const deletion = known.findLast((one) => one && one.request.startedAt <= startedAt);
     if (deletion && startedAt <= (deletion.endedAt ?? startedAt)) {
-      const request = { ...deletion.request, verb: 'deletecollection', startedAt, endedAt } as const;
+      const request = { ...deletion.request, withNamespace: true, startedAt, endedAt };
       return { ...item, change: { ...change, request } };
     }
     const until = item.receivedAt + grace;

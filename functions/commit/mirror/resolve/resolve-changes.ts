@@ -87,6 +87,7 @@ async function expandCollections(
     const found = await expandDeletes(lane, ledger, item, named.concat(changes));
     changes = changes.concat(found.changes);
     waits.push(...found.waits);
+    notices.push(...(found.notices ?? []));
     ledger = found.ledger;
   }
   return { changes, waits, ledger, notices };

@@ -42,11 +42,12 @@ function nextHistory(
   const resourceVersion = live?.scaledAt ?? live?.resourceVersion;
   const goneAt = credit.evidence === 'read-back' ? knownAt : undefined;
   const withNamespace = credit.author?.controller === 'namespace' || undefined;
-  const readUntil = credit.author ? undefined : knownAt;
+  const { uid, hash, createdAt } = live ?? {};
+  const readUntil = credit.evidence === 'read-back' || !credit.author ? knownAt : undefined;
   const publication: Publication =
     action?.type === 'remove'
       ? { commit, uid: action.uid, at, goneAt, withNamespace, users }
-      : { commit, uid: live?.uid, hash: live?.hash, resourceVersion, at: Math.max(at, seenAt), readUntil, users };
+      : { commit, uid, hash, createdAt, resourceVersion, at: Math.max(at, seenAt), readUntil, users };
   return [...history.filter((one) => one !== earlier), publication].slice(-HISTORY_LENGTH);
 }
 
