@@ -372,6 +372,17 @@ it('does not give a collection delete that waits to a later one for other labels
   expect(branch.log.slice(1)).toEqual(['carol: Create ConfigMap shop/b', 'bob: Delete ConfigMap shop/b']);
 });
 
+it('does not add the repeat of an old write without a body to the next commit', async () => {
+  const branch = await published();
+  const old = bodiless(branch.write('alice', 'a', { x: '2' }));
+  await deliverInTurn(branch, old);
+  await branch.journal(Array.from({ length: 30 }, (_, turn) => branch.write('bob', 'a', { x: `${turn}` })));
+  await branch.settle();
+  await branch.journal([old, branch.delete('bob', 'a')]);
+  await branch.settle();
+  expect(branch.log.filter((line) => line.startsWith('alice'))).toHaveLength(1);
+});
+
 it('records an unseen change once, though it is repeated after many others', async () => {
   const branch = await published();
   const deletion = branch.delete('alice', 'a');

@@ -177,3 +177,19 @@ it("restores every folder in one push, however long the first one's reads took",
   await branch.ring(1000, branch.now);
   expect([Object.keys(files).length, branch.files]).toEqual([2, files]);
 });
+
+it('leaves no push half accounted for when it follows a crash among its effects', async () => {
+  const branch = await MemoryBranch.open();
+  await publish(branch, branch.write('alice', 'a', { x: '1' }));
+  await branch.journal(Array.from({ length: 30 }, (_, turn) => branch.write('bob', 'a', { x: `${turn}` })));
+  branch.beforeWrite = (key) => {
+    if (key.startsWith('journal')) throw new Error('crash');
+  };
+  await branch.ring();
+  branch.beforeWrite = () => {};
+  expect(await branch.intents()).toHaveLength(1);
+  rewind(branch, 30);
+  await branch.ring(60_000, branch.now + 60_000);
+  expect(branch.log.slice(1)).toEqual(['Unknown: Restore ConfigMap shop/a to match shop/prod']);
+  expect((await branch.notices()).map(({ reason }) => reason)).toEqual(['BranchRewound']);
+});

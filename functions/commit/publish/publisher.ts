@@ -123,6 +123,8 @@ export class Publisher {
     const isOn = async (head: string | undefined): Promise<boolean> =>
       head !== undefined && this.repository.contains({ tip: head, commit: firstCommit, base });
     if (branch === this.destination.branch.spec.branch) {
+      // Its landing is on record and some of its effects may be too, whatever has become of the branch since.
+      if (intent.head === this.tip) return 'landed';
       // It was sent with compare-and-swap, so it can land only while the branch is at its base.
       if (base === tip && !expired) return 'open';
       return (await isOn(tip)) ? 'landed' : 'lost';

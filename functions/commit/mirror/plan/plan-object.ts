@@ -8,7 +8,7 @@ import { ObjectPlan } from './object-plan.ts';
 import { orderChanges } from './order-changes.ts';
 import { awaitedByDeletes, hasRival, isDeletedByName, mayMatch } from './possible-deletes.ts';
 import { type Taken, takeDelete, takeScale, takeWrite } from './take-event.ts';
-import { takeFound, takeMissed, takeReading } from './take-reading.ts';
+import { takeCovered, takeFound, takeMissed, takeReading } from './take-reading.ts';
 import { unconfirmedDeletes } from './unseen-changes.ts';
 
 /** What becomes of one object's changes: steps for some, and perhaps a wait for the rest. */
@@ -100,7 +100,7 @@ function planChanges(
   for (const [index, item] of ordered.entries()) {
     const taken = take(plan, item, unread, ordered);
     if (taken.type === 'wait') return { ...taken, steps, changes: [...unread, ...ordered.slice(index)] };
-    if (taken.type === 'needs-read') unread.push(item);
+    if (taken.type === 'needs-read') unread.push(...takeCovered(plan, [item]));
     if (taken.type === 'taken-with-unread') unread = [];
   }
   if (unread.length === 0) return { type: 'complete', steps };

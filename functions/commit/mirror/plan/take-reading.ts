@@ -107,6 +107,13 @@ function isCovered(entry: LedgerEntry, item: JournaledChange): boolean {
   return isStale(entry, { uid: uidOf(item.change) ?? '', resourceVersion }, request.endedAt);
 }
 
+/** Takes the events whose results the ledger already holds, and gives the other changes. */
+export function takeCovered(plan: ObjectPlan, items: readonly JournaledChange[]): JournaledChange[] {
+  const covered = items.filter((item) => isCovered(plan.entry, item));
+  creditLate(plan, covered);
+  return items.filter((item) => !covered.includes(item));
+}
+
 /**
  * A delete with no body may have been a dry run, so it counts only now that the object is seen to be gone. `false` if
  * none of `items` can have removed it.
@@ -205,9 +212,7 @@ export function takeReading(
   unread: readonly JournaledChange[],
   reading: Reading,
 ): { changes: JournaledChange[]; until: number } | undefined {
-  const covered = new Set(unread.filter((item) => isCovered(plan.entry, item)));
-  creditLate(plan, [...covered]);
-  let items = unread.filter((item) => !covered.has(item));
+  let items = takeCovered(plan, unread);
 
   const { uid, resourceVersion, deletedAt } = readMetadata(reading.body);
   const concurrent = resourceVersion === plan.entry.live?.resourceVersion ? concurrentWrites(plan, items) : [];
