@@ -114,6 +114,22 @@ describe('a change and its undoing', () => {
     ]);
   });
 
+  it('are both in history if only the undoing has a body, and leaves no field with its manager', async () => {
+    const branch = await MemoryBranch.open();
+    const stamped = (change) => {
+      const time = new Date(Date.UTC(2025, 0, 1)).toISOString();
+      change.body.metadata.managedFields = [{ manager: 'other', operation: 'Update', time }];
+      return change;
+    };
+    await deliverInTurn(branch, stamped(branch.write('carol', 'a', {})));
+    await branch.journal([bodiless(branch.write('alice', 'a', { x: '1' })), stamped(branch.write('bob', 'a', {}))]);
+    await branch.settle();
+    expect(branch.log.slice(1)).toEqual([
+      'alice: Record an unseen update of ConfigMap shop/a',
+      'bob: Record an unseen update of ConfigMap shop/a',
+    ]);
+  });
+
   describe.each([
     ['with', (change) => change],
     ['without', bodiless],

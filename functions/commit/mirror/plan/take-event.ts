@@ -93,12 +93,9 @@ export function takeWrite(
   // With someone else's edit in the body, this request is credited only if something shows that it added to it.
   const author = isSoleWriter || leftTrace(request, seen.live) ? request : undefined;
   const credit: Credit = { evidence: isSoleWriter ? 'audit' : 'partial', author, others };
-  // The edit that brings a system object into Git is named in any case.
-  const isFirstEdit = !author && seen.edited && !entry.edited;
-  plan.accept(
-    seen,
-    originOf(item, request, isFirstEdit ? { ...credit, others: [...others, request] } : credit, unread),
-  );
+  // Named even without a trace: the edit that brings a system object into Git, and one that can have undone the last.
+  const isNamed = !author && ((seen.edited && !entry.edited) || (mayUndo && others.length === 1));
+  plan.accept(seen, originOf(item, request, isNamed ? { ...credit, others: [...others, request] } : credit, unread));
   return { type: 'taken-with-unread' };
 }
 
