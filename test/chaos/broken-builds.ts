@@ -30,7 +30,8 @@ export const BROKEN_BUILDS = [
     breaks: 'lost',
     file: 'mirror/plan/plan-object.ts',
     from: 'if (unread.length === 0) return',
-    to: 'if (true) return',
+    // In every tenant, it would stall the one that has no bodies, which hides the loss.
+    to: "if (unread.length === 0 || plan.entry.object.namespace !== 'blind') return",
   },
 ];
 

@@ -3,7 +3,7 @@ import type { Move } from '../git-host.ts';
 import type { Commit } from '../history.ts';
 import { partsOf } from '../tenants.ts';
 import type { State } from '../truth.ts';
-import { auditIdsOf, type Case, evidenceOf, labelOf } from './case.ts';
+import { auditIdsOf, type Case, evidenceOf, isAuthor, labelOf } from './case.ts';
 
 /** Where a document stands among its object's states. */
 export interface Place {
@@ -31,7 +31,9 @@ const NOWHERE: Place = { position: -1, scalePosition: -1 };
 function firstAfter(states: State[], after: number, commit: Commit, fits: (state: State) => boolean) {
   const ids = new Set(auditIdsOf(commit));
   const fitting = states.flatMap((state, index) => (index > after && fits(state) ? index : []));
-  return fitting.find((index) => ids.has(states[index].act.auditId)) ?? fitting.at(0);
+  // A full list of requests may have been cut, and then the author has to choose.
+  const byAuthor = ids.size >= 100 ? fitting.find((index) => isAuthor(commit, states[index].act.user)) : undefined;
+  return fitting.find((index) => ids.has(states[index].act.auditId)) ?? byAuthor ?? fitting.at(0);
 }
 
 /** The state that a document or its removal stands for, after `from` if there is one. */
