@@ -131,15 +131,17 @@ export async function disturbWorld(stage: Stage, seed: number, rewinds: string[]
     if (!request.url?.endsWith('/git-receive-pack') || body.length <= 4) return answer();
     const sentAt = Date.now();
     const serve = () => host.move('Backflow', answer, sentAt);
-    if (!host.isOverdue() && untilStall-- === 0) {
+    // An overdue push still gets the faults that let it land, or a slow machine would meet none.
+    if (untilStall-- === 0) {
       count('committer outlived its lease');
-      const early = pushes.chance(0.5) ? await serve() : undefined;
+      const early = host.isOverdue() || pushes.chance(0.5) ? await serve() : undefined;
       await sleep(LEASE_MS);
       await Promise.race([startCommitter(stage), sleep(LEASE_MS)]);
       return early ?? serve();
     }
-    if (host.isOverdue() || !pushes.chance(0.2)) return serve();
+    if (!pushes.chance(0.3)) return serve();
     const [kind, inject] = dealPushFault();
+    if (host.isOverdue() && kind === 'push overtaken by a person') return serve();
     count(kind);
     return inject(serve);
   };
