@@ -266,6 +266,28 @@ it('credits each of two deletes of a namespace, in one round, with its own objec
   ]);
 });
 
+it("credits a namespace's deleter with what went between the start of the round and its read", async () => {
+  const branch = await published();
+  const object = { group: '', resource: '', namespace: 'shop', name: '' };
+  const edit = branch.write('bob', 'a', { x: '2' });
+  const { request, ...change } = branch.delete('alice', 'a');
+  const byController = { ...request, auditId: 'c', user: 'system:x', controller: 'namespace' };
+  const during = { startedAt: branch.now + 5000, endedAt: branch.now + 5001 };
+  branch.services.remotes.cluster = async () => ({
+    async get() {
+      branch.now += 6000;
+    },
+    list: () => [],
+  });
+  await branch.deliveriesAreLate(9000);
+  await branch.journal([edit, { op: 'collection', cause: 'namespace-delete', object, request }]);
+  await branch.ring();
+  await branch.journal([{ ...change, request: { ...byController, ...during } }]);
+  branch.now += 600_000;
+  await branch.settle();
+  expect(branch.log.slice(2)).toEqual(['alice: Delete ConfigMap shop/a']);
+});
+
 it("corrects the namespace controller's removal when the namespace's delete comes after the grace", async () => {
   const branch = await published();
   branch.services.remotes.cluster = async () => ({ get: async () => undefined, list: () => [] });

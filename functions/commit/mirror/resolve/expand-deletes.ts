@@ -148,6 +148,7 @@ export async function expandDeletes(
   }
   const entry = cause === 'namespace-delete' ? ledger.get(contentsOf(scope.namespace)) : undefined;
   if (entry?.deletion?.request.auditId !== request.auditId) return { changes, waits: [], ledger };
-  const deletion = { ...entry.deletion, endedAt: entry.deletion.endedAt ?? now };
+  // The round may have begun while the namespace was still being emptied.
+  const deletion = { ...entry.deletion, endedAt: entry.deletion.endedAt ?? lane.services.now() };
   return { changes, waits: [], ledger: ledger.with([{ ...entry, deletion }]) };
 }
