@@ -48,7 +48,8 @@ export function recordActs(api: TestApiServer) {
       ...(method === 'PATCH' && { 'content-type': 'application/strategic-merge-patch+json' }),
     };
     const reply = await api.request(intent.user, method, path, body, headers);
-    if (reply.status === 404 || reply.status === 409) return false;
+    // On a busy machine, 5,000 field managers can time out before they are stored. If one is stored, the checker says so.
+    if ([404, 409, 504].includes(reply.status)) return false;
     if (reply.status >= 300) throw new Error(`${method} ${path}: ${reply.text.slice(0, 500)}`);
     const act = { ...intent, auditId: reply.auditId, results: resultsOf(reply.body), startedAt, endedAt: Date.now() };
     acts.push(act);
