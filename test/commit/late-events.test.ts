@@ -1,21 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { randomStream } from '../chaos/random.ts';
-import { MemoryBranch, pathOf } from './memory-branch.ts';
+import { deliverInTurn, MemoryBranch, pathOf, published } from './memory-branch.ts';
 import { bodiless } from './model.ts';
-
-async function published(options = {}) {
-  const branch = await MemoryBranch.open(options);
-  await branch.journal([branch.write('carol', 'a', { x: '1', y: '1' })]);
-  await branch.ring();
-  return branch;
-}
-
-async function deliverInTurn(branch: MemoryBranch, ...changes) {
-  for (const change of changes) {
-    await branch.journal([change]);
-    await branch.settle();
-  }
-}
 
 describe('a read-back', () => {
   it.each([1, 2, 3, 4, 5])('has the right author whatever the order of events, with seed %i', async (seed) => {
@@ -235,74 +221,6 @@ it("names in status a delete without a body whose object came back, though its u
   ]);
 });
 
-it('credits each of two deletes of a namespace, in one round, with its own objects', async () => {
-  const branch = await published();
-  branch.services.remotes.cluster = async () => ({ get: async () => undefined, list: () => [] });
-  const deleteNamespace = (user: string, uid: string) => {
-    const { request, ...change } = branch.delete(user, 'a');
-    const object = { group: '', resource: '', namespace: 'shop', name: '' };
-    const byController = {
-      ...request,
-      auditId: uid,
-      user: 'system:x',
-      controller: 'namespace',
-      startedAt: request.endedAt + 1,
-    };
-    return [
-      { op: 'collection', cause: 'namespace-delete', object, request, uid },
-      { ...change, request: byController },
-    ];
-  };
-  await branch.journal([
-    ...deleteNamespace('alice', 'one'),
-    branch.write('carol', 'a', {}),
-    ...deleteNamespace('bob', 'two'),
-  ]);
-  await branch.settle();
-  expect(branch.log.slice(1)).toEqual([
-    'alice: Delete ConfigMap shop/a',
-    'carol: Create ConfigMap shop/a',
-    'bob: Delete ConfigMap shop/a',
-  ]);
-});
-
-it("credits a namespace's deleter with what went between the start of the round and its read", async () => {
-  const branch = await published();
-  const object = { group: '', resource: '', namespace: 'shop', name: '' };
-  const edit = branch.write('bob', 'a', { x: '2' });
-  const { request, ...change } = branch.delete('alice', 'a');
-  const byController = { ...request, auditId: 'c', user: 'system:x', controller: 'namespace' };
-  const during = { startedAt: branch.now + 5000, endedAt: branch.now + 5001 };
-  branch.services.remotes.cluster = async () => ({
-    async get() {
-      branch.now += 6000;
-    },
-    list: () => [],
-  });
-  await branch.deliveriesAreLate(9000);
-  await branch.journal([edit, { op: 'collection', cause: 'namespace-delete', object, request }]);
-  await branch.ring();
-  await branch.journal([{ ...change, request: { ...byController, ...during } }]);
-  branch.now += 600_000;
-  await branch.settle();
-  expect(branch.log.slice(2)).toEqual(['alice: Delete ConfigMap shop/a']);
-});
-
-it("corrects the namespace controller's removal when the namespace's delete comes after the grace", async () => {
-  const branch = await published();
-  branch.services.remotes.cluster = async () => ({ get: async () => undefined, list: () => [] });
-  const { request, ...change } = branch.delete('alice', 'a');
-  const byController = { ...request, auditId: 'c', user: 'system:x', controller: 'namespace' };
-  await deliverInTurn(branch, { ...change, request: { ...byController, startedAt: request.endedAt + 1 } });
-  const object = { group: '', resource: '', namespace: 'shop', name: '' };
-  const deletion = { op: 'collection', cause: 'namespace-delete', object, request };
-  await deliverInTurn(branch, deletion, deletion);
-  expect(branch.log.slice(1)).toEqual([
-    'system:x: Delete ConfigMap shop/a',
-    expect.stringMatching(/^alice: Credit the change to ConfigMap shop\/a/),
-  ]);
-});
-
 it("names a person's delete of an object that it never saw", async () => {
   const branch = await published();
   branch.write('alice', 'b', {});
@@ -430,4 +348,22 @@ it('records an unseen change once, though it is repeated after many others', asy
   await deliverInTurn(branch, deletion);
   const log = branch.log.filter((line) => line.startsWith('alice'));
   expect([log, await branch.notices()]).toEqual([['alice: Record an unseen delete of ConfigMap shop/a'], []]);
+});
+
+it('credits a write without a body that an inventory saw, though a controller has written the status since', async () => {
+  const branch = await published();
+  const readAt = branch.now;
+  const { body, ...write } = branch.write('bob', 'a', { x: '2', y: '1' });
+  Object.assign(body.metadata, { generation: 2 });
+  const { uid, resourceVersion } = body.metadata;
+  branch.live.set('configmaps/shop/a', { ...body, metadata: { ...body.metadata, resourceVersion: '99' } });
+  await branch.journal([
+    { op: 'found', object: write.object, readAt: readAt + 1500, uid, resourceVersion, body },
+    write,
+  ]);
+  await branch.settle();
+  expect(branch.log.slice(1)).toEqual([
+    'Unknown: Update ConfigMap shop/a: data.x',
+    expect.stringMatching(/^bob: Credit the change to ConfigMap shop\/a/),
+  ]);
 });

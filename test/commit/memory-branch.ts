@@ -229,3 +229,18 @@ function laneOf(name: string) {
 export function pathOf(name: string, target = 'live') {
   return `${target}/shop/configmaps/${name}.yaml`;
 }
+
+/** A branch that holds the ConfigMap `a`. */
+export async function published(options = {}) {
+  const branch = await MemoryBranch.open(options);
+  await branch.journal([branch.write('carol', 'a', { x: '1', y: '1' })]);
+  await branch.ring();
+  return branch;
+}
+
+export async function deliverInTurn(branch: MemoryBranch, ...changes) {
+  for (const change of changes) {
+    await branch.journal([change]);
+    await branch.settle();
+  }
+}

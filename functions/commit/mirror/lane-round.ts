@@ -114,9 +114,10 @@ export async function writeLane(
   const now = services.now();
   const reviewDue = isReviewDue(lane, edited.ledger);
   const repairedRewind = isPartial ? undefined : rewind?.id;
+  const { recentDeletes } = resolved;
   const progress = nextProgress(
     lane,
-    { ...written, ledger, waits, cycle, reviewed, reviewDue, waiting, repairedRewind },
+    { ...written, ledger, waits, cycle, reviewed, reviewDue, waiting, repairedRewind, recentDeletes },
     now,
   );
   const progressPuts = sameJson(progress, lane.progress) ? [] : [putOf(targetProgressSlot(policy.ledger), progress)];

@@ -1,5 +1,12 @@
 import { HOUR, listSome, objectKey } from '#core/data';
-import { type CycleReport, type Failure, leftUnread, nextFailure, type TargetProgress } from '#core/state';
+import {
+  type ChangeOf,
+  type CycleReport,
+  type Failure,
+  leftUnread,
+  nextFailure,
+  type TargetProgress,
+} from '#core/state';
 import { withNotes } from './claims/claim-report.ts';
 import type { LaneContext } from './lane/lane-context.ts';
 import type { Ledger } from './lane/ledger.ts';
@@ -15,6 +22,7 @@ export interface RoundFacts extends Written {
   readonly reviewed?: Reviewed;
   readonly reviewDue: boolean;
   readonly repairedRewind?: string;
+  readonly recentDeletes: ChangeOf<'collection'>[];
   /** Changes are left in the journal, apart from those that a commit window holds. */
   readonly waiting: boolean;
 }
@@ -83,6 +91,7 @@ export function nextProgress(lane: LaneContext, facts: RoundFacts, now: number):
     withheld: nextFields(before.withheld, facts.withheld),
     credentials: nextFields(before.credentials, facts.credentials),
     repairedRewind: facts.repairedRewind ?? before.repairedRewind,
+    recentDeletes: facts.recentDeletes.length > 0 ? facts.recentDeletes : undefined,
     claim: withNotes(before.claim, facts.notes, lane.planning.now),
     templateFailure: newest ? commits.find((one) => one.templateFailure)?.templateFailure : before.templateFailure,
     lastCommit: newest ? { commit: newest.commit, at: now } : before.lastCommit,

@@ -66,7 +66,7 @@ const deleteSchema = z.object({ op: z.literal('delete'), ...audited, ...reach, u
  * A request whose objects the event does not name, so they are found by listing. In `object`, `name` is empty, and so
  * is whatever the cause leaves open: the type for `namespace-delete`, the namespace for `crd-delete`.
  */
-const collectionSchema = z.object({
+export const collectionSchema = z.object({
   op: z.literal('collection'),
   ...audited,
   ...reach,

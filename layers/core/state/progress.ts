@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { backoff, type Issue, issueSchema, objectRefSchema, timestamp } from '#core/data';
+import { collectionSchema } from './change.ts';
 import { claimReportSchema } from './claims.ts';
 import type { Slot } from './item-codec.ts';
 import { cycleReportSchema } from './journal.ts';
@@ -101,6 +102,8 @@ const targetProgressSchema = z.object({
   credentials: z.record(z.string(), z.string()).optional(),
   /** The id of the branch's last rewind after which the folder was put right. */
   repairedRewind: z.string().optional(),
+  /** The last deletes that named no object. */
+  recentDeletes: z.array(collectionSchema).optional(),
   templateFailure: z.string().optional(),
   claim: claimReportSchema.optional(),
   /** Why objects cannot be read back. */

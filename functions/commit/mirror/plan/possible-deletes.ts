@@ -1,5 +1,13 @@
 import { parseSelector, selects } from '#core/rules';
-import { type ApiRequest, type ChangeOf, type JournaledChange, type LedgerEntry, requestOf, timeOf } from '#core/state';
+import {
+  type ApiRequest,
+  type ChangeOf,
+  type JournaledChange,
+  type LedgerEntry,
+  requestOf,
+  timeOf,
+  uidOf,
+} from '#core/state';
 import { eventsDueAt, isByPerson, type PlanContext } from '../steps/observation.ts';
 import type { Credit } from '../steps/step.ts';
 
@@ -40,8 +48,12 @@ export function isDeletedByName(
   { live, seenAt }: LedgerEntry,
   all: readonly JournaledChange[],
 ): boolean {
-  const creates = all.flatMap(({ change }) => (requestOf(change)?.verb === 'create' ? timeOf(change) : []));
-  const isOtherObjects = (time: number): boolean => creates.some((at) => at > time !== at > request.startedAt);
+  // A delete with a uid is taken by itself, so a write after it need not be of an object that a finalizer held.
+  const isOtherObjects = ({ uid, request: { startedAt } }: ChangeOf<'delete'>): boolean =>
+    all.some(({ change }) => {
+      const isNew = requestOf(change)?.verb === 'create' || (change.op === 'write' && uid && uidOf(change) !== uid);
+      return isNew && timeOf(change) > startedAt !== timeOf(change) > request.startedAt;
+    });
   return all.some(
     ({ change, listed }) =>
       change.op === 'delete' &&
@@ -50,7 +62,7 @@ export function isDeletedByName(
       change.request.auditId !== request.auditId &&
       timeOf(change) < request.endedAt &&
       !(live && change.request.endedAt < seenAt) &&
-      !isOtherObjects(timeOf(change)),
+      !isOtherObjects(change),
   );
 }
 

@@ -1,4 +1,4 @@
-import type { JsonObject } from '#core/data';
+import { type JsonObject, sameJson } from '#core/data';
 import { compareVersions, readMetadata } from '#core/kube/metadata';
 import { showsKubectl } from '#core/manifest/noise';
 import {
@@ -79,6 +79,16 @@ function creditLate(plan: ObjectPlan, items: readonly JournaledChange[]): void {
     else if (change.dryRun || item.listed) plan.skip([item]);
     else plan.creditLate(item, request, uncreditedDelete(entry, request, undefined), fateOfDelete(entry, request));
   }
+}
+
+/** Whether nothing but the object's `status` has been written since the ledger's state. */
+function isUnwrittenSince({ entry, context }: ObjectPlan, { body }: Reading): boolean {
+  const before = entry.live;
+  if (!body || !before) return false;
+  const { live } = context.observe(entry, body, stillAutoscaled(before, body));
+  if (live.resourceVersion === before.resourceVersion) return true;
+  const hasSameWrites = live.generation === before.generation && sameJson(live.managers, before.managers);
+  return live.generation !== undefined && live.uid === before.uid && live.hash === before.hash && hasSameWrites;
 }
 
 function concurrentWrites({ entry }: ObjectPlan, items: readonly JournaledChange[]): JournaledChange[] {
@@ -214,8 +224,8 @@ export function takeReading(
 ): { changes: JournaledChange[]; until: number } | undefined {
   let items = takeCovered(plan, unread);
 
-  const { uid, resourceVersion, deletedAt } = readMetadata(reading.body);
-  const concurrent = resourceVersion === plan.entry.live?.resourceVersion ? concurrentWrites(plan, items) : [];
+  const { uid, deletedAt } = readMetadata(reading.body);
+  const concurrent = isUnwrittenSince(plan, reading) ? concurrentWrites(plan, items) : [];
   if (concurrent.length > 0) {
     // The commit that they have to name is not made yet.
     if (plan.steps.some(({ action }) => action)) return { changes: items, until: plan.context.now };

@@ -1,6 +1,7 @@
 import { type Issue, type ObjectRef, typeName } from '#core/data';
 import type { Operation } from '#core/rules';
 import { type ApiRequest, type JournaledChange, type LedgerEntry, requestOf } from '#core/state';
+import { deletionId } from '../steps/next-entry.ts';
 import { notMirrored } from '../steps/notices.ts';
 import { isByPerson, type Observation, type PlanContext } from '../steps/observation.ts';
 import { type Credit, type Evidence, makeStep, type Step, soleCredit } from '../steps/step.ts';
@@ -29,6 +30,7 @@ export function recordStep(
   const mirrored = isKnown ? context.mirrors(object, operation) : !live && context.mirrorsUnseen(object, operation);
   const id = context.identify(entry);
   if (!id || !mirrored || !isByPerson(context, request)) return undefined;
+  if (request.withNamespace && entry.auditIds.includes(deletionId(request))) return undefined;
   const action = { type: 'record', id, verb: VERBS[operation] } as const;
   return makeStep(entry, { action, credit: soleCredit(evidence, request) });
 }
@@ -58,13 +60,24 @@ export function unseenBeside(sources: readonly JournaledChange[], deleteEndedAt:
   return [...new Set([...beforeLastCreate(sources).flatMap(({ change }) => requestOf(change) ?? []), ...writes])];
 }
 
+/** A step with a notice, if the request is a person's and `isMirrored`. */
+function noticeStep(
+  context: PlanContext,
+  entry: LedgerEntry,
+  request: ApiRequest,
+  { isMirrored, reason, why }: { isMirrored: boolean; reason: string; why: string },
+): Step {
+  const isNamed = isMirrored && isByPerson(context, request);
+  return makeStep(entry, { notice: isNamed ? notMirrored(reason, request, entry.object, why) : undefined, at: 0 });
+}
+
 /** Names a person's write without a body that came after the object's delete. */
 export function afterDeleteStep(context: PlanContext, entry: LedgerEntry, request: ApiRequest): Step {
-  const { object } = entry;
-  const why =
-    'is in no commit: the object had been deleted, so it ended a finalizer, or the event of a create is missing';
-  const isNamed = isByPerson(context, request) && context.mirrorsUnseen(object, 'UPDATE');
-  return makeStep(entry, { notice: isNamed ? notMirrored('AlreadyDeleted', request, object, why) : undefined, at: 0 });
+  return noticeStep(context, entry, request, {
+    isMirrored: context.mirrorsUnseen(entry.object, 'UPDATE'),
+    reason: 'AlreadyDeleted',
+    why: 'is in no commit: the object had been deleted, so it ended a finalizer, or the event of a create is missing',
+  });
 }
 
 /** Names a person's edit that leaves the object outside the rules. */
@@ -98,13 +111,10 @@ export function noticeOfNeverMirrored(context: PlanContext, object: ObjectRef, r
 
 /** Names a person's delete that may have removed the object, where the removal is credited to nobody. */
 export function suspectStep(context: PlanContext, entry: LedgerEntry, request: ApiRequest): Step {
-  const { object } = entry;
-  const why =
-    'may have deleted it, and is not credited: it asked for a dry run, or for labels that it was not seen with';
-  const isNamed = isByPerson(context, request) && context.mirrors(object, 'DELETE');
-  return makeStep(entry, {
-    notice: isNamed ? notMirrored('DeleteUnconfirmed', request, object, why) : undefined,
-    at: 0,
+  return noticeStep(context, entry, request, {
+    isMirrored: context.mirrors(entry.object, 'DELETE'),
+    reason: 'DeleteUnconfirmed',
+    why: 'may have deleted it, and is not credited: it asked for a dry run, or for labels that it was not seen with',
   });
 }
 
@@ -125,7 +135,7 @@ export function unconfirmedDeletes(
     .flatMap(({ sources }) => sources)
     .flatMap(({ change, listed }) => {
       if (change.op !== 'delete' || change.request.withNamespace || fitOf(change, before) !== 'good') return [];
-      return (listed ? change.request.verb === 'deletecollection' : !change.uid) ? change.request : [];
+      return (listed ? !before.auditIds.includes(deletionId(change.request)) : !change.uid) ? change.request : [];
     });
   return deletes.flatMap((request) => {
     const then = history.findLast(({ at }) => at <= request.startedAt);

@@ -1,9 +1,17 @@
 import { attempt, groupBy, objectKey, typeName } from '#core/data';
 import { readMetadata } from '#core/kube/metadata';
-import { type ChangeOf, isCollection, type JournaledChange, type JournaledCollection, timeOf } from '#core/state';
+import {
+  type ChangeOf,
+  isCollection,
+  type JournaledChange,
+  type JournaledCollection,
+  requestId,
+  timeOf,
+} from '#core/state';
 import type { ClusterReader } from '../lane/cluster-reader.ts';
+import type { Ledger } from '../lane/ledger.ts';
 import { wholeSecond } from '../steps/observation.ts';
-import { lastCreateBefore } from './namespace-deletion.ts';
+import { createsIn } from './namespace-deletion.ts';
 
 /** Whether the namespace or CRD, as it is now, shows that this request did not delete it. */
 async function isDisproved(
@@ -42,17 +50,24 @@ async function realDeletes(
  */
 export async function confirmDeletions(
   cluster: ClusterReader,
+  ledger: Ledger,
   items: readonly JournaledChange[],
-): Promise<JournaledChange[]> {
+): Promise<{ changes: JournaledChange[]; unconfirmed: JournaledCollection[] }> {
   const deletes = items
     .filter(isCollection)
     .filter(({ change }) => change.cause === 'namespace-delete' || change.cause === 'crd-delete')
     .sort((a, b) => timeOf(a.change) - timeOf(b.change));
+  if (deletes.length === 0) return { changes: [...items], unconfirmed: [] };
+  const lastCreateBefore = createsIn(ledger, items);
   const dropped = new Set<JournaledChange>(deletes);
   const lifetimeOf = ({ change }: JournaledCollection): string =>
-    `${objectKey(change.object)} ${change.uid ? '' : lastCreateBefore(items, change)}`;
+    `${objectKey(change.object)} ${change.uid ? '' : lastCreateBefore(change)}`;
   for (const group of groupBy(deletes, lifetimeOf).values()) {
     for (const item of await realDeletes(cluster, group)) dropped.delete(item);
   }
-  return items.filter((item) => !dropped.has(item));
+  const real = new Set(deletes.filter((item) => !dropped.has(item)).map(({ change }) => requestId(change.request)));
+  return {
+    changes: items.filter((item) => !dropped.has(item)),
+    unconfirmed: deletes.filter(({ change }) => !change.uid && !real.has(requestId(change.request))),
+  };
 }

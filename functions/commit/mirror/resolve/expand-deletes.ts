@@ -11,13 +11,13 @@ import {
 } from '#core/data';
 import { readMetadata } from '#core/kube/metadata';
 import { rulesCovering } from '#core/rules';
-import { type ChangeOf, type JournaledChange, type JournaledCollection, timeOf } from '#core/state';
+import { type ChangeOf, type JournaledChange, type JournaledCollection, requestOf, timeOf } from '#core/state';
 import type { LaneContext } from '../lane/lane-context.ts';
 import type { Ledger } from '../lane/ledger.ts';
 import { retryLater, retryRead, type Wait } from '../lane/waits.ts';
 import { noticesOf } from '../steps/notices.ts';
 import { isByPerson } from '../steps/observation.ts';
-import { contentsOf } from './namespace-deletion.ts';
+import { closedAt, contentsOf } from './namespace-deletion.ts';
 
 // Finalizers can hold a namespace's or a type's objects for long. After this, their own events or an inventory must tell.
 const FOLLOW_FOR: Partial<Record<Collection['cause'], number>> = { 'namespace-delete': DAY, 'crd-delete': 30 * MINUTE };
@@ -32,7 +32,7 @@ interface Candidate {
   readonly size?: number;
 }
 
-function isInScope({ object: scope }: Collection, object: ObjectRef): boolean {
+export function isInScope({ object: scope }: Collection, object: ObjectRef): boolean {
   const sameType = scope.resource === '' || typeName(scope) === typeName(object);
   return object.name !== '' && sameType && (scope.namespace === '' || scope.namespace === object.namespace);
 }
@@ -60,21 +60,26 @@ async function candidatesOf(
     knownSince.set(objectKey(object), seenAt);
     const size = stringifyJson(live?.base ?? '').length;
     // What was missing already, or appeared afterwards, is not this request's doing.
-    const wasThere = live && missedSince > request.startedAt && seenAt <= limit;
+    const wasThere =
+      live && missedSince > request.startedAt && seenAt <= limit && (live.createdAt ?? 0) <= closedAt(request);
     const wasThereUnseen = unseen && unseen.createdAt <= request.endedAt && request.startedAt < unseen.goneAt;
     if (waiting || wasThereUnseen) candidates.set(objectKey(object), { object, size });
     else if (wasThere) candidates.set(objectKey(object), { object, uid: live.uid, size });
   }
-  const related = others
+  const inScope = others
     .filter(({ listed }) => !listed)
     .map((item) => item.change)
-    .filter((other) => other.op !== 'read' && isInScope(change, other.object) && timeOf(other) <= limit);
+    .filter((other) => other.op !== 'read' && other.op !== 'missed' && isInScope(change, other.object));
+  const reopenedAt = inScope
+    .filter((other) => requestOf(other)?.verb === 'create' && timeOf(other) > closedAt(request))
+    .reduce((first, other) => Math.min(first, timeOf(other)), Number.POSITIVE_INFINITY);
+  const related = inScope.filter((other) => timeOf(other) <= limit && timeOf(other) < reopenedAt);
   for (const [key, changes] of groupBy(related, (other) => objectKey(other.object))) {
     const last = changes.reduce((a, b) => (timeOf(b) >= timeOf(a) ? b : a));
     // A late event says nothing about the object that the ledger has.
     if (timeOf(last) < (knownSince.get(key) ?? 0) && candidates.has(key)) continue;
     if (last.op === 'delete') candidates.delete(key);
-    else if (last.op !== 'missed') candidates.set(key, { object: last.object });
+    else candidates.set(key, { object: last.object });
   }
   const all = new Map([...candidates, ...removed]);
   return [...all.values()].filter(({ object }) => rulesCovering(policy.view.rules, object).length > 0);
@@ -84,7 +89,7 @@ async function candidatesOf(
  * Gives a delete for each candidate that is gone, or for as many as the round has room for. A type that cannot be
  * listed does not hold up the others.
  */
-async function findGone(
+export async function findGone(
   { cluster, planning, budget }: LaneContext,
   item: JournaledCollection,
   candidates: readonly Candidate[],
@@ -141,14 +146,18 @@ export async function expandDeletes(
   if (isPartial || (moreMayGo && now < item.receivedAt + (FOLLOW_FOR[cause] ?? Number.NEGATIVE_INFINITY)))
     return { changes, waits: [retryLater(now, scope, [item])], ledger };
 
-  const isByHand = cause === 'delete-collection' && !request.withNamespace && isByPerson(lane.planning, request);
+  const isByHand = cause === 'delete-collection' && isByPerson(lane.planning, request);
   if (isByHand && !dryRun && changes.length === 0) {
     const why = 'is in no commit: it has no body, and no object was found gone for it, so it may have matched none';
     return { changes, waits: [], ledger, notices: noticesOf('DeleteUnconfirmed', [item], why) };
   }
+  const isLate = cause === 'namespace-delete' && item.receivedAt > request.endedAt + lane.planning.grace;
+  const why =
+    'arrived late, so the objects that went with it may be credited to the namespace controller, or to nobody';
+  const notices = isLate && isByPerson(lane.planning, request) ? noticesOf('EventTooLate', [item], why) : [];
   const entry = cause === 'namespace-delete' ? ledger.get(contentsOf(scope.namespace)) : undefined;
-  if (entry?.deletion?.request.auditId !== request.auditId) return { changes, waits: [], ledger };
+  if (entry?.deletion?.request.auditId !== request.auditId) return { changes, waits: [], ledger, notices };
   // The round may have begun while the namespace was still being emptied.
   const deletion = { ...entry.deletion, endedAt: entry.deletion.endedAt ?? lane.services.now() };
-  return { changes, waits: [], ledger: ledger.with([{ ...entry, deletion }]) };
+  return { changes, waits: [], ledger: ledger.with([{ ...entry, deletion }]), notices };
 }

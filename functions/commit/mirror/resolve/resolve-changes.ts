@@ -1,15 +1,17 @@
 import { attempt, groupBy, type Issue, objectKey } from '#core/data';
 import { coversNamespace, coversType, mirroredVersion, rulesCovering } from '#core/rules';
-import { isCollection, type JournaledChange, journalSlot, requestId, timeOf } from '#core/state';
+import { type ChangeOf, isCollection, type JournaledChange, journalSlot, requestId, timeOf } from '#core/state';
 import type { LaneContext } from '../lane/lane-context.ts';
 import type { Ledger } from '../lane/ledger.ts';
 import type { Wait } from '../lane/waits.ts';
 import type { LaneWork } from '../read/lane-work.ts';
 import { noticesOf } from '../steps/notices.ts';
+import { isByPerson } from '../steps/observation.ts';
 import { confirmDeletions } from './confirm-deletions.ts';
 import { expandCreates } from './expand-creates.ts';
 import { expandDeletes } from './expand-deletes.ts';
 import { contentsOf, creditNamespaceDeletes, isByNamespaceController } from './namespace-deletion.ts';
+import { nextRecentDeletes, repeatRecentDeletes } from './recent-deletes.ts';
 
 /** A lane's changes, each naming its object, with the ledger entries of those objects loaded. */
 export interface Resolved {
@@ -19,6 +21,7 @@ export interface Resolved {
   /** Keys of the journal entries whose waiting changes were recalled. */
   readonly recalledKeys: readonly string[];
   readonly notices: readonly Issue[];
+  readonly recentDeletes: ChangeOf<'collection'>[];
 }
 
 /** Whether the target's present rules and grants still cover a change. */
@@ -42,7 +45,7 @@ async function recallWaiting(
   items: readonly JournaledChange[],
   readKeys: ReadonlySet<string>,
   maxText?: number,
-): Promise<Omit<Resolved, 'waits' | 'notices'>> {
+): Promise<Omit<Resolved, 'waits' | 'notices' | 'recentDeletes'>> {
   const objects = items.flatMap(({ change }) =>
     isByNamespaceController(change) ? [change.object, contentsOf(change.object.namespace)] : change.object,
   );
@@ -65,14 +68,15 @@ async function expandCollections(
   lane: LaneContext,
   before: Ledger,
   items: readonly JournaledChange[],
-): Promise<Omit<Resolved, 'recalledKeys'>> {
+): Promise<Omit<Resolved, 'recalledKeys' | 'recentDeletes'>> {
   const named = items.filter((item) => !isCollection(item));
   const collections = items.filter(isCollection).sort((a, b) => timeOf(a.change) - timeOf(b.change));
   const creates = collections.filter(({ change }) => change.cause === 'generate-name');
   const deletes = collections.filter(({ change }) => change.cause !== 'generate-name');
   let ledger = before;
-  let changes: JournaledChange[] = [];
-  const waits: Wait[] = [];
+  const repeated = await repeatRecentDeletes(lane, ledger, items);
+  let { changes } = repeated;
+  const { waits } = repeated;
   const notices: Issue[] = [];
   for (const group of groupBy(creates, ({ change }) => objectKey(change.object)).values()) {
     const found = await expandCreates(lane, ledger, group, named);
@@ -110,8 +114,8 @@ export async function resolveChanges(
   // If the cluster cannot say which version is mirrored, a body is taken as it comes.
   if (gathered.changes.some(({ change }) => change.op === 'write' && !cluster.knownType(change.object)))
     await attempt(() => cluster.discover());
-  const confirmed = await confirmDeletions(cluster, stillCovered(gathered.changes));
-  const credited = creditNamespaceDeletes(planning, gathered.ledger, confirmed);
+  const confirmed = await confirmDeletions(cluster, gathered.ledger, stillCovered(gathered.changes));
+  const credited = creditNamespaceDeletes(planning, gathered.ledger, confirmed.changes);
   const expanded = await expandCollections(lane, credited.ledger, credited.changes);
   const readKeys = new Set([...work.readKeys, ...gathered.recalledKeys]);
   const listed = await recallWaiting(lane, expanded.ledger, expanded.changes, readKeys);
@@ -119,11 +123,17 @@ export async function resolveChanges(
   return {
     notices: [
       ...noticesOf('NoLongerCovered', uncovered, 'was dropped: no rule or grant of the target covers it any more'),
+      ...noticesOf(
+        'DeleteUnconfirmed',
+        confirmed.unconfirmed.filter(({ change }) => isByPerson(planning, change.request)),
+        'is in no commit: it has no body, and the cluster does not show that it was more than a dry run',
+      ),
       ...expanded.notices,
     ],
     changes: credited.changes.concat(stillCovered(listed.changes)).filter((item) => !isCollection(item)),
     waits: credited.waits.concat(expanded.waits),
     ledger: listed.ledger,
+    recentDeletes: nextRecentDeletes(lane.progress.recentDeletes ?? [], credited.changes),
     recalledKeys: gathered.recalledKeys.concat(listed.recalledKeys),
   };
 }

@@ -16,6 +16,11 @@ export interface StepOutcome {
   readonly heldBack?: boolean;
 }
 
+/** A namespace's delete reaches an object twice: by a list, and as the controller's request. Both have this id. */
+export function deletionId(request: ApiRequest): string {
+  return requestId({ ...request, auditId: `${request.user} ${request.auditId}`, startedAt: 0 });
+}
+
 function withUsers(known: readonly string[], requests: readonly ApiRequest[]): string[] {
   return [...new Set([...known, ...requests.map(({ user }) => user)])];
 }
@@ -62,10 +67,12 @@ export function nextEntry(
 ): LedgerEntry {
   const requests = step.sources.flatMap(({ change }) => requestOf(change) ?? []);
   const recorded = step.action?.type === 'record' ? step.credit.author : undefined;
+  const { author, others } = step.credit;
+  const deleted = step.action ? [author ?? [], others].flat().filter(({ verb }) => verb === 'delete') : [];
   const updated = { ...entry, ...step.update };
   return {
     ...updated,
-    auditIds: [...entry.auditIds, ...requests.map(requestId)].slice(-RECENT_REQUESTS),
+    auditIds: [...entry.auditIds, ...requests.map(requestId), ...deleted.map(deletionId)].slice(-RECENT_REQUESTS),
     recordedIds: recorded
       ? [...(entry.recordedIds ?? []), requestId(recorded)].slice(-RECENT_RECORDS)
       : entry.recordedIds,
