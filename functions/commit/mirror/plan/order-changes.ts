@@ -31,7 +31,10 @@ export function orderChanges(items: readonly JournaledChange[], knownIds: readon
   const ordered = events
     .filter(({ change }) => versionOf(change))
     .sort((a, b) => compareVersions(versionOf(a.change) ?? '', versionOf(b.change) ?? '') ?? 0);
-  for (const item of [...events.filter(({ change }) => !versionOf(change)), ...newest]) {
+  const unplaced = events.filter(({ change }) => !versionOf(change));
+  // A delete with a uid can come to stand later than its time, so no other event may be placed by it.
+  const isByUid = ({ change }: JournaledChange): boolean => change.op === 'delete' && change.uid !== undefined;
+  for (const item of [...unplaced.filter((one) => !isByUid(one)), ...unplaced.filter(isByUid), ...newest]) {
     ordered.splice(ordered.findLastIndex((other) => follows(item.change, other.change)) + 1, 0, item);
   }
   return ordered;
