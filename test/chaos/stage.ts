@@ -153,7 +153,7 @@ export async function startStage(seed: number, overrides: Overrides) {
     await setPolicy(api, { namespace: OWNER, name: 'web' }, { latestRef: { name: 'example.com/web', tag: '1.0' } });
 
     const repositories = new Map([[repo.url, repo]]);
-    const flux: ApplierStage = { api, repositories, gates: new Map(), applies: [], errors: [] };
+    const flux: ApplierStage = { api, repositories, remotes: new Map(), gates: new Map(), applies: [], errors: [] };
     stops.push(startFlux(flux));
     await createKustomization(world, repo.url);
     // These objects are older than the rules, so their events are never sent.

@@ -4,10 +4,10 @@ import { collect, HOUR } from '#core/data';
 import { Remotes } from '#core/remotes';
 import { checkOrphans } from '../../functions/provision/orphans/check-orphans.ts';
 import { statusReply } from '../support/api-server.ts';
+import { installApplierTypes } from '../support/appliers/crds.ts';
 import { eventually, record, SERVERS, startInstallation, type TestInstallation } from '../support/installation.ts';
 import { lacks } from '../support/programs.ts';
 import { objectsOf } from '../support/provision/cd-tools.ts';
-import { installCdTypes } from '../support/provision/crds.ts';
 import { chart, startTeam } from '../support/provision/team.ts';
 
 const DRIVERS = ['ArgoCD', 'Flux'] as const;
@@ -39,7 +39,7 @@ describe.skipIf(lacks(...SERVERS))('applications', () => {
         orphanRemoval: { enabled: true, gracePeriod: '1s' },
       },
     });
-    await installCdTypes(world.api);
+    await installApplierTypes(world.api);
   });
 
   afterAll(async () => {

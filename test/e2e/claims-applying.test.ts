@@ -4,6 +4,7 @@ import { type Attributes, decodeItem } from '#core/state';
 import { applierLockSlot } from '../../functions/reconcile/claims/holding/applier-lock.ts';
 import { atMetadataLevel } from '../support/api-server.ts';
 import {
+  CLAIM_PROGRAMS,
   type Claimed,
   type ClaimsWorld,
   configMapFile,
@@ -13,11 +14,11 @@ import {
 import { pathOf } from '../support/appliers/crds.ts';
 import { startGitea } from '../support/gitea.ts';
 import { installImagePolicies, setPolicy } from '../support/image-policies.ts';
-import { configMap, deployment, eventually, PATIENCE, record, SERVERS, secret } from '../support/installation.ts';
+import { configMap, deployment, eventually, PATIENCE, record, secret } from '../support/installation.ts';
 import { lacks } from '../support/programs.ts';
 
 describe
-  .skipIf(lacks(...SERVERS, 'kustomize', 'gitea', 'ssh-keygen'))
+  .skipIf(lacks(...CLAIM_PROGRAMS, 'gitea', 'ssh-keygen'))
   .concurrent('applying through a claim', { timeout: 4 * PATIENCE }, () => {
     let world: ClaimsWorld;
     beforeAll(async () => {

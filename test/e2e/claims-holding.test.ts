@@ -1,13 +1,13 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { type ClaimsWorld, isHeld, startClaimsWorld } from '../support/appliers/claimed.ts';
+import { CLAIM_PROGRAMS, type ClaimsWorld, isHeld, startClaimsWorld } from '../support/appliers/claimed.ts';
 import { pathOf } from '../support/appliers/crds.ts';
-import { configMap, eventually, PATIENCE, record, SERVERS } from '../support/installation.ts';
+import { configMap, eventually, PATIENCE, record } from '../support/installation.ts';
 import { lacks } from '../support/programs.ts';
 
 const HOLD = 'backflow/hold';
 const annotate = (key: string, value: string | null) => ({ metadata: { annotations: { [key]: value } } });
 
-describe.skipIf(lacks(...SERVERS, 'kustomize')).concurrent('holding an applier', { timeout: 4 * PATIENCE }, () => {
+describe.skipIf(lacks(...CLAIM_PROGRAMS)).concurrent('holding an applier', { timeout: 4 * PATIENCE }, () => {
   let world: ClaimsWorld;
   beforeAll(async () => {
     world = await startClaimsWorld();

@@ -1,115 +1,96 @@
-import { clientOf, objectPath, type Resource, runController, type Stage } from './controller.ts';
+import { argoStatus } from '../provision/cd-tools.ts';
+import { destinationOf } from './argocd-sync.ts';
+import { clientOf, type Resource, runController, type Stage } from './controller.ts';
 import { pathOf } from './crds.ts';
-import { render } from './render.ts';
 
 export const ARGO_USER = 'system:serviceaccount:argocd:argocd-application-controller';
-const TRACKING_ID = 'argocd.argoproj.io/tracking-id';
+const OWN_CLUSTER = 'https://kubernetes.default.svc';
+
+const isAutomated = ({ spec }: Resource) => !!spec.syncPolicy?.automated && spec.syncPolicy.automated.enabled !== false;
 
 /**
  * Stands in for Argo CD's application controller. An automated application syncs when its spec changes or it gets the
- * refresh annotation. There is no self-healing, and there are no hooks, waves or retries.
+ * refresh annotation, and heals itself every second. A deny window counts as always open. There are no retries.
  */
 export function startArgoCD(stage: Stage) {
   const call = clientOf(stage.api, ARGO_USER, 'argocd-application-controller');
   const patch = ({ metadata }: Resource, change: object) =>
     call('PATCH', pathOf('Application', metadata.namespace, metadata.name), change);
 
-  function repositoryOf({ spec }: Resource) {
-    const repository = stage.repositories.get(spec.source.repoURL);
-    if (!repository) throw new Error(`no repository ${spec.source.repoURL}`);
-    return repository;
+  function tipOf({ spec }: Resource) {
+    const { repoURL, targetRevision = 'HEAD' } = spec.source;
+    return stage.repositories.get(repoURL)?.tip(targetRevision === 'HEAD' ? 'main' : targetRevision);
   }
 
-  function tipOf(application: Resource) {
-    const { targetRevision = 'HEAD' } = application.spec.source;
-    return stage.repositories
-      .get(application.spec.source.repoURL)
-      ?.tip(targetRevision === 'HEAD' ? 'main' : targetRevision);
+  async function isFrozen({ spec }: Resource, operation: Resource) {
+    const { syncWindows = [] } = (await call('GET', pathOf('AppProject', 'argocd', spec.project))).spec;
+    return syncWindows.some(({ manualSync }: Resource) => operation.initiatedBy?.automated || !manualSync);
   }
 
-  /** Prune and options come from the operation, and nothing here refuses an empty folder. */
-  async function sync(application: Resource, commit: string) {
-    const { metadata, spec, operation, status } = application;
-    const { path, directory, kustomize } = spec.source;
-    const objects = await render(repositoryOf(application), commit, path, !!directory?.recurse, {
-      patches: kustomize?.patches,
-    });
-    for (const object of objects) {
-      object.metadata.namespace ??= spec.destination.namespace;
-      const { namespace, name, annotations } = object.metadata;
-      const group = object.apiVersion.split('/').at(-2) ?? '';
-      object.metadata.annotations = {
-        ...annotations,
-        [TRACKING_ID]: `${metadata.name}:${group}/${object.kind}:${namespace}/${name}`,
-      };
-    }
-    await stage.gates.get(metadata.namespace)?.();
-    stage.applies.push({ namespace: metadata.namespace, name: metadata.name, commit });
-    const serverSide = operation.sync.syncOptions?.includes('ServerSideApply=true');
-    const flags = ['--field-manager=argocd-controller', ...(serverSide ? ['--server-side', '--force-conflicts'] : [])];
-    const stdin = JSON.stringify({ apiVersion: 'v1', kind: 'List', items: objects });
-    if (objects.length > 0)
-      await stage.api.kubectl(ARGO_USER, ['apply', '--validate=false', ...flags, '-f', '-'], { stdin });
-
-    const resources = objects.map(({ apiVersion: version, kind, metadata: { namespace, name } }) => ({
-      version,
-      kind,
-      namespace,
-      name,
-    }));
-    const pathTo = ({ version, kind, ...rest }: Resource) => objectPath({ apiVersion: version, kind, metadata: rest });
-    for (const earlier of status?.resources ?? []) {
-      const stale = resources.some((resource) => pathTo(resource) === pathTo(earlier))
-        ? undefined
-        : await call('GET', pathTo(earlier));
-      if (!stale?.metadata.annotations?.[TRACKING_ID]?.startsWith(`${metadata.name}:`)) continue;
-      if (operation.sync.prune) await call('DELETE', pathTo(earlier));
-      else resources.push(earlier);
-    }
-    return resources;
-  }
-
+  /** Its state is written as a merge patch and read back, so it inherits from one that was not cleared. */
   async function operate(application: Resource) {
-    const { operation, metadata } = application;
-    const state = { operation, phase: 'Running', startedAt: new Date().toISOString() };
-    const setState = (value: object, ...more: object[]) =>
-      call(
-        'PATCH',
-        pathOf('Application', metadata.namespace, metadata.name),
-        [{ op: 'add', path: '/status/operationState', value }, ...more],
-        'json-patch+json',
-      );
-    if (!application.status) await patch(application, { status: {} });
-    await setState(state);
+    const { namespace, name } = application.metadata;
+    const start = { operation: application.operation, phase: 'Running', startedAt: new Date().toISOString() };
+    const { operation } = (await patch(application, { status: { operationState: start } })).status.operationState;
+    if (await isFrozen(application, operation))
+      return patch(application, { status: { operationState: { message: 'Sync operation blocked by sync window' } } });
     const revision = operation.sync.revision || (await tipOf(application));
-    const clear = { op: 'add', path: '/operation', value: null };
-    const outcome = await sync(application, revision).catch((error: Error) => error);
-    if (outcome instanceof Error) await setState({ ...state, phase: 'Failed', message: outcome.message }, clear);
-    else
-      await setState({ ...state, phase: 'Succeeded', syncResult: { revision } }, clear, {
-        op: 'add',
-        path: '/status/resources',
-        value: outcome,
-      });
+    const resources = await destinationOf(stage, application, ARGO_USER)
+      .sync(revision, operation, async () => {
+        await stage.gates.get(namespace)?.();
+        stage.applies.push({ namespace, name, commit: revision });
+      })
+      .catch((error: Error) => error);
+    await patch(application, { status: { sync: null } });
+    const status =
+      resources instanceof Error
+        ? { operationState: { phase: 'Failed', message: resources.message } }
+        : {
+            ...argoStatus(application.spec, 'healthy'),
+            resources,
+            operationState: { phase: 'Succeeded', message: 'successfully synced', syncResult: { revision } },
+          };
+    return patch(application, { operation: null, status });
+  }
+
+  async function syncByItself(application: Resource) {
+    const { spec, metadata, status } = application;
+    const { automated, syncOptions } = spec.syncPolicy;
+    const revision = await tipOf(application);
+    if (!revision) return;
+    const isAttempted =
+      revision === status?.operationState?.operation.sync.revision &&
+      JSON.stringify(status.sync?.comparedTo?.source ?? spec.source) === JSON.stringify(spec.source);
+    if (isAttempted && !automated.selfHeal) return;
+    const resources = isAttempted ? await destinationOf(stage, application, ARGO_USER).outOfSync(revision) : undefined;
+    if (resources?.length === 0) return;
+    const sync = { revision, prune: !!automated.prune, syncOptions, resources };
+    await patch(application, {
+      metadata: { resourceVersion: metadata.resourceVersion },
+      operation: { initiatedBy: { automated: true }, sync },
+      status: { operationState: null },
+    });
   }
 
   async function reconcile(application: Resource) {
-    const { spec, metadata, operation, status } = application;
-    if (operation) return operate(application);
-    const { automated, syncOptions } = spec.syncPolicy ?? {};
-    if (!automated || automated.enabled === false) return;
-    const revision = await tipOf(application);
-    if (!revision || revision === status?.operationState?.operation.sync.revision) return;
-    await patch(application, {
-      metadata: { resourceVersion: metadata.resourceVersion },
-      operation: { initiatedBy: { automated: true }, sync: { revision, prune: !!automated.prune, syncOptions } },
-    });
+    const { metadata, spec, operation } = application;
+    const settings = await call('GET', '/api/v1/namespaces/argocd/configmaps/argocd-cm');
+    if (spec.destination.server === OWN_CLUSTER && settings.data?.['cluster.inClusterEnabled'] === 'false') {
+      const message = `error getting cluster by server "${OWN_CLUSTER}": cluster "${OWN_CLUSTER}" is disabled`;
+      await patch(application, { status: { conditions: [{ type: 'InvalidSpecError', message }] } });
+    } else if (metadata.deletionTimestamp) {
+      await destinationOf(stage, application, ARGO_USER).prune([], true);
+      await patch(application, { metadata: { finalizers: null } });
+    } else if (operation) await operate(application);
+    else if (isAutomated(application)) await syncByItself(application);
   }
 
-  const trigger = ({ spec, operation, metadata }: Resource) => [
-    spec,
-    operation,
-    metadata.annotations?.['argocd.argoproj.io/refresh'],
+  const trigger = (application: Resource) => [
+    application.spec,
+    application.operation,
+    application.metadata.deletionTimestamp,
+    application.metadata.annotations?.['argocd.argoproj.io/refresh'],
+    isAutomated(application) && application.spec.syncPolicy.automated.selfHeal && Math.floor(Date.now() / 1000),
   ];
   return runController(stage, 'Application', trigger, reconcile);
 }

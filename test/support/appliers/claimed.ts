@@ -1,13 +1,20 @@
+import { execFile } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
 import { expect } from 'vitest';
 import { stringify } from 'yaml';
 import type { JsonObject } from '#core/data';
+import type { TestApiServer } from '../api-server.ts';
 import type { BareRepository } from '../git-repository.ts';
-import { configMap, eventually, type MirrorOptions, record, startInstallation } from '../installation.ts';
+import { configMap, eventually, type MirrorOptions, record, SERVERS, startInstallation } from '../installation.ts';
 import { ARGO_USER, startArgoCD } from './argocd.ts';
 import { clientOf, type Resource, type Stage } from './controller.ts';
 import { type ApplierKind, apiVersionOf, installApplierTypes, pathOf } from './crds.ts';
 import { FLUX_USER, startFlux } from './flux.ts';
+import { HELM_USER, startHelmController } from './helm-controller.ts';
+import { REAL_CONTROLLERS, startRealControllers } from './real-controllers.ts';
 
 export const DRIVERS = {
   Flux: { claim: 'FluxClaim', applier: 'Kustomization', ref: 'kustomizationRef' },
@@ -21,6 +28,12 @@ export interface ClaimedOptions extends MirrorOptions {
   claim?: object;
   /** Runs once the applier exists, before the claim does. */
   beforeClaim?: () => unknown;
+  /** Creates the applier, in place of a request that creates it directly. */
+  createApplier?: (manifest: Resource, repository: BareRepository) => Promise<unknown>;
+  /** The cluster that is mirrored and applied to, if it is not the applier's. */
+  spoke?: TestApiServer;
+  /** Merged into the spec of Flux's `GitRepository`. */
+  source?: object;
   /** In place of the repository on the installation's own Git server. */
   repository?: { url: string; bare: BareRepository };
 }
@@ -30,26 +43,58 @@ export function configMapFile(namespace: string, name: string, data: Record<stri
   return { [`live/${namespace}/configmaps/${name}.yaml`]: stringify(configMap(name, data, { namespace })) };
 }
 
-/** An installation whose cluster also has the stand-ins for Flux and Argo CD. */
+export function manifestOf(kind: ApplierKind, namespace: string, name: string, spec: object) {
+  return { apiVersion: apiVersionOf(kind), kind, metadata: { namespace, name }, spec };
+}
+
+/** What `startClaimsWorld` needs on `PATH`. */
+export const CLAIM_PROGRAMS = [
+  ...SERVERS,
+  'kustomize',
+  'helm',
+  'flux',
+  'sops',
+  ...(REAL_CONTROLLERS ? ['redis-server'] : []),
+];
+/** An identity that an applier may sign in as, and that nothing shows to be one. */
+export const ROLE_USER = 'arn:aws:sts::123456789012:assumed-role/deployer/session';
+
+const EVERYWHERE = { sourceRepos: ['*'], sourceNamespaces: ['*'], destinations: [{ server: '*', namespace: '*' }] };
+
+/** An installation whose cluster also has Flux and Argo CD: the stand-ins, or the real ones. */
 export async function startClaimsWorld() {
-  const world = await startInstallation({ users: [FLUX_USER, ARGO_USER], schedule: false });
+  const world = await startInstallation({ users: [FLUX_USER, HELM_USER, ARGO_USER, ROLE_USER], schedule: false });
   const { api } = world;
-  await installApplierTypes(api);
-  const stage: Stage = { api, repositories: new Map(), gates: new Map(), applies: [], errors: [] };
-  const stops: (() => Promise<unknown>)[] = [startFlux(stage), startArgoCD(stage)];
+  await installApplierTypes(api, REAL_CONTROLLERS && join(REAL_CONTROLLERS, 'crds'));
+  const stage: Stage = { api, repositories: new Map(), remotes: new Map(), gates: new Map(), applies: [], errors: [] };
   const call = clientOf(api, 'admin', 'test-client');
 
-  function create(kind: ApplierKind, namespace: string, name: string, spec: object, metadata = {}) {
-    return call('POST', pathOf(kind, namespace), {
-      apiVersion: apiVersionOf(kind),
-      kind,
-      metadata: { name, ...metadata },
-      spec,
-    });
+  const create = (kind: ApplierKind, namespace: string, name: string, spec: object) =>
+    call('POST', pathOf(kind, namespace), manifestOf(kind, namespace, name, spec));
+  const createProject = (name: string) =>
+    create('AppProject', 'argocd', name, { ...EVERYWHERE, clusterResourceWhitelist: [{ group: '*', kind: '*' }] });
+  const createSecret = (namespace: string, name: string, stringData: object, labels = {}) =>
+    call('POST', `/api/v1/namespaces/${namespace}/secrets`, { metadata: { name, labels }, stringData });
+
+  const labels = { 'app.kubernetes.io/part-of': 'argocd' };
+  await call('POST', '/api/v1/namespaces', { metadata: { name: 'argocd' } });
+  await call('POST', '/api/v1/namespaces/argocd/configmaps', { metadata: { name: 'argocd-cm', labels } });
+  await createSecret('argocd', 'argocd-secret', { 'server.secretkey': 'test' }, labels);
+  await createProject('default');
+  const stops: (() => Promise<unknown>)[] = REAL_CONTROLLERS
+    ? [await startRealControllers(stage, REAL_CONTROLLERS)]
+    : [startFlux(stage), startHelmController(stage), startArgoCD(stage)];
+
+  /** Registers a cluster with Argo CD, which signs in to it as `user`. */
+  async function addArgoCluster(name: string, remote: TestApiServer, user: string) {
+    const config = JSON.stringify({ bearerToken: remote.token(user), tlsClientConfig: { caData: btoa(remote.ca) } });
+    stage.remotes.set(remote.url, { api: remote, user });
+    const kind = { 'argocd.argoproj.io/secret-type': 'cluster' };
+    await createSecret('argocd', name, { name, server: remote.url, config }, kind);
   }
 
   /** Delivers a namespace's audit events as they come, through `edit`. While `paused`, they are late. */
-  function pump(namespace: string) {
+  function pump(namespace: string, api: TestApiServer) {
     const audit = {
       paused: false,
       edit: (event: JsonObject): JsonObject | undefined => event,
@@ -83,28 +128,39 @@ export async function startClaimsWorld() {
   /** A mirror whose folder an applier in the same namespace applies, and a claim on that applier. */
   async function claimed(driver: DriverName, namespace: string, options: ClaimedOptions = {}) {
     const names = DRIVERS[driver];
+    const { spoke = api } = options;
     const mirror = await world.mirror(namespace, {
+      kubeconfig: spoke.kubeconfig('backflow'),
       rules: [{ resources: ['configmaps'] }],
       files: configMapFile(namespace, 'settings', { colour: 'red', size: 'small' }),
       ...options,
       target: { applierClaimRef: { kind: names.claim, name: 'claim' }, ...options.target },
       wait: false,
     });
-    const audit = pump(namespace);
+    const audit = pump(namespace, spoke);
     const { url, bare } = options.repository ?? { url: mirror.repo.url, bare: mirror.repo };
     stage.repositories.set(url, bare);
     if (driver === 'Flux')
-      await create('GitRepository', namespace, 'repo', { url, interval: '1h', ref: { branch: 'main' } });
+      await create('GitRepository', namespace, 'repo', {
+        url,
+        interval: '1h',
+        ref: { branch: 'main' },
+        ...options.source,
+      });
     const spec = {
       Flux: { sourceRef: { kind: 'GitRepository', name: 'repo' }, path: './live', prune: true, interval: '1h' },
       ArgoCD: {
         project: 'default',
         source: { repoURL: url, path: 'live', targetRevision: 'main', directory: { recurse: true } },
-        destination: { server: 'https://kubernetes.default.svc', namespace },
+        destination: { server: options.spoke?.url ?? 'https://kubernetes.default.svc', namespace },
         syncPolicy: { automated: { prune: true } },
       },
     }[driver];
-    const original = await create(names.applier, namespace, 'app', { ...spec, ...options.applier });
+    const applierPath = pathOf(names.applier, namespace, 'app');
+    const applier = () => call('GET', applierPath);
+    const manifest = manifestOf(names.applier, namespace, 'app', { ...spec, ...options.applier });
+    await (options.createApplier?.(manifest, bare) ?? call('POST', pathOf(names.applier, namespace), manifest));
+    const original = await eventually(async () => (await applier()) ?? Promise.reject(new Error('no applier yet')));
     await options.beforeClaim?.();
     const claimSpec = {
       kubeProviderRef: { name: 'prod' },
@@ -116,9 +172,8 @@ export async function startClaimsWorld() {
     await createClaim();
 
     const claim = world.handle(names.claim, namespace, 'claim');
-    const applierPath = pathOf(names.applier, namespace, 'app');
-    const applier = () => call('GET', applierPath);
-    const live = (name: string) => call('GET', `/api/v1/namespaces/${namespace}/configmaps/${name}`);
+    const live = (name: string) =>
+      clientOf(spoke, 'admin', 'test-client')('GET', `/api/v1/namespaces/${namespace}/configmaps/${name}`);
     /** Waits until the claim's operation matches, and gives it. */
     const operation = (expected: object) =>
       eventually(async () => {
@@ -126,6 +181,22 @@ export async function startClaimsWorld() {
         expect(status.operation, JSON.stringify(status)).toMatchObject(expected);
         return status.operation;
       }, 200);
+    const applies = () => stage.applies.filter((apply) => apply.namespace === namespace && apply.name === 'app');
+    /** Waits until every event so far is published. */
+    async function delivered() {
+      const { length } = await spoke.flushAudit();
+      await eventually(() => expect(audit.next).toBeGreaterThanOrEqual(length));
+      await mirror.drained();
+    }
+    /** Waits until every event so far is published and a look by the claim finds nothing to do. */
+    const settled = () =>
+      eventually(async () => {
+        const { id } = await operation({ phase: 'Succeeded' });
+        await delivered();
+        const status = await claim.reconcile();
+        expect(status.operation, JSON.stringify(status)).toMatchObject({ id, phase: 'Succeeded' });
+        return status.operation;
+      }, 1000);
     return {
       ...mirror,
       audit,
@@ -136,7 +207,7 @@ export async function startClaimsWorld() {
       applier,
       live,
       operation,
-      applies: () => stage.applies.filter((apply) => apply.namespace === namespace && apply.name === 'app'),
+      applies,
       /** Waits until the ConfigMap has exactly this data in the cluster. */
       liveData: (name: string, data: object | undefined) =>
         eventually(async () => expect((await live(name))?.data).toEqual(data), 200),
@@ -153,21 +224,20 @@ export async function startClaimsWorld() {
         eventually(async () => {
           const now = await applier();
           expect(now.spec).toEqual(spec);
-          expect(Object.entries(now.metadata.annotations ?? {}).filter(([key]) => key !== 'backflow/release')).toEqual(
-            [],
-          );
+          const keys = Object.keys(now.metadata.annotations ?? {});
+          expect(keys.filter((key) => key !== 'backflow/release' && !original.metadata.annotations?.[key])).toEqual([]);
         }, 200),
-      /** Waits until every event so far is published and a look by the claim finds nothing to do. */
-      async settled() {
-        const { length } = await api.flushAudit();
-        await eventually(() => expect(audit.next).toBeGreaterThanOrEqual(length));
-        await mirror.drained();
-        await operation({ phase: 'Succeeded' });
-        return eventually(async () => {
-          const status = await claim.reconcile();
-          expect(status.operation, JSON.stringify(status)).toMatchObject({ phase: 'Succeeded' });
-          return status.operation;
-        }, 1000);
+      delivered,
+      settled,
+      /** Expects no commit and no apply for ten intervals of the claim, and an inventory. */
+      async staysQuiet() {
+        await claim.edit({ interval: '1s' });
+        const activity = async () => [(await settled()).id, await bare.tip(), applies().length];
+        const before = await activity();
+        await sleep(10_000);
+        await mirror.target.reconcile();
+        expect(await activity()).toEqual(before);
+        await claim.edit({ interval: '1h' });
       },
     };
   }
@@ -177,6 +247,9 @@ export async function startClaimsWorld() {
     stage,
     call,
     create,
+    createProject,
+    createSecret,
+    addArgoCluster,
     claimed,
     async stop() {
       await Promise.all(stops.map((stop) => stop()));
@@ -193,4 +266,12 @@ export function isHeld(applier: Resource) {
   return applier.kind === 'Kustomization'
     ? applier.spec.suspend === true
     : applier.spec.syncPolicy.automated.enabled === false;
+}
+
+/** Runs the guide's commands for an emergency release. */
+export async function releaseAsDocumented(api: TestApiServer, applier: string) {
+  const guide = readFileSync('docs/guides/both-directions.md', 'utf8');
+  const [, commands] = /```sh\napplier=.*\n([^`]*)```/.exec(guide) ?? [];
+  const env = { PATH: process.env.PATH, HOME: api.dir, KUBECONFIG: api.kubeconfigFile('alice'), applier };
+  await promisify(execFile)('sh', ['-ec', commands], { env });
 }

@@ -11,6 +11,8 @@ export interface Stage {
   api: TestApiServer;
   /** By URL. A stand-in reads a repository's folder on this machine, where a real controller would fetch. */
   repositories: Map<string, BareRepository>;
+  /** Other clusters or identities, by an application's `server` or the name of a `kubeConfig` Secret. */
+  remotes: Map<string, { api: TestApiServer; user: string }>;
   /** By namespace, awaited once an applier has read its commit and before it writes. */
   gates: Map<string, () => unknown>;
   /** Every apply so far. */
@@ -20,9 +22,9 @@ export interface Stage {
 }
 
 /** Calls the API as a user, and throws on any failure but a missing object. */
-export function clientOf(api: TestApiServer, user: string, manager: string) {
+export function clientOf(api: TestApiServer, user: string, manager: string, more = {}) {
   return async (method: string, path: string, body?: unknown, type?: string): Promise<Resource> => {
-    const headers = { 'user-agent': manager, ...(type && { 'content-type': `application/${type}` }) };
+    const headers = { 'user-agent': manager, ...more, ...(type && { 'content-type': `application/${type}` }) };
     const reply = await api.request(user, method, path, body, headers);
     if (reply.status === 404 && (method !== 'PATCH' || type !== 'apply-patch+yaml')) return undefined;
     if (reply.status >= 300) throw Object.assign(new Error(String(reply.body.message)), { status: reply.status });
@@ -74,8 +76,8 @@ export function runController(
   };
 }
 
-/** The path of a built-in object whose plural is its kind with an `s`. */
+/** The path of an object whose kind has a regular plural. */
 export function objectPath({ apiVersion, kind, metadata }: Resource) {
   const scope = metadata.namespace ? `/namespaces/${metadata.namespace}` : '';
-  return `${apiVersion === 'v1' ? '/api' : '/apis'}/${apiVersion}${scope}/${kind.toLowerCase()}s/${metadata.name}`;
+  return `${apiVersion === 'v1' ? '/api' : '/apis'}/${apiVersion}${scope}/${kind.toLowerCase().replace(/y$/, 'ie')}s/${metadata.name}`;
 }

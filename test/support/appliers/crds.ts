@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, vi } from 'vitest';
 import { parse } from 'yaml';
@@ -10,6 +10,7 @@ const open = (properties = {}, required?: string[]) => ({
   required,
   'x-kubernetes-preserve-unknown-fields': true,
 });
+const byDefault = (value: string) => ({ type: 'string', default: value });
 const flag = { type: 'boolean' };
 const automated = { type: 'object', properties: { enabled: flag, prune: flag, selfHeal: flag, allowEmpty: flag } };
 
@@ -37,6 +38,20 @@ const TYPES = {
     file: 'argocd-application.yaml',
     spec: open({ syncPolicy: open({ automated }), destination: open() }, ['destination']),
   },
+  AppProject: { api: 'argoproj.io/v1alpha1', plural: 'appprojects', file: undefined, spec: open() },
+  // These two keep a default each, since a server's defaults must not look like drift.
+  HelmRelease: {
+    api: 'helm.toolkit.fluxcd.io/v2',
+    plural: 'helmreleases',
+    file: 'flux-helmrelease.yaml',
+    spec: open({ chart: open({ spec: open({ reconcileStrategy: byDefault('ChartVersion') }) }) }),
+  },
+  HelmRepository: {
+    api: 'source.toolkit.fluxcd.io/v1',
+    plural: 'helmrepositories',
+    file: 'flux-helmrepository.yaml',
+    spec: open({ provider: byDefault('generic') }),
+  },
   ApplicationSet: { api: 'argoproj.io/v1alpha1', plural: 'applicationsets', file: undefined, spec: open() },
 };
 export type ApplierKind = keyof typeof TYPES;
@@ -63,14 +78,19 @@ function definitionOf(kind: ApplierKind) {
   };
 }
 
-export async function installApplierTypes(api: TestApiServer) {
-  const install = async (kind: ApplierKind) => {
+/** `folder` has the real controllers' definitions. Without it, `BACKFLOW_TEST_CRDS` or small ones are used. */
+export async function installApplierTypes(api: TestApiServer, folder?: string) {
+  const kinds = Object.keys(TYPES) as ApplierKind[];
+  const definitions = folder
+    ? readdirSync(folder).map((file) => parse(readFileSync(join(folder, file), 'utf8')))
+    : kinds.map(definitionOf);
+  for (const definition of definitions) {
     const path = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
-    const reply = await api.request('admin', 'POST', path, definitionOf(kind));
+    const reply = await api.request('admin', 'POST', path, definition);
     expect(reply.status, reply.text).toBe(201);
+  }
+  for (const kind of kinds)
     await vi.waitUntil(async () => (await api.request('admin', 'GET', pathOf(kind))).status === 200, {
       timeout: 60_000,
     });
-  };
-  await Promise.all((Object.keys(TYPES) as ApplierKind[]).map(install));
 }

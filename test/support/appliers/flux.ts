@@ -1,16 +1,19 @@
 import { createHash } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { clientOf, objectPath, type Resource, runController, type Stage } from './controller.ts';
 import { pathOf } from './crds.ts';
-import { render } from './render.ts';
+import { buildKustomization, OWNER } from './flux-build.ts';
 
 export const FLUX_USER = 'system:serviceaccount:flux-system:kustomize-controller';
 const MANAGER = 'kustomize-controller';
-const OWNER = 'kustomize.toolkit.fluxcd.io';
 
 const tokenOf = (object: Resource) => object.metadata.annotations?.['reconcile.fluxcd.io/requestedAt'];
 const sourceOf = ({ spec, metadata }: Resource) =>
   pathOf('GitRepository', spec.sourceRef.namespace ?? metadata.namespace, spec.sourceRef.name);
+
+const secondsOf = (duration = '') => Number(/^(\d+)s$/.exec(duration)?.[1] ?? Number.POSITIVE_INFINITY);
+type Call = ReturnType<typeof clientOf>;
 
 function readyAs(status: string, reason: string, message: string) {
   return { conditions: [{ type: 'Ready', status, reason, message, lastTransitionTime: new Date().toISOString() }] };
@@ -21,8 +24,8 @@ function union(a: Resource = {}, b: Resource = {}): Resource {
 }
 
 /**
- * Stands in for source-controller and kustomize-controller. It has no intervals, so it acts on a new generation, a new
- * token or a new revision, and it has no health checks and no decryption.
+ * Stands in for source-controller and kustomize-controller. It acts on a new generation, token or revision, and at an
+ * interval that is given in seconds. Its health checks know only Deployments.
  */
 export function startFlux(stage: Stage) {
   const call = clientOf(stage.api, FLUX_USER, MANAGER);
@@ -32,7 +35,7 @@ export function startFlux(stage: Stage) {
 
   async function fetchSource(source: Resource) {
     const { url, ref, suspend } = source.spec;
-    const handled = { lastHandledReconcileAt: tokenOf(source) };
+    const handled = { lastHandledReconcileAt: tokenOf(source), observedGeneration: source.metadata.generation };
     if (suspend) return void (await report('GitRepository', source, handled));
     const branch = ref?.branch ?? 'master';
     const commit = await stage.repositories.get(url)?.tip(branch);
@@ -57,7 +60,7 @@ export function startFlux(stage: Stage) {
   }
 
   /** Flux takes over what kubectl wrote, so that its next apply removes what Git lacks. */
-  async function takeOver(path: string, live: Resource) {
+  async function takeOver(call: Call, path: string, live: Resource) {
     const entries: Resource[] = live.metadata.managedFields ?? [];
     const isTaken = (entry: Resource) =>
       !entry.subresource && (entry.manager.startsWith('kubectl') || entry.manager === MANAGER);
@@ -72,29 +75,39 @@ export function startFlux(stage: Stage) {
     return true;
   }
 
-  async function applyObject(object: Resource) {
+  function clientFor({ spec, metadata }: Resource) {
+    const remote = stage.remotes.get(spec.kubeConfig?.secretRef.name);
+    if (remote) return clientOf(remote.api, remote.user, 'flux');
+    const account = `system:serviceaccount:${metadata.namespace}:${spec.serviceAccountName}`;
+    return spec.serviceAccountName ? clientOf(stage.api, FLUX_USER, MANAGER, { 'impersonate-user': account }) : call;
+  }
+
+  async function applyObject(call: Call, object: Resource, force: boolean) {
     const path = objectPath(object);
     const send = (query = '') =>
       call('PATCH', `${path}?fieldManager=${MANAGER}&force=true${query}`, object, 'apply-patch+yaml');
-    const [live, wanted] = [await call('GET', path), await send('&dryRun=All')];
+    const live = await call('GET', path);
+    const wanted = await send('&dryRun=All').catch(async (error) => {
+      if (!force || !error.message.includes('immutable')) throw error;
+      await call('DELETE', path);
+    });
     const content = ({ metadata, status: _status, ...rest }: Resource) => [metadata.labels, metadata.annotations, rest];
-    if (!live || (await takeOver(path, live)) || !isDeepStrictEqual(content(live), content(wanted))) await send();
+    if (!live || !wanted || (await takeOver(call, path, live)) || !isDeepStrictEqual(content(live), content(wanted)))
+      await send();
   }
 
-  async function build({ spec, metadata }: Resource, url: string, commit: string) {
-    const repository = stage.repositories.get(url);
-    if (!repository) throw new Error(`no repository ${url}`);
-    const built = await render(repository, commit, spec.path ?? '.', true, {
-      patches: spec.patches,
-      images: spec.images,
-    });
-    const substitute = (text: string, name: string) => spec.postBuild?.substitute?.[name] ?? text;
-    return built.map((plain) => {
-      const object = JSON.parse(JSON.stringify(plain).replace(/\$\{(\w+)\}/g, substitute));
-      const owner = { [`${OWNER}/name`]: metadata.name, [`${OWNER}/namespace`]: metadata.namespace };
-      object.metadata.labels = { ...object.metadata.labels, ...spec.commonMetadata?.labels, ...owner };
-      return object;
-    });
+  async function becomesHealthy({ spec }: Resource, objects: Resource[]) {
+    const isChecked = ({ kind, metadata }: Resource) =>
+      kind === 'Deployment' && (spec.wait || spec.healthChecks?.some(({ name }: Resource) => name === metadata.name));
+    const deadline = Date.now() + secondsOf(spec.timeout) * 1000;
+    for (const object of objects.filter(isChecked)) {
+      for (; ; await sleep(200)) {
+        const { metadata, status } = await call('GET', objectPath(object));
+        if (status.observedGeneration === metadata.generation && status.availableReplicas) break;
+        if (Date.now() > deadline) return false;
+      }
+    }
+    return true;
   }
 
   async function unmetDependency(kustomization: Resource, revision: string) {
@@ -102,7 +115,9 @@ export function startFlux(stage: Stage) {
       const other = await call('GET', pathOf('Kustomization', namespace, name));
       const behind =
         other && sourceOf(other) === sourceOf(kustomization) && other.status?.lastAppliedRevision !== revision;
-      if (behind || other?.status?.conditions?.[0]?.status !== 'True') return `dependency '${name}' is not up to date`;
+      const { conditions, observedGeneration } = other?.status ?? {};
+      if (behind || conditions?.[0]?.status !== 'True' || observedGeneration !== other.metadata.generation)
+        return `dependency '${namespace}/${name}' is not ready`;
     }
     return undefined;
   }
@@ -120,15 +135,19 @@ export function startFlux(stage: Stage) {
     });
     const commit = revision.split(':')[1];
     try {
-      const objects = await build(kustomization, source.spec.url, commit);
+      const read = (path: string) => call('GET', `/api/v1/namespaces/${metadata.namespace}/${path}`);
+      const objects = await buildKustomization(kustomization, stage.repositories.get(source.spec.url), commit, read);
+      const client = clientFor(kustomization);
       await stage.gates.get(metadata.namespace)?.();
       stage.applies.push({ namespace: metadata.namespace, name: metadata.name, commit });
-      for (const object of objects) await applyObject(object);
+      for (const object of objects) await applyObject(client, object, spec.force);
       const entries = objects.map((object) => ({ id: objectPath(object), v: 'v1' }));
       for (const { id } of spec.prune ? (status?.inventory?.entries ?? []) : []) {
-        const stale = !entries.some((entry) => entry.id === id) && (await call('GET', id));
-        if (stale && stale.metadata.labels?.[`${OWNER}/name`] === metadata.name) await call('DELETE', id);
+        const stale = !entries.some((entry) => entry.id === id) && (await client('GET', id));
+        if (stale && stale.metadata.labels?.[`${OWNER}/name`] === metadata.name) await client('DELETE', id);
       }
+      if (!(await becomesHealthy(kustomization, objects)))
+        return { inventory: { entries }, ...readyAs('False', 'HealthCheckFailed', 'health check failed') };
       return {
         inventory: { entries },
         lastAppliedRevision: revision,
@@ -139,7 +158,11 @@ export function startFlux(stage: Stage) {
     }
   }
 
-  const trigger = (object: Resource) => [object.metadata.generation, tokenOf(object)];
+  const trigger = (object: Resource) => [
+    object.metadata.generation,
+    tokenOf(object),
+    Math.floor(Date.now() / 1000 / secondsOf(object.spec.interval)),
+  ];
   const stops = [
     runController(stage, 'GitRepository', trigger, fetchSource),
     runController(
@@ -154,7 +177,9 @@ export function startFlux(stage: Stage) {
       // The token is handled at the end, and by a suspended one too.
       async (object) => {
         const outcome = object.spec.suspend ? {} : await apply(object);
-        await report('Kustomization', object, { ...outcome, lastHandledReconcileAt: tokenOf(object) });
+        const isReady = { ...object.status, ...outcome }.conditions?.[0]?.status === 'True';
+        const observed = isReady ? { observedGeneration: object.metadata.generation } : {};
+        await report('Kustomization', object, { ...outcome, ...observed, lastHandledReconcileAt: tokenOf(object) });
       },
     ),
   ];

@@ -16,6 +16,19 @@ function documentsOf(text = ''): Resource[] {
     .filter(Boolean);
 }
 
+async function inCheckout(repository: BareRepository, commit: string, use: (root: string) => Promise<Resource[]>) {
+  const root = await mkdtemp(join(tmpdir(), 'backflow-render-'));
+  try {
+    for (const file of await repository.files(commit)) {
+      await mkdir(dirname(join(root, file)), { recursive: true });
+      await writeFile(join(root, file), (await repository.read(file, commit)) ?? '');
+    }
+    return await use(root);
+  } finally {
+    await rm(root, { recursive: true, force: true });
+  }
+}
+
 /** The objects of a folder at a commit. A kustomization, or `overrides` to one, is built by the real `kustomize`. */
 export async function render(
   repository: BareRepository,
@@ -35,17 +48,20 @@ export async function render(
       documentsOf(text),
     );
   }
-  const root = await mkdtemp(join(tmpdir(), 'backflow-render-'));
-  try {
-    for (const file of all) {
-      await mkdir(dirname(join(root, file)), { recursive: true });
-      await writeFile(join(root, file), (await repository.read(file, commit)) ?? '');
-    }
+  return inCheckout(repository, commit, async (root) => {
     const own = join(folder, 'kustomization.yaml');
     const [kustomization] = kustomized ? documentsOf(await repository.read(own, commit)) : [{ resources: manifests }];
     await writeFile(join(root, own), JSON.stringify({ ...kustomization, ...overrides }));
     return documentsOf((await promisify(execFile)('kustomize', ['build', join(root, folder)])).stdout);
-  } finally {
-    await rm(root, { recursive: true, force: true });
-  }
+  });
+}
+
+/** The objects of the chart in a folder, by the real `helm template`. */
+export function renderChart(repository, revision: string, path: string, { name, namespace }, values = {}) {
+  return inCheckout(repository, revision, async (root) => {
+    await writeFile(join(root, 'values.json'), JSON.stringify(values));
+    const args = ['template', name, join(root, path), '-n', namespace, '-f', join(root, 'values.json')];
+    const objects = documentsOf((await promisify(execFile)('helm', args)).stdout);
+    return objects.map((object) => ({ ...object, metadata: { namespace, ...object.metadata } }));
+  });
 }

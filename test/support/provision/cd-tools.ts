@@ -1,15 +1,14 @@
 import { expect } from 'vitest';
 import type { TestApiServer } from '../api-server.ts';
-import { CD_APIS, type CdKind } from './crds.ts';
+import { type ApplierKind, apiVersionOf, pathOf } from '../appliers/crds.ts';
 
 // Stand-ins for the controllers of Argo CD and Flux. They install nothing, and act only when a test tells them to.
 
 export type Outcome = 'healthy' | 'degraded' | 'failed';
 
 /** The objects of one kind in one namespace. */
-export function objectsOf(api: TestApiServer, kind: CdKind, namespace: string) {
-  const [apiVersion, plural] = CD_APIS[kind];
-  const base = `/apis/${apiVersion}/namespaces/${namespace}/${plural}`;
+export function objectsOf(api: TestApiServer, kind: ApplierKind, namespace: string) {
+  const [apiVersion, base] = [apiVersionOf(kind), pathOf(kind, namespace)];
   async function send(method: string, path: string, body?: unknown) {
     const reply = await api.request('admin', method, base + path, body);
     expect(reply.status, reply.text).toBeLessThan(300);

@@ -1,0 +1,22 @@
+import { stringify } from 'yaml';
+
+/** A chart in the folder `chart`, which makes the ConfigMap `charted` from the value `size`. */
+export function chartFiles(version = '1.0.0') {
+  const template =
+    'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: charted\n  namespace: {{ .Release.Namespace }}\n';
+  return {
+    'chart/Chart.yaml': stringify({ apiVersion: 'v2', name: 'chart', version }),
+    'chart/values.yaml': 'size: small\n',
+    'chart/templates/charted.yaml': `${template}data:\n  size: {{ .Values.size }}\n  version: {{ .Chart.Version }}\n`,
+  };
+}
+
+/** A file as a person wrote it, with a comment that only that file has. */
+export function personsFile(object: object) {
+  return `# Ask the platform team first.\n${stringify(object)}`;
+}
+
+/** `${name}`, which would be a mistake anywhere else in this code. */
+export function placeholder(name: string) {
+  return `$\{${name}}`;
+}
