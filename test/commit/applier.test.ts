@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { withAppliedFields } from '../../functions/commit/mirror/claims/applier.ts';
+import { withAppliedFields, withApplierShare } from '../../functions/commit/mirror/claims/applier.ts';
 
 describe("an applier's fields", () => {
   const container = (image: string, more = {}) => ({ spec: { containers: [{ name: 'web', image, ...more }] } });
@@ -26,4 +26,16 @@ describe("an applier's fields", () => {
       ]),
     ).toEqual({ spec: { paused: true } });
   });
+});
+
+it.each([
+  ['taken', { data: { key: 'new' } }, { 'f:data': { 'f:key': {} } }],
+  ['removed', {}, {}],
+])("leaves a map to people once they have %s the applier's last key of it", (_how, document, theirs) => {
+  const managedFields = [
+    { manager: 'argocd-controller', fieldsV1: { 'f:data': {} } },
+    { manager: 'kubectl-edit', fieldsV1: theirs },
+  ];
+  const base = { data: { key: 'old' } };
+  expect(withApplierShare(base, { content: { document }, metadata: { managedFields } })).toEqual(base);
 });

@@ -367,3 +367,26 @@ it('credits a write without a body that an inventory saw, though a controller ha
     expect.stringMatching(/^bob: Credit the change to ConfigMap shop\/a/),
   ]);
 });
+
+it('names an edit that undoes one whose event is lost, and not one that changes nothing', async () => {
+  const branch = await published();
+  branch.write('alice', 'a', { x: '2' });
+  const undoing = branch.write('bob', 'a', { x: '1', y: '1' });
+  const empty = { ...branch.write('carol', 'a', {}), body: undoing.body };
+  await deliverInTurn(branch, undoing, empty);
+  expect(await branch.notices()).toMatchObject([
+    { reason: 'UndoesMissingEdit', message: expect.stringMatching(/^bob/) },
+  ]);
+});
+
+it("names a write without a body whose object a collection delete's list found gone, for another reason", async () => {
+  const branch = await published();
+  const { request } = branch.write('dave', 'other', {});
+  const object = { group: '', resource: 'configmaps', namespace: 'shop', name: '' };
+  const selected = { ...request, verb: 'deletecollection' };
+  const collection = { op: 'collection', cause: 'delete-collection', object, request: selected, labelSelector: 'a=b' };
+  const edits = [bodiless(branch.write('bob', 'a', { x: '2' })), branch.write('alice', 'a', { x: '2', y: '2' })];
+  await branch.journal([collection, ...edits, branch.delete('carol', 'a')]);
+  await branch.settle();
+  expect(branch.repository.log()[1].message).toContain('Co-authored-by: bob');
+});

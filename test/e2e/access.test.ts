@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { AwsError } from '../../lib/local/index.ts';
+import { installApplierTypes } from '../support/appliers/crds.ts';
 import {
   eventually,
   record,
@@ -9,7 +10,6 @@ import {
   type TestInstallation,
 } from '../support/installation.ts';
 import { lacks } from '../support/programs.ts';
-import { installCdTypes } from '../support/provision/crds.ts';
 import { startKeycloak } from '../support/provision/keycloak.ts';
 import { startTeam } from '../support/provision/team.ts';
 
@@ -199,7 +199,7 @@ describe.skipIf(lacks(...SERVERS)).concurrent('access', () => {
   });
 
   it("is part of an application's readiness, and ends with it", async () => {
-    await installCdTypes(world.api);
+    await installApplierTypes(world.api);
     const team = await startTeam(world, 'ArgoCD', 'whole');
     const { bind, sso, roles, becomes } = await startRealm(team.namespace, { wiki: { admin: [], user: [] } });
     const ann = await bind('ann', 'ann', 'owner');

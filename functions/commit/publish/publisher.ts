@@ -5,7 +5,7 @@ import type { PushResult, Repository } from '#core/git';
 import { type Destination, destinationOf } from '#core/records';
 import type { RecordServices } from '#core/remotes';
 import type { Services } from '#core/runtime';
-import type { Rewind } from '#core/state';
+import type { BranchProgress, Rewind } from '#core/state';
 import { BranchIntents, type StoredIntent } from './branch-intents.ts';
 import type { BranchLease } from './branch-lease.ts';
 import { afterPush, Pacer } from './pacing.ts';
@@ -17,10 +17,14 @@ export const REFUSED = 'BranchProtected';
 const MAX_PUSH_RACES = 3;
 const MAX_CAUSE = 500;
 const REMEMBERED_REWINDS = 8;
+const REMEMBERED_PUSHES = 4;
 // No host keeps working on a request for this long.
 const LANDS_WITHIN_MS = HOUR;
 // How Gerrit and Gitea refuse a commit that is already under review.
 const ALREADY_PROPOSED = /no new changes|commit is the same/i;
+// What hosts say when they, and no rule, failed a push.
+const HOST_FAULT =
+  /^[^\s:]+: (failure|failed|failed to (lock|write|update refs?))(?![\w ])|internal server error|unpacker error|temporarily unavailable/i;
 
 /** The one way that anything is pushed. It lives as long as a committer holds a branch's lease. */
 export class Publisher {
@@ -86,10 +90,17 @@ export class Publisher {
     const destination = digest(destinationOf(provider.spec.url, branch.spec.branch));
     const isSameBranch = destination === this.lease.progress.destination;
     const rewind = isSameBranch ? await this.#findRewind(expected, tip) : undefined;
-    const change = { tip, destination, rewind, foreignMark: tip === expected ? this.externalPushId : randomUUID() };
+    const change = { destination, rewind, ...(tip !== expected && this.#externalPush(tip)) };
     if (tip === expected) this.lease.update(change);
     // A committer that dies after its push must leave that push's base behind, or the next could not follow the tip.
     else await this.lease.save(change);
+  }
+
+  /** The branch's progress once someone other than the mirror has moved it. */
+  #externalPush(tip: string | undefined): Partial<BranchProgress> {
+    const push = { id: randomUUID(), after: this.externalPushId ?? '', from: this.tip, to: tip };
+    const externalPushes = [...(this.lease.progress.externalPushes ?? []), push].slice(-REMEMBERED_PUSHES);
+    return { tip, foreignMark: push.id, externalPushes };
   }
 
   async #findRewind(expected: string | undefined, tip: string | undefined): Promise<Rewind | undefined> {
@@ -145,6 +156,11 @@ export class Publisher {
     if (result.outcome === 'refused') {
       await intent.forget();
       const names = push.destinations.map(({ ref, branch }) => (producer.isMirror ? branch : ref));
+      if (HOST_FAULT.test(result.message))
+        throw new Problem(
+          'Unreachable',
+          `The host failed the push: "${result.message}". Changes wait; check its status`,
+        );
       throw new Problem(
         REFUSED,
         `The host refused the push to ${names.join(' and ')}: "${result.message}". Changes wait. Let Backflow's ` +
@@ -158,7 +174,7 @@ export class Publisher {
         lastPush: afterPush(this.lease.progress, intent.head, this.services.now()),
       });
     } else if (push.destinations.some(({ role }) => role === 'source')) {
-      this.lease.update({ tip: intent.head, foreignMark: randomUUID() });
+      this.lease.update(this.#externalPush(intent.head));
     }
     await intent.complete();
     // The destinations have moved on, so the earlier pushes can no longer land.

@@ -92,7 +92,7 @@ async function advance(application: Application, run: InstallProgress, context: 
   const provider = await useDriverCluster(reader, application);
   const catalogue = await useCatalogue(reader, application);
   const entry = pickVersion(catalogue, spec.version);
-  const release = planRelease(application, spec, entry);
+  const release = { ...planRelease(application, spec, entry), ownServer: provider.spec.defaultDestination?.server };
   const needs = dependenciesOf(catalogue, entry);
   run.release = release;
   run.facts.version = entry.version;

@@ -45,7 +45,9 @@ function renderSpec(release: Release): JsonObject {
   return omitEmpty({
     project: release.project,
     source: renderSource(release),
-    destination: destination ? { name: destination, namespace } : { server: OWN_CLUSTER, namespace },
+    destination: destination
+      ? { name: destination, namespace }
+      : { server: release.ownServer ?? OWN_CLUSTER, namespace },
     ignoreDifferences: ignoreDifferences.map(omitEmpty),
     syncPolicy: omitEmpty({
       automated: { prune: true, selfHeal: true },
@@ -84,7 +86,12 @@ function health([application]: readonly JsonObject[]): Health {
   }
   const conditions = itemsAt(application, ['status', 'conditions']);
   const error = conditions.find((condition) => textAt(condition, ['type'])?.endsWith('Error'));
-  if (error) return { state: 'failed', summary: 'Argo CD reports an error', detail: textAt(error, ['message']) };
+  const detail = textAt(error, ['message']);
+  if (error && detail?.includes(OWN_CLUSTER) && textAt(error, ['type']) === 'InvalidSpecError') {
+    const summary = `Argo CD does not accept ${OWN_CLUSTER}; set spec.defaultDestination.server in the KubeProvider`;
+    return { state: 'failed', summary, detail };
+  }
+  if (error) return { state: 'failed', summary: 'Argo CD reports an error', detail };
   if ((phase === 'Failed' || phase === 'Error') && isCurrent(['operationState', 'syncResult'], ['source'])) {
     return { state: 'failed', summary: 'Argo CD could not sync it', detail: at('operationState', 'message') };
   }

@@ -15,6 +15,8 @@ export interface Release extends Address {
   readonly project: string;
   /** A remote cluster's name. */
   readonly destination?: string;
+  /** What Argo CD calls the provider's own cluster, if not its usual address. */
+  readonly ownServer?: string;
   readonly namespace: string;
   readonly createNamespace: boolean;
   readonly namespaceMetadata?: ApplicationSpec['namespaceMetadata'];

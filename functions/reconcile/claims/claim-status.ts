@@ -1,3 +1,4 @@
+import { isListed } from '#core/audit';
 import { DAY, type Issue, listSome, timestamp } from '#core/data';
 import { failed, type Outcome, progressing, type Readiness, ready, type Warnings } from '#core/reconcile';
 import { type ConditionState, condition, describeRef, unlessEmpty } from '#core/records';
@@ -19,6 +20,9 @@ export interface Observations {
   targets: readonly CoveredTarget[];
   mismatched?: Readonly<Record<string, Issue>>;
   uncovered?: readonly string[];
+  /** Why the applier would refuse or skip what the mirror writes; missing if that is not known. */
+  incompatible?: readonly string[];
+  applierUsers: readonly string[];
 }
 
 const OVERWRITES_SHOWN = 10;
@@ -76,10 +80,29 @@ function holdConditions({ unbound, obstacle, fault, hold }: Observations, applie
   ];
 }
 
-function warningsOf({ targets, uncovered = [], hold }: Observations): Warnings {
+function compatibility({ incompatible }: Observations): ConditionState {
+  const type = 'Compatible';
+  if (!incompatible) return { type, status: 'Unknown', reason: 'NotChecked', message: '' };
+  const issue =
+    incompatible.length > 0 ? { reason: 'IncompatibleSettings', message: incompatible.join('. ') } : undefined;
+  return condition(type, issue, 'No setting keeps the applier from applying what is mirrored');
+}
+
+function unlistedUsers({ targets, applierUsers }: Observations, now: number): string[] {
+  const seen = targets.flatMap(({ progress }) => progress?.claim?.unlisted ?? []);
+  const recent = seen.filter((one) => now - one.at < DAY && !isListed(one, applierUsers));
+  return [...new Set(recent.map(({ user }) => user))];
+}
+
+function warningsOf(observed: Observations, now: number): Warnings {
+  const { targets, uncovered = [], incompatible = [], hold } = observed;
   const refusing = targets.filter(({ progress }) => Object.keys(progress?.setAside ?? {}).length > 0);
   return [
     ...refusing.map(({ target }) => `${describeRef(target)} has changes set aside, which the next apply may undo`),
+    ...incompatible,
+    ...unlistedUsers(observed, now).map(
+      (user) => `${user} used an applier's client; if the applier signs in as that, add it to spec.applierUsers`,
+    ),
     uncovered.length > 0 &&
       `An apply may overwrite edits bound for ${listSome(uncovered, 5)}; have those folders' targets name this claim too`,
     hold && targets.length > 0 && !hasSnapshots(targets) && 'Nothing is applied before the first snapshot is in Git',
@@ -93,13 +116,13 @@ export function claimOutcome(observed: Observations, applier: string, now: numbe
   return {
     readiness: readinessOf(observed, applier),
     facts: { unready: fault ?? unbound ?? obstacle, mismatched },
-    conditions: [...holdConditions(observed, applier), overwriteCondition(overwrites)],
+    conditions: [...holdConditions(observed, applier), compatibility(observed), overwriteCondition(overwrites)],
     status: {
       targets: targets.map(({ target }) => target.name),
       previousSuspendState: hold?.wasOff,
       operation: hold && operationStatus(hold),
       overwrittenEdits: unlessEmpty(overwrites.map(({ object, user, at }) => ({ object, user, time: timestamp(at) }))),
     },
-    warnings: warningsOf(observed),
+    warnings: warningsOf(observed, now),
   };
 }

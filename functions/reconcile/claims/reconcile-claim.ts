@@ -1,5 +1,4 @@
 import { attempt, digest, earliest, Problem, SECOND, sameJson } from '#core/data';
-import type { Transform } from '#core/manifest/applier';
 import { type Outcome, type Reconciler, recordBell } from '#core/reconcile';
 import {
   checkValidated,
@@ -11,13 +10,14 @@ import {
 } from '#core/records';
 import { type ClaimBinding, claimBindingSlot } from '#core/state';
 import { type Applier, describeApplier, readApplier } from './applier/applier.ts';
-import type { Driver } from './applier/driver.ts';
+import type { Driver, Source } from './applier/driver.ts';
 import type { Hold } from './applier/hold.ts';
 import { followOperation, startOperation, storeDelay } from './applying/drive-operation.ts';
 import { claimOutcome, type Observations } from './claim-status.ts';
 import { awaitsSuccessor, endHold, joinLock, leaveLock, readHold } from './holding/applier-lock.ts';
 import { isReleased, keepHold } from './holding/keep-hold.ts';
 import { type ClaimKind, type ClaimRun, callRemote, claimStateSlot, openRun, type Provider } from './run/claim-run.ts';
+import { findIncompatibilities } from './run/compatibility.ts';
 import { type BoundApplier, type CoveredTarget, cover, targetsNamingClaim, uncoveredFolders } from './run/coverage.ts';
 
 /** Nothing rings when a cluster changes, so a manual resume or a release is found by polling. */
@@ -99,7 +99,7 @@ async function bind(run: ClaimRun, observed: Observations): Promise<BoundApplier
 async function bindTargets(
   run: ClaimRun,
   targets: readonly CoveredTarget[],
-  transforms: readonly Transform[],
+  { transforms, substitutes = false }: Pick<Source, 'transforms' | 'substitutes'>,
   barrier?: string,
 ): Promise<void> {
   const { state, bells } = run.context;
@@ -118,7 +118,14 @@ async function bindTargets(
     }
     const applier = { kind: run.driver.kind, ...run.applierName };
     const applierUsers = unlessEmpty(run.claim.spec.applierUsers);
-    const binding = { claim, applier, applierUsers, transforms: [...transforms], barrier: barrier ?? before?.barrier };
+    const binding = {
+      claim,
+      applier,
+      applierUsers,
+      substitutes,
+      transforms: [...transforms],
+      barrier: barrier ?? before?.barrier,
+    };
     if (!sameJson(binding, before)) await state.put(slot, binding);
     bindings.push(binding);
   }
@@ -133,7 +140,9 @@ async function act(run: ClaimRun, observed: Observations): Promise<void> {
   const bound = await bind(run, observed);
   const { source, targets } = bound;
   observed.targets = targets;
-  await bindTargets(run, targets, source.transforms);
+  await bindTargets(run, targets, source);
+  // This is advice, and a host that is down must not keep a hold from being looked after.
+  observed.incompatible = (await attempt(() => findIncompatibilities(run, bound))).value;
   const holding = await keepHold(run, bound.applier, targets);
   if ('obstacle' in holding) {
     observed.obstacle = holding.obstacle;
@@ -145,28 +154,28 @@ async function act(run: ClaimRun, observed: Observations): Promise<void> {
     await run.save({ checkedAt: now() });
   }
   const { operation } = await startOperation(run, { ...bound, applier: holding.applier }, holding.hold);
-  if (operation?.step.phase === 'Publishing')
-    await bindTargets(run, targets, source.transforms, operation.step.barrier);
+  if (operation?.step.phase === 'Publishing') await bindTargets(run, targets, source, operation.step.barrier);
   observed.uncovered = await uncoveredFolders(run, bound);
 }
 
 async function unbind(run: ClaimRun, staysQueued: boolean): Promise<void> {
   // Without its bindings the mirror would take an applier's writes for edits, so they go last.
   if (!staysQueued) await leaveLock(run);
-  await bindTargets(run, [], []);
+  await bindTargets(run, [], { transforms: [] });
 }
 
 function nextPollAt({ claim, saved }: ClaimRun, hold: Hold | undefined, now: number): number | undefined {
-  const { interval } = claim.spec;
+  const { interval, catchUpAfter } = claim.spec;
+  const catchUpAt = saved.behindSince && saved.behindSince + catchUpAfter;
   const { operation, failure } = hold ?? {};
   // An operation is polled often at first, and less often the longer it takes.
   const pause = operation ? Math.min((now - operation.startedAt) / 10, POLL_INTERVAL / 2) : POLL_INTERVAL;
-  const times = [now + Math.min(pause, interval), hold && saved.checkedAt + interval, failure?.retryAt];
+  const times = [now + Math.min(pause, interval), hold && saved.checkedAt + interval, failure?.retryAt, catchUpAt];
   return earliest(...times.filter((time) => time !== undefined && time > now)) ?? now + SECOND;
 }
 
 async function reconcile(run: ClaimRun): Promise<Outcome<ClaimKind>> {
-  const observed: Observations = { targets: [] };
+  const observed: Observations = { targets: [], applierUsers: run.claim.spec.applierUsers };
   const { issue } = await attempt(() => act(run, observed));
   const waits = issue?.reason === 'HeldByAnotherClaim';
   if (issue && (waits || DISQUALIFYING.includes(issue.reason))) {

@@ -8,6 +8,7 @@ import {
   type RunState,
   runMessageTemplate,
 } from '#core/images';
+import { notify } from '#core/notify';
 import { failed, type Outcome, type Readiness, type ReconcileContext, type Reconciler } from '#core/reconcile';
 import { asSeenBy, type FactsOf, type Loaded, type RecordRef } from '#core/records';
 import { branchProgressSlot, journalKey, journalSlot, parseJournalKey, topics } from '#core/state';
@@ -85,7 +86,7 @@ async function decide(
   const step = nextStep({ now, interval: spec.interval, basis, tip, pushesElsewhere, request, asked, journaled, runs });
   if (step.type === 'rest') {
     const checkedAt = pushesElsewhere || runs.run?.failure ? facts.checkedAt : now;
-    return { readiness: readinessOf(runs, basis, undefined), facts: { asked, checkedAt }, wakeAt: step.until };
+    return { readiness: readinessOf(runs, basis, undefined), facts: { ...facts, checkedAt }, wakeAt: step.until };
   }
   const { branch } = inputs.source;
   const progress = step.type === 'wait' ? await context.state.get(branchProgressSlot(branch.key)) : undefined;
@@ -99,6 +100,20 @@ async function decide(
     requestPending: context.requested && !answered && !branchFailure,
     wakeAt: now + Math.min(Math.max(waited, FIRST_POLL_MS), LAST_POLL_MS),
   };
+}
+
+/** The first check that finds nothing new after a push or a failure says so. Gives the facts that remember it. */
+async function announceUpToDate(
+  record: Automation,
+  { readiness, facts }: Decision,
+  { lastPush }: RunState,
+  context: ReconcileContext,
+): Promise<Decision['facts']> {
+  const hasFailed = readiness.state === 'failing' || readiness.state === 'stalled';
+  if (hasFailed || lastPush?.commit !== facts.seenPush) return { ...facts, seenPush: lastPush?.commit, hasNews: true };
+  if (!facts.hasNews || readiness.reason !== 'Succeeded') return facts;
+  const sent = await notify(context, { record, reason: 'UpToDate', severity: 'info', message: readiness.message });
+  return { ...facts, hasNews: !sent || undefined };
 }
 
 /** Decides whether there is work, and leaves the work itself to the branch's committer. */
@@ -125,6 +140,7 @@ export const imageAutomationReconciler: Reconciler<'ImageUpdateAutomation'> = {
     }
     return {
       ...decision,
+      facts: await announceUpToDate(automation, decision, runs, context),
       status: automationStatus(runs, decision.facts.checkedAt, inputs?.reading),
       warnings: automationWarnings(runs, spec.git.commit.messageTemplate, inputs?.reading),
     };

@@ -24,14 +24,23 @@ export function clientOf({ manager, agent }: ApiRequest): string | undefined {
   return manager ?? agent;
 }
 
+/** Whether the client calls itself Flux's or Argo CD's. Through a `kubeConfig`, Flux has its command's name. */
+export function usesApplierClient({ manager, agent = manager }: ApiRequest): boolean {
+  return isApplierName(agent) || agent === 'flux';
+}
+
+/** Whether one of a claim's `applierUsers` matches an identity. */
+export function isListed({ user, arn }: Pick<ApiRequest, 'user' | 'arn'>, applierUsers: readonly string[]): boolean {
+  return applierUsers.some((pattern) => matchesGlob(pattern, user) || (arn !== undefined && matchesGlob(pattern, arn)));
+}
+
 /**
  * Who acted, going by the authenticated caller. `applierUsers` are a claim's. The client's name only tells service
  * accounts apart. A service account that impersonates a person, as a dashboard does, acts for that person.
  */
 export function actorOf(request: ApiRequest, applierUsers: readonly string[] = []): Actor {
   const { user, impersonator: caller = user, manager, agent, arn } = request;
-  const isListed = (name: string): boolean => applierUsers.some((pattern) => matchesGlob(pattern, name));
-  if (isListed(caller) || (arn !== undefined && isListed(arn))) return 'Applier';
+  if (isListed({ user: caller, arn }, applierUsers)) return 'Applier';
   if (!MACHINE.test(caller)) return 'Person';
   const isServiceAccount = caller.startsWith(SERVICE_ACCOUNT);
   if (isServiceAccount && isApplierName(caller.split(':').at(-1))) return 'Applier';

@@ -1,4 +1,4 @@
-export { type Actor, actorOf, clientOf, isApplierName } from './actor.ts';
+export { type Actor, actorOf, clientOf, isApplierName, isListed, usesApplierClient } from './actor.ts';
 export { endTimeOf } from './audit-event.ts';
 export { type Classification, type ClassifyOptions, classifyEvent } from './classify-event.ts';
 export { decodeEksDelivery, type EksDelivery, MAX_EKS_DELIVERY_BYTES } from './eks-delivery.ts';

@@ -96,8 +96,9 @@ async function compareObject(comparison: Comparison, id: DocumentId, live: JsonO
   }
   const existing = encrypted ? await decryptStored(mirror, mirror.tip, stored, ageKeys) : stored.document;
   const { document: wanted, keep } = mirror.view.clean(live);
-  const tracked = trackedBy(live) !== undefined;
-  const { document, withheld = [] } = reviseDocument({ existing, wanted, keep, tracked });
+  const substitution = mirror.view.substitutionIn(wanted);
+  const tracked = trackedBy(live) !== undefined || substitution !== undefined;
+  const { document, withheld = [] } = reviseDocument({ existing, wanted, keep, tracked, substitution });
   report.compared++;
   const fields = [
     ...(document === existing ? [] : fieldDrift(existing, document, encrypted || mirror.view.isSensitive(id))),

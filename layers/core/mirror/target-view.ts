@@ -2,14 +2,16 @@ import { type Actor, actorOf } from '#core/audit';
 import type { JsonObject, ObjectRef, TypeRef } from '#core/data';
 import { confineTree, type FileTree } from '#core/git';
 import { readMetadata } from '#core/kube/metadata';
-import { holdFields, transformedFields } from '#core/manifest/applier';
+import { holdFields, rendererOf, transformedFields } from '#core/manifest/applier';
 import { type Folder, openFolder } from '#core/manifest/folder';
-import { isSkipped } from '#core/manifest/noise';
-import { type CleanedObject, cleanObject, trackedBy } from '#core/manifest/object';
+import { isHook, isSkipped } from '#core/manifest/noise';
+import { type CleanedObject, cleanObject, type Substitution, trackedBy } from '#core/manifest/object';
 import { isWithin } from '#core/paths';
 import type { SpecOf } from '#core/records';
 import { isSensitive, type Labels, needNamespaceLabels, type Rule, rulesCovering, rulesSelecting } from '#core/rules';
 import type { ApiRequest, ClaimBinding } from '#core/state';
+
+const SUBSTITUTE_KEY = 'kustomize.toolkit.fluxcd.io/substitute';
 
 export interface TargetViewSources {
   readonly spec: SpecOf<'GitTarget'>;
@@ -77,7 +79,7 @@ export class TargetView {
    * says that a person has changed the object.
    */
   selecting(object: ObjectRef, body: JsonObject, namespaceLabels: Labels = {}, edited: boolean = false): Rule[] {
-    if (this.#belongsToAnotherApplier(body)) return [];
+    if (this.otherOwnerOf(body) || this.#isAppliedHook(body)) return [];
     const generated = isSkipped(object, body, edited);
     return rulesSelecting(this.covering(object), { labels: readMetadata(body).labels, namespaceLabels, generated });
   }
@@ -87,6 +89,7 @@ export class TargetView {
    * that the mirror wrote it. `namespaceLabels` is missing for a namespace that is gone.
    */
   mayRemove(object: ObjectRef, document: JsonObject, published: boolean, namespaceLabels: Labels | undefined): boolean {
+    if (isHook(document) && (!published || this.#isAppliedHook(document))) return false;
     // A namespace that is gone has no labels, but it was selected when the document was published.
     const rules = this.covering(object).map((rule) =>
       published && !namespaceLabels ? { ...rule, namespaceSelector: [] } : rule,
@@ -118,11 +121,27 @@ export class TargetView {
     return openFolder(confined, { path, placement, namespaces: this.namespaces, mayRead: isGranted, summary });
   }
 
-  #belongsToAnotherApplier(body: JsonObject): boolean {
+  /** In a claimed folder, what applies an object if the claimed applier does not. */
+  otherOwnerOf(body: JsonObject): string | undefined {
     const claimed = this.#sources.binding?.applier;
-    const tracker = claimed && trackedBy(body);
-    if (!claimed || !tracker) return false;
-    const sameNamespace = tracker.namespace === undefined || tracker.namespace === claimed.namespace;
-    return tracker.applier !== claimed.kind || tracker.name !== claimed.name || !sameNamespace;
+    const tracker = trackedBy(body);
+    if (!tracker) return this.spec.applierClaimRef && rendererOf(body);
+    const { applier, name, namespace = claimed?.namespace } = tracker;
+    if (!claimed || (applier === claimed.kind && name === claimed.name && namespace === claimed.namespace))
+      return undefined;
+    return `${applier === 'Flux' ? 'Kustomization' : 'Application'} ${name}`;
+  }
+
+  /** Whether `${…}` in a document is filled in. Only a claim can tell. */
+  substitutionIn(document: JsonObject): Substitution | undefined {
+    const substitutes = this.#sources.binding?.substitutes;
+    if (substitutes === undefined) return undefined;
+    const { labels, annotations } = readMetadata(document);
+    return substitutes && ![labels, annotations].some((map) => map[SUBSTITUTE_KEY] === 'disabled') ? 'flux' : 'none';
+  }
+
+  /** Not even `includeGenerated` selects one. */
+  #isAppliedHook(object: JsonObject): boolean {
+    return this.spec.applierClaimRef !== undefined && isHook(object);
   }
 }

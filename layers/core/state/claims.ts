@@ -9,6 +9,8 @@ const claimBindingSchema = z.object({
   claim: z.string(),
   applier: z.object({ kind: z.enum(['Flux', 'ArgoCD']), namespace: z.string(), name: z.string() }),
   transforms: z.array(transformSchema),
+  /** Whether the applier fills in `${…}`. */
+  substitutes: z.boolean().optional(),
   applierUsers: z.array(z.string()).optional(),
   /** A new value asks for a cycle that waits for nothing. It is published when the target's `cycle.barrier` equals it. */
   barrier: z.string().optional(),
@@ -27,5 +29,7 @@ export const claimReportSchema = z.object({
   wanted: z.partialRecord(z.enum(APPLY_REASONS), z.number()),
   /** The newest live edits that the applier overwrote before their content was seen. */
   overwritten: z.array(z.object({ object: z.string(), user: z.string(), at: z.number() })),
+  /** The newest identities that used an applier's client, and that the claim did not list. */
+  unlisted: z.array(z.object({ user: z.string(), arn: z.string().optional(), at: z.number() })).optional(),
 });
 export type ClaimReport = z.infer<typeof claimReportSchema>;

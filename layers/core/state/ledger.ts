@@ -40,6 +40,8 @@ const liveSchema = z.object({
   hash: z.string(),
   /** Lets an inventory tell from metadata alone that only `status` changed. */
   metadataHash: z.string().optional(),
+  /** Of its labels, annotations, finalizers and owners, whether mirrored or not. */
+  marksHash: z.string().optional(),
   replicas: z.number().optional(),
   /** Tells whether a collection delete can have taken it. Missing if there are too many. */
   labels: z.record(z.string(), z.string()).optional(),
@@ -102,6 +104,8 @@ export const ledgerEntrySchema = z.object({
   recordedIds: z.array(z.string()).optional(),
   /** The document as last published. An empty fingerprint says that Git may hold more than the cluster. */
   document: z.object({ path: z.string(), fingerprint: z.string() }).optional(),
+  /** The document was in Git before the mirror came to write it. */
+  adopted: z.boolean().optional(),
   /** An image update changed the document, so it counts as tracked: that edit stays, and changes merge by field. */
   automated: z.boolean().optional(),
   /** A person has changed this system object, so it is no longer skipped. */

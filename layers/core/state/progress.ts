@@ -47,6 +47,10 @@ const branchProgressSchema = z.object({
   rewind: rewindSchema.optional(),
   /** The publisher's `externalPushId`: a new random id whenever anyone but the mirror moves the branch. */
   foreignMark: z.string().optional(),
+  /** The last such moves, oldest first. `after` is the id of the one before. */
+  externalPushes: z
+    .array(z.object({ id: z.string(), after: z.string(), from: z.string().optional(), to: z.string().optional() }))
+    .optional(),
   /** `busySince` is when the present run of pushes began. */
   lastPush: z.object({ commit: z.string(), at: z.number(), busySince: z.number().optional() }).optional(),
   failure: failureSchema.optional(),

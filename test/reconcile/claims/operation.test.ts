@@ -3,7 +3,6 @@ import { MINUTE, SECOND } from '#core/data';
 import { failure, waiting } from '../../../functions/reconcile/claims/applier/driver.ts';
 import type { Hold, Step } from '../../../functions/reconcile/claims/applier/hold.ts';
 import { checkBarrier } from '../../../functions/reconcile/claims/applying/barrier.ts';
-import { causesOf, reasonsToApply } from '../../../functions/reconcile/claims/applying/drive-operation.ts';
 import {
   afterApplying,
   afterBarrier,
@@ -14,6 +13,7 @@ import {
   isAt,
   noteDelay,
 } from '../../../functions/reconcile/claims/applying/operation.ts';
+import { causesOf, reasonsToApply } from '../../../functions/reconcile/claims/applying/reasons.ts';
 import { claimOutcome } from '../../../functions/reconcile/claims/claim-status.ts';
 import { targetObstacle } from '../../../functions/reconcile/claims/holding/keep-hold.ts';
 import type { CoveredTarget } from '../../../functions/reconcile/claims/run/coverage.ts';
@@ -180,8 +180,9 @@ describe('a barrier', () => {
 });
 
 describe('a hold', () => {
-  it('outlasts an outage of the Git host, but not a refusal, and is not taken during either', () => {
-    const fault = (reason: string) => covered({ branch: { failure: { reason, message: '' } } });
+  it('outlasts an outage of the Git host, and one refusal but not six, and is not taken during either', () => {
+    const fault = (reason: string, count = 6) => covered({ branch: { failure: { reason, message: '', count } } });
+    expect(targetObstacle(fault('BranchProtected', 1), true)).toBeUndefined();
     expect(targetObstacle(fault('Unreachable'), true)).toBeUndefined();
     expect(targetObstacle(fault('Unreachable'), false)?.reason).toBe('Unreachable');
     expect(targetObstacle(fault('BranchProtected'), true)?.reason).toBe('BranchProtected');

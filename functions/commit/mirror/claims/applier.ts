@@ -1,5 +1,5 @@
 import { isApplierName } from '#core/audit';
-import { isJsonObject, type Json, type JsonObject, parseJson, sameJson, setKey, valueAt } from '#core/data';
+import { isJsonObject, type Json, type JsonObject, keysOf, parseJson, sameJson, setKey, valueAt } from '#core/data';
 import type { Observation } from '../steps/observation.ts';
 
 // In a claimed folder, what Flux or Argo CD writes to the cluster came from Git, and must not go back there.
@@ -29,7 +29,8 @@ function takeOwnedItems(base: Json[], live: Json[], owned: JsonObject): Json[] {
 /** `base` with the live values of the fields in `owned`, which is a part of a `fieldsV1` set. */
 function takeOwned(base: Json | undefined, live: Json | undefined, owned: JsonObject): Json | undefined {
   const steps = Object.keys(owned).filter((step) => step !== '.');
-  if (steps.length === 0) return Object.hasOwn(owned, '.') && base !== undefined ? base : live;
+  const isEmptied = live === undefined && isJsonObject(base);
+  if (steps.length === 0) return isEmptied || (Object.hasOwn(owned, '.') && base !== undefined) ? base : live;
   if (Array.isArray(live))
     return steps.some((step) => step.startsWith('k:'))
       ? takeOwnedItems(Array.isArray(base) ? base : [], live, owned)
@@ -58,10 +59,22 @@ export function withAppliedFields(base: JsonObject, live: JsonObject, owned: rea
   }, base);
 }
 
+/** A manager that loses all the keys of a map keeps `{}` for it, just as if it owned the map whole. Drops those. */
+function withoutLostMaps(owned: JsonObject, others: readonly (Json | undefined)[]): JsonObject {
+  const entries = Object.entries(owned).flatMap(([step, below]): [string, Json][] => {
+    const theirs = others.map((fields) => valueAt(fields, [step]));
+    if (keysOf(below).length === 0) return theirs.some((fields) => keysOf(fields).length > 0) ? [] : [[step, below]];
+    const kept = isJsonObject(below) ? withoutLostMaps(below, theirs) : {};
+    return keysOf(kept).length > 0 ? [[step, kept]] : [];
+  });
+  return Object.fromEntries(entries);
+}
+
 /** `withAppliedFields`, for what Flux or Argo CD owns in an observed object. */
 export function withApplierShare(base: JsonObject, { content, metadata }: Observation): JsonObject {
+  const all = metadata.managedFields.map(({ fieldsV1 }) => fieldsV1);
   const owned = metadata.managedFields.flatMap(({ manager, subresource, fieldsV1 }) =>
-    isApplierName(manager) && !subresource && fieldsV1 ? [fieldsV1] : [],
+    isApplierName(manager) && !subresource && fieldsV1 ? [withoutLostMaps(fieldsV1, all)] : [],
   );
   return withAppliedFields(base, content.document, owned);
 }

@@ -1,43 +1,65 @@
 import { type ObjectRef, objectKey, sameJson } from '#core/data';
 import type { Folder } from '#core/manifest/folder';
+import { isHook } from '#core/manifest/noise';
 import { reviseDocument } from '#core/manifest/object';
+import type { TargetView } from '#core/mirror';
 import { recordBell } from '#core/reconcile';
 import { shortName } from '#core/records';
-import type { ApiRequest, ClaimReport, LedgerEntry, TargetProgress } from '#core/state';
+import { type ApiRequest, type ClaimReport, type LedgerEntry, requestOf, type TargetProgress } from '#core/state';
 import type { LaneContext } from '../lane/lane-context.ts';
 import type { PlanContext } from '../steps/observation.ts';
 import type { Step } from '../steps/step.ts';
+import { mayBeClaimedApplier } from './kept-files.ts';
 
 // What a round has to tell the target's claim: that the folder has to be applied, or that an edit was lost.
 
 const MAX_OVERWRITTEN = 20;
+const MAX_UNLISTED = 5;
 
 export type ClaimNote =
   | { readonly type: 'apply'; readonly reason: keyof ClaimReport['wanted'] }
+  | { readonly type: 'unlisted'; readonly request: ApiRequest }
   | { readonly type: 'overwritten'; readonly object: ObjectRef; readonly request: ApiRequest };
 
 /** Whether the applier left the cluster other than Git has it, and so applied an older commit. Ask before the edit. */
-export async function appliedOlderCommit(folder: Folder, { action, claim }: Step): Promise<boolean> {
-  if (action?.type === 'disown') return (await folder.read(action.id)) !== undefined;
+export async function appliedOlderCommit(view: TargetView, folder: Folder, { action, claim }: Step): Promise<boolean> {
+  if (action?.type === 'disown') {
+    const stored = await folder.read(action.id);
+    return stored !== undefined && !isHook(stored.document);
+  }
   if (action?.type !== 'write' || !(claim?.applied || claim?.revived)) return false;
   const existing = (await folder.read(action.seen.id))?.document;
   if (!existing) return claim.revived === true;
   if (!claim.applied) return false;
   const { from: base, to: wanted } = claim.applied;
-  return (
-    reviseDocument({ existing, wanted, base, keep: action.seen.content.keep, tracked: true }).document !== existing
-  );
+  const { keep } = action.seen.content;
+  const substitution = view.substitutionIn(existing);
+  return reviseDocument({ existing, wanted, base, keep, tracked: true, substitution }).document !== existing;
 }
 
 function lostEdits({ object }: Step, requests: readonly ApiRequest[] = []): ClaimNote[] {
   return requests.map((request) => ({ type: 'overwritten', object, request }));
 }
 
-/** The notes for a step that was carried out. `clusterIsBehind` is what `appliedOlderCommit` said. */
-export function notesOfStep(
+interface StepFacts {
+  readonly changed: boolean;
+  readonly created: boolean;
+  /** What `appliedOlderCommit` said. */
+  readonly clusterIsBehind: boolean;
+}
+
+/** The notes for a step that was carried out. */
+export function notesOfStep(context: PlanContext, step: Step, facts: StepFacts): ClaimNote[] {
+  const unlisted = step.sources
+    .flatMap(({ change }) => requestOf(change) ?? [])
+    .filter((request) => mayBeClaimedApplier(context, request));
+  return [...unlisted.map((request) => ({ type: 'unlisted', request }) as const), ...applyNotes(context, step, facts)];
+}
+
+function applyNotes(
   { claimed }: PlanContext,
   step: Step,
-  { changed, created, clusterIsBehind }: { changed: boolean; created: boolean; clusterIsBehind: boolean },
+  { changed, created, clusterIsBehind }: StepFacts,
 ): ClaimNote[] {
   const { action, claim } = step;
   const lost = changed ? [] : lostEdits(step, claim?.atRisk);
@@ -79,11 +101,15 @@ export function withNotes(
   if (notes.length === 0) return known;
   const wanted = { ...known?.wanted };
   const overwritten = [...(known?.overwritten ?? [])];
+  let unlisted = known?.unlisted;
   for (const note of notes) {
     if (note.type === 'apply') wanted[note.reason] = now;
-    else overwritten.push({ object: objectKey(note.object), user: note.request.user, at: note.request.startedAt });
+    else if (note.type === 'unlisted') {
+      const { user, arn } = note.request;
+      unlisted = [...(unlisted ?? []).filter((one) => one.user !== user), { user, arn, at: now }].slice(-MAX_UNLISTED);
+    } else overwritten.push({ object: objectKey(note.object), user: note.request.user, at: note.request.startedAt });
   }
-  return { wanted, overwritten: overwritten.slice(-MAX_OVERWRITTEN) };
+  return { wanted, overwritten: overwritten.slice(-MAX_OVERWRITTEN), unlisted };
 }
 
 /** Rings the claim if the round changed anything that it waits for. */

@@ -106,7 +106,7 @@ export function rescueWrite(
     // That commit holds a later edit, which may be of the same fields, so writing this one could go backwards.
     const existing = live.base?.document;
     const isLost =
-      existing && reviseDocument({ existing, wanted: document, base, keep, tracked: true }).document !== existing;
+      existing && reviseDocument({ existing, wanted: document, base, keep, tracked: false }).document !== existing;
     return isLost ? reportStep(entry, item, request) : undefined;
   }
   const { hash, resourceVersion } = seen.live;

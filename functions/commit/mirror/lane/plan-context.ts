@@ -62,6 +62,7 @@ function observe(
   const { view, cluster } = sources;
   const { object } = entry;
   const metadata = readMetadata(body);
+  const { labels, annotations, finalizers, ownerReferences } = metadata;
   const kind = textAt(body, ['kind']) ?? '';
   const version = textAt(body, ['apiVersion'])?.split('/').at(-1) ?? '';
   const content = view.clean(body, { autoscaled });
@@ -85,6 +86,7 @@ function observe(
     hasTrackingMark,
     edited,
     generatedBy: isWanted ? skipped : undefined,
+    otherOwner: view.otherOwnerOf(body),
     operations: OPERATIONS.filter((operation) => rules.some((rule) => rule.operations.includes(operation))),
     live: {
       uid: metadata.uid,
@@ -97,6 +99,7 @@ function observe(
       ),
       hash: hash.slice(0, HASH_LENGTH),
       metadataHash: sensitive ? undefined : metadataHash(metadata),
+      marksHash: sensitive ? undefined : digest([labels, annotations, finalizers, ownerReferences]).slice(0, 8),
       replicas: sensitive ? undefined : replicasOf(body),
       labels: JSON.stringify(metadata.labels).length <= MAX_LABELS_TEXT ? { ...metadata.labels } : undefined,
       autoscaled: autoscaled || undefined,

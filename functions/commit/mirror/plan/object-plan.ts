@@ -1,6 +1,7 @@
 import { isLabelledAsSystem } from '#core/manifest/noise';
 import { type ApiRequest, type JournaledChange, type LedgerEntry, type Publication, requestOf } from '#core/state';
 import { isByClaimedApplier, withoutApplier } from '../claims/applier-share.ts';
+import { mayBeClaimedApplier, sparesPeoplesFile } from '../claims/kept-files.ts';
 import { reportIfOverwritten } from '../claims/overwritten.ts';
 import { nextEntry } from '../steps/next-entry.ts';
 import { notMirrored } from '../steps/notices.ts';
@@ -19,6 +20,7 @@ import {
   afterDeleteStep,
   beforeLastCreate,
   noticeOfNeverMirrored,
+  noticeOfUndoing,
   noticeOfUnselected,
   recordStep,
   requestsOf,
@@ -26,6 +28,8 @@ import {
 } from './unseen-changes.ts';
 
 const RECENT_TOMBSTONES = 4;
+const UNLISTED_DELETE =
+  "removed no file, as it came from an applier's client; remove the file, or add the user to the claim's applierUsers";
 
 /** Where a new state comes from. The times are as in the ledger. */
 export interface Origin extends Pick<LedgerEntry, 'seenAt' | 'knownAt' | 'restoredAt'> {
@@ -170,14 +174,18 @@ export class ObjectPlan {
       knownAt,
       restoredAt,
     };
-    this.add(makeStep(entry, { ...share, update, sources, notice: noticeOfUnselected(context, entry, seen, sources) }));
+    const notice = quietEdit
+      ? noticeOfUndoing(entry, seen, quietEdit)
+      : noticeOfUnselected(context, entry, seen, sources);
+    this.add(makeStep(entry, { ...share, update, sources, notice }));
   }
 
   /** Takes an observed delete. Where the policy keeps the document, the step has no action, and so no trace in Git. */
   remove(uid: string | undefined, { sources, credit, seenAt, knownAt }: Origin): void {
     const { entry, context } = this;
     const { live, tombstones } = entry;
-    const byApplier = isByClaimedApplier(context, credit.author);
+    const unlisted = credit.author && mayBeClaimedApplier(context, credit.author) ? credit.author : undefined;
+    const byApplier = isByClaimedApplier(context, credit.author) || unlisted !== undefined;
     const forbidden = sources.some((item) => item.keep) || !context.mirrors(entry.object, 'DELETE');
     const kept = !byApplier && (forbidden || (credit.author !== undefined && context.ignores(credit.author)));
     const wasMirrored = live !== undefined && !live.outOfScope;
@@ -207,13 +215,16 @@ export class ObjectPlan {
       knownAt,
     };
     const id = context.identify(entry);
+    const unlessAdopted = author && sparesPeoplesFile(context, entry, author);
     let action: Action | undefined;
     if (id && !kept && !live?.outOfScope)
       action = byApplier
         ? { type: 'disown', id }
-        : { type: 'remove', id, uid: uid ?? live?.uid, ifSelected: !live, orRecord };
+        : { type: 'remove', id, uid: uid ?? live?.uid, ifSelected: !live, orRecord, unlessAdopted };
     else if (id && byPerson && isSystem && live?.generated) action = { type: 'record', id, verb: 'delete' };
-    const notice = ofUnknown && noticeOfNeverMirrored(context, entry.object, ofUnknown);
+    const notice = unlisted
+      ? notMirrored('UnlistedApplier', unlisted, entry.object, UNLISTED_DELETE)
+      : ofUnknown && noticeOfNeverMirrored(context, entry.object, ofUnknown);
     this.add(makeStep(entry, { update, action, credit, sources, notice }));
   }
 

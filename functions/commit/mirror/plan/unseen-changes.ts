@@ -90,12 +90,40 @@ export function noticeOfUnselected(
   const edits = sources.flatMap(({ change }) => requestOf(change) ?? []).filter((one) => operationOf(one) === 'UPDATE');
   const edit = edits.findLast((request) => isByPerson(context, request));
   if (!edit || seen.operations.length > 0 || before?.hash === seen.live.hash) return undefined;
+  if (seen.otherOwner)
+    return notMirrored(
+      'OtherApplier',
+      edit,
+      object,
+      `is not mirrored, because ${seen.otherOwner} applies it; edit that`,
+    );
   if (seen.generatedBy) {
     const why = `is not mirrored, because ${seen.generatedBy}; edit what makes it, or set includeGenerated in the rule`;
     return notMirrored('GeneratedObject', edit, object, why);
   }
   const why = 'is not mirrored: no rule selects the object after it, so its file stays as it was';
   return document && before && !before.outOfScope ? notMirrored('NoLongerSelected', edit, object, why) : undefined;
+}
+
+/**
+ * Names an edit that left a new version with the old content, unless a write of something that is not mirrored can
+ * explain that version.
+ */
+export function noticeOfUndoing(
+  { object, live: before }: LedgerEntry,
+  seen: Observation,
+  edit: ApiRequest,
+): Issue | undefined {
+  const { live, content, metadata } = seen;
+  const hasSameMetadata = live.marksHash !== undefined && live.marksHash === before?.marksHash;
+  const hasNewOwner = Object.keys(live.managers).some((key) => key.startsWith('Apply') && !before?.managers[key]);
+  const isStatusOnly =
+    live.generation === undefined
+      ? metadata.managedFields.some(({ subresource }) => subresource)
+      : live.generation === before?.generation;
+  if (!hasSameMetadata || hasNewOwner || isStatusOnly || content.keep.length > 0) return undefined;
+  const why = 'left the object as Git has it, so it undid an edit whose event has not arrived';
+  return notMirrored('UndoesMissingEdit', edit, object, why);
 }
 
 /**

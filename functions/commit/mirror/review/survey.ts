@@ -2,6 +2,7 @@ import { attempt, Problem, stringifyJson, typeName } from '#core/data';
 import { GitError } from '#core/git';
 import type { Folder, StoredObject } from '#core/manifest/folder';
 import { reviseDocument } from '#core/manifest/object';
+import type { TargetView } from '#core/mirror';
 import type { DocumentId } from '#core/paths';
 import { type CycleReport, emptyLedgerEntry, type LedgerEntry } from '#core/state';
 import { sortOrphans } from '../claims/awaiting-apply.ts';
@@ -64,13 +65,14 @@ export async function unlessRefused<T>(read: () => Promise<T>): Promise<{ value:
   }
 }
 
-function driftOf(entry: LedgerEntry, present: StoredObject | undefined): Finding | undefined {
+function driftOf(view: TargetView, entry: LedgerEntry, present: StoredObject | undefined): Finding | undefined {
   const { live, document, automated } = entry;
   if (present && present.fingerprint === document?.fingerprint) return undefined;
   if (!live?.tracked && !automated) return { type: 'drifted', entry };
   if (!present || !live?.base) return { type: 'ahead' };
   const { document: wanted, keep } = live.base;
-  const revised = reviseDocument({ existing: present.document, wanted, keep, tracked: true });
+  const substitution = view.substitutionIn(wanted);
+  const revised = reviseDocument({ existing: present.document, wanted, keep, tracked: true, substitution });
   return revised.document === present.document ? undefined : { type: 'ahead' };
 }
 
@@ -86,7 +88,7 @@ async function examine(
   const read = await unlessRefused(() => folder.read(id));
   if (!read) return undefined;
   const present = read.value;
-  if (suspect === 'drifted') return driftOf(entry, present);
+  if (suspect === 'drifted') return driftOf(policy.view, entry, present);
   const published = entry.document !== undefined;
   if (!present || !policy.view.mayRemove(id, present.document, published, cluster.namespaceLabels(id.namespace)))
     return undefined;

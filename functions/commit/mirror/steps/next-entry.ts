@@ -12,6 +12,8 @@ export interface StepOutcome {
   readonly document: LedgerEntry['document'];
   /** The commit that holds its edit, if it made one. */
   readonly commit?: string;
+  /** It made the document. */
+  readonly created?: boolean;
   /** After a write, whether the state was kept out of Git. */
   readonly heldBack?: boolean;
 }
@@ -56,6 +58,16 @@ function nextHistory(
   return [...history.filter((one) => one !== earlier), publication].slice(-HISTORY_LENGTH);
 }
 
+/** Whether people wrote the document. Where an entry does not say, the mirror's having no commit of it shows that. */
+export function isAdopted({ adopted, history }: LedgerEntry): boolean {
+  return adopted ?? history.length === 0;
+}
+
+function nextAdopted(entry: LedgerEntry, { document, created }: StepOutcome): boolean | undefined {
+  if (!document) return undefined;
+  return entry.document ? isAdopted(entry) : !created;
+}
+
 /**
  * A ledger entry after a step. Planning, which cannot know the outcome yet, leaves it out; the writer then goes through
  * the same steps with theirs. A step that is refused leaves the entry as it was.
@@ -77,6 +89,7 @@ export function nextEntry(
       ? [...(entry.recordedIds ?? []), requestId(recorded)].slice(-RECENT_RECORDS)
       : entry.recordedIds,
     document: outcome.document,
+    adopted: nextAdopted(entry, outcome),
     history: nextHistory(updated, step, outcome.commit),
     refused: undefined,
     unwritten: (outcome.heldBack ?? (updated.live && updated.unwritten)) || undefined,

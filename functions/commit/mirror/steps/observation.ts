@@ -20,6 +20,8 @@ export interface Observation {
   readonly edited: boolean;
   /** Why it is skipped, if a rule would select it but for a controller's making it. */
   readonly generatedBy?: string;
+  /** In a claimed folder, what applies it if the claimed applier does not. */
+  readonly otherOwner?: string;
 }
 
 /** What a read of the cluster, begun at `readAt` and over by `endedAt`, found. */

@@ -44,6 +44,8 @@ export type Action =
       readonly ifSelected?: boolean;
       /** If there is no document to remove, an empty commit records the delete. */
       readonly orRecord?: boolean;
+      /** A document that the mirror did not create stays. */
+      readonly unlessAdopted?: boolean;
     }
   /** The document becomes what it was before the branch was rewound. */
   | { readonly type: 'restore'; readonly id: DocumentId; readonly content: Content }

@@ -6,6 +6,7 @@ import type { TargetView } from '#core/mirror';
 import type { DocumentId } from '#core/paths';
 import type { LedgerEntry } from '#core/state';
 import type { LaneContext } from '../lane/lane-context.ts';
+import { isAdopted } from '../steps/next-entry.ts';
 import { withReplicas } from '../steps/observation.ts';
 import type { Action, WriteAction } from '../steps/step.ts';
 import type { Edit } from './commit-message.ts';
@@ -15,6 +16,7 @@ export interface EditResult {
   readonly document: LedgerEntry['document'];
   /** Missing if nothing changed. */
   readonly edit?: Edit;
+  readonly created?: boolean;
   /** After a write, the fields whose live values were kept out of Git. */
   readonly withheld?: readonly string[];
   /** After a write or a removal, the fields that seem to hold credentials, and whether that kept the write out of Git. */
@@ -52,11 +54,18 @@ async function write(view: TargetView, folder: Folder, entry: LedgerEntry, actio
     if (credentials.length > 0) return { document, credentials, heldBack: true };
   }
   const recipients = sensitive ? view.spec.encryption.age.recipients : undefined;
-  const result = await folder.write(id, { ...content, base, tracked: live.tracked === true, recipients });
+  const substitution = view.substitutionIn(content.document);
+  const result = await folder.write(id, { ...content, base, tracked: live.tracked === true, substitution, recipients });
   const { path, fingerprint, changed, created, before, after, conflicts } = result;
   const document = { path, fingerprint: base && live.tracked ? '' : fingerprint };
   const withheld = (result.withheld ?? []).map(dotted);
-  const outcome = { document, withheld, credentials: sensitive ? [] : await credentialsIn(after), heldBack: false };
+  const outcome = {
+    document,
+    created,
+    withheld,
+    credentials: sensitive ? [] : await credentialsIn(after),
+    heldBack: false,
+  };
   if (!changed) return outcome;
   const details = before && !sensitive ? changedFields(before, after) : [];
   return {
@@ -97,6 +106,7 @@ async function restore(
   const { path, fingerprint, changed, created, before, after } = await folder.write(id, { ...content, tracked: false });
   const details = before ? changedFields(before, after) : [];
   return {
+    created,
     document: { path, fingerprint: entry.document?.fingerprint ? fingerprint : '' },
     edit: changed ? { id, verb: created ? 'Create' : 'Update', details, conflicts: [] } : undefined,
   };
@@ -110,8 +120,9 @@ async function remove(
   { policy, cluster }: LaneContext,
   folder: Folder,
   entry: LedgerEntry,
-  { id, ifSelected, orRecord }: Extract<Action, { type: 'remove' }>,
+  { id, ifSelected, orRecord, unlessAdopted }: Extract<Action, { type: 'remove' }>,
 ): Promise<EditResult> {
+  if (unlessAdopted && (!entry.document || isAdopted(entry))) return { document: undefined };
   const otherwise = orRecord ? record(id, 'delete') : undefined;
   if (ifSelected) {
     const present = await folder.read(id);

@@ -56,7 +56,7 @@ async function carryOut(
   try {
     if (step.action) {
       const folder = await output.folder();
-      clusterIsBehind = await appliedOlderCommit(folder, step);
+      clusterIsBehind = await appliedOlderCommit(lane.policy.view, folder, step);
       const edited = await editDocument(lane, folder, entry, step.action);
       const changes = step.sources.map((item) => ({ ...item, change: asReadBack(item.change) }));
       if (edited === NEEDS_OBJECT) return { type: 'waits', wait: { object: step.object, changes, until: now } };
@@ -76,13 +76,14 @@ async function carryOut(
 /** By `objectKey`, the entries after a group's steps, now that their commit is known. */
 function entriesAfter(done: readonly Done[], commit: string): Map<string, LedgerEntry> {
   const entries = new Map<string, LedgerEntry>();
-  for (const { entry, step, document, heldBack, edit } of done) {
+  for (const { entry, step, document, heldBack, created, edit } of done) {
     const key = objectKey(step.object);
     entries.set(
       key,
       nextEntry(entries.get(key) ?? entry, step, {
         document,
         heldBack,
+        created,
         commit: edit && edit.verb !== 'Record' ? commit : undefined,
       }),
     );

@@ -13,11 +13,21 @@ export interface Source {
   readonly branch: string | undefined;
   readonly path: string;
   readonly transforms: readonly Transform[];
+  /** It fills in `${…}`. */
+  readonly substitutes?: boolean;
+  /** What to do, if it cannot apply an encrypted file, or if it refuses a commit that is not signed. */
+  readonly encryptionFix?: string;
+  readonly signatureFix?: string;
+  /** The only folders that it fetches. */
+  readonly checkout?: readonly string[];
+  /** The gitignore patterns by which it skips files: those in files of this name, and then its own. */
+  readonly ignores?: { readonly file: string; readonly patterns: string };
 }
 
 /** How far one step of an operation has come. */
 export type Progress =
-  | { readonly state: 'waiting'; readonly message: string }
+  /** `notBegun` says that the applier has the request, and may take it up at any later time. */
+  | { readonly state: 'waiting'; readonly message: string; readonly notBegun?: boolean }
   | { readonly state: 'done'; readonly commit?: string }
   | { readonly state: 'failed'; readonly issue: Issue };
 
@@ -40,6 +50,10 @@ export interface Driver {
   readonly tokenAnnotation?: string;
   /** Names the controller that generates the applier and would reset its switch, if there is one. */
   generatorOf?(applier: Applier): Promise<string | undefined>;
+  /** Names what starts the applier's syncs whatever its switch says, and how to end that. */
+  syncedBy?(applier: Applier): Promise<string | undefined>;
+  /** The commit that the applier last applied with success, whoever asked it to. */
+  appliedCommit(applier: Applier): string | undefined;
 
   /** Throws `UnsupportedSource` for what cannot be modelled. `sameNamespace` forbids a source in another one. */
   readSource(applier: Applier, sameNamespace: boolean): Promise<Source>;
@@ -56,6 +70,9 @@ export interface Driver {
   /** Turns the switch off again. `true` once it is off and no apply is still running. */
   settle(applier: Applier, token: string, hold: Hold): Promise<boolean>;
 }
+
+/** The reason for an apply that a deployment freeze kept from starting. */
+export const WINDOW_CLOSED = 'SyncWindowClosed';
 
 export function waiting(message: string): Progress {
   return { state: 'waiting', message };

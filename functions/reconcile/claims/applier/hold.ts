@@ -9,7 +9,12 @@ const causesSchema = z.record(z.string(), z.string());
 export type Causes = z.infer<typeof causesSchema>;
 
 /** One try at applying a commit. The applier echoes the token in its status, which identifies the result as ours. */
-const requestSchema = z.object({ token: z.string(), commit: z.string() });
+const requestSchema = z.object({
+  token: z.string(),
+  commit: z.string(),
+  /** Set if Git has nothing new, so that no hook is to run. With `differences`, only what differs is written. */
+  scope: z.enum(['objects', 'differences']).optional(),
+});
 export type Request = z.infer<typeof requestSchema>;
 
 /** `causes` are those known when the commit was chosen. `listedAt` is when the inventory before that ended. */

@@ -1,7 +1,7 @@
 import { type Issue, MINUTE } from '#core/data';
 import { nextFailure } from '#core/state';
 import { failure, type Progress } from '../applier/driver.ts';
-import type { Causes, Hold, Operation, Result, Step } from '../applier/hold.ts';
+import type { Causes, Hold, Operation, Request, Result, Step } from '../applier/hold.ts';
 import type { BarrierState } from './barrier.ts';
 
 // The state machine of an apply: Publishing, Preparing, Applying, Settling. Each function takes what was observed in
@@ -32,6 +32,7 @@ export interface TransitionInput {
 export interface ChosenCommit {
   readonly commit: string | undefined;
   readonly causes: Causes;
+  readonly scope?: Request['scope'];
 }
 
 const PUBLISHING = 'Waiting for an inventory to be published';
@@ -82,7 +83,7 @@ export function afterBarrier(
 
 export function afterChoice(
   hold: HoldAt<'Publishing'>,
-  { commit, causes }: ChosenCommit,
+  { commit, causes, scope }: ChosenCommit,
   listedAt: number,
   input: TransitionInput,
 ): Hold {
@@ -90,7 +91,7 @@ export function afterChoice(
     const message = 'The folder has nothing that the applier reads, and is never applied empty';
     return end(hold, { phase: 'Skipped', message, causes, endedAt: input.now });
   }
-  const step: Step = { phase: 'Preparing', request: { token: input.token, commit }, causes, listedAt };
+  const step: Step = { phase: 'Preparing', request: { token: input.token, commit, scope }, causes, listedAt };
   return update(hold, { step, message: 'Preparing the applier' });
 }
 
@@ -107,14 +108,16 @@ export function afterPreparing(
   const commit = progress.commit ?? step.request.commit;
   const outdated = tip !== commit || input.now - step.listedAt > MAX_INVENTORY_AGE;
   if (outdated && restarts < MAX_RESTARTS) return restart(hold, input);
-  const request = { token: input.token, commit };
+  const request = { ...step.request, token: input.token, commit };
   return update(hold, { step: { ...step, phase: 'Applying', request }, message: 'Waiting for the applier' });
 }
 
 /** No trace of the request means that we crashed before making it, or that someone has stepped in since. */
 export function afterApplying(hold: HoldAt<'Applying'>, progress: Progress | undefined, input: TransitionInput): Hold {
   const { step, restarts } = hold.operation;
-  if (!progress && restarts < MAX_RESTARTS) return restart(hold, input);
+  const isOutdated =
+    progress?.state === 'waiting' && progress.notBegun && input.now - step.listedAt > MAX_INVENTORY_AGE;
+  if ((!progress || isOutdated) && restarts < MAX_RESTARTS) return restart(hold, input);
   if (progress?.state === 'waiting') return update(hold, { message: progress.message });
   const outcome = progress ?? INTERRUPTED;
   const issue = outcome.state === 'failed' ? outcome.issue : undefined;

@@ -1,76 +1,79 @@
 import { isJsonObject, type JsonObject, valueAt } from '#core/data';
-import { KubeError, type ListedType } from '#core/kube';
+import type { ListedType } from '#core/kube';
 import { SWITCH_PATHS } from '#core/manifest/applier';
-import { ignoreMissingType } from '#core/remotes';
 import { type Applier, parseObject, patchApplier } from '../applier/applier.ts';
-import { type Driver, failure, type Progress, waiting } from '../applier/driver.ts';
+import { type Driver, failure, type Progress, WINDOW_CLOSED, waiting } from '../applier/driver.ts';
 import type { Request } from '../applier/hold.ts';
-import { type Application, applicationSchema, applicationSetSchema } from './resources.ts';
+import { generatorOf, syncedBy } from './application-set.ts';
+import { type Application, applicationSchema } from './resources.ts';
 import { hasContent, readArgoSource } from './source.ts';
 
-const API = { group: 'argoproj.io', version: 'v1alpha1' };
-const APPLICATION: ListedType = { ...API, resource: 'applications', kind: 'Application' };
-const APPLICATION_SET: ListedType = { ...API, resource: 'applicationsets', kind: 'ApplicationSet' };
+const APPLICATION: ListedType = {
+  group: 'argoproj.io',
+  version: 'v1alpha1',
+  resource: 'applications',
+  kind: 'Application',
+};
 
 const TOKEN_INFO = 'backflow/token';
 const UNFINISHED = ['Running', 'Terminating'];
+const BLOCKED = 'Sync operation blocked by sync window';
 
 function hasSwitch(object: JsonObject): boolean {
   return isJsonObject(valueAt(object, SWITCH_PATHS.ArgoCD.slice(0, -1)));
 }
 
-function isBusy({ operation, status }: Application): boolean {
-  return !!operation || UNFINISHED.includes(status.operationState?.phase ?? '');
+function tokenOf(operation: Application['operation']): string | undefined {
+  return operation?.info.find(({ name }) => name === TOKEN_INFO)?.value;
 }
 
-/** An `ApplicationSet` rewrites its applications' specs, except for the fields that it is told to ignore. */
-async function generatorOf({ cluster, metadata }: Applier): Promise<string | undefined> {
-  const owner = metadata.ownerReferences.find(({ kind }) => kind === APPLICATION_SET.kind);
-  if (!owner) return undefined;
-  const name = `ApplicationSet ${owner.name}`;
-  let object: JsonObject | undefined;
-  try {
-    object = await cluster.get(APPLICATION_SET, metadata.namespace, owner.name).catch(ignoreMissingType);
-  } catch (error) {
-    if (error instanceof KubeError && error.reason === 'Forbidden') return `${name}, which Backflow may not read`;
-    throw error;
-  }
-  const rules = applicationSetSchema.safeParse(object).data?.spec.ignoreApplicationDifferences ?? [];
-  const ignored = rules
-    .filter((rule) => !rule.name || rule.name === metadata.name)
-    .flatMap((rule) => [
-      ...rule.jsonPointers,
-      ...rule.jqPathExpressions.map((path) => path.trim().replaceAll('.', '/')),
-    ]);
-  return ignored.some((pointer) => `/${SWITCH_PATHS.ArgoCD.join('/')}/`.startsWith(`${pointer}/`)) ? undefined : name;
+function isBlocked({ status: { operationState: state } }: Application): boolean {
+  return UNFINISHED.includes(state?.phase ?? '') && !!state?.message.startsWith(BLOCKED);
 }
 
 /** A sync takes its settings from the operation alone. `retry.refresh` is left out, because it would unpin the commit. */
-function syncOperation({ spec }: Application, { token, commit }: Request): JsonObject {
-  const { automated, syncOptions, retry } = spec.syncPolicy;
+function syncOperation({ spec }: Application, { token, commit, scope }: Request): JsonObject {
+  const { automated, retry } = spec.syncPolicy;
+  const syncOptions = [...spec.syncPolicy.syncOptions, ...(scope === 'differences' ? ['ApplyOutOfSyncOnly=true'] : [])];
   return {
-    initiatedBy: { username: 'backflow' },
+    // A window that lets people sync during a freeze does not mean us.
+    initiatedBy: { username: 'backflow', automated: true },
     info: [{ name: TOKEN_INFO, value: token }],
     sync: {
       ...(spec.sources.length > 0 ? { revisions: [commit] } : { revision: commit }),
       prune: automated?.prune ?? false,
       ...(syncOptions.length > 0 && { syncOptions }),
+      // This strategy runs no hooks.
+      ...(scope && { syncStrategy: { apply: {} } }),
     },
     ...(retry && { retry: Object.fromEntries(Object.entries(retry).filter(([key]) => key !== 'refresh')) }),
   };
 }
 
 async function follow(applier: Applier, { token, commit }: Request): Promise<Progress | undefined> {
-  const { operation, status } = parseObject(applicationSchema, applier.object);
-  const isOurs = (candidate: Application['operation']): boolean =>
-    candidate?.info.some(({ name, value }) => name === TOKEN_INFO && value === token) ?? false;
-  const state = status.operationState;
-  if (!state || !isOurs(state.operation))
-    return isOurs(operation) ? waiting('Waiting for Argo CD to start the sync') : undefined;
+  const application = parseObject(applicationSchema, applier.object);
+  const state = application.status.operationState;
+  if (!state || tokenOf(state.operation) !== token)
+    return tokenOf(application.operation) === token ? waiting('Waiting for Argo CD to start the sync') : undefined;
+  if (isBlocked(application))
+    return failure(WINDOW_CLOSED, "A sync window of the application's project blocks the sync; it is tried again");
   const detail = state.message.slice(0, 2000);
   if (UNFINISHED.includes(state.phase)) return waiting(`Argo CD is syncing. ${detail}`.trim());
   if (state.phase === 'Succeeded') return { state: 'done', commit };
   return failure('ApplyFailed', `Argo CD could not sync ${commit}. ${state.phase}: ${detail}`);
+}
+
+/**
+ * Argo CD would keep a blocked sync until the window opens, and then apply its old commit. One that has done nothing is
+ * withdrawn, which also frees the application for people. One that is half done is ended by Argo CD, once it may.
+ */
+function cancelBlocked({ object }: Applier): JsonObject | undefined {
+  const application = parseObject(applicationSchema, object);
+  const state = application.status.operationState;
+  if (!tokenOf(application.operation) || !isBlocked(application) || state?.phase !== 'Running') return undefined;
+  return state.syncResult?.resources?.length
+    ? { status: { operationState: { phase: 'Terminating' } } }
+    : { operation: null, status: { operationState: null } };
 }
 
 export const argoDriver: Driver = {
@@ -84,16 +87,28 @@ export const argoDriver: Driver = {
   readSource: async (applier) => readArgoSource(applier),
   hasContent,
   follow,
-  settle: async () => true,
+  syncedBy,
+
+  appliedCommit({ object }): string | undefined {
+    const { phase, syncResult } = parseObject(applicationSchema, object).status.operationState ?? {};
+    return phase === 'Succeeded' ? (syncResult?.revisions[0] ?? syncResult?.revision) : undefined;
+  },
+
+  async settle(applier): Promise<boolean> {
+    await patchApplier(applier, cancelBlocked);
+    return true;
+  },
 
   async prepare(applier, { commit }): Promise<Progress> {
-    const busy = isBusy(parseObject(applicationSchema, applier.object));
+    const busy = parseObject(applicationSchema, applier.object).operation;
     return busy ? waiting("Waiting for the application's running operation to end") : { state: 'done', commit };
   },
 
   start: (applier, request) =>
     patchApplier(applier, ({ object }) => {
       const application = parseObject(applicationSchema, object);
-      return isBusy(application) ? undefined : { operation: syncOperation(application, request) };
+      // Argo CD merges a new operation into the last one's state, with its list of resources and its `force`.
+      const status = { operationState: null };
+      return application.operation ? undefined : { operation: syncOperation(application, request), status };
     }),
 };

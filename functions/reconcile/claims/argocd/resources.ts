@@ -52,7 +52,16 @@ export const applicationSchema = z.object({
   status: z
     .object({
       resources: z.array(z.unknown()).default([]),
-      operationState: z.object({ operation, phase: z.string(), message: z.string().default('') }).nullish(),
+      operationState: z
+        .object({
+          operation,
+          phase: z.string(),
+          message: z.string().default(''),
+          syncResult: z
+            .object({ revision: text, revisions: texts, resources: z.array(z.unknown()).nullish() })
+            .optional(),
+        })
+        .nullish(),
     })
     .prefault({}),
 });
@@ -60,6 +69,7 @@ export type Application = z.infer<typeof applicationSchema>;
 
 export const applicationSetSchema = z.object({
   spec: z.object({
+    strategy: z.object({ type: text }).optional(),
     ignoreApplicationDifferences: z
       .array(z.object({ name: text, jsonPointers: texts, jqPathExpressions: texts }))
       .default([]),

@@ -71,6 +71,7 @@ export function readArgoSource(applier: Applier): Source {
     throw unsupported(applier, "follows no branch; set its targetRevision to the target's branch");
   }
   return {
+    encryptionFix: 'Argo CD does not decrypt SOPS files, so mirror Secrets with a target outside its folder',
     url: repoURL,
     branch: ['', 'HEAD'].includes(targetRevision) ? undefined : targetRevision.replace(/^refs\/heads\//, ''),
     path: normalizeFolder(path),

@@ -1,12 +1,11 @@
-import { type JsonObject, valueAt } from '#core/data';
-import { KubeError } from '#core/kube';
-import { readMetadata } from '#core/kube/metadata';
-import { HOLD_ANNOTATION, HOLD_MANAGER, SWITCH_PATHS } from '#core/manifest/applier';
+import { valueAt } from '#core/data';
+import { HOLD_MANAGER, SWITCH_PATHS } from '#core/manifest/applier';
 import { shortName } from '#core/records';
 import { type Applier, parseObject } from '../applier/applier.ts';
 import { type Driver, failure, type Progress, waiting } from '../applier/driver.ts';
 import type { Request } from '../applier/hold.ts';
 import { applyingManagerOf, setSwitch } from '../applier/sync-switch.ts';
+import { appliedCommit, isAwaited, unmetDependency } from './dependencies.ts';
 import {
   commitOf,
   GIT_REPOSITORY,
@@ -18,7 +17,7 @@ import {
 import { readFluxSource, readGitRepository } from './source.ts';
 
 /** Asks the `GitRepository` to fetch. Once it has handled the token, its artifact is the commit or a later tip. */
-async function prepare(applier: Applier, { token, commit }: Request): Promise<Progress> {
+async function fetchSource(applier: Applier, { token, commit }: Request): Promise<Progress> {
   const { spec, status, metadata } = await readGitRepository(applier);
   const name = `GitRepository ${shortName(metadata)}`;
   const fetched = commitOf(status.artifact?.revision);
@@ -37,6 +36,13 @@ async function prepare(applier: Applier, { token, commit }: Request): Promise<Pr
   return waiting(`Waiting for ${name} to fetch`);
 }
 
+/** Dependencies are waited for here, while the applier is still held. */
+async function prepare(applier: Applier, request: Request): Promise<Progress> {
+  const fetched = await fetchSource(applier, request);
+  const unmet = fetched.state === 'done' && (await unmetDependency(applier, fetched.commit ?? request.commit));
+  return unmet ? waiting(`Waiting for the dependency ${unmet}`) : fetched;
+}
+
 async function follow(applier: Applier, { token, commit }: Request): Promise<Progress | undefined> {
   const { spec, status } = parseObject(kustomizationSchema, applier.object);
   // A suspended `Kustomization` handles tokens too, without applying anything.
@@ -45,6 +51,8 @@ async function follow(applier: Applier, { token, commit }: Request): Promise<Pro
     return applier.metadata.annotations[REQUESTED_AT] === token ? waiting('Waiting for Flux to apply') : undefined;
   }
   const ready = readyCondition(status);
+  if (ready.reason === 'DependencyNotReady')
+    return { state: 'waiting', message: `Waiting for Flux. ${ready.detail}`, notBegun: true };
   if (ready.status === 'False') return failure('ApplyFailed', `Flux could not apply ${commit}. ${ready.detail}`);
   if (ready.status !== 'True') return waiting('Waiting for Flux to apply');
   const applied = commitOf(status.lastAppliedRevision);
@@ -53,41 +61,6 @@ async function follow(applier: Applier, { token, commit }: Request): Promise<Pro
     return { state: 'done', commit: applied };
   }
   return failure('ApplyFailed', `Flux applied ${applied ?? 'nothing'} in place of ${commit}`);
-}
-
-/** The source of a `Kustomization` and its `dependsOn`, with namespaces filled in. */
-function dependenciesOf(object: JsonObject): { source: string; awaits: string[] } | undefined {
-  const spec = kustomizationSchema.safeParse(object).data?.spec;
-  if (!spec) return undefined;
-  const { namespace: own, annotations } = readMetadata(object);
-  const nameOf = ({ name, namespace }: { name: string; namespace?: string }): string =>
-    shortName({ name, namespace: namespace || own });
-  // One that another claim holds is suspended only until that claim applies.
-  const active = !spec.suspend || HOLD_ANNOTATION in annotations;
-  return {
-    source: `${spec.sourceRef.kind} ${nameOf(spec.sourceRef)}`,
-    awaits: active ? spec.dependsOn.map(nameOf) : [],
-  };
-}
-
-async function hasDependent({ cluster, object, metadata }: Applier, namespace: string | undefined): Promise<boolean> {
-  const source = dependenciesOf(object)?.source;
-  for await (const { items } of cluster.list(KUSTOMIZATION, { namespace })) {
-    const others = items.map(dependenciesOf);
-    if (others.some((other) => other?.source === source && other?.awaits.includes(shortName(metadata)))) return true;
-  }
-  return false;
-}
-
-/** Flux makes a dependent with the same source wait until its dependency has applied that source's revision. */
-async function isAwaited(applier: Applier, commit: string): Promise<boolean> {
-  if (commitOf(parseObject(kustomizationSchema, applier.object).status.lastAppliedRevision) === commit) return false;
-  try {
-    return await hasDependent(applier, undefined);
-  } catch (error) {
-    if (!(error instanceof KubeError && error.reason === 'Forbidden')) throw error;
-    return hasDependent(applier, applier.metadata.namespace);
-  }
 }
 
 export const fluxDriver: Driver = {
@@ -101,6 +74,7 @@ export const fluxDriver: Driver = {
   readSource: readFluxSource,
   hasContent: async (_applier, tree, path) => (await tree.directoryId(path)) !== undefined,
   isAwaited,
+  appliedCommit,
   prepare,
   follow,
 

@@ -33,7 +33,9 @@ export const kustomizationSchema = z.object({
     sourceRef: reference.extend({ kind: z.string() }),
     path: z.string().default(''),
     suspend: z.boolean().optional(),
-    dependsOn: z.array(reference).default([]),
+    dependsOn: z.array(reference.extend({ readyExpr: text })).default([]),
+    decryption: z.unknown().optional(),
+    postBuild: z.object({ substitute: pairsSchema, substituteFrom: items, substituteStrategy: text }).prefault({}),
     targetNamespace: text,
     namePrefix: text,
     nameSuffix: text,
@@ -51,6 +53,9 @@ export const gitRepositorySchema = z.object({
     url: z.string(),
     ref: z.object({ branch: text, name: text, tag: text, semver: text, commit: text }).default({}),
     include: items,
+    ignore: z.string().default(''),
+    sparseCheckout: z.array(z.string()).default([]),
+    verify: z.unknown().optional(),
     suspend: z.boolean().optional(),
   }),
   status: status.extend({ artifact: z.object({ revision: z.string() }).optional() }).prefault({}),
@@ -63,7 +68,11 @@ export function commitOf(revision: string | undefined): string | undefined {
 }
 
 /** The `Ready` condition, with its reason and message as one text. */
-export function readyCondition({ conditions }: z.infer<typeof status>): { status: string; detail: string } {
+export function readyCondition({ conditions }: z.infer<typeof status>): {
+  status: string;
+  reason: string;
+  detail: string;
+} {
   const { status = 'Unknown', reason = '', message = '' } = conditions.find(({ type }) => type === 'Ready') ?? {};
-  return { status, detail: `${reason}: ${message}`.slice(0, 2000) };
+  return { status, reason, detail: `${reason}: ${message}`.slice(0, 2000) };
 }

@@ -44,7 +44,16 @@ export async function readFluxSource(applier: Applier, sameNamespace: boolean): 
   const { targetNamespace, namePrefix, nameSuffix, components, commonMetadata } = spec;
   refuseSettings(applier, 'spec', { targetNamespace, namePrefix, nameSuffix, components });
   refuseSettings(applier, "its GitRepository's spec", { include: repository.include });
+  const { substitute, substituteFrom = [], substituteStrategy } = spec.postBuild;
   return {
+    // Without a variable, Flux leaves the text alone.
+    substitutes: Object.keys(substitute).length + substituteFrom.length > 0 || substituteStrategy === 'Always',
+    encryptionFix: spec.decryption ? undefined : "set the Kustomization's spec.decryption",
+    signatureFix: repository.verify
+      ? 'remove its spec.verify, or give the GitProvider a signing key that it trusts'
+      : undefined,
+    checkout: repository.sparseCheckout.map(normalizeFolder),
+    ignores: { file: '.sourceignore', patterns: repository.ignore },
     url: repository.url,
     branch: branchOf(applier, repository.ref),
     path: normalizeFolder(spec.path),

@@ -10,6 +10,8 @@ import { endHold, readHold, storeHold } from './applier-lock.ts';
 
 /** Branch failures that will not pass by themselves. Keeping the hold through one would block every deployment. */
 const LASTING_FAILURES = ['BranchProtected', 'PermissionDenied', 'BranchNotAllowed', 'BranchConflict'];
+/** A host's own fault can look like a rule, so a refusal has to be repeated for about half a minute. */
+const LASTING_REFUSALS = 6;
 
 type HoldResult = { readonly applier: Applier; readonly hold: Hold } | { readonly obstacle: Issue };
 
@@ -25,11 +27,11 @@ export function targetObstacle(
     return { reason: 'PruneDisabled', message };
   }
   const { facts } = destination.branch;
-  const faults = [
-    facts ? facts.unwritable : { reason: 'Progressing', message: 'it is being checked' },
-    branchProgress?.failure,
-  ];
-  const fault = faults.find((issue) => issue && (!held || LASTING_FAILURES.includes(issue.reason)));
+  const { failure } = branchProgress ?? {};
+  const faults = [facts ? facts.unwritable : { reason: 'Progressing', message: 'it is being checked' }, failure];
+  const isLasting = ({ reason }: Issue): boolean =>
+    LASTING_FAILURES.includes(reason) && (reason !== 'BranchProtected' || (failure?.count ?? 0) >= LASTING_REFUSALS);
+  const fault = faults.find((issue) => issue && (!held || isLasting(issue)));
   if (!fault) return undefined;
   const { reason, message } = asSeenBy(target.namespace, destination.branch, fault);
   const lead = `Nothing is held while ${describeRef(destination.branch)} cannot be written`;
@@ -48,6 +50,8 @@ async function applierObstacle(applier: Applier): Promise<Issue | undefined> {
     const message = `${name} has the annotation ${RELEASE_ANNOTATION}; remove it to have it held again`;
     return { reason: 'Released', message };
   }
+  const driving = await driver.syncedBy?.(applier);
+  if (driving) return { reason: 'SwitchOwned', message: `${name} is synced by ${driving}` };
   if (driver.isOff(object)) return undefined;
   const manager = applyingManagerOf(applier);
   const owner = manager ? `the field manager ${manager}` : await driver.generatorOf?.(applier);

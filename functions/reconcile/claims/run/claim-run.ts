@@ -25,6 +25,10 @@ const claimStateSchema = z.object({
   defaultBranches: z.record(z.string(), z.string()),
   /** A tip for which no dependent `Kustomization` was waiting at the last check. */
   unawaitedTip: z.string().optional(),
+  /** Since when the branch has been ahead of the last apply, with nothing that calls for another. */
+  behindSince: z.number().optional(),
+  /** What the source's ignore rules skip, with a hash of what that was worked out from. */
+  ignored: z.object({ basis: z.string(), faults: z.array(z.string()) }).optional(),
 });
 export type ClaimState = z.infer<typeof claimStateSchema>;
 

@@ -1,4 +1,5 @@
 import { attempt, type Issue, Problem } from '#core/data';
+import type { Repository } from '#core/git';
 import { repositoryId } from '#core/git/url';
 import { isWithin } from '#core/paths';
 import { type AdmittedTarget, admitTarget, describeRef, refOfKey } from '#core/records';
@@ -115,4 +116,14 @@ export async function uncoveredFolders(run: ClaimRun, { source, targets }: Bound
   return members
     .filter(({ key, note }) => isWithin(source.path, note) && !targets.some(({ target }) => target.key === key))
     .map(({ note }) => note || '.');
+}
+
+/** Calls the repository of the applier's targets. */
+export function withBranch<T>(
+  run: ClaimRun,
+  bound: BoundApplier,
+  use: (repository: Repository, branch: string) => Promise<T>,
+): Promise<T> {
+  const { provider, branch } = bound.targets[0].destination;
+  return callRemote(run, provider, async () => use(await run.context.remotes.repository(provider), branch.spec.branch));
 }

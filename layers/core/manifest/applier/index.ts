@@ -1,2 +1,3 @@
 export * from './hold-marks.ts';
+export * from './ownership.ts';
 export * from './transformed-fields.ts';

@@ -24,7 +24,7 @@ export interface StoredObject {
   readonly fingerprint: string;
 }
 
-export interface WriteRequest extends Pick<RevisionRequest, 'keep' | 'base' | 'tracked'> {
+export interface WriteRequest extends Pick<RevisionRequest, 'keep' | 'base' | 'tracked' | 'substitution'> {
   /** The cleaned live object. */
   readonly document: JsonObject;
   /** Encrypts the document anew, into a file of its own. */

@@ -42,7 +42,7 @@ class OpenFolder implements Folder {
   async write(id: DocumentId, request: WriteRequest): Promise<WriteResult> {
     const before = await this.#newEdit();
     const found = await this.#find(before, id);
-    if (!found && request.tracked) checkTemplates(before, id);
+    if (!found && request.tracked && request.substitution !== 'none') checkTemplates(before, id);
     const { edit, result } = await writeDocument(before, id, request, found);
     await edit.apply();
     if (found && found.source.file.path !== result.path) this.#forget(found);

@@ -1,6 +1,6 @@
 import { digest, isJsonObject, type JsonObject, valueAt } from '#core/data';
 import { fileAndLine, withNamespace } from '#core/manifest/kustomize';
-import { reviseDocument } from '#core/manifest/object';
+import { escapeDollars, reviseDocument } from '#core/manifest/object';
 import { encryptDocument, encryptedRecipients } from '#core/manifest/sops';
 import { type DocumentId, isWithin } from '#core/paths';
 import { type Added, addDocument } from './add-document.ts';
@@ -73,9 +73,16 @@ async function update(before: FolderEdit, id: DocumentId, request: WriteRequest,
   }
   const created = found !== start;
   const existing = asInCluster(found, id);
-  const { keep, tracked } = request;
+  const { keep, tracked, substitution } = request;
   const base = created ? undefined : request.base;
-  const { document, ...notes } = reviseDocument({ existing, wanted: request.document, keep, base, tracked });
+  const { document, ...notes } = reviseDocument({
+    existing,
+    wanted: request.document,
+    keep,
+    base,
+    tracked,
+    substitution,
+  });
   const report = { ...notes, created, ...(!created && { before: existing }) };
   if (document === existing && !created) return written(edit, path, existing, { ...report, changed: false });
   const wanted = withNamespace(document, key.namespace);
@@ -154,10 +161,11 @@ export function writeDocument(
   found: Found | undefined,
 ): Promise<Written> {
   const { recipients, document } = request;
-  if (recipients) return encrypt(edit, id, request, recipients, found);
+  const whole = request.substitution === 'flux' ? { ...request, document: escapeDollars(document) } : request;
+  if (recipients) return encrypt(edit, id, whole, recipients, found);
   const encrypted = found && encryptedRecipients(found.source.value);
   if (id.group === '' && id.kind === 'Secret' && !encrypted && (document.data || document.stringData)) {
     throw refusal('PlainSecret', `${nameOf(id)} is never written in plain text; set the target's encryption`);
   }
-  return found ? update(edit, id, request, found) : create(edit, id, request);
+  return found ? update(edit, id, request, found) : create(edit, id, whole);
 }

@@ -1,2 +1,2 @@
 export { isNoiseType } from './noise-types.ts';
-export { isLabelledAsSystem, isSkipped, showsKubectl, skipClass, skipReason } from './skip-reason.ts';
+export { isHook, isLabelledAsSystem, isSkipped, showsKubectl, skipClass, skipReason } from './skip-reason.ts';

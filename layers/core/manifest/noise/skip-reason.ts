@@ -99,6 +99,13 @@ const RULES: ReadonlyMap<string, Rule> = new Map<string, Rule>([
   ],
 ]);
 
+/** Whether Argo CD or Helm makes the object anew for each sync or release. */
+export function isHook(object: JsonObject): boolean {
+  const annotation = (key: string): string | undefined => textAt(object, ['metadata', 'annotations', key]);
+  const hook = annotation('argocd.argoproj.io/hook') ?? annotation('helm.sh/hook');
+  return !!hook && !['Skip', 'crd-install'].includes(hook);
+}
+
 /**
  * Why an object is not mirrored unless a rule asks for it, as a clause that follows "because". `object` may be
  * metadata only; where it takes the body to be sure, the object is not skipped.
@@ -106,6 +113,7 @@ const RULES: ReadonlyMap<string, Rule> = new Map<string, Rule>([
 export function skipReason(ref: ObjectRef, object: JsonObject): string | undefined {
   const owner = itemsAt(object, ['metadata', 'ownerReferences']).find((item) => valueAt(item, ['controller']) === true);
   if (owner) return `${textAt(owner, ['kind'])} ${textAt(owner, ['name'])} controls it`;
+  if (isHook(object)) return 'it is a hook, which each sync or release makes anew';
   const subject: Subject = {
     ...ref,
     object,

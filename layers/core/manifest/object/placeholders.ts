@@ -1,10 +1,43 @@
-import { gapsBetween, isJsonObject, type Json } from '#core/data';
+import { gapsBetween, isJsonObject, type Json, type JsonObject } from '#core/data';
 
-const PLACEHOLDER = /\$\{[^{}]+\}/;
+/** What is done to `${…}` when a document is applied: Flux fills it in and reads `$$` as `$`, or nothing does. */
+export type Substitution = 'flux' | 'none';
+
+/** `$$` is matched only so that the `${` after it is passed over. */
+const MARKS = /\$\$|(\$\{[^{}]+\})/g;
+
+function placeholdersOf(text: string): RegExpExecArray[] {
+  return text.includes('${') ? [...text.matchAll(MARKS)].filter(([, placeholder]) => placeholder) : [];
+}
 
 /** Whether a value is text with a `${…}` placeholder. */
 export function hasPlaceholder(value: Json | undefined): boolean {
-  return typeof value === 'string' && PLACEHOLDER.test(value);
+  return typeof value === 'string' && placeholdersOf(value).length > 0;
+}
+
+/** Whether a live text still has all of a template's placeholders, so that nothing fills them in. */
+export function keepsPlaceholders(template: string, text: Json | undefined): boolean {
+  return typeof text === 'string' && placeholdersOf(template).every(([placeholder]) => text.includes(placeholder));
+}
+
+/** A text as Flux leaves it, apart from its placeholders. */
+export function unescapeDollars(text: string): string {
+  return text.replaceAll('$$', '$');
+}
+
+function escapeText(text: string): string {
+  return text.replace(/\$(?=[${])/g, '$$$$');
+}
+
+function escapeValue(value: Json): Json {
+  if (Array.isArray(value)) return value.map(escapeValue);
+  if (isJsonObject(value)) return escapeDollars(value);
+  return typeof value === 'string' ? escapeText(value) : value;
+}
+
+/** The document from which Flux's substitution gives this one. */
+export function escapeDollars(document: JsonObject): JsonObject {
+  return Object.fromEntries(Object.entries(document).map(([key, value]) => [escapeText(key), escapeValue(value)]));
 }
 
 /** Whether a placeholder occurs in any key or value. */
@@ -16,7 +49,10 @@ export function containsPlaceholder(value: Json | undefined): boolean {
 
 /** What the placeholders of `template` stand for in `text`; `undefined` if substitution cannot have produced it. */
 export function substitutionsIn(template: string, text: string): string[] | undefined {
-  return gapsBetween(template.split(PLACEHOLDER), text);
+  const found = placeholdersOf(template);
+  const starts = [0, ...found.map((match) => match.index + match[0].length)];
+  const literals = starts.map((start, index) => template.slice(start, found[index]?.index));
+  return gapsBetween(literals, text) ?? gapsBetween(literals.map(unescapeDollars), text);
 }
 
 /** Every string in a value, keys included, and every number as text. */

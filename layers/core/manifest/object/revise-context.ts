@@ -1,5 +1,6 @@
 import type { FieldPath, Json, JsonObject } from '#core/data';
 import type { PathSet } from './path-set.ts';
+import type { Substitution } from './placeholders.ts';
 import type { Shape } from './shape.ts';
 
 /** The three versions of one value. `undefined` is absent; `base` counts only in a three-way merge. */
@@ -24,7 +25,9 @@ export interface Cursor {
 /** What one pass over the document shares. */
 export interface Pass {
   roots: Versions<JsonObject>;
+  /** `${…}` may be a placeholder. */
   tracked: boolean;
+  substitution: Substitution | undefined;
   /** Text with a placeholder matches only what it can expand to, not any value. For pairing the items of lists. */
   strict: boolean;
   /** Text that placeholders were seen to stand for, collected on the way. */

@@ -2,7 +2,16 @@ import { type FieldPath, isJsonObject, type Json, type JsonObject, sameField, te
 import { addedFields } from './added-fields.ts';
 import { withFieldsOf } from './alternative-fields.ts';
 import { anyEnds, pathSet } from './path-set.ts';
-import { containsPlaceholder, hasPlaceholder, substitutionsIn, textsIn } from './placeholders.ts';
+import {
+  containsPlaceholder,
+  escapeDollars,
+  hasPlaceholder,
+  keepsPlaceholders,
+  type Substitution,
+  substitutionsIn,
+  textsIn,
+  unescapeDollars,
+} from './placeholders.ts';
 import { sameQuantity } from './quantity.ts';
 import { alreadyGives, type Cursor, type Pass, type Versions } from './revise-context.ts';
 import { reviseList } from './revise-list.ts';
@@ -18,8 +27,10 @@ export interface RevisionRequest {
   keep: readonly FieldPath[];
   /** The cleaned live object as last published. With it, only what changed since then is applied. */
   base?: JsonObject | undefined;
-  /** Flux or Argo CD applies the document, so `${…}` in it is a placeholder. */
+  /** Flux or Argo CD applies the document. */
   tracked: boolean;
+  /** Left out if it is not known. A tracked document's `${…}` is then a placeholder, unless the live value has it too. */
+  substitution?: Substitution | undefined;
 }
 
 export interface Revision {
@@ -41,7 +52,8 @@ function revisePass(
 ): Pass & { document: JsonObject } {
   const pass: Pass = {
     roots,
-    tracked: request.tracked,
+    tracked: request.tracked && request.substitution !== 'none',
+    substitution: request.substitution,
     strict: false,
     substituted: new Set(),
     forbidden,
@@ -81,11 +93,13 @@ function withoutStaleAddress(existing: JsonObject, wanted: JsonObject): JsonObje
 /** Changes a person's document as little as possible, so that it means the same as the live object. */
 export function reviseDocument(request: RevisionRequest): Revision {
   const existing = withoutStaleAddress(request.existing, request.wanted);
+  const asWritten = (live: JsonObject): JsonObject =>
+    withFieldsOf(existing, request.substitution === 'flux' ? escapeDollars(live) : live);
   const roots = {
     existing,
-    wanted: withFieldsOf(existing, request.wanted),
+    wanted: asWritten(request.wanted),
     // The file takes the wanted apiVersion even where the base had it already.
-    base: { ...withFieldsOf(existing, request.base ?? {}), apiVersion: existing.apiVersion ?? null },
+    base: { ...asWritten(request.base ?? {}), apiVersion: existing.apiVersion ?? null },
   };
   // The first pass learns what placeholders stand for. If the file does not show that, a second one keeps it out.
   const first = revisePass(roots, request, []);
@@ -102,18 +116,33 @@ function revisePlaceholder(template: string, { wanted, base }: Versions, cursor:
   if (pass.strict && typeof wanted === 'string' && !substitutionsIn(template, wanted)) return wanted;
   // A placeholder can expand to nothing, so only the base can show that somebody removed the field.
   const removed = cursor.threeWay && wanted === undefined && base !== undefined;
+  const isEdited = cursor.threeWay
+    ? base !== undefined && !sameField(base, wanted)
+    : typeof wanted === 'string' && !substitutionsIn(template, wanted);
+  if (isEdited && !removed) pass.withheld.push(cursor.path);
   return removed ? undefined : template;
 }
 
-function isEquivalent(existing: Json | undefined, wanted: Json | undefined, { shape }: Cursor): boolean {
+/** Whether the live value shows that nothing fills in what looks like a placeholder. */
+function isLiteral({ existing, wanted, base }: Versions, { pass }: Cursor): boolean {
+  if (pass.substitution || typeof existing !== 'string') return false;
+  return keepsPlaceholders(existing, wanted) || keepsPlaceholders(existing, base);
+}
+
+function isEquivalent({ existing, wanted, base }: Versions, { shape, pass }: Cursor): boolean {
   if (existing === null && wanted === undefined) return true;
+  const mayBeEscaped = pass.tracked && typeof existing === 'string' && typeof wanted === 'string' && base !== existing;
+  if (mayBeEscaped && unescapeDollars(existing) === (pass.substitution ? unescapeDollars(wanted) : wanted)) return true;
   return sameField(existing, wanted) || (!!shape.quantity && sameQuantity(existing, wanted, shape.quantity));
 }
 
-function isUnsafe(existing: Json | undefined, wanted: Json | undefined, { pass }: Cursor): boolean {
+function isUnsafe(versions: Versions, cursor: Cursor): boolean {
+  const { existing, wanted } = versions;
+  const { pass } = cursor;
   if (!pass.tracked || wanted === undefined) return false;
   return (
-    containsPlaceholder(existing) || textsIn(wanted).some((text) => pass.forbidden.some((part) => text.includes(part)))
+    (containsPlaceholder(existing) && !isLiteral(versions, cursor)) ||
+    textsIn(wanted).some((text) => pass.forbidden.some((part) => text.includes(part)))
   );
 }
 
@@ -122,7 +151,7 @@ function reviseValue(versions: Versions, cursor: Cursor): Json | undefined {
   const { existing, wanted, base } = versions;
   const { pass } = cursor;
   if (anyEnds(cursor.keep) || sameField(existing, wanted)) return existing;
-  if (pass.tracked && typeof existing === 'string' && hasPlaceholder(existing))
+  if (pass.tracked && typeof existing === 'string' && hasPlaceholder(existing) && !isLiteral(versions, cursor))
     return revisePlaceholder(existing, versions, cursor);
   if (cursor.added?.ends && wanted === undefined) return existing;
   // Unchanged parts of a tracked document are still walked, to learn what their placeholders stand for.
@@ -135,8 +164,8 @@ function reviseValue(versions: Versions, cursor: Cursor): Json | undefined {
   if (Array.isArray(existing) && Array.isArray(wanted)) {
     return reviseList({ existing, wanted, base: Array.isArray(base) ? base : [] }, cursor);
   }
-  if (unchanged || isEquivalent(existing, wanted, cursor)) return existing;
-  if (isUnsafe(existing, wanted, cursor)) {
+  if (unchanged || isEquivalent(versions, cursor)) return existing;
+  if (isUnsafe(versions, cursor)) {
     pass.withheld.push(cursor.path);
     return existing;
   }

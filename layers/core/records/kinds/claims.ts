@@ -1,11 +1,14 @@
 import * as z from 'zod';
 import { issueSchema } from '#core/data';
-import { fields, interval, list, reference, word } from './fields.ts';
+import { duration, fields, interval, list, reference, word } from './fields.ts';
 import { defineKind } from './kind-definition.ts';
 
 const common = {
   kubeProviderRef: reference.describe('The cluster that runs the applier.'),
   interval: interval.prefault('1m').describe('Time between checks for pushes that no webhook announced.'),
+  catchUpAfter: duration
+    .prefault('1h')
+    .describe("How long the applier's revision may be behind when nothing needs applying. `0s` is for ever."),
   applierUsers: list(word)
     .default([])
     .describe('Other users or IAM ARNs that the applier signs in as; `*` matches any text.'),

@@ -45,5 +45,8 @@ export const ImageUpdateAutomation = defineKind({
       .optional(),
     /** When a run last found, from the refs alone, that nothing had changed. */
     checkedAt: z.number().optional(),
+    /** The last push that a check has seen, and whether there has been one, or a failure, since `UpToDate` was sent. */
+    seenPush: z.string().optional(),
+    hasNews: z.boolean().optional(),
   }),
 });

@@ -76,6 +76,13 @@ const spec = fields({
   inventory: fields({
     interval: z.unknown().transform(readInterval).prefault(undefined).describe('Time between cycles. Default: 5m.'),
   }).prefault({}),
+  defaultDestination: fields({
+    server: word.describe('The address, or on EKS the ARN, under which Argo CD has this cluster registered.'),
+  })
+    .optional()
+    .describe(
+      'Where Argo CD installs an `Application` with no `destination`. Default: `https://kubernetes.default.svc`.',
+    ),
   accessFrom,
   allowCrossNamespace: fields({
     sources: flag.default(false).describe('Outsiders may mirror any namespace, and cluster-scoped types.'),

@@ -3,11 +3,18 @@ import { describe, expect, it } from 'vitest';
 import { cleanObject, parseFieldPattern, reviseDocument } from '#core/manifest/object';
 import { containerOf, deepFreeze, deployment, doc } from './documents.ts';
 
-function revise(existing, live, { base, tracked = false, ignore = [], ...options } = {}) {
+function revise(existing, live, { base, tracked = false, substitution, ignore = [], ...options } = {}) {
   const clean = (object) =>
     deepFreeze(cleanObject(object, { ...options, ignoreFields: ignore.map(parseFieldPattern) }));
   const { document: wanted, keep } = clean(live);
-  return reviseDocument({ existing: deepFreeze(existing), wanted, keep, base: base && clean(base).document, tracked });
+  return reviseDocument({
+    existing: deepFreeze(existing),
+    wanted,
+    keep,
+    base: base && clean(base).document,
+    tracked,
+    substitution,
+  });
 }
 const web = (container) => deployment({ container });
 const configMap = (fields) => doc(`{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, ${fields}}`);
@@ -195,9 +202,40 @@ describe('keep paths', () => {
 
 describe('placeholders in a tracked object', () => {
   const tracked = true;
+  const holding = (text: string) => configMap(`data: {a: ${JSON.stringify(text)}}`);
 
   it.each([
-    ['text', web('image: "a:${TAG}"'), web('image: "b:2"')],
+    ['that it cannot have expanded to', holding('b:2'), undefined],
+    ['that has changed', holding('a:2'), holding('a:1')],
+  ])('stay, and the field is reported, for a live value %s', (_, live, base) => {
+    const existing = holding('a:${TAG}');
+    expect(revise(existing, live, { tracked, base })).toEqual({
+      document: existing,
+      conflicts: [],
+      withheld: [['data', 'a']],
+    });
+  });
+
+  it.each([
+    ['nothing substitutes', 'pool: 50', { substitution: 'none' }],
+    ['the live value has it too', '${URL} pool: 50', {}],
+    ['the last live value had it', 'pool: 50', { base: holding('${URL} pool: 5') }],
+  ])('are plain text where %s', (_, text, options) => {
+    expect(revise(holding('${URL} pool: 5'), holding(text), { tracked, ...options }).document).toEqual(holding(text));
+  });
+
+  it.each([
+    ['old', 'rm ${DIR} $$ $X', 'rm $${DIR} $$$ $X'],
+    ['$${DIR} one', '${DIR} two', '$${DIR} two'],
+    ['echo $$X', 'echo $X', 'echo $$X'],
+    ['${A} $${B}', 'filled ${B}', '${A} $${B}'],
+  ])("are escaped for Flux's substitution: the file has %s, and the cluster %s", (written, live, expected) => {
+    const revision = revise(holding(written), holding(live), { tracked, substitution: 'flux' });
+    expect(revision).toEqual({ document: holding(expected), conflicts: [] });
+  });
+
+  it.each([
+    ['text', web('image: "a:${TAG}"'), web('image: "a:2"')],
     ['a number', deployment({ spec: 'replicas: "${N}"' }), deployment({ spec: 'replicas: 4' })],
     ['a default', deployment({ spec: 'replicas: "${N:=1}"' }), deployment()],
     ['a map', web('resources: "${R}"'), web('resources: {limits: {cpu: "1"}}')],
