@@ -6,7 +6,6 @@ import { apiVersionOf, installApplierTypes, pathOf } from '../support/appliers/c
 import { FLUX_USER, startFlux } from '../support/appliers/flux.ts';
 import { installImagePolicies, setPolicy } from '../support/image-policies.ts';
 import {
-  eventually,
   type InstallationOptions,
   record,
   secret,
@@ -143,7 +142,7 @@ export async function startStage(seed: number, overrides: Overrides) {
     await host.commit(() => ({ 'README.md': 'A repository that people use too.\n', [IMAGE_FILE]: imageFile(0) }));
 
     // `kubectl wait` fails on a definition that has no conditions yet.
-    await Promise.all([installApplierTypes(api), eventually(() => installImagePolicies(api))]);
+    await Promise.all([installApplierTypes(api), installImagePolicies(api)]);
     await api.startControllers(CONTROLLERS);
     for (const name of TENANTS) await api.request('admin', 'POST', '/api/v1/namespaces', { metadata: { name } });
     const truth = await watchCluster(api);

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import type { TestApiServer } from './api-server.ts';
+import { untilServed } from './kube-objects.ts';
 
 const GROUP = 'image.toolkit.fluxcd.io';
 
@@ -21,11 +22,11 @@ export function imagePolicyCrd(version = 'v1') {
 }
 
 /** Installs Flux's own schema if `BACKFLOW_TEST_CRDS` names a folder that has it, unless `crd` is given. */
-export async function installImagePolicies(api: TestApiServer, crd?: object) {
+export async function installImagePolicies(api: TestApiServer, crd?: ReturnType<typeof imagePolicyCrd>) {
   const folder = process.env.BACKFLOW_TEST_CRDS;
   const file = folder && !crd ? join(folder, 'flux-imagepolicy.yaml') : '-';
   await api.kubectl('admin', ['apply', '-f', file], { stdin: JSON.stringify(crd ?? imagePolicyCrd()) });
-  await api.kubectl('admin', ['wait', '--for=condition=Established', '--timeout=60s', `crd/imagepolicies.${GROUP}`]);
+  await untilServed(api, GROUP, crd?.spec.versions[0].name ?? 'v1', 'imagepolicies');
 }
 
 /** Plays Flux's reflector: creates the policy if it is missing, and sets its status. Gives the last reply. */

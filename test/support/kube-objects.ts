@@ -23,6 +23,20 @@ export function nested(depth: number) {
   return value;
 }
 
+/** Waits until a new CRD's type can be listed, and is in discovery, which follows a moment later. */
+export function untilServed(server: TestApiServer, group: string, version: string, plural: string) {
+  const accept = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList';
+  async function isServed() {
+    const { items } = JSON.parse((await server.request('admin', 'GET', '/apis', undefined, { accept })).text);
+    const found = items
+      .find(({ metadata }) => metadata.name === group)
+      ?.versions.find((one) => one.version === version);
+    if (!found?.resources?.some(({ resource }) => resource === plural)) return false;
+    return (await server.request('admin', 'GET', `/apis/${group}/${version}/${plural}`)).status === 200;
+  }
+  return vi.waitUntil(isServed, { timeout: 60_000 });
+}
+
 /** Defines a schemaless type, waits until it is served, and returns its CRD's path. */
 export async function defineType(
   server: TestApiServer,
@@ -42,9 +56,7 @@ export async function defineType(
   };
   const created = await server.request('admin', 'POST', path, { metadata: { name }, spec });
   expect(created.status, created.text).toBe(201);
-  const served = async () =>
-    (await server.request('admin', 'GET', `/apis/${group}/${versions[0]}/${plural}`)).status === 200;
-  await vi.waitUntil(served, { timeout: 60_000 });
+  await untilServed(server, group, versions[0], plural);
   return `${path}/${name}`;
 }
 

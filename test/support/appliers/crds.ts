@@ -1,8 +1,9 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, vi } from 'vitest';
+import { expect } from 'vitest';
 import { parse } from 'yaml';
 import type { TestApiServer } from '../api-server.ts';
+import { untilServed } from '../kube-objects.ts';
 
 const open = (properties = {}, required?: string[]) => ({
   type: 'object',
@@ -89,8 +90,6 @@ export async function installApplierTypes(api: TestApiServer, folder?: string) {
     const reply = await api.request('admin', 'POST', path, definition);
     expect(reply.status, reply.text).toBe(201);
   }
-  for (const kind of kinds)
-    await vi.waitUntil(async () => (await api.request('admin', 'GET', pathOf(kind))).status === 200, {
-      timeout: 60_000,
-    });
+  for (const { spec } of definitions)
+    await untilServed(api, spec.group, spec.versions.find(({ storage }) => storage).name, spec.names.plural);
 }

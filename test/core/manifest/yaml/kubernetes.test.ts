@@ -4,6 +4,7 @@ import { parseDocument, visit } from 'yaml';
 import { parseJson, stringifyJson } from '#core/data';
 import { emitYaml, readManifestFile } from '#core/manifest/yaml';
 import { startTestApiServer, type TestApiServer } from '../../../support/api-server.ts';
+import { untilServed } from '../../../support/kube-objects.ts';
 import { lacks } from '../../../support/programs.ts';
 import { kustomizeBuild } from './kustomize.ts';
 import { anyEdit, anyKubectlFile, edited } from './styles.ts';
@@ -103,7 +104,7 @@ describe.skipIf(lacks('etcd', 'kube-apiserver', 'kubectl'))('through kubectl and
   beforeAll(async () => {
     server = await startTestApiServer();
     await server.kubectl('admin', ['create', '-f', '-'], { stdin: emitYaml(definition) });
-    await server.kubectl('admin', ['wait', '--for=condition=Established', 'crd/samples.example.com']);
+    await untilServed(server, 'example.com', 'v1', 'samples');
   }, 120_000);
   afterAll(() => server?.stop());
 
