@@ -12,6 +12,7 @@ import {
   startClaimsWorld,
 } from '../support/appliers/claimed.ts';
 import { pathOf } from '../support/appliers/crds.ts';
+import { placeholder } from '../support/appliers/fixtures.ts';
 import { startGitea } from '../support/gitea.ts';
 import { installImagePolicies, setPolicy } from '../support/image-policies.ts';
 import { configMap, deployment, eventually, PATIENCE, record, secret } from '../support/installation.ts';
@@ -56,7 +57,7 @@ describe
       await site.send('alice', 'PATCH', 'configmaps/settings', { data: { size: 'huge' } });
       await site.gitData('settings', { colour: 'blue', size: 'huge', both: 'live' });
       const tip = await site.repo.tip();
-      await site.target.reconcile();
+      await site.staysQuiet();
       expect({ operation: await site.settled(), applies: site.applies().length }).toEqual(before);
       expect(await site.repo.tip()).toBe(tip);
       expect((await site.commits()).filter((commit) => commit.includes('controller'))).toEqual([]);
@@ -64,6 +65,7 @@ describe
       await site.claim.delete();
       await site.handedBack();
       await site.target.condition('ApplierClaimReady', { reason: 'ApplierClaimNotFound' });
+      await site.staysQuietUnheld();
     });
 
     /** Runs `act` inside the next apply, after the applier has read its commit and before it writes. */
@@ -91,7 +93,7 @@ describe
         await site.send('alice', 'PATCH', 'configmaps/seen', { data: { key: 'by alice' } });
         await site.send('bob', 'PATCH', 'configmaps/unseen', { data: { key: 'by bob' } });
       });
-      const commit = await site.push({ 'README.md': 'A commit that asks for an apply\n' });
+      const commit = await site.push(configMapFile(site.namespace, 'first', { key: 'asks for an apply' }));
       await site.operation({ phase: 'Succeeded', commit });
       expect((await site.live('seen')).data).toEqual({ key: 'old' });
 
@@ -111,7 +113,8 @@ describe
         await site.send('bob', 'PATCH', 'configmaps/seen', { data: { key: 'by bob' } });
         await site.send('bob', 'PATCH', 'deployments/web/scale', { spec: { replicas: 5 } });
       });
-      await site.operation({ phase: 'Succeeded', commit: await site.push({ 'README.md': 'Another\n' }) });
+      const second = await site.push(configMapFile(site.namespace, 'second', { key: 'asks for an apply' }));
+      await site.operation({ phase: 'Succeeded', commit: second });
       await site.target.reconcile();
       const replicas = async () =>
         (await world.call('GET', '/apis/apps/v1/namespaces/overwritten/deployments/web')).spec.replicas;
@@ -123,8 +126,7 @@ describe
 
     it('writes back nothing that Flux transforms, and applies a mirror commit that a dependent waits for', async () => {
       const patch = '- {op: replace, path: /data/size, value: patched}';
-      // biome-ignore lint/suspicious/noTemplateCurlyInString: Flux substitutes it
-      const written = { colour: 'red', size: 'small', region: '${region}' };
+      const written = { colour: 'red', size: 'small', region: placeholder('region') };
       const site = await world.claimed('Flux', 'transformed', {
         files: {
           ...configMapFile('transformed', 'settings', written),
@@ -266,6 +268,8 @@ describe
         const site = await world.claimed('Flux', namespace, {
           repository,
           git: { url: repository.url, secretRef: { name: 'git' } },
+          before: () => world.createSecret(namespace, 'git', repository.secret),
+          source: { secretRef: { name: 'git' } },
         });
         const receiver = world.handle('GitReceiver', namespace, 'gitea');
         await receiver.ready();
@@ -326,7 +330,7 @@ describe
           await site.send('alice', 'POST', 'configmaps', configMap('made-live', { key: 'live' }));
           await site.operation({ phase: 'Succeeded' });
           site.audit.paused = false;
-          await site.settled();
+          await site.staysQuiet();
           expect((await site.live('added')).data).toEqual({ key: 'in Git' });
           expect((await site.document('configmaps/made-live')).data).toEqual({ key: 'live' });
           expect(isHeld(await site.applier())).toBe(true);

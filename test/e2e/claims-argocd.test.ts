@@ -12,16 +12,14 @@ import {
   startClaimsWorld,
 } from '../support/appliers/claimed.ts';
 import { pathOf } from '../support/appliers/crds.ts';
-import { chartFiles, personsFile, placeholder } from '../support/appliers/fixtures.ts';
+import { chartFiles, EMPTY_SET, personsFile, placeholder } from '../support/appliers/fixtures.ts';
 import { configMap, eventually, PATIENCE, record, secret } from '../support/installation.ts';
 import { lacks } from '../support/programs.ts';
 
-describe.skipIf(lacks(...CLAIM_PROGRAMS, 'kube-controller-manager'))('Argo CD', { timeout: 4 * PATIENCE }, () => {
+describe.skipIf(lacks(...CLAIM_PROGRAMS))('Argo CD', { timeout: 4 * PATIENCE }, () => {
   let world: ClaimsWorld;
   beforeAll(async () => {
     world = await startClaimsWorld();
-    // Argo CD deletes in the foreground.
-    await world.api.startControllers(['garbagecollector']);
   });
   afterAll(() => world?.stop());
 
@@ -140,8 +138,8 @@ describe.skipIf(lacks(...CLAIM_PROGRAMS, 'kube-controller-manager'))('Argo CD', 
       await site.claim.reconcile();
       await site.claim.condition('Held', { status: 'False', reason: 'Released' });
       await site.handedBack();
+      await site.staysQuietUnheld();
       await site.target.edit({ suspend: true });
-      await site.target.status();
       await site.send('alice', 'PATCH', 'configmaps/settings', { data: { colour: 'healed soon' } });
       await site.liveData('settings', { colour: 'red', size: 'large' });
       for (const name of ['root', 'app']) await world.call('DELETE', pathOf('Application', namespace, name));
@@ -198,8 +196,7 @@ describe.skipIf(lacks(...CLAIM_PROGRAMS, 'kube-controller-manager'))('Argo CD', 
     it("does not claim to hold what an ApplicationSet's RollingSync syncs", async () => {
       const site = await world.claimed('ArgoCD', 'rolling', { target: { suspend: true }, applier: { syncPolicy: {} } });
       await site.claim.condition('Held', { status: 'True' });
-      const template = { metadata: {}, spec: { project: 'default', destination: {} } };
-      const spec = { generators: [], template, strategy: { type: 'RollingSync' } };
+      const spec = { ...EMPTY_SET, strategy: { type: 'RollingSync' } };
       const { apiVersion, kind, metadata } = await world.create('ApplicationSet', site.namespace, 'set', spec);
       const ownerReferences = [{ apiVersion, kind, name: 'set', uid: metadata.uid, controller: true }];
       await world.call('PATCH', site.applierPath, { metadata: { ownerReferences } });
@@ -212,6 +209,7 @@ describe.skipIf(lacks(...CLAIM_PROGRAMS, 'kube-controller-manager'))('Argo CD', 
       const spoke = await startTestApiServer({ users: [ROLE_USER], sink: true });
       try {
         await spoke.request('admin', 'POST', '/api/v1/namespaces', { metadata: { name: namespace } });
+        await spoke.startControllers(['garbagecollector']);
         await world.addArgoCluster('spoke', spoke, ROLE_USER);
         const replaced = (key: string) =>
           annotated(namespace, 'replaced', { 'sync-options': 'Force=true,Replace=true' }, key);
@@ -267,8 +265,16 @@ describe.skipIf(lacks(...CLAIM_PROGRAMS, 'kube-controller-manager'))('Argo CD', 
         expect(await data()).toMatchObject({ size: 'large', version: expect.stringMatching(/^2\.0\.0/) }),
       );
 
-      await application.delete();
       const kind = driver === 'Flux' ? 'HelmRelease' : 'Application';
+      const written = async () => [
+        (await world.call('GET', pathOf(kind, namespace))).items.map(({ spec }) => spec),
+        (await world.call('GET', `/api/v1/namespaces/${namespace}/configmaps/charted`)).metadata.resourceVersion,
+      ];
+      const before = await written();
+      for (let interval = 0; interval < 10; interval++) await application.reconcile();
+      expect(await written()).toEqual(before);
+
+      await application.delete();
       await eventually(async () => expect((await world.call('GET', pathOf(kind, namespace))).items).toEqual([]));
       expect(await data()).toBeUndefined();
     });

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { CLAIM_PROGRAMS, type ClaimsWorld, isHeld, startClaimsWorld } from '../support/appliers/claimed.ts';
 import { pathOf } from '../support/appliers/crds.ts';
+import { EMPTY_SET } from '../support/appliers/fixtures.ts';
 import { configMap, eventually, PATIENCE, record } from '../support/installation.ts';
 import { lacks } from '../support/programs.ts';
 
@@ -200,7 +201,7 @@ describe.skipIf(lacks(...CLAIM_PROGRAMS)).concurrent('holding an applier', { tim
     await site.claim.ready();
     expect((await site.claim.status()).previousSuspendState).toBe(true);
 
-    const { apiVersion, kind, metadata } = await world.create('ApplicationSet', site.namespace, 'set', {});
+    const { apiVersion, kind, metadata } = await world.create('ApplicationSet', site.namespace, 'set', EMPTY_SET);
     const ownerReferences = [{ apiVersion, kind, name: 'set', uid: metadata.uid, controller: true }];
     const automated = await world.call('PATCH', site.applierPath, {
       metadata: { ownerReferences },

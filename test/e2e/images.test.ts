@@ -141,7 +141,10 @@ describe.skipIf(lacks(...SERVERS, 'ssh-keygen'))('an image automation', () => {
     expect(news('plain')).toMatchObject([
       { reason: 'Pushed', message: `Pushed commit ${pushed.oid.slice(0, 7)} to refs/heads/main\n${pushed.message}` },
       { transition: 'Ready' },
+      { reason: 'UpToDate', severity: 'info' },
     ]);
+    await automation.reconcile();
+    expect(news('plain')).toHaveLength(3);
 
     await automation.edit({ suspend: true });
     await release('plain', '3.0');

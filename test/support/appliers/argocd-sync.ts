@@ -61,7 +61,7 @@ export function destinationOf(stage: Stage, { metadata, spec, status }: Resource
       const path = objectPath({ apiVersion: version, kind, metadata: rest });
       const stale = kept.some((object) => objectPath(object) === path) ? undefined : await call('GET', path);
       if (!stale?.metadata.annotations?.[TRACKING_ID]?.startsWith(`${instance}:`)) continue;
-      if (deletes) await call('DELETE', path);
+      if (deletes) await call('DELETE', path, { propagationPolicy: 'Foreground' });
       else left.push(earlier);
     }
     return left;

@@ -50,6 +50,7 @@ export function manifestOf(kind: ApplierKind, namespace: string, name: string, s
 /** What `startClaimsWorld` needs on `PATH`. */
 export const CLAIM_PROGRAMS = [
   ...SERVERS,
+  'kube-controller-manager',
   'kustomize',
   'helm',
   'flux',
@@ -65,6 +66,8 @@ const EVERYWHERE = { sourceRepos: ['*'], sourceNamespaces: ['*'], destinations: 
 export async function startClaimsWorld() {
   const world = await startInstallation({ users: [FLUX_USER, HELM_USER, ARGO_USER, ROLE_USER], schedule: false });
   const { api } = world;
+  // Argo CD prunes in the foreground, which the garbage collector has to finish.
+  await api.startControllers(['garbagecollector', 'ttl-after-finished']);
   await installApplierTypes(api, REAL_CONTROLLERS && join(REAL_CONTROLLERS, 'crds'));
   const stage: Stage = { api, repositories: new Map(), remotes: new Map(), gates: new Map(), applies: [], errors: [] };
   const call = clientOf(api, 'admin', 'test-client');
@@ -238,6 +241,16 @@ export async function startClaimsWorld() {
         await mirror.target.reconcile();
         expect(await activity()).toEqual(before);
         await claim.edit({ interval: '1h' });
+      },
+      /** Expects no commit for as long, and no apply but the one that an applier makes when it is handed back. */
+      async staysQuietUnheld() {
+        await delivered();
+        const [tip, before] = [await bare.tip(), applies().length];
+        await sleep(10_000);
+        await delivered();
+        await mirror.target.reconcile();
+        expect(await bare.tip()).toBe(tip);
+        expect(applies().length - before).toBeLessThanOrEqual(1);
       },
     };
   }

@@ -1,5 +1,8 @@
 import { stringify } from 'yaml';
 
+/** The least spec that an `ApplicationSet` can have. */
+export const EMPTY_SET = { generators: [], template: { metadata: {}, spec: { project: 'default', destination: {} } } };
+
 /** A chart in the folder `chart`, which makes the ConfigMap `charted` from the value `size`. */
 export function chartFiles(version = '1.0.0') {
   const template =
