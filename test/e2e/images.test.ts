@@ -156,6 +156,17 @@ describe.skipIf(lacks(...SERVERS, 'ssh-keygen'))('an image automation', () => {
     expect(await tagOn()).toBe('3.0');
   });
 
+  it.concurrent('says once that it is up to date after a failure', async () => {
+    await source('mended');
+    await release('mended', '1.0');
+    const automation = await automate('mended', { git: { commit: { messageTemplate: '{{ end }}' } } });
+    await automation.condition('Ready', { reason: 'TemplateInvalid' });
+    await automation.edit({ git: null });
+    for (let check = 0; check < 3; check++) await automation.reconcile();
+    const told = news('mended').map(({ transition, reason }) => transition ?? reason);
+    expect(told.sort()).toEqual(['Failed', 'Recovered', 'UpToDate']);
+  });
+
   it.concurrent('runs on its interval, and makes one commit through a lost race and a lost reply', async () => {
     const { repo, tagOn } = await source('faults');
     repo.beforeNextPush(async () => {

@@ -72,6 +72,31 @@ describe('what a target selects', () => {
     expect(objects.map((object) => claimed.selecting(ID, object).length)).toEqual([1, 1, 0, 0]);
     expect(objects.map((object) => viewOf().selecting(ID, object).length)).toEqual([1, 1, 1, 1]);
   });
+
+  const underClaim = { applierClaimRef: { kind: 'FluxClaim', name: 'apps' } };
+
+  it.each([
+    ['HelmRelease', 'helm.toolkit.fluxcd.io'],
+    ['ResourceSet', 'resourceset.fluxcd.controlplane.io'],
+  ])('leaves to a %s in a claimed folder what it made', (kind, prefix) => {
+    const made = configMap({ labels: { [`${prefix}/name`]: 'web', [`${prefix}/namespace`]: 'shop' } });
+    const view = viewOf({ target: underClaim, binding: claimedBy('apps') });
+    expect([view.selecting(ID, made), view.otherOwnerOf(made)]).toEqual([[], `${kind} shop/web`]);
+  });
+
+  it.each([
+    ['helm.sh/hook', 'pre-upgrade', false],
+    ['argocd.argoproj.io/hook', 'PreSync', false],
+    ['argocd.argoproj.io/hook', 'Skip', true],
+  ])('mirrors and removes an object with %s: %s only if that makes it no hook', (key, value, isMirrored) => {
+    const object = configMap({ annotations: { [key]: value } });
+    const claimed = viewOf({ target: underClaim, rules: [{ resources: ['*'], includeGenerated: true }] });
+    for (const view of [viewOf(), claimed])
+      expect([view.selecting(ID, object).length > 0, view.mayRemove(ID, object, false, {})]).toEqual([
+        isMirrored,
+        isMirrored,
+      ]);
+  });
 });
 
 describe('what a target keeps of an object', () => {
