@@ -64,7 +64,12 @@ const EVERYWHERE = { sourceRepos: ['*'], sourceNamespaces: ['*'], destinations: 
 
 /** An installation whose cluster also has Flux and Argo CD: the stand-ins, or the real ones. */
 export async function startClaimsWorld() {
-  const world = await startInstallation({ users: [FLUX_USER, HELM_USER, ARGO_USER, ROLE_USER], schedule: false });
+  const world = await startInstallation({
+    users: [FLUX_USER, HELM_USER, ARGO_USER, ROLE_USER],
+    schedule: false,
+    // Claims poll for minutes, which pays for some optimization.
+    nodeFlags: ['--max-opt=2', '--single-threaded-gc'],
+  });
   const { api } = world;
   // Argo CD prunes in the foreground, which the garbage collector has to finish.
   await api.startControllers(['garbagecollector', 'ttl-after-finished']);

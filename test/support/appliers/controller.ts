@@ -65,7 +65,7 @@ export function runController(
   const loop = (async () => {
     while (!stopped) {
       await look().catch((error) => stage.errors.push(error));
-      await sleep(200);
+      await sleep(500);
     }
   })();
   return async () => {
