@@ -13,6 +13,7 @@ import {
 } from '../support/appliers/claimed.ts';
 import { pathOf } from '../support/appliers/crds.ts';
 import { placeholder } from '../support/appliers/fixtures.ts';
+import { keepRedriving } from '../support/dead-letters.ts';
 import { startGitea } from '../support/gitea.ts';
 import { installImagePolicies, setPolicy } from '../support/image-policies.ts';
 import { configMap, deployment, eventually, PATIENCE, record, secret } from '../support/installation.ts';
@@ -337,7 +338,11 @@ describe
           await site.claim.delete();
           await site.handedBack();
         };
-        await Promise.all([run('Flux', 'crash-flux'), run('ArgoCD', 'crash-argo')]).finally(stopCrashing);
+        // Each kill takes every bell in flight, so some fail five times. The schedule would take minutes to ring again.
+        const stopRedriving = keepRedriving(world.cloud);
+        await Promise.all([run('Flux', 'crash-flux'), run('ArgoCD', 'crash-argo')])
+          .finally(stopCrashing)
+          .finally(stopRedriving);
         const steps = ['seat', 'intended', 'written', 'Publishing', 'Preparing', 'Applying', 'Settling', 'Succeeded'];
         expect([...crashes].sort()).toEqual(
           [
