@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { deliverInTurn, MemoryBranch, pathOf, published } from './memory-branch.ts';
-import { OBJECT } from './model.ts';
+import { bodiless, OBJECT } from './model.ts';
 
 /** The event of a namespace's delete, which takes the ConfigMap `a` with it. */
 function deleteNamespace(branch: MemoryBranch, user: string) {
@@ -92,5 +92,30 @@ it.each(['namespace-delete', 'delete-collection'])('lets no late create outlive 
   const object = cause === 'delete-collection' ? { ...OBJECT, name: '' } : deletion.object;
   await deliverInTurn(branch, { ...deletion, cause, object }, create);
   expect(branch.log).toEqual(['carol: Create ConfigMap shop/a', 'bob: Delete ConfigMap shop/a']);
+  expect(branch.files).not.toHaveProperty([pathOf('a')]);
+});
+
+// An object outlives its namespace's delete by seconds, and an inventory's finding then waits for the grace.
+it.each([
+  ['is in Git', (create) => [create]],
+  ['was never read', (create) => [bodiless(create)]],
+  ['has no event', () => []],
+])('lets no finding from a terminating namespace bring back an object that %s', async (_, eventsOf) => {
+  const branch = await MemoryBranch.open();
+  const create = branch.write('carol', 'a', {});
+  const deletion = deleteNamespace(branch, 'bob');
+  await deliverInTurn(branch, ...eventsOf(create));
+  const { uid, resourceVersion } = create.body.metadata;
+  const finding = { op: 'found', object: OBJECT, uid, resourceVersion, body: create.body, readAt: branch.now + 1000 };
+  // The round begins before the inventory's read, and lists after the object has gone.
+  branch.services.remotes.cluster = async () => ({
+    get: async () => undefined,
+    list() {
+      branch.now += 2000;
+      return [];
+    },
+  });
+  await deliverInTurn(branch, deletion, finding);
+  expect(branch.log.filter((line) => line.startsWith('Unknown'))).toEqual([]);
   expect(branch.files).not.toHaveProperty([pathOf('a')]);
 });

@@ -1,8 +1,17 @@
 import { typeName } from '#core/data';
 import { compareVersions } from '#core/kube/metadata';
-import { bodyOf, type Change, type JournaledChange, type LedgerEntry, requestOf, versionOf } from '#core/state';
+import {
+  bodyOf,
+  type Change,
+  type ChangeOf,
+  type JournaledChange,
+  type LedgerEntry,
+  requestOf,
+  versionOf,
+} from '#core/state';
 import { eventsDueAt, isByPerson, type PlanContext, type Reading } from '../steps/observation.ts';
 import type { Step } from '../steps/step.ts';
+import { isStale } from './evidence.ts';
 import { type HeldReading, holdReading, isHeldReading, isUnchanged, lacksBody, splitAt } from './hold-reading.ts';
 import { ObjectPlan } from './object-plan.ts';
 import { orderChanges } from './order-changes.ts';
@@ -26,6 +35,11 @@ const SCALABLE = ['deployments.apps', 'statefulsets.apps', 'replicasets.apps', '
 function wentBackwards(change: Change, { live, knownAt }: LedgerEntry): boolean {
   const order = compareVersions(versionOf(change) ?? '', live?.resourceVersion ?? '') ?? 0;
   return order < 0 && (requestOf(change)?.startedAt ?? 0) > knownAt;
+}
+
+/** Whether an inventory read the object between its delete and the time at which it was seen to be gone. */
+function mayBeOfDeleted(change: ChangeOf<'found'>, entry: LedgerEntry): boolean {
+  return !entry.live && change.readAt <= entry.knownAt && !isStale(entry, change, change.readAt);
 }
 
 /** Whether an earlier step commits this change's version with no author. It can be credited once that commit exists. */
@@ -75,7 +89,7 @@ function take(
       takeScale(plan, item, change, entry.live);
       return { type: 'taken' };
     case 'found':
-      if (!hasUsableBody || unread.length > 0) return needsRead;
+      if (!hasUsableBody || unread.length > 0 || mayBeOfDeleted(change, entry)) return needsRead;
       takeFound(plan, item, change, body);
       return { type: 'taken' };
     case 'missed':

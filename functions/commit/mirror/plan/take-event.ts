@@ -31,7 +31,9 @@ function originOf(
   credit: Credit,
   unread: readonly JournaledChange[],
 ): Origin {
-  return { sources: [...unread, item], credit, seenAt: request.startedAt, knownAt: item.receivedAt };
+  // A namespace's or a type's objects can outlive the event of its delete. Only the list has shown them gone.
+  const knownAt = item.listed ? request.endedAt : item.receivedAt;
+  return { sources: [...unread, item], credit, seenAt: request.startedAt, knownAt };
 }
 
 /** Whether a version is from before a scale that the ledger has already taken. */

@@ -90,13 +90,12 @@ async function candidatesOf(
  * listed does not hold up the others.
  */
 export async function findGone(
-  { cluster, planning, budget }: LaneContext,
+  { cluster, services, budget }: LaneContext,
   item: JournaledCollection,
   candidates: readonly Candidate[],
 ): Promise<{ changes: JournaledChange[]; issue?: Issue; isPartial?: boolean }> {
   const { cause, labelSelector, fieldSelector, dryRun } = item.change;
   const reach = cause === 'delete-collection' ? { labelSelector, fieldSelector, dryRun } : {};
-  const request = { ...item.change.request, endedAt: planning.now };
   const changes: JournaledChange[] = [];
   let firstIssue: Issue | undefined;
   let text = 0;
@@ -107,6 +106,8 @@ export async function findGone(
     const { value: existing, issue } = await attempt(() => cluster.existing(type, namespace));
     firstIssue ??= issue;
     if (!existing) continue;
+    // The objects can have gone at any time until the list ended.
+    const request = { ...item.change.request, endedAt: services.now() };
     for (const { object, uid, size = 0 } of group) {
       const alive = existing.get(objectKey(object));
       const gone = !alive || (uid === undefined ? (alive.createdAt ?? 0) > request.startedAt : alive.uid !== uid);

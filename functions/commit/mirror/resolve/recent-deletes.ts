@@ -1,5 +1,6 @@
 import { groupBy, objectKey } from '#core/data';
-import { type ChangeOf, isCollection, type JournaledChange, requestId, timeOf } from '#core/state';
+import { readMetadata } from '#core/kube/metadata';
+import { bodyOf, type Change, type ChangeOf, isCollection, type JournaledChange, requestId, timeOf } from '#core/state';
 import type { LaneContext } from '../lane/lane-context.ts';
 import type { Ledger } from '../lane/ledger.ts';
 import { retryLater, type Wait } from '../lane/waits.ts';
@@ -25,6 +26,12 @@ export function nextRecentDeletes(known: readonly Collection[], items: readonly 
   return [...distinct.values()].slice(-REMEMBERED);
 }
 
+/** A namespace's or a type's objects can still be read and written for a while after its delete. */
+function isOfOlderObject(change: Change, deletion: Collection): boolean {
+  const createdAt = deletion.cause === 'delete-collection' ? undefined : readMetadata(bodyOf(change)).createdAt;
+  return Math.min(timeOf(change), createdAt ?? Number.POSITIVE_INFINITY) < timeOf(deletion);
+}
+
 /** Gives a delete for each object that is first heard of from before a remembered delete, and is gone. */
 export async function repeatRecentDeletes(
   lane: LaneContext,
@@ -45,7 +52,7 @@ export async function repeatRecentDeletes(
   });
   for (const deletion of recent) {
     const overtaken = news.filter(
-      ({ change }) => timeOf(change) < timeOf(deletion) && isInScope(deletion, change.object),
+      ({ change }) => isOfOlderObject(change, deletion) && isInScope(deletion, change.object),
     );
     const objects = [...groupBy(overtaken, ({ change }) => objectKey(change.object)).values()];
     const candidates = objects.flatMap(([first]) => (first ? { object: first.change.object } : []));
