@@ -1,4 +1,4 @@
-import { type FieldPath, isJsonObject, type Json, type JsonObject } from '#core/data';
+import { type FieldPath, isJsonObject, type Json, type JsonObject, textAt } from '#core/data';
 import { type Identity, identityOf, itemLabel } from '#core/manifest/kustomize';
 import { listKeyOf } from '#core/manifest/object';
 import { emitYaml, type ManifestDocument, type ManifestFile, readManifestFile } from '#core/manifest/yaml';
@@ -17,6 +17,18 @@ export interface Source {
 function listItemsOf(value: Json | undefined): Json[] | undefined {
   const isList = isJsonObject(value) && typeof value.kind === 'string' && value.kind.endsWith('List');
   return isList && Array.isArray(value.items) ? value.items : undefined;
+}
+
+/** The `apiVersion` and `kind` that an item leaves to its typed list, such as a `ConfigMapList`. */
+function inheritedBy(item: Json | undefined, list: Json | undefined): JsonObject {
+  const kind = textAt(list, ['kind'])?.replace(/List$/, '');
+  const apiVersion = textAt(list, ['apiVersion']);
+  if (!kind || !apiVersion || !isJsonObject(item)) return {};
+  return Object.fromEntries(Object.entries({ apiVersion, kind }).filter(([key]) => !Object.hasOwn(item, key)));
+}
+
+function withInherited(item: Json, list: Json | undefined): Json {
+  return isJsonObject(item) ? { ...inheritedBy(item, list), ...item } : item;
 }
 
 function labelItems(path: FieldPath, items: Json[]): string[] | undefined {
@@ -49,7 +61,7 @@ export class SourceFile {
 
   get sources(): Source[] {
     this.#sources ??= this.documents.flatMap(({ value: document, line }, index) => {
-      const items = listItemsOf(document);
+      const items = listItemsOf(document)?.map((item) => withInherited(item, document));
       return (items ?? [document]).flatMap((value, item) => {
         const identity = identityOf(value);
         if (!identity || !isJsonObject(value) || identity.group === 'kustomize.config.k8s.io') return [];
@@ -73,7 +85,12 @@ export class SourceFile {
   }
 
   replace({ index, item }: Source, value: JsonObject): SourceFile {
-    return item === undefined ? this.splice(index, value) : this.#withItems(index, (items) => items.with(item, value));
+    if (item === undefined) return this.splice(index, value);
+    return this.#withItems(index, (items) => {
+      const inherited = inheritedBy(items[item], this.documents[index]?.value);
+      const own = Object.entries(value).filter(([key, field]) => inherited[key] !== field);
+      return items.with(item, Object.fromEntries(own));
+    });
   }
 
   remove({ index, item }: Source): SourceFile | undefined {
@@ -88,7 +105,7 @@ export class SourceFile {
     const listKey = (path: FieldPath, items: Json[]): string[] | undefined =>
       path.length > 1
         ? labelItems(path.slice(2), items)
-        : items.map((item) => JSON.stringify({ ...identityOf(item), version: '' }));
+        : items.map((item) => JSON.stringify({ ...identityOf(withInherited(item, list)), version: '' }));
     return this.#edit((file) => file.splice(index, wanted, { listKey }));
   }
 

@@ -46,6 +46,21 @@ describe('a plain folder', () => {
     expect(tree.snapshot()).toEqual({});
   });
 
+  it.each([
+    ['neither kind nor apiVersion', ''],
+    ['no kind', '  apiVersion: v1\n'],
+  ])('edits the items of a ConfigMapList that have %s', async (_name, header) => {
+    const item = (name, value) =>
+      `- metadata: {name: ${name}, namespace: shop}\n${header}  data:\n    a: ${value} # ${name}\n`;
+    const list = (...items) => `apiVersion: v1\nkind: ConfigMapList\nitems:\n${items.join('')}`;
+    const { tree, write, remove } = await open({ 'live/all.yaml': list(item('a', 'one'), item('b', 'one')) });
+    expect(await write(configMap('a'))).toMatchObject({ changed: false });
+    await write(configMap('b', { a: 'two' }));
+    expect(tree.snapshot()).toEqual({ 'live/all.yaml': list(item('a', 'one'), item('b', 'two')) });
+    await remove(configMap('a'));
+    expect(tree.snapshot()).toEqual({ 'live/all.yaml': list(item('b', 'two')) });
+  });
+
   it('merges with what Git changed, and reports conflicts', async () => {
     const { write } = await open({ 'live/a.yaml': configMap('a', { a: 'git', b: 'git' }) });
     const base = configMap('a', { a: 'old', b: 'old' });
