@@ -22,11 +22,16 @@ export interface ValueChange extends Setting {
   readonly oldValue: string;
 }
 
+interface PassedOver {
+  readonly line: number;
+  readonly why: string;
+}
+
 export interface UpdatedFile {
   readonly text: string;
   readonly changes: readonly ValueChange[];
   /** Markers that set nothing. */
-  readonly passedOver: readonly { readonly line: number; readonly why: string }[];
+  readonly passedOver: readonly PassedOver[];
 }
 
 interface Edit {
@@ -37,6 +42,8 @@ interface Edit {
 const ENCRYPTED =
   'the document is encrypted with SOPS, and an edit would break its MAC; move the value to a plain file';
 const STRAY = 'the marker follows no value; put it at the end of the line that has the value';
+const IN_TEXT =
+  'the marker is inside a block scalar or other text, so it is no comment; move the value to a field of its own';
 // Only the first comment of a line counts, so a line that is commented out has no marker.
 const MARKER_COMMENT = /^[^#]*(?<!\S)#+\s*\{\s*["']?\$imagepolicy/;
 const DOCUMENT_EDGE = /^(?:---|\.\.\.)(?:\s|$)/;
@@ -68,14 +75,14 @@ function markersInValues(value: Json): string[] {
   return Array.isArray(value) || isJsonObject(value) ? Object.values(value).flatMap(markersInValues) : [];
 }
 
-/** Lines with a marker that is neither a scalar's comment nor part of a text. */
-function strayLines(text: string, file: ManifestFile, marked: readonly CommentedScalar[]): number[] {
+/** Lines with a marker that is no scalar's comment. */
+function strayMarkers(text: string, file: ManifestFile, marked: readonly CommentedScalar[]): PassedOver[] {
   const known = new Set(marked.map(({ line }) => line));
   let inValues: Set<string | undefined> | undefined;
   return text.split('\n').flatMap((line, index) => {
     if (known.has(index + 1) || !MARKER_COMMENT.test(line)) return [];
     inValues ??= new Set(file.documents.flatMap(({ value }) => markersInValues(value)));
-    return inValues.has(markersIn(line)[0]) ? [] : index + 1;
+    return { line: index + 1, why: inValues.has(markersIn(line)[0]) ? IN_TEXT : STRAY };
   });
 }
 
@@ -143,7 +150,7 @@ export function updateFile(content: Buffer, policies: Policies): UpdatedFile {
   const file = readManifestFile(content, 'yaml');
   const text = content.toString();
   const marked = file.commentedScalars().filter(({ comment }) => comment.includes(MARKER_KEY));
-  const passedOver = strayLines(text, file, marked).map((line) => ({ line, why: STRAY }));
+  const passedOver = strayMarkers(text, file, marked);
   const edits: Edit[] = [];
   for (const scalar of marked) {
     const document = file.documents[scalar.document]?.value;

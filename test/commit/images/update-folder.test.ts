@@ -57,7 +57,7 @@ describe('a marked value', () => {
     expect(findings).toEqual({ unresolvedMarkers: [], skippedFiles: [] });
   });
 
-  it('changes alone among CRLF, separators, unindented lists and block scalars, where a marker is text', async () => {
+  it('changes alone among CRLF, separators, unindented lists and block scalars, where a marker is text and is listed', async () => {
     const lines = [
       '--- # first',
       'kind:    ConfigMap',
@@ -80,7 +80,9 @@ describe('a marked value', () => {
       '',
     ];
     const { findings } = await update({ 'a.yaml': lines.join('\r\n') });
-    expect(findings.unresolvedMarkers).toEqual([]);
+    expect(findings.unresolvedMarkers.map((finding) => finding.split(',')[0])).toEqual(
+      [5, 8, 10].map((line) => `a.yaml:${line}: the marker is inside a block scalar or other text`),
+    );
   });
 
   it('is left alone when its text is already the tag, as Flux leaves it', async () => {
