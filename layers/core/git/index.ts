@@ -4,6 +4,7 @@ export * from './file-tree.ts';
 export type { HistoryCommit, HistoryOptions } from './history.ts';
 export type { Identity, Signer } from './objects/commit.ts';
 export { forgetRepositories, openRepository, type RepositoryOptions } from './open-repository.ts';
+export { blobId, overlayTree } from './overlay-tree.ts';
 export type { PushRequest, PushResult } from './push.ts';
 export type { Repository } from './repository.ts';
 export { createSigner } from './signer.ts';
