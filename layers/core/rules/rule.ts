@@ -17,6 +17,8 @@ export const ruleSchema = z.object({
   operations: z.array(z.enum(OPERATIONS)),
   labelSelector: selectorSchema,
   namespaceSelector: selectorSchema,
+  /** Missing for every name. */
+  names: z.array(z.string()).optional(),
   excludeResources: z.array(z.string()),
   excludeNamespaces: z.array(z.string()),
   excludeNames: z.array(z.string()),
@@ -49,6 +51,7 @@ export function rulesCovering(rules: readonly Rule[], object: ObjectRef): Rule[]
     (rule) =>
       coversNamespace(rule, object.namespace) &&
       coversType(rule, object) &&
+      (rule.names?.some((pattern) => matchesGlob(pattern, object.name)) ?? true) &&
       !rule.excludeNames.some((pattern) => matchesGlob(pattern, object.name)),
   );
 }

@@ -30,6 +30,10 @@ const common = {
     .prefault([])
     .describe('`CREATE`, `UPDATE`, `DELETE`. Default: all.'),
   labelSelector: selector.prefault({}).describe('Only objects with these labels.'),
+  names: list(word)
+    .refine((names) => names.length > 0, 'must list at least one name; leave it out for all')
+    .optional()
+    .describe('Only objects with these names; `*` matches any text.'),
   excludeResources: list(resource).default([]).describe('Types to leave out.'),
   excludeNames: list(word).default([]).describe('Object names to leave out; `*` matches any text.'),
   includeGenerated: flag.default(false).describe('Also mirror objects that a controller owns or generates.'),
