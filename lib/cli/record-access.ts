@@ -1,6 +1,7 @@
 import { attempt, collect, Problem } from '#core/data';
 import type { Repository } from '#core/git';
 import type { ApiType, Cluster } from '#core/kube';
+import { localRenderer } from '#core/manifest/render';
 import { TargetView } from '#core/mirror';
 import type { NetworkPolicy } from '#core/net';
 import {
@@ -127,6 +128,7 @@ export class RecordAccess {
       rules,
       sensitiveTypes,
       isGranted: provider ? pathGrant(provider, namespace) : () => false,
+      renderer: localRenderer(),
       binding: spec.applierClaimRef && (await this.state(claimBindingSlot(uid))),
     });
   }

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
 import { messageOf } from '#core/data';
-import { findOnPath } from '../local/on-path.ts';
+import { findOnPath } from '#core/manifest/render';
 import type { DemoRun } from './demo-run.ts';
 
 const PROGRAMS = ['kube-apiserver', 'etcd', 'kubectl'];

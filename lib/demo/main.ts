@@ -2,8 +2,8 @@ import { mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { relative, resolve } from 'node:path';
 import { Command } from 'commander';
 import { messageOf } from '#core/data';
+import { findOnPath } from '#core/manifest/render';
 import { untilSignalled } from '../cli/signals.ts';
-import { findOnPath } from '../local/on-path.ts';
 import { DemoRun } from './demo-run.ts';
 import { demonstrate, printNextSteps, setUp } from './demonstrate.ts';
 

@@ -1,4 +1,5 @@
 import { collect, type JsonObject, objectKey, timestamp } from '#core/data';
+import { localRenderer } from '#core/manifest/render';
 import { destinationOf, recordKey, recordStateSlot } from '#core/records';
 import { servedTypesSlot } from '#core/remotes';
 import {
@@ -59,6 +60,7 @@ export class MemoryBranch {
     records: {
       get: async (ref) => this.specs.has(recordKey(ref)) && { ref, spec: this.specs.get(recordKey(ref)), requests: {} },
     },
+    renderer: localRenderer(),
     remotes: {
       repository: async () => this.repository,
       signer: async () => undefined,

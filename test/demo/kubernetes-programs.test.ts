@@ -2,9 +2,9 @@ import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSy
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, it, vi } from 'vitest';
+import { findOnPath } from '#core/manifest/render';
 import { DemoRun } from '../../lib/demo/demo-run.ts';
 import { provideKubernetes } from '../../lib/demo/kubernetes-programs.ts';
-import { findOnPath } from '../../lib/local/on-path.ts';
 
 const PROGRAMS = ['kube-apiserver', 'etcd', 'kubectl'];
 const { PATH } = process.env;

@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { findOnPath } from '../../lib/local/on-path.ts';
+import { findOnPath } from '#core/manifest/render';
 
 /** Older ones ignore `AWS_ENDPOINT_URL`, and all of version 1 does for SQS. They would call the real AWS. */
 export const AWS_CLI = 'aws>=2.13';

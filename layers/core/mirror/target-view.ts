@@ -6,6 +6,7 @@ import { holdFields, rendererOf, transformedFields } from '#core/manifest/applie
 import { type Folder, openFolder } from '#core/manifest/folder';
 import { isHook, isSkipped } from '#core/manifest/noise';
 import { type CleanedObject, cleanObject, type Substitution, trackedBy } from '#core/manifest/object';
+import type { Renderer } from '#core/manifest/render';
 import { isWithin } from '#core/paths';
 import type { SpecOf } from '#core/records';
 import { isSensitive, type Labels, needNamespaceLabels, type Rule, rulesCovering, rulesSelecting } from '#core/rules';
@@ -21,6 +22,7 @@ export interface TargetViewSources {
   readonly sensitiveTypes: readonly string[];
   /** Whether the `GitProvider` grants the target this path of the repository. */
   readonly isGranted: (path: string) => boolean;
+  readonly renderer: Renderer;
   /** Set while a claim is bound to the target. */
   readonly binding?: ClaimBinding | undefined;
 }
@@ -116,9 +118,17 @@ export class TargetView {
   /** The folder reads only granted paths, and writes only those below the target's own. */
   openFolder(tree: FileTree, summary?: string): Promise<Folder> {
     const { path, placement } = this.spec;
-    const { isGranted } = this.#sources;
+    const { isGranted, renderer, binding } = this.#sources;
     const confined = confineTree(tree, (file) => isWithin(path, file) && isGranted(file));
-    return openFolder(confined, { path, placement, namespaces: this.namespaces, mayRead: isGranted, summary });
+    return openFolder(confined, {
+      path,
+      placement,
+      namespaces: this.namespaces,
+      mayRead: isGranted,
+      summary,
+      renderer,
+      overrides: binding?.overrides,
+    });
   }
 
   /** In a claimed folder, what applies an object if the claimed applier does not. */

@@ -1,4 +1,5 @@
 import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
+import { localRenderer, type Renderer } from '#core/manifest/render';
 import { RecordsTable } from '#core/records';
 import { AWS_CLIENT_OPTIONS, createServices, type Services } from '#core/runtime';
 import { Remotes } from './remotes.ts';
@@ -9,6 +10,7 @@ export interface RecordServices extends Services {
   readonly records: RecordsTable;
   readonly secrets: SecretStore;
   readonly remotes: Remotes;
+  readonly renderer: Renderer;
 }
 
 let shared: RecordServices | undefined;
@@ -20,6 +22,6 @@ export function sharedRecordServices(): RecordServices {
   const { settings, dynamo } = services;
   const secrets = new SecretStore(new SecretsManagerClient(AWS_CLIENT_OPTIONS), settings.installation);
   const records = new RecordsTable(dynamo, settings.recordsTable);
-  shared = { ...services, records, secrets, remotes: new Remotes(secrets, settings) };
+  shared = { ...services, records, secrets, remotes: new Remotes(secrets, settings), renderer: localRenderer() };
   return shared;
 }

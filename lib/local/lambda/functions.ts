@@ -148,6 +148,7 @@ export class Functions {
         AWS_LAMBDA_FUNCTION_MEMORY_SIZE: String(MemorySize),
         AWS_LAMBDA_INITIALIZATION_TYPE: 'on-demand',
         LOCAL_FUNCTION_ARN: arn,
+        PATH: process.env.PATH ?? '',
         TZ: 'UTC',
         ...override.env,
       },

@@ -1,3 +1,4 @@
+import { localRenderer } from '#core/manifest/render';
 import { TargetView, type TargetViewSources } from '#core/mirror';
 import { compileRule, parseSpec } from '#core/records';
 
@@ -17,6 +18,7 @@ export function viewOf({ target, rules = [{ resources: ['*'] }], ...sources }: V
     rules: parseSpec(rule, { targetRef: { name: 'live' }, rules }).rules.map((entry) => compileRule(rule, entry)),
     sensitiveTypes: [],
     isGranted: () => true,
+    renderer: localRenderer(),
     ...sources,
   });
 }

@@ -38,7 +38,7 @@ export interface LanePolicy extends AdmittedTarget {
 
 /** A target that is not routed yet has no rules. */
 export async function readTargetView(
-  { state, settings }: RecordServices,
+  { state, settings, renderer }: RecordServices,
   { target, cluster, destination }: AdmittedTarget,
 ): Promise<{ view: TargetView; routed?: RoutedTarget; binding?: ClaimBinding }> {
   const [routed, binding] = await Promise.all([
@@ -50,6 +50,7 @@ export async function readTargetView(
     rules: grantedRules(routed?.rules ?? [], cluster, target),
     sensitiveTypes: settings.sensitiveTypes,
     isGranted: pathGrant(destination.provider, target.namespace),
+    renderer,
     binding,
   });
   return { view, routed, binding };

@@ -1,6 +1,7 @@
 import type { JsonObject } from '#core/data';
 import type { Identity } from '#core/manifest/kustomize';
 import type { Revision, RevisionRequest } from '#core/manifest/object';
+import type { Renderer } from '#core/manifest/render';
 import type { DocumentId, Placement } from '#core/paths';
 import type { Findings } from './findings.ts';
 
@@ -13,6 +14,13 @@ export interface FolderOptions {
   readonly summary?: string | undefined;
   /** The namespaces that the target mirrors, if known. They decide which one a document without a namespace is for. */
   readonly namespaces?: readonly string[] | undefined;
+  /** Builds the folder's kustomizations. A plain folder needs none. */
+  readonly renderer?: Renderer | undefined;
+  /**
+   * What the applier adds to the build, as fields of a kustomization that are laid over the one at `path`: texts
+   * replace, lists are appended, and maps are merged.
+   */
+  readonly overrides?: JsonObject | undefined;
 }
 
 export interface StoredObject {
