@@ -32,7 +32,7 @@ export interface StoredObject {
   readonly fingerprint: string;
 }
 
-export interface WriteRequest extends Pick<RevisionRequest, 'keep' | 'base' | 'tracked' | 'substitution'> {
+export interface WriteRequest extends Pick<RevisionRequest, 'keep' | 'optional' | 'base' | 'tracked' | 'substitution'> {
   /** The cleaned live object. */
   readonly document: JsonObject;
   /** Encrypts the document anew, into a file of its own. */

@@ -73,12 +73,13 @@ async function update(before: FolderEdit, id: DocumentId, request: WriteRequest,
   }
   const created = found !== start;
   const existing = asInCluster(found, id);
-  const { keep, tracked, substitution } = request;
+  const { keep, optional, tracked, substitution } = request;
   const base = created ? undefined : request.base;
   const { document, ...notes } = reviseDocument({
     existing,
     wanted: request.document,
     keep,
+    optional,
     base,
     tracked,
     substitution,

@@ -49,7 +49,7 @@ function copyMap(map: JsonObject, shape: Shape, omit: PathSet | undefined, at: P
     if (below?.ends || original === undefined) continue;
     const child = childShape(shape, key);
     const value = copy(original, child, below, { field: key, inList: false }, root);
-    if (shape.typed && isDroppedByServer(at.inList ? '' : (at.field ?? ''), key, value)) continue;
+    if (isDroppedByServer(shape, at.inList ? '' : (at.field ?? ''), key, value)) continue;
     if (!child.explicit && sameField(value, defaultOf(shape, key, map, root))) continue;
     setKey(result, key, value);
   }

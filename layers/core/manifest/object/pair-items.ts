@@ -2,6 +2,7 @@
 export class Pairs {
   readonly leftOf: (number | undefined)[];
   readonly rightOf: (number | undefined)[];
+  private readonly excluded = new Set<number | undefined>();
 
   constructor(leftCount: number, rightCount: number) {
     this.rightOf = new Array<undefined>(leftCount).fill(undefined);
@@ -16,12 +17,17 @@ export class Pairs {
     this.leftOf[right] = left;
   }
 
+  /** Keeps a right item from counting as free. */
+  exclude(right: number | undefined): void {
+    this.excluded.add(right);
+  }
+
   freeLeft(): number[] {
     return this.rightOf.flatMap((right, left) => (right === undefined ? [left] : []));
   }
 
   freeRight(): number[] {
-    return this.leftOf.flatMap((left, right) => (left === undefined ? [right] : []));
+    return this.leftOf.flatMap((left, right) => (left === undefined && !this.excluded.has(right) ? [right] : []));
   }
 
   /** Pairs each of `lefts` with the first free item that fits. */

@@ -16,6 +16,8 @@ export interface Cursor {
   shape: Shape;
   /** The remaining steps of the `keep` paths that lead here. */
   keep: PathSet[];
+  /** The remaining steps of the `optional` paths that lead here. */
+  optional: PathSet | undefined;
   /** What cleaning would remove from the existing document here. */
   added: PathSet | undefined;
   threeWay: boolean;

@@ -18,6 +18,7 @@ import { reviseList } from './revise-list.ts';
 import { reviseMap } from './revise-map.ts';
 import { shapeOf } from './shape.ts';
 import { kindNameOf } from './values.ts';
+import { withoutOptional } from './without-optional.ts';
 
 export interface RevisionRequest {
   /** The document in Git, as parsed. */
@@ -25,6 +26,8 @@ export interface RevisionRequest {
   /** The cleaned live object. */
   wanted: JsonObject;
   keep: readonly FieldPath[];
+  /** Paths in `wanted` that nobody asked for. They are compared where `existing` has them, and never added. */
+  optional?: readonly FieldPath[] | undefined;
   /** The cleaned live object as last published. With it, only what changed since then is applied. */
   base?: JsonObject | undefined;
   /** Flux or Argo CD applies the document. */
@@ -65,6 +68,7 @@ function revisePass(
     path: [],
     shape: shapeOf(roots.wanted),
     keep: [pathSet(request.keep)],
+    optional: request.optional && pathSet(request.optional),
     added: pathSet(addedFields(roots.existing)),
     threeWay: request.base !== undefined,
     pass,
@@ -170,5 +174,5 @@ function reviseValue(versions: Versions, cursor: Cursor): Json | undefined {
     return existing;
   }
   if (cursor.threeWay && !alreadyGives(existing, base, cursor)) pass.conflicts.push(cursor.path);
-  return wanted;
+  return wanted === undefined ? undefined : withoutOptional(wanted, cursor.optional, cursor.shape, pass.roots.wanted);
 }

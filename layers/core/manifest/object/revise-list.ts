@@ -35,10 +35,17 @@ class ListRevision {
     const { pass, threeWay, path } = this.cursor;
     // Three pairings: the file with the base, the base with the live list, and the file with the live list.
     const toBase = this.pairWritten(base);
-    toBase.joinInOrder(this.pairableByPosition(toBase, base));
     const baseToLive = this.pairByLabel(base, wanted);
+    // An optional item is never an edit of another one, and is not added.
+    const optional = [...wanted.keys()].filter((to) => this.cursor.optional?.next.get(to)?.ends);
+    for (const to of optional) {
+      toBase.exclude(baseToLive.leftOf[to]);
+      baseToLive.exclude(to);
+    }
+    toBase.joinInOrder(this.pairableByPosition(toBase, base));
     baseToLive.joinInOrder(baseToLive.freeLeft());
     const pairs = this.pairWritten(wanted, threeWay ? { toBase, baseToLive } : undefined);
+    for (const to of optional) pairs.exclude(to);
     if (threeWay) {
       for (const from of pairs.freeLeft().filter((index) => !this.itemHasPlaceholder(index))) {
         pairs.join(from, baseToLive.rightOf[toBase.rightOf[from] ?? -1]);
@@ -86,7 +93,7 @@ class ListRevision {
   }
 
   private cursorAt(from: number | undefined, to: number | undefined): Cursor {
-    const { path, shape, keep, added } = this.cursor;
+    const { path, shape, keep, optional, added } = this.cursor;
     const label = this.key && itemLabel(this.lists.existing[from ?? -1] ?? this.lists.wanted[to ?? -1], this.key);
     // An index names a whole item by its place in the file, and anything below an item by its place in `wanted`.
     const whole = to === undefined ? stepInto(keep, from).filter((set) => set.ends && !this.key) : [];
@@ -96,6 +103,7 @@ class ListRevision {
       path: [...path, to ?? from ?? 0],
       shape: childShape(shape, '*'),
       keep: [...stepInto(keep, label ?? '*'), ...whole, ...below],
+      optional: optional?.next.get(to ?? -1),
       added: added?.next.get(from ?? -1),
     };
   }

@@ -23,6 +23,7 @@ function cursorAt(key: string, parent: Cursor): Cursor {
     path: [...parent.path, key],
     shape: childShape(parent.shape, key),
     keep: stepInto(parent.keep, key),
+    optional: parent.optional?.next.get(key),
     added: parent.added?.ends ? parent.added : parent.added?.next.get(key),
   };
 }
@@ -78,7 +79,8 @@ function reviseField(key: string, maps: Maps, parent: Cursor): Json | undefined 
   const wanted = member(maps.wanted, key);
   const base = member(maps.base, key);
   const parentKey = String(parent.path.at(-1) ?? '');
-  const unset = existing === undefined || (shape.typed && isDroppedByServer(parentKey, key, existing));
+  const unset = existing === undefined || isDroppedByServer(shape, parentKey, key, existing);
+  if (cursor.optional?.ends && (unset || existing === null)) return existing;
   if (wanted === undefined && (unset || cursor.added?.ends)) return existing;
 
   const empty = emptyFor(key, maps, parent);

@@ -120,8 +120,9 @@ export function defaultOf(shape: Shape, key: string, parent: JsonObject, root: J
   return typeof rule === 'function' ? rule(parent, root) : rule;
 }
 
-/** Whether the server drops this value of the field `key`, in a typed map that is itself the field `parentKey`. */
-export function isDroppedByServer(parentKey: string, key: string, value: Json): boolean {
+/** Whether the server drops this value of the field `key`, in a map of this shape that is itself the field `parentKey`. */
+export function isDroppedByServer(shape: Shape, parentKey: string, key: string, value: Json): boolean {
+  if (!shape.typed) return false;
   if (USER_MAPS.has(parentKey) || parentKey === 'selector') return isEmptyCollection(key, value);
   return value === null || ZERO_IS_ABSENT.get(key) === value || isEmptyCollection(key, value);
 }

@@ -388,3 +388,26 @@ describe('a three-way revision', () => {
     expect(revise(existing, live, { base })).toEqual({ document: live, conflicts: [path] });
   });
 });
+
+describe('an optional field', () => {
+  const reviseWith = (optional, existing, wanted, base?) =>
+    reviseDocument({ existing, wanted, base, optional, keep: [], tracked: false }).document;
+
+  it('is not added, and is followed where the file sets it', () => {
+    const [optional, live] = [[['spec', 'b']], widget('a: 2, b: 2')];
+    expect(reviseWith(optional, widget('a: 1'), live)).toEqual(widget('a: 2'));
+    expect(reviseWith(optional, widget('a: 1, b: 1'), live)).toEqual(live);
+  });
+
+  it('is left out of a new item', () => {
+    const live = widget('to: [{name: a, weight: 1}]');
+    expect(reviseWith([['spec', 'to', 0, 'weight']], widget('to: []'), live)).toEqual(widget('to: [{name: a}]'));
+  });
+
+  it('is not taken for an edit of another item', () => {
+    const optional = [['spec', 'to', 0]];
+    expect(reviseWith(optional, widget('to: [mine]'), widget('to: [mark]'))).toEqual(widget('to: []'));
+    const ahead = widget('to: [{name: mine}]');
+    expect(reviseWith(optional, ahead, widget('to: [{name: mark, v: 2}]'), widget('to: [{name: mark}]'))).toBe(ahead);
+  });
+});
