@@ -67,7 +67,7 @@ function buildPrograms() {
     outbase: '.',
     outdir: 'dist',
     chunkNames: 'chunks/[name]-[hash]',
-    external: [...NATIVE_PARTS, 'aws-cdk-lib', 'constructs', 'dynalite'],
+    external: [...NATIVE_PARTS, 'aws-cdk-lib', 'constructs', 'dynalite', '@aws-cdk/lambda-layer-kubectl-v35'],
   });
 }
 

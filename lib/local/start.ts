@@ -14,8 +14,8 @@ import { Schedules } from './lambda/schedules.ts';
 import { listenOnLoopback } from './server-process.ts';
 import { DynamoDb } from './services/dynamodb.ts';
 import { type BusEvent, EventBridge } from './services/event-bridge.ts';
-import { HookFunctions, type HookHandler } from './services/hook-functions.ts';
 import { Roles } from './services/iam.ts';
+import { type HookHandler, Lambda } from './services/lambda.ts';
 import { SecretsManager } from './services/secrets-manager.ts';
 import type { Service } from './services/service.ts';
 import { type MessageInterceptor, Sqs } from './services/sqs.ts';
@@ -104,7 +104,12 @@ export async function startLocalCloud(options: LocalCloudOptions): Promise<Local
   const sqs = new Sqs(endpointUrl);
   const eventBridge = new EventBridge();
   const functions = new Functions({ endpoint: endpointUrl, logDir, overrides, nodeFlags, sqs });
-  const services: Service[] = [dynamoDb, sqs, new SecretsManager(), eventBridge, new HookFunctions(hooks)];
+  const lambda = new Lambda((name) => {
+    if (functions.all.some(({ deployedName }) => deployedName === name))
+      return (event) => functions.invoke(name, event);
+    return Object.hasOwn(hooks, name) ? hooks[name] : undefined;
+  });
+  const services: Service[] = [dynamoDb, sqs, new SecretsManager(), eventBridge, lambda];
   const sources: BatchSource[] = [];
   const schedules = new Schedules(functions);
   const api = new HttpApi(ingressUrl, functions);
@@ -132,7 +137,8 @@ export async function startLocalCloud(options: LocalCloudOptions): Promise<Local
     await stop();
     throw error;
   });
-  for (const { pool } of functions.all) pool.grow();
+  // Only a folder with a kustomization needs the render function, so that one starts when it is called.
+  for (const { pool, functionName } of functions.all) if (functionName !== 'render') pool.grow();
   if (schedule) schedules.runUntil(stopping.signal);
 
   return {

@@ -1,3 +1,4 @@
+import { KubectlV35Layer } from '@aws-cdk/lambda-layer-kubectl-v35';
 import { ArnFormat, Duration, RemovalPolicy, Stack, Token, Tokenization, Validations } from 'aws-cdk-lib';
 import type { HttpApi } from 'aws-cdk-lib/aws-apigatewayv2';
 import type { Table } from 'aws-cdk-lib/aws-dynamodb';
@@ -121,8 +122,8 @@ export class Backflow extends Construct {
 
     const layer = coreLayer(this);
     const environment = { [SETTINGS_VARIABLE]: this.#settings() };
-    this.functions = mapLayout(FUNCTIONS, (name, layout) => {
-      const handler = serviceFunction(this, {
+    this.functions = mapLayout(FUNCTIONS, (name, layout) =>
+      serviceFunction(this, {
         ...layout,
         name,
         functionName: `${installation}-${name}`,
@@ -130,12 +131,12 @@ export class Backflow extends Construct {
         logRetention,
         metricNamespace: metricNamespace(installation),
         layer,
-        environment,
+        tools: layout.runsBuilds ? new KubectlV35Layer(this, 'Kubectl') : undefined,
+        environment: layout.runsBuilds ? {} : environment,
         network: layout.callsRemotes ? { vpc, vpcSubnets, securityGroups } : undefined,
-      });
-      this.#grant(handler, layout);
-      return handler;
-    });
+      }),
+    );
+    mapLayout(FUNCTIONS, (name, layout) => this.#grant(this.functions[name], layout));
 
     api.routeTo(this.functions.ingress);
     this.#connectSources();
@@ -211,12 +212,14 @@ export class Backflow extends Construct {
   }
 
   #grant(handler: lambda.Function, layout: FunctionLayout): void {
+    if (layout.runsBuilds) return;
     for (const grant of layout.state) allowTable(handler, this.stateTable, grant);
     for (const grant of layout.records) allowTable(handler, this.recordsTable, grant);
     const queueArns = layout.sendsTo.map((name) => this.queues[name].queueArn);
     allow(handler, ['sqs:SendMessage'], queueArns);
     if (layout.readsHashKey) allow(handler, ['secretsmanager:GetSecretValue'], [this.#hashKey.secretArn]);
     if (layout.putsEvents) allow(handler, ['events:PutEvents'], [this.eventBus.eventBusArn]);
+    if (layout.invokesRender) allow(handler, ['lambda:InvokeFunction'], [this.functions.render.functionArn]);
     if (layout.invokesHooks) allow(handler, ['lambda:InvokeFunction'], this.#hookArns());
     allow(handler, ['secretsmanager:GetSecretValue'], [secretsUnder(this, this.installation)]);
     if (this.#encryptionKey) allowKeyThrough(this, handler, this.#encryptionKey, ['dynamodb', 'sqs', 'secretsmanager']);

@@ -20,6 +20,10 @@ export interface FunctionLayout {
   /** May put events on the installation's bus. */
   readonly putsEvents?: boolean;
   readonly invokesHooks?: boolean;
+  /** Opens folders, which the render function builds. */
+  readonly invokesRender?: boolean;
+  /** Runs kustomize on what tenants wrote, so it gets no settings, and no rights but its log. */
+  readonly runsBuilds?: boolean;
   /** How often a schedule invokes it. */
   readonly everyMinutes?: number;
 }
@@ -75,6 +79,7 @@ export const FUNCTIONS: Readonly<Record<FunctionName, FunctionLayout>> = {
     memoryMb: 2048,
     records: [{ actions: READ_ITEMS }],
     readsHashKey: true,
+    invokesRender: true,
     putsEvents: true,
   },
   inventory: {
@@ -115,6 +120,17 @@ export const FUNCTIONS: Readonly<Record<FunctionName, FunctionLayout>> = {
     putsEvents: true,
     invokesHooks: true,
     everyMinutes: 10,
+  },
+  render: {
+    description: 'Builds the files that it is given with kustomize',
+    // Longer than a build may take, so that one that hangs is reported.
+    timeoutSeconds: 40,
+    memoryMb: 2048,
+    state: [],
+    records: [],
+    sendsTo: [],
+    callsRemotes: false,
+    runsBuilds: true,
   },
 };
 

@@ -1,4 +1,4 @@
-export const FUNCTION_NAMES = ['ingress', 'commit', 'inventory', 'reconcile', 'provision'] as const;
+export const FUNCTION_NAMES = ['ingress', 'commit', 'inventory', 'reconcile', 'provision', 'render'] as const;
 export type FunctionName = (typeof FUNCTION_NAMES)[number];
 
 export type QueueName = 'commit' | 'inventory' | 'reconcile' | 'provision' | 'timer';
@@ -35,7 +35,7 @@ export interface BackflowOptions {
   readonly orphanRemoval?: { readonly enabled?: boolean; readonly gracePeriod?: string };
   /** Requests a second, for each route of the HTTP API. @default 200, with bursts of 400 */
   readonly throttle?: { readonly rateLimit: number; readonly burstLimit: number };
-  /** @default 512 for ingress, 2048 for commit, 1024 for the others */
+  /** @default 512 for ingress, 2048 for commit and render, 1024 for the others */
   readonly memoryMb?: Readonly<Partial<Record<FunctionName, number>>>;
   /** One of the periods that CloudWatch Logs offers. @default 30 */
   readonly logRetentionDays?: number;

@@ -28,6 +28,8 @@ export interface ServiceFunctionProps {
   readonly logRetention: RetentionDays;
   readonly metricNamespace: string;
   readonly layer: lambda.ILayerVersion;
+  /** A layer of programs for x86-64, on which the function then runs. */
+  readonly tools?: lambda.ILayerVersion;
   readonly environment: Readonly<Record<string, string>>;
   readonly network?: NetworkProps;
 }
@@ -37,7 +39,7 @@ export function coreLayer(scope: Construct): lambda.LayerVersion {
     description: "The code that Backflow's functions share",
     code: lambda.Code.fromAsset(builtPath('lambda/opt')),
     compatibleRuntimes: [PLATFORM.runtime],
-    compatibleArchitectures: [PLATFORM.architecture],
+    compatibleArchitectures: [PLATFORM.architecture, lambda.Architecture.X86_64],
   });
 }
 
@@ -70,6 +72,7 @@ export function serviceFunction(parent: Construct, props: ServiceFunctionProps):
     code: lambda.Code.fromAsset(builtPath(`lambda/functions/${props.name}`)),
     handler: 'index.handler',
     layers: [props.layer],
+    ...(props.tools && { layers: [props.layer, props.tools], architecture: lambda.Architecture.X86_64 }),
     role,
     logGroup,
     timeout: Duration.seconds(props.timeoutSeconds),

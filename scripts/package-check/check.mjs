@@ -71,7 +71,9 @@ async function checkConstruct(dir) {
   assert(commit, 'the template has no commit function');
   const asset = `asset.${commit.Properties.Code.S3Key.replace('.zip', '')}`;
   assert(existsSync(join(dir, 'cdk.out', asset, 'index.mjs')), "the commit function's code was not staged");
-  const layer = Object.values(Resources).find(({ Type }) => Type === 'AWS::Lambda::LayerVersion');
+  const render = Object.values(Resources).find(({ Properties }) => Properties?.FunctionName === 'mine-render');
+  const [layer, tools] = render.Properties.Layers.map(({ Ref }) => Resources[Ref]);
+  assert(existsSync(join(dir, 'cdk.out', `asset.${tools.Properties.Content.S3Key}`)), 'kubectl was not staged');
   await checkNotices(join(dir, 'cdk.out', `asset.${layer.Properties.Content.S3Key.replace('.zip', '')}`));
 }
 

@@ -50,7 +50,7 @@ async function evaluate(template) {
     'AWS::DynamoDB::Table': ({ properties }) => ({ Ref: properties.TableName, Arn: properties.TableName }),
     'AWS::Lambda::Function': ({ properties }) => {
       functions[properties.Environment.Variables.POWERTOOLS_SERVICE_NAME] = properties;
-      return {};
+      return { Ref: properties.FunctionName, Arn: properties.FunctionName };
     },
   });
   const mayDo = (action, resource, context?) =>
@@ -63,14 +63,30 @@ const CLUSTER = 'arn:aws:eks:eu-west-1:000000000000:cluster/prod';
 const secretArn = (name) => `arn:aws:secretsmanager:us-east-1:000000000000:secret:${name}-AbCdEf`;
 
 describe('the default stack', () => {
-  it('runs every function on Node 24 and arm64, with the layer and the same settings', async () => {
-    const { functions } = await evaluate(plain);
-    plain.allResourcesProperties('AWS::Lambda::Function', {
-      Runtime: 'nodejs24.x',
-      Architectures: ['arm64'],
-      RecursiveLoop: 'Allow',
-      Layers: [Match.anyValue()],
+  it('runs render on x86-64 with kubectl, no settings and no rights but its log, for commit alone', async () => {
+    const { functions, mayDo } = await evaluate(full);
+    const { Architectures, Layers, Environment, Role: role } = functions.render;
+    expect([Architectures, Layers.length, Environment.Variables.BACKFLOW_SETTINGS]).toEqual([['x86_64'], 2, undefined]);
+    full.hasResourceProperties('AWS::Lambda::LayerVersion', {
+      Description: Match.stringLikeRegexp('/opt/kubectl/kubectl'),
     });
+    const actions = Object.values(full.findResources('AWS::IAM::Policy'))
+      .filter(({ Properties }) => role.endsWith(Properties.Roles[0].Ref))
+      .flatMap(({ Properties }) => Properties.PolicyDocument.Statement.flatMap(({ Action }) => Action));
+    expect(actions).toEqual(['logs:CreateLogStream', 'logs:PutLogEvents']);
+    expect(mayDo('lambda:InvokeFunction', functions.render.FunctionName)).toEqual(['commit']);
+  });
+
+  it('runs every other function on Node 24 and arm64, with the layer and the same settings', async () => {
+    const { render: _render, ...functions } = (await evaluate(plain)).functions;
+    for (const properties of Object.values(functions)) {
+      expect(properties).toMatchObject({
+        Runtime: 'nodejs24.x',
+        Architectures: ['arm64'],
+        RecursiveLoop: 'Allow',
+        Layers: [expect.anything()],
+      });
+    }
     const settings = Object.values(functions).map(({ Environment }) => readSettings(Environment.Variables));
     expect(settings[0]).toMatchObject({
       recordsTable: 'backflow-records',
@@ -133,14 +149,14 @@ describe('a stack with every option', () => {
     expect([invokers('register-dns'), invokers('register-dns-2')]).toEqual([['provision'], []]);
   });
 
-  it('encrypts with the key, which every function can use through DynamoDB', async () => {
+  it('encrypts with the key, which every function but render can use through DynamoDB', async () => {
     const key = everyOption.kmsKeyArn;
     full.allResourcesProperties('AWS::DynamoDB::Table', { SSESpecification: { KMSMasterKeyId: key } });
     full.allResourcesProperties('AWS::SQS::Queue', { KmsMasterKeyId: key });
     full.allResourcesProperties('AWS::SecretsManager::Secret', { KmsKeyId: key });
-    const { mayDo, functions } = await evaluate(full);
+    const { mayDo } = await evaluate(full);
     const context = { 'kms:ViaService': ['dynamodb.us-east-1.amazonaws.com'] };
-    expect(mayDo('kms:Decrypt', key, context)).toEqual(Object.keys(functions));
+    expect(mayDo('kms:Decrypt', key, context)).toEqual(['ingress', ...WORKERS]);
   });
 
   it('answers at its domain only, throttled', async () => {

@@ -1,5 +1,5 @@
 import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
-import { localRenderer, type Renderer } from '#core/manifest/render';
+import { functionRenderer, type Renderer } from '#core/manifest/render';
 import { RecordsTable } from '#core/records';
 import { AWS_CLIENT_OPTIONS, createServices, type Services } from '#core/runtime';
 import { Remotes } from './remotes.ts';
@@ -22,6 +22,7 @@ export function sharedRecordServices(): RecordServices {
   const { settings, dynamo } = services;
   const secrets = new SecretStore(new SecretsManagerClient(AWS_CLIENT_OPTIONS), settings.installation);
   const records = new RecordsTable(dynamo, settings.recordsTable);
-  shared = { ...services, records, secrets, remotes: new Remotes(secrets, settings), renderer: localRenderer() };
+  const renderer = functionRenderer(`${settings.installation}-render`);
+  shared = { ...services, records, secrets, remotes: new Remotes(secrets, settings), renderer };
   return shared;
 }

@@ -16,6 +16,7 @@ const functionSchema = z.object({
   FunctionName: z.string(),
   Handler: z.string(),
   Role: z.string(),
+  Layers: z.array(z.string()),
   Timeout: z.number(),
   MemorySize: z.number(),
   Environment: z.object({ Variables: z.record(z.string(), z.string()) }),
@@ -125,7 +126,7 @@ export class Functions {
   }
 
   #deploy({ properties, metadata }: Resource): Attributes {
-    const { FunctionName, Handler, Role, Timeout, MemorySize, Environment } = functionSchema.parse(properties);
+    const { FunctionName, Handler, Role, Layers, Timeout, MemorySize, Environment } = functionSchema.parse(properties);
     const { endpoint, logDir, overrides, nodeFlags } = this.#options;
     const folder = z.string().parse(metadata['aws:asset:path']);
     const functionName = basename(folder);
@@ -148,7 +149,8 @@ export class Functions {
         AWS_LAMBDA_FUNCTION_MEMORY_SIZE: String(MemorySize),
         AWS_LAMBDA_INITIALIZATION_TYPE: 'on-demand',
         LOCAL_FUNCTION_ARN: arn,
-        PATH: process.env.PATH ?? '',
+        // Any layer besides the shared code holds programs. This machine's own stand in for them.
+        ...(Layers.length > 1 && { PATH: process.env.PATH }),
         TZ: 'UTC',
         ...override.env,
       },

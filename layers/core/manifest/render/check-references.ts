@@ -42,9 +42,7 @@ class ReferenceCheck {
 
   /** `pluginsOf` is set if the directory gives plugin configurations: it is that of the kustomization that runs them. */
   directory(directory: string, from: string, pluginsOf?: string): void {
-    const visit = JSON.stringify([directory, pluginsOf]);
-    if (this.#seen.has(visit)) return;
-    this.#seen.add(visit);
+    if (!this.#isNew(directory, pluginsOf)) return;
     const files = KUSTOMIZATION_NAMES.map((name) => joinPath(directory, name)).filter((path) => this.#has(path));
     if (files.length === 0) this.#refuse(from, `${directory || '.'} is missing, or has no kustomization.yaml`);
     for (const file of files) {
@@ -82,7 +80,7 @@ class ReferenceCheck {
     if (role === 'file') {
       if (!this.#has(path)) this.#refuse(from, `${path} is missing`);
     } else if (!this.#has(path)) this.directory(path, from, runBy);
-    else if (runBy !== undefined) this.#plugins(this.#read(path), path, runBy);
+    else if (runBy !== undefined && this.#isNew(path, runBy)) this.#plugins(this.#read(path), path, runBy);
   }
 
   #plugins(documents: Json[], file: string, directory: string): void {
@@ -90,6 +88,13 @@ class ReferenceCheck {
       if (!isBuiltinPlugin(document)) this.#refuse(file, 'it is not a builtin plugin that runs nothing else');
       for (const entry of pluginEntries(document)) this.#entry(entry, file, directory);
     }
+  }
+
+  #isNew(path: string, pluginsOf: string | undefined): boolean {
+    const visit = JSON.stringify([path, pluginsOf]);
+    if (this.#seen.has(visit)) return false;
+    this.#seen.add(visit);
+    return true;
   }
 
   #has(path: string): boolean {

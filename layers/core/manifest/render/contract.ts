@@ -20,8 +20,8 @@ export const MIB = 1024 * 1024;
 export const RENDER_LIMITS = {
   files: 20_000,
   inputBytes: 64 * MIB,
-  outputBytes: 64 * MIB,
-  memoryBytes: 1024 * MIB,
+  outputBytes: 32 * MIB,
+  memoryBytes: 1536 * MIB,
   timeMs: 30_000,
 };
 export type RenderLimits = Readonly<typeof RENDER_LIMITS>;

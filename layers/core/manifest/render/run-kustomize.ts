@@ -2,9 +2,11 @@ import { execFile } from 'node:child_process';
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { Problem } from '#core/data';
 import { checkReferences } from './check-references.ts';
 import { type BuildRequest, buildFailed, checkSize, MIB, type RenderLimits } from './contract.ts';
 import { explainFailure } from './explain-failure.ts';
+import { findOnPath } from './on-path.ts';
 
 function writeFiles({ files, root }: BuildRequest, directory: string): void {
   for (const [path, content] of files) {
@@ -29,9 +31,9 @@ function withMemoryLimit(program: string, args: string[], bytes: number): [strin
 function run(kubectl: string, request: BuildRequest, directory: string, limits: RenderLimits): Promise<Buffer> {
   const args = ['kustomize', '--load-restrictor', 'LoadRestrictionsNone', join(directory, request.root)];
   const options = {
-    // With no PATH, kustomize finds no git. With no HOME, kubectl reads .kube/kuberc, which can add flags, from the
-    // working directory, so that is not among the request's.
-    env: {},
+    // With no PATH, kustomize finds no git. Collecting garbage later saves a third of a build's time.
+    env: { GOGC: '400', GOMEMLIMIT: String(limits.memoryBytes / 2) },
+    // With no HOME, kubectl looks here for .kube/kuberc, which can add flags.
     cwd: dirname(directory),
     encoding: 'buffer',
     timeout: limits.timeMs,
@@ -54,8 +56,11 @@ function run(kubectl: string, request: BuildRequest, directory: string, limits: 
   });
 }
 
-/** What `kubectl kustomize` prints for a request, built in a directory of its own. */
-export async function runKustomize(kubectl: string, request: BuildRequest, limits: RenderLimits): Promise<Buffer> {
+/** What `kubectl kustomize`, from `PATH`, prints for a request. It is built in a directory of its own. */
+export async function runKustomize(request: BuildRequest, limits: RenderLimits): Promise<Buffer> {
+  const kubectl = findOnPath(process.platform === 'win32' ? 'kubectl.exe' : 'kubectl');
+  if (!kubectl)
+    throw new Problem('KubectlMissing', 'kubectl builds kustomizations, and is not on the PATH; install it');
   checkSize(request, limits);
   checkReferences(request);
   const temporary = realpathSync(mkdtempSync(join(tmpdir(), 'backflow-build-')));

@@ -4,8 +4,7 @@ import { join } from 'node:path';
 import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { stringify } from 'yaml';
 import { stringifyJson } from '#core/data';
-import { findOnPath, localRenderer, RENDER_LIMITS } from '#core/manifest/render';
-import { runKustomize } from '../../../../layers/core/manifest/render/run-kustomize.ts';
+import { localRenderer, RENDER_LIMITS, runKustomize } from '#core/manifest/render';
 import { lacks } from '../../../support/programs.ts';
 import { builtin, CONFIG_MAP, requestFor } from './requests.ts';
 
@@ -134,8 +133,7 @@ describe.skipIf(lacks('kubectl'))('a build', () => {
   });
 
   describe('past a limit', () => {
-    const within = (limits, files = ONE_OBJECT, program = findOnPath('kubectl')) =>
-      runKustomize(program, requestFor(files), { ...RENDER_LIMITS, ...limits });
+    const within = (limits, files = ONE_OBJECT) => runKustomize(requestFor(files), { ...RENDER_LIMITS, ...limits });
     const failure = (words: RegExp) => ({ reason: 'BuildFailed', message: expect.stringMatching(words) });
 
     it.each([
@@ -147,9 +145,10 @@ describe.skipIf(lacks('kubectl'))('a build', () => {
     });
 
     it('on time is ended', async () => {
-      const program = join(scratch(), 'kubectl');
-      writeFileSync(program, '#!/bin/sh\nexec /bin/sleep 600\n', { mode: 0o755 });
-      await expect(within({ timeMs: 50 }, ONE_OBJECT, program)).rejects.toMatchObject(failure(/takes more than/));
+      const directory = scratch();
+      vi.stubEnv('PATH', directory);
+      writeFileSync(join(directory, 'kubectl'), '#!/bin/sh\nexec /bin/sleep 600\n', { mode: 0o755 });
+      await expect(within({ timeMs: 50 })).rejects.toMatchObject(failure(/takes more than/));
     });
 
     it.runIf(process.platform === 'linux')('on memory is ended', async () => {

@@ -10,15 +10,15 @@ const requestSchema = z.object({ FunctionName: z.string(), Payload: z.unknown() 
 /** Stands in for a function outside the stack. What it throws becomes a function error. */
 export type HookHandler = (event: unknown) => unknown;
 
-/** Lambda's `Invoke`, for the hooks that a test supplies. */
-export class HookFunctions implements Service {
+/** Lambda's `Invoke`, for the stack's functions and the hooks that a test supplies. */
+export class Lambda implements Service {
   readonly name = 'lambda';
   readonly provisioners = {};
   readonly actions: Actions = { Invoke: (input) => this.#invoke(input) };
-  readonly #hooks: Readonly<Record<string, HookHandler>>;
+  readonly #handlerOf: (functionName: string) => HookHandler | undefined;
 
-  constructor(hooks: Readonly<Record<string, HookHandler>>) {
-    this.#hooks = hooks;
+  constructor(handlerOf: (functionName: string) => HookHandler | undefined) {
+    this.#handlerOf = handlerOf;
   }
 
   route(path: string, body: unknown): { action: string; input: unknown } {
@@ -34,7 +34,7 @@ export class HookFunctions implements Service {
 
   async #invoke(input: unknown): Promise<Reply> {
     const { FunctionName: name, Payload } = requestSchema.parse(input);
-    const handler = Object.hasOwn(this.#hooks, name) ? this.#hooks[name] : undefined;
+    const handler = this.#handlerOf(name);
     if (!handler) throw new AwsError('ResourceNotFoundException', `Function not found: ${name}`, 404);
     try {
       return new Reply((await handler(Payload)) ?? null);
