@@ -126,13 +126,8 @@ describe.skipIf(lacks(...CLAIM_PROGRAMS)).concurrent('holding an applier', { tim
       reason: 'SourceMismatch',
       message: expect.stringContaining('"other"'),
     });
-    await expectAfter(
-      site.applierPath,
-      { path: './', targetNamespace: 'moved' },
-      'UnsupportedSource',
-      'targetNamespace',
-    );
-    await expectAfter(site.applierPath, { targetNamespace: null }, 'Succeeded', 'follows');
+    await expectAfter(site.applierPath, { path: './', namePrefix: 'p-' }, 'SourceMismatch', 'sets namePrefix for all');
+    await expectAfter(site.applierPath, { namePrefix: null }, 'Succeeded', 'follows');
     await expectAfter(source, { ref: { branch: 'next' } }, 'SourceMismatch', 'branch "next"');
     await expectAfter(source, { ref: { tag: 'v1' } }, 'UnsupportedSource', 'follows no branch');
     const url = 'https://user:hunter2@git.invalid/other.git';

@@ -99,7 +99,7 @@ async function bind(run: ClaimRun, observed: Observations): Promise<BoundApplier
 async function bindTargets(
   run: ClaimRun,
   targets: readonly CoveredTarget[],
-  { transforms, substitutes = false }: Pick<Source, 'transforms' | 'substitutes'>,
+  { transforms, overrides, substitutes = false }: Pick<Source, 'transforms' | 'overrides' | 'substitutes'>,
   barrier?: string,
 ): Promise<void> {
   const { state, bells } = run.context;
@@ -124,6 +124,7 @@ async function bindTargets(
       applierUsers,
       substitutes,
       transforms: [...transforms],
+      overrides,
       barrier: barrier ?? before?.barrier,
     };
     if (!sameJson(binding, before)) await state.put(slot, binding);

@@ -74,6 +74,7 @@ async function routeTarget(
     spec.ignore.users.length > 0,
     // Left out by default, so that the revisions of existing targets stay as they are.
     ...(spec.onCredentials === 'Withhold' ? [spec.onCredentials] : []),
+    ...(binding?.overrides ? [binding.overrides] : []),
   ]);
   const slot = routedTargetSlot(cluster.uid, target.uid);
   const before = await state.get(slot);

@@ -2,7 +2,7 @@ import { type Actor, actorOf } from '#core/audit';
 import type { JsonObject, ObjectRef, TypeRef } from '#core/data';
 import { confineTree, type FileTree } from '#core/git';
 import { readMetadata } from '#core/kube/metadata';
-import { holdFields, rendererOf, transformedFields } from '#core/manifest/applier';
+import { holdFields, overridesIn, rendererOf, transformedFields } from '#core/manifest/applier';
 import { type Folder, openFolder } from '#core/manifest/folder';
 import { isHook, isSkipped } from '#core/manifest/noise';
 import { type CleanedObject, cleanObject, type Substitution, trackedBy } from '#core/manifest/object';
@@ -116,10 +116,11 @@ export class TargetView {
   }
 
   /** The folder reads only granted paths, and writes only those below the target's own. */
-  openFolder(tree: FileTree, summary?: string): Promise<Folder> {
+  async openFolder(tree: FileTree, summary?: string): Promise<Folder> {
     const { path, placement } = this.spec;
     const { isGranted, renderer, binding } = this.#sources;
     const confined = confineTree(tree, (file) => isWithin(path, file) && isGranted(file));
+    const overrides = binding?.overrides && (await overridesIn(tree, path, binding.overrides, isGranted));
     return openFolder(confined, {
       path,
       placement,
@@ -127,7 +128,7 @@ export class TargetView {
       mayRead: isGranted,
       summary,
       renderer,
-      overrides: binding?.overrides,
+      overrides,
     });
   }
 

@@ -1,6 +1,5 @@
 import * as z from 'zod';
-import { jsonObjectSchema } from '#core/data';
-import { transformSchema } from '#core/manifest/applier';
+import { overridesSchema, transformSchema } from '#core/manifest/applier';
 import type { Slot } from './item-codec.ts';
 import { itemKeys } from './keys.ts';
 
@@ -10,8 +9,7 @@ const claimBindingSchema = z.object({
   claim: z.string(),
   applier: z.object({ kind: z.enum(['Flux', 'ArgoCD']), namespace: z.string(), name: z.string() }),
   transforms: z.array(transformSchema),
-  /** What the applier adds to the folder's kustomization before it builds. */
-  overrides: jsonObjectSchema.optional(),
+  overrides: overridesSchema.optional(),
   /** Whether the applier fills in `${…}`. */
   substitutes: z.boolean().optional(),
   applierUsers: z.array(z.string()).optional(),

@@ -1,8 +1,9 @@
 import { describe, expect, it } from 'vitest';
 import type { JsonObject } from '#core/data';
-import { holdFields, transformedFields } from '#core/manifest/applier';
+import { holdFields, overridesIn, transformedFields } from '#core/manifest/applier';
 import type { Applier } from '../../../functions/reconcile/claims/applier/applier.ts';
 import { applyingManagerOf, handBackPatch, newHold } from '../../../functions/reconcile/claims/applier/sync-switch.ts';
+import { inputsOf } from '../../../functions/reconcile/claims/applying/folder-inputs.ts';
 import { MemoryTree } from '../../support/memory-tree.ts';
 import { application, kustomization } from './appliers.ts';
 
@@ -90,6 +91,57 @@ describe('following Argo CD', () => {
   });
 });
 
+describe('what an applier adds to the build', () => {
+  const files = { 'live/kustomization.yaml': 'components: [../listed]\n', 'listed/a': '', 'part/a': '' };
+  const components = ['../listed', '../part', '../missing'];
+  const added = async (applier: Applier, mayRead = (_path: string) => true) =>
+    overridesIn(new MemoryTree(files), 'live', (await sourceOf(applier)).overrides ?? {}, mayRead);
+
+  it('is nothing unless a setting is in use', async () => {
+    const applier = kustomization({ spec: { namePrefix: '', components: [], ignoreMissingComponents: true } });
+    expect((await sourceOf(applier)).overrides).toBeUndefined();
+  });
+
+  it('is fields of a kustomization, and only Argo CD leaves out a component that is listed', async () => {
+    const names = { namePrefix: 'p-', nameSuffix: '-s' };
+    const flux = kustomization({ spec: { ...names, targetNamespace: 'n', components } });
+    const argo = application({ kustomize: { ...names, namespace: 'n', components } });
+    expect(await added(flux)).toEqual({ ...names, namespace: 'n', components });
+    expect(await added(argo)).toEqual({ ...names, namespace: 'n', components: ['../part', '../missing'] });
+  });
+
+  it('lacks a missing component if it ignores those, and the path may be looked at', async () => {
+    const settings = { components: ['../part', '../missing'], ignoreMissingComponents: true };
+    for (const applier of [kustomization({ spec: settings }), application({ kustomize: settings })]) {
+      expect(await added(applier)).toEqual({ components: ['../part'] });
+      expect(await added(applier, (path) => path !== 'missing')).toEqual({ components: settings.components });
+    }
+  });
+
+  it('is among what it reads, with what a component names', async () => {
+    const inputs = (more) =>
+      inputsOf(
+        new MemoryTree({ ...files, 'part/kustomization.yaml': 'resources: [../b]', ...more }),
+        'live',
+        components,
+      );
+    const changes = [{ other: '' }, { 'part/a': 'new' }, { b: '' }, { 'missing/a': '' }];
+    const before = await inputs({});
+    expect(await Promise.all(changes.map(async (more) => (await inputs(more)) !== before))).toEqual([
+      false,
+      true,
+      true,
+      true,
+    ]);
+  });
+
+  it('can be all that Argo CD has to sync to', async () => {
+    const applier = application({ kustomize: { components: ['../part'] } });
+    const tree = new MemoryTree({ ...files, 'live/kustomization.yaml': 'resources: []\n' });
+    expect(await applier.driver.hasContent(applier, tree, 'live')).toBe(true);
+  });
+});
+
 describe("an applier's source", () => {
   it.each([
     [kustomization(), 'master'],
@@ -102,7 +154,7 @@ describe("an applier's source", () => {
 
   it.each([
     ['OCIRepository', kustomization({ spec: { sourceRef: { kind: 'OCIRepository', name: 'x' } } })],
-    ['namePrefix', kustomization({ spec: { namePrefix: 'x-' } })],
+    ['wildcard', application({ kustomize: { components: ['../parts/*'] } })],
     [
       'patch (number 1)',
       kustomization({ spec: { patches: [{ patch: '[{op: replace, path: /metadata/name, value: x}]' }] } }),
@@ -147,6 +199,19 @@ describe('the fields that an applier transforms', () => {
     expect(
       await fields(application({ kustomize: { images: ['web=registry.invalid:5000/web:2'] } }), deployment('a')),
     ).toEqual(expected);
+  });
+
+  it('are found on an object that it renames and moves', async () => {
+    const patch = '[{op: replace, path: /spec/replicas, value: 2}]';
+    const names = { namePrefix: 'p-', nameSuffix: '-s' };
+    const patches = [{ patch, target: { name: 'a', namespace: 'before' } }];
+    for (const applier of [
+      kustomization({ spec: { ...names, targetNamespace: 'after', patches } }),
+      application({ kustomize: { ...names, replicas: [{ name: 'a' }] } }),
+    ]) {
+      expect(await fields(applier, deployment('p-a-s'))).toEqual(['spec replicas']);
+      expect(await fields(applier, deployment('p-b-s'))).toEqual([]);
+    }
   });
 
   it("are a patch's leaves, on the objects that it selects", async () => {

@@ -30,7 +30,7 @@ export function destinationOf(stage: Stage, { metadata, spec, status }: Resource
     const release = { name: helm?.releaseName, namespace: spec.destination.namespace };
     const objects = helm
       ? await renderChart(repository, commit, path, release, helm.valuesObject)
-      : await render(repository, commit, path, !!directory?.recurse, { patches: kustomize?.patches });
+      : await render(repository, commit, path, !!directory?.recurse, kustomize);
     for (const object of objects) {
       object.metadata.namespace ??= spec.destination.namespace;
       const { namespace, name, annotations } = object.metadata;

@@ -33,6 +33,11 @@ export async function buildKustomization(
   }
 
   const built = await render(repository, commit, spec.path ?? '.', true, {
+    namespace: spec.targetNamespace,
+    namePrefix: spec.namePrefix,
+    nameSuffix: spec.nameSuffix,
+    components: spec.components,
+    ignoreMissingComponents: spec.ignoreMissingComponents,
     patches: spec.patches,
     images: spec.images,
   });

@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join, normalize, relative } from 'node:path';
@@ -35,7 +36,7 @@ export async function render(
   commit: string,
   path: string,
   recurse: boolean,
-  overrides = {},
+  { ignoreMissingComponents, ...overrides }: Resource = {},
 ) {
   const folder = normalize(path);
   const all = await repository.files(commit);
@@ -51,7 +52,13 @@ export async function render(
   return inCheckout(repository, commit, async (root) => {
     const own = join(folder, 'kustomization.yaml');
     const [kustomization] = kustomized ? documentsOf(await repository.read(own, commit)) : [{ resources: manifests }];
-    await writeFile(join(root, own), JSON.stringify({ ...kustomization, ...overrides }));
+    if (ignoreMissingComponents)
+      overrides.components = overrides.components?.filter((entry) => existsSync(join(root, folder, entry)));
+    for (const [key, value] of Object.entries(overrides))
+      kustomization[key] = Array.isArray(value)
+        ? [...(kustomization[key] ?? []), ...value]
+        : (value ?? kustomization[key]);
+    await writeFile(join(root, own), JSON.stringify(kustomization));
     return documentsOf((await promisify(execFile)('kustomize', ['build', join(root, folder)])).stdout);
   });
 }

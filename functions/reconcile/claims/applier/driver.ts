@@ -1,7 +1,7 @@
 import type { Issue, JsonObject } from '#core/data';
 import type { FileTree } from '#core/git';
 import type { ListedType } from '#core/kube';
-import type { Transform } from '#core/manifest/applier';
+import type { Overrides, Transform } from '#core/manifest/applier';
 import type { ClaimBinding } from '#core/state';
 import type { Applier } from './applier.ts';
 import type { Hold, Request } from './hold.ts';
@@ -13,6 +13,7 @@ export interface Source {
   readonly branch: string | undefined;
   readonly path: string;
   readonly transforms: readonly Transform[];
+  readonly overrides?: Overrides;
   /** It fills in `${…}`. */
   readonly substitutes?: boolean;
   /** What to do, if it cannot apply an encrypted file, or if it refuses a commit that is not signed. */

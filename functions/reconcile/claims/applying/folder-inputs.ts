@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import { digest } from '#core/data';
 import type { FileTree } from '#core/git';
+import { pathFrom } from '#core/manifest/applier';
 import { KUSTOMIZATION_FILES } from '#core/manifest/kustomize';
 import { isWithin } from '#core/paths';
 
@@ -11,11 +12,16 @@ const CLIMBING_PATH = /(?:\.\/)*\.\.(?:\/[^\s"',\]}]*)?/g;
 const IMPORTS = /(^|\/)Chart\.yaml$|\.jsonnet$/;
 
 /**
- * A hash of all that an applier of a folder can read: the folder, and what its kustomizations name outside it. Where
- * that cannot be told, it is of the whole repository.
+ * A hash of all that an applier of a folder can read: the folder, the components that the applier adds, and what
+ * their kustomizations name outside them. Where that cannot be told, it is of the whole repository.
  */
-export async function inputsOf(tree: FileTree, folder: string): Promise<string> {
+export async function inputsOf(tree: FileTree, folder: string, components: readonly string[] = []): Promise<string> {
   const paths = [folder];
+  const include = (from: string, reference: string): void => {
+    const named = pathFrom(from, reference);
+    if (named !== undefined && !paths.some((known) => isWithin(known, named))) paths.push(named);
+  };
+  for (const component of components) include(folder, component);
   const ids: unknown[] = [];
   for (const path of paths) {
     const files = await tree.list(path);
@@ -25,10 +31,8 @@ export async function inputsOf(tree: FileTree, folder: string): Promise<string> 
     ids.push([path, own?.oid ?? (await tree.directoryId(path))]);
     const kustomizations = files.filter((file) => KUSTOMIZATION_FILES.includes(posix.basename(file.path)));
     for await (const [file, content] of tree.readEach(kustomizations)) {
-      for (const [reference] of content.toString().matchAll(CLIMBING_PATH)) {
-        const named = posix.join(posix.dirname(file.path), reference).replace(/^\.\/?$|\/$/, '');
-        if (!named.startsWith('..') && !paths.some((known) => isWithin(known, named))) paths.push(named);
-      }
+      for (const [reference] of content.toString().matchAll(CLIMBING_PATH))
+        include(posix.dirname(file.path), reference);
     }
   }
   return digest(ids);

@@ -66,7 +66,7 @@ async function arePushesIdle(repository: Repository, { source, targets }: BoundA
   const first = externalPushes.findIndex(({ after }) => after === since);
   if (first < 0 || externalPushes.at(-1)?.id !== foreignMark) return false;
   const inputsAt = async (commit: string | undefined): Promise<string> =>
-    inputsOf(await repository.checkout(commit), source.path);
+    inputsOf(await repository.checkout(commit), source.path, source.overrides?.components);
   for (const { from, to } of externalPushes.slice(first))
     if ((await inputsAt(from)) !== (await inputsAt(to))) return false;
   return true;

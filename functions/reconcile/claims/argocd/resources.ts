@@ -21,6 +21,7 @@ const source = z.object({
       namePrefix: text,
       nameSuffix: text,
       components: texts,
+      ignoreMissingComponents: flag,
       commonLabels: pairsSchema,
       commonAnnotations: pairsSchema,
       labelWithoutSelector: flag,

@@ -1,11 +1,13 @@
 import { isJsonObject, itemsAt, type Json } from '#core/data';
 import type { FileTree, TreeFile } from '#core/git';
-import type { Transform } from '#core/manifest/applier';
+import { overridesIn, type Transform } from '#core/manifest/applier';
 import { KUSTOMIZATION_FILES, SCALABLE_KINDS } from '#core/manifest/kustomize';
+import { isRemote } from '#core/manifest/render';
 import { readManifestFile, YamlError } from '#core/manifest/yaml';
 import { joinPath, normalizeFolder } from '#core/paths';
 import { type Applier, parseObject, unsupported } from '../applier/applier.ts';
 import type { Source } from '../applier/driver.ts';
+import { additions } from '../applier/overrides.ts';
 import {
   imageTransform,
   keyTransforms,
@@ -66,7 +68,10 @@ export function readArgoSource(applier: Applier): Source {
   const { repoURL, targetRevision, path, chart, helm, plugin, kustomize } = onlySource(applier);
   const { namespace, namePrefix, nameSuffix, components } = kustomize;
   refuseSettings(applier, 'spec.source', { chart, helm, plugin });
-  refuseSettings(applier, 'spec.source.kustomize', { namespace, namePrefix, nameSuffix, components });
+  if (components.some((entry) => !isRemote(entry) && /[*?[]/.test(entry))) {
+    throw unsupported(applier, 'has a wildcard in spec.source.kustomize.components; list each component');
+  }
+  const skips = { skipsMissing: kustomize.ignoreMissingComponents, skipsListed: true };
   if (/^[0-9a-f]{40}$|^refs\/(?!heads\/)/.test(targetRevision)) {
     throw unsupported(applier, "follows no branch; set its targetRevision to the target's branch");
   }
@@ -75,7 +80,7 @@ export function readArgoSource(applier: Applier): Source {
     url: repoURL,
     branch: ['', 'HEAD'].includes(targetRevision) ? undefined : targetRevision.replace(/^refs\/heads\//, ''),
     path: normalizeFolder(path),
-    transforms: kustomizeTransforms(applier, kustomize),
+    ...additions({ namespace, namePrefix, nameSuffix, components, ...skips }, kustomizeTransforms(applier, kustomize)),
   };
 }
 
@@ -105,7 +110,10 @@ function isRead({ recurse, include, exclude }: ApplicationSource['directory'], r
 export async function hasContent(applier: Applier, tree: FileTree, path: string): Promise<boolean> {
   const files = (await tree.list(path)).filter(({ type }) => type === 'file');
   const root = files.find((file) => KUSTOMIZATION_FILES.some((name) => file.path === joinPath(path, name)));
-  if (root) return someDocument(tree, [root], producesObjects);
+  if (root) {
+    const added = await overridesIn(tree, path, readArgoSource(applier).overrides ?? {}, () => true);
+    return producesObjects(added ?? {}) || someDocument(tree, [root], producesObjects);
+  }
   const { directory } = onlySource(applier);
   // Files that Argo CD does not read make no difference while it has nothing that it could prune.
   const tracksNothing = parseObject(applicationSchema, applier.object).status.resources.length === 0;

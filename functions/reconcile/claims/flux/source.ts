@@ -5,6 +5,7 @@ import { notAuthorized, shortName } from '#core/records';
 import { ignoreMissingType } from '#core/remotes';
 import { type Applier, describeApplier, type NamespacedName, parseObject, unsupported } from '../applier/applier.ts';
 import type { Source } from '../applier/driver.ts';
+import { additions } from '../applier/overrides.ts';
 import { imageTransform, keyTransforms, patchTransforms, refuseSettings } from '../applier/transforms.ts';
 import { GIT_REPOSITORY, type GitRepository, gitRepositorySchema, kustomizationSchema } from './resources.ts';
 
@@ -41,8 +42,8 @@ export async function readFluxSource(applier: Applier, sameNamespace: boolean): 
     );
   }
   const repository = (await readGitRepository(applier)).spec;
-  const { targetNamespace, namePrefix, nameSuffix, components, commonMetadata } = spec;
-  refuseSettings(applier, 'spec', { targetNamespace, namePrefix, nameSuffix, components });
+  const { targetNamespace: namespace, namePrefix, nameSuffix, components, commonMetadata } = spec;
+  const overrides = { namespace, namePrefix, nameSuffix, components, skipsMissing: spec.ignoreMissingComponents };
   refuseSettings(applier, "its GitRepository's spec", { include: repository.include });
   const { substitute, substituteFrom = [], substituteStrategy } = spec.postBuild;
   return {
@@ -57,12 +58,12 @@ export async function readFluxSource(applier: Applier, sameNamespace: boolean): 
     url: repository.url,
     branch: branchOf(applier, repository.ref),
     path: normalizeFolder(spec.path),
-    transforms: [
+    ...additions(overrides, [
       ...keyTransforms(['/metadata/labels'], Object.keys(commonMetadata.labels)),
       ...keyTransforms(['/metadata/annotations'], Object.keys(commonMetadata.annotations)),
       ...keyTransforms(['/metadata/annotations'], spec.buildMetadata.length > 0 ? BUILD_ANNOTATIONS : []),
       ...spec.images.map(({ name, newName }) => imageTransform(newName || name)),
       ...patchTransforms(applier, spec.patches),
-    ],
+    ]),
   };
 }

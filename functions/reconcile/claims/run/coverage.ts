@@ -15,6 +15,7 @@ import {
 } from '#core/state';
 import { type Applier, describeApplier } from '../applier/applier.ts';
 import type { Source } from '../applier/driver.ts';
+import { wholeFolderSetting } from '../applier/overrides.ts';
 import { type ClaimRun, callRemote } from './claim-run.ts';
 
 /** A target that the claim acts for, with what the committer last reported. */
@@ -84,7 +85,14 @@ async function mismatchOf(run: ClaimRun, source: Source, admitted: AdmittedTarge
   const branch = source.branch ?? (await defaultBranchOf(run, admitted));
   if (branch !== destination.branch.spec.branch) return differs('branch', branch, destination.branch.spec.branch);
   if (!isWithin(source.path, target.spec.path)) return differs('folder', source.path || '.', target.spec.path || '.');
-  return undefined;
+  const setting = source.path === target.spec.path ? undefined : wholeFolderSetting(source);
+  if (!setting) return undefined;
+  return {
+    reason: 'SourceMismatch',
+    message:
+      `${describeApplier(run.driver, run.applierName)} sets ${setting} for all of "${source.path || '.'}", and ` +
+      `${describeRef(target)} writes only "${target.spec.path}"; give the target the applier's path`,
+  };
 }
 
 async function withProgress({ context, driver }: ClaimRun, admitted: AdmittedTarget): Promise<CoveredTarget> {

@@ -1,3 +1,4 @@
 export * from './hold-marks.ts';
+export * from './overrides.ts';
 export * from './ownership.ts';
 export * from './transformed-fields.ts';

@@ -11,6 +11,8 @@ export const transformSchema = z.object({
   fields: z.array(z.string()),
   /** Narrows `match` to what a kustomize patch with this target selects. */
   target: z.record(z.string(), z.string()).optional(),
+  /** What the applier puts around names afterwards. `match` and `target` fit a name with or without. */
+  affixes: z.object({ prefix: z.string(), suffix: z.string() }).optional(),
   /** Narrows `fields` to those that hold an image of this name. */
   image: z.string().optional(),
 });
@@ -26,11 +28,19 @@ function unlessRuledOut(matches: () => boolean): boolean {
   }
 }
 
-function fieldsOf({ match, target, image, fields }: Transform, object: JsonObject): FieldPattern[] {
+function withoutAffixes(name: string, { prefix, suffix }: NonNullable<Transform['affixes']>): string {
+  return name.startsWith(prefix) && name.endsWith(suffix)
+    ? name.slice(prefix.length, name.length - suffix.length)
+    : name;
+}
+
+function fieldsOf({ match, target, affixes, image, fields }: Transform, object: JsonObject): FieldPattern[] {
   const identity = identityOf(object);
+  if (!identity) return [];
+  const history = affixes ? [{ ...identity, name: withoutAffixes(identity.name, affixes) }, identity] : [identity];
   const keys = ['group', 'kind', 'namespace', 'name'] as const;
-  if (!identity || !keys.every((key) => matchesGlob(match[key] ?? '*', identity[key]))) return [];
-  if (target && !unlessRuledOut(() => selects(target, object, [identity]))) return [];
+  if (!history.some((one) => keys.every((key) => matchesGlob(match[key] ?? '*', one[key])))) return [];
+  if (target && !unlessRuledOut(() => selects(target, object, history))) return [];
   if (image === undefined) return fields.map(parseFieldPattern);
   return [...imagesOf(object)]
     .filter(([, value]) => unlessRuledOut(() => rewriteImage(value, { name: image }) !== undefined))
