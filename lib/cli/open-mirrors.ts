@@ -9,17 +9,23 @@ import { RecordAccess, type Target } from './record-access.ts';
 import { forEachRecord } from './run-record.ts';
 import type { Session } from './session.ts';
 
-/** Fetches the target's branch. */
-export async function openMirror(access: RecordAccess, target: Target): Promise<MirrorReader> {
+/** Fetches the target's branch, which may have no commit yet. */
+export async function fetchMirror(
+  access: RecordAccess,
+  target: Target,
+): Promise<Omit<MirrorReader, 'tip'> & { tip: string | undefined }> {
   const branch = await access.branchOf(target);
   const provider = await access.providerOf(branch);
   const [view, repository] = await Promise.all([access.viewOf(target, provider), access.repository(provider)]);
-  const tip = await repository.fetch(branch.spec.branch);
-  if (!tip) {
-    throw new Problem('NotFound', `The branch ${branch.spec.branch} of ${describeRef(target)} has no commit yet`);
-  }
   const types = async (): Promise<ApiType[]> => (await attempt(() => access.servedTypes(target))).value ?? [];
-  return { name: shortName(target), view, repository, tip, types };
+  return { name: shortName(target), view, repository, tip: await repository.fetch(branch.spec.branch), types };
+}
+
+export async function openMirror(access: RecordAccess, target: Target): Promise<MirrorReader> {
+  const { tip, ...mirror } = await fetchMirror(access, target);
+  if (tip) return { ...mirror, tip };
+  const { spec } = await access.branchOf(target);
+  throw new Problem('NotFound', `The branch ${spec.branch} of ${describeRef(target)} has no commit yet`);
 }
 
 async function hasRuleFor(access: RecordAccess, ref: RecordRef<'GitTarget'>, namespace: string): Promise<boolean> {

@@ -3,7 +3,7 @@ import { isJsonObject, type Json, type JsonObject, textAt, typeName, valueAt } f
 import { type ApiResource, addressOf, apiVersionOf, describeCall } from './api-path.ts';
 import { type Discovery, discover } from './discovery.ts';
 import { KubeError, OversizeError } from './kube-error.ts';
-import type { Call, Transport } from './transport.ts';
+import type { Call, Caller } from './transport.ts';
 
 const DEFAULT_PAGE_SIZE = 500;
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
@@ -45,9 +45,9 @@ interface DeleteOptions {
 
 /** One cluster's API. Every method throws `KubeError`. An empty namespace means cluster scope. */
 export class Cluster {
-  readonly #transport: Transport;
+  readonly #transport: Caller;
 
-  constructor(transport: Transport) {
+  constructor(transport: Caller) {
     this.#transport = transport;
   }
 
@@ -158,7 +158,7 @@ function withoutLastAppliedSecret(type: ListedType, metadata: JsonObject): JsonO
   return metadata;
 }
 
-async function fetchPage(transport: Transport, type: ListedType, options: ListOptions): Promise<ListPage> {
+async function fetchPage(transport: Caller, type: ListedType, options: ListOptions): Promise<ListPage> {
   const { namespace = '', metadataOnly, labelSelector, limit } = options;
   const address = addressOf('list', type, namespace);
   // With no resourceVersion, the read is consistent. In metadata, only managedFields can be deep enough to be cut.
@@ -187,7 +187,7 @@ async function fetchPage(transport: Transport, type: ListedType, options: ListOp
 
 /** One page, and the limit that made it small enough to receive. */
 async function readPage(
-  transport: Transport,
+  transport: Caller,
   type: ListedType,
   options: ListOptions,
 ): Promise<{ page: ListPage; limit: number }> {

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { type JsonObject, listOf, messageOf, textAt } from '#core/data';
 import { groupVersionPath } from './api-path.ts';
 import { KubeError } from './kube-error.ts';
-import type { Transport } from './transport.ts';
+import type { Caller } from './transport.ts';
 
 const PARALLEL_GROUPS = 8;
 const AGGREGATED = [
@@ -108,7 +108,7 @@ function aggregatedGroup(item: JsonObject, path: string): Group {
   return { name, read };
 }
 
-function unaggregatedGroup(transport: Transport, name: string, versions: string[]): Group {
+function unaggregatedGroup(transport: Caller, name: string, versions: string[]): Group {
   const readVersion = async (version: string): Promise<ServedResource[]> => {
     const path = groupVersionPath(name, version);
     const { resources } = parseAs(resourceListSchema, await transport.call({ verb: 'get', path }), path);
@@ -124,7 +124,7 @@ function unaggregatedGroup(transport: Transport, name: string, versions: string[
   return { name, read: async () => (await Promise.all([...new Set(versions)].map(readVersion))).flat() };
 }
 
-async function groupsAt(transport: Transport, path: '/api' | '/apis'): Promise<Group[]> {
+async function groupsAt(transport: Caller, path: '/api' | '/apis'): Promise<Group[]> {
   const document = await transport.call({ verb: 'get', path, accept: AGGREGATED });
   if (document.kind === 'APIGroupDiscoveryList') {
     return (parseAs(aggregatedListSchema, document, path).items ?? []).map((item) => aggregatedGroup(item, path));
@@ -153,7 +153,7 @@ async function discoverGroup({ name: group, read }: Group): Promise<Discovery> {
 }
 
 /** Every type that the cluster serves: two calls with aggregated discovery, and one more per group version without. */
-export async function discover(transport: Transport): Promise<Discovery> {
+export async function discover(transport: Caller): Promise<Discovery> {
   const groups = await Promise.all([groupsAt(transport, '/api'), groupsAt(transport, '/apis')]);
   const results = await pLimit(PARALLEL_GROUPS).map(groups.flat(), discoverGroup);
   return {

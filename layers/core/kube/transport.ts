@@ -43,6 +43,9 @@ export interface Call extends Address {
   readonly allowTruncated?: boolean;
 }
 
+/** What a `Cluster` needs of its transport. */
+export type Caller = Pick<Transport, 'call'>;
+
 interface TransportOptions {
   readonly loadCredentials: () => Promise<Credentials>;
   readonly network: NetworkPolicy;

@@ -1,10 +1,11 @@
 import type { Command } from 'commander';
 import { listSome, Problem } from '#core/data';
-import { type Drift, type DriftReport, findDrift } from '#core/mirror';
+import { type Drift, type DriftReport, type FirstPush, findDrift, previewFirstPush } from '#core/mirror';
 import { describeRef, type RecordRef } from '#core/records';
 import { parseTarget } from '../arguments.ts';
 import { NO_STATE } from '../health/backlog.ts';
-import { openMirror } from '../open-mirrors.ts';
+import { fetchMirror, openMirror } from '../open-mirrors.ts';
+import { firstPushLines } from '../output/first-push.ts';
 import { type Format, formatted, inlineJson } from '../output/formats.ts';
 import { count, styled, type Terminal } from '../output/terminal.ts';
 import { readAgeKeys } from '../read-files.ts';
@@ -20,6 +21,9 @@ interface Options {
   readonly ageKey?: string;
   readonly output?: Format;
 }
+
+/** `firstPush` is set for a suspended target that has no snapshot in Git yet. */
+type Report = DriftReport & { readonly firstPush?: FirstPush };
 
 function printDrift(terminal: Terminal, { object, state, path, fields = [] }: Drift): void {
   if (state === 'only-in-cluster') terminal.print(styled('good', `+ ${object}`), ' is only in the cluster');
@@ -37,18 +41,28 @@ function summary({ drift, faults, compared }: DriftReport): string {
   return `no drift in ${count(compared, 'object')}${faults.length > 0 ? ', but the comparison is incomplete' : ''}`;
 }
 
-async function compare(session: Session, ref: RecordRef<'GitTarget'>, ageKeys: string[]): Promise<DriftReport> {
+function driftFromEmptyBranch({ writes, faults }: FirstPush): DriftReport {
+  const drift = writes.map(({ object }): Drift => ({ object, state: 'only-in-cluster' }));
+  return { compared: 0, drift, encrypted: [], faults: [...faults] };
+}
+
+async function compare(session: Session, ref: RecordRef<'GitTarget'>, ageKeys: string[]): Promise<Report> {
   const { terminal } = session;
   const access = await RecordAccess.of(session);
   const target = await access.load(ref);
-  const mirror = await openMirror(access, target);
+  const isUnpublished = target.spec.suspend && !(await access.progressOf(target))?.snapshot;
+  const { tip, ...mirror } = await (isUnpublished ? fetchMirror : openMirror)(access, target);
   if (mirror.view.rules.length === 0)
     throw new Problem('NoRules', `${describeRef(ref)} has no rule, so it mirrors nothing`);
   if (target.spec.applierClaimRef && !access.hasState) {
     terminal.warn(`Fields that the applier sets may show as drift: ${NO_STATE}`);
   }
   const cluster = await access.cluster(await access.clusterOf(target));
-  return findDrift(mirror, cluster, ageKeys, terminal.progress);
+  const report = tip ? await findDrift({ ...mirror, tip }, cluster, ageKeys, terminal.progress) : undefined;
+  if (report && !isUnpublished) return report;
+  terminal.progress('Trying the first push');
+  const firstPush = await previewFirstPush(mirror.view, await mirror.repository.checkout(tip), cluster);
+  return { ...(report ?? driftFromEmptyBranch(firstPush)), firstPush };
 }
 
 async function diff(session: Session, words: readonly string[], { ageKey, output }: Options): Promise<void> {
@@ -57,9 +71,12 @@ async function diff(session: Session, words: readonly string[], { ageKey, output
   const ref = parseTarget(words, session.namespace);
   const ageKeys = await readAgeKeys(session, ageKey);
   const report = await terminal.during(`Reading ${describeRef(ref)}`, () => compare(session, ref, ageKeys));
-  const { drift, encrypted, faults } = report;
+  const { drift, encrypted, faults, firstPush } = report;
   if (output) terminal.data(formatted(report, output));
-  else for (const one of drift) printDrift(terminal, one);
+  else {
+    for (const one of drift) printDrift(terminal, one);
+    for (const line of firstPush ? firstPushLines(firstPush) : []) terminal.print(line);
+  }
   if (encrypted.length > 0) terminal.warn(`Not compared without --age-key: ${listSome(encrypted, 10)}`);
   for (const fault of faults) terminal.error(`Not compared: ${fault}`);
   terminal.note(`${describeRef(ref)}: ${summary(report)}`);

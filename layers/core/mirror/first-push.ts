@@ -1,0 +1,132 @@
+import { attempt, type Issue, type JsonObject, Problem, typeName } from '#core/data';
+import { type FileTree, overlayTree } from '#core/git';
+import { type Cluster, readNamespaceLabels } from '#core/kube';
+import { readMetadata } from '#core/kube/metadata';
+import { findCredentials } from '#core/manifest/credentials';
+import type { Folder } from '#core/manifest/folder';
+import { showsKubectl } from '#core/manifest/noise';
+import { changedFields, trackedBy } from '#core/manifest/object';
+import type { DocumentId } from '#core/paths';
+import { coversGroup, type Labels, needNamespaceLabels } from '#core/rules';
+import { listingsOf } from './drift.ts';
+import { objectLabel } from './object-ids.ts';
+import type { TargetView } from './target-view.ts';
+
+export interface LiveObject {
+  readonly id: DocumentId;
+  readonly body: JsonObject;
+}
+
+export interface FileChange {
+  readonly path: string;
+  readonly change: 'added' | 'changed' | 'removed';
+}
+
+/** What a snapshot does about one object. `fields` is empty for a new one, and for a sensitive one. */
+export type PlannedWrite = { readonly object: string } & (
+  | { readonly action: 'create' | 'update'; readonly fields: readonly string[]; readonly files: readonly FileChange[] }
+  | ({ readonly action: 'refuse' } & Issue)
+);
+
+export interface FirstPush {
+  readonly writes: readonly PlannedWrite[];
+  /** How many objects Git has already. */
+  readonly unchanged: number;
+  /** Of those, the ones that were not compared: their applier may be about to apply Git's version. */
+  readonly tracked: number;
+  /** What could not be listed. */
+  readonly faults: readonly string[];
+}
+
+/** The objects that a target's first snapshot selects, and the types that could not be listed. */
+export async function listSelected(
+  view: TargetView,
+  cluster: Cluster,
+): Promise<{ objects: LiveObject[]; faults: string[] }> {
+  const { types, failedGroups } = await cluster.discover();
+  const labels = needNamespaceLabels(view.rules) ? await readNamespaceLabels(cluster) : new Map<string, Labels>();
+  const faults = failedGroups
+    .filter(({ group }) => view.rules.some((rule) => coversGroup(rule, group)))
+    .map(({ group, message }) => `${group}: ${message}`);
+  const objects: LiveObject[] = [];
+  for (const { type, namespaces } of listingsOf(view, types)) {
+    const { group, version, kind, resource } = type;
+    const { issue } = await attempt(async () => {
+      for (const scope of namespaces) {
+        for await (const { items } of cluster.list(type, { namespace: scope })) {
+          for (const body of items) {
+            const { namespace, name, deletedAt } = readMetadata(body);
+            const id = { group, version, kind, resource, namespace, name };
+            const rules = view.selecting(id, body, labels.get(namespace), showsKubectl(body));
+            if (deletedAt === undefined && rules.length > 0) objects.push({ id, body });
+          }
+        }
+      }
+    });
+    if (issue) faults.push(`${typeName(type)}: ${issue.message}`);
+  }
+  return { objects, faults };
+}
+
+/** A tree whose edits stay in memory, and which adds each of them to `changes`. */
+export function recordingTree(tree: FileTree, changes: FileChange[]): FileTree {
+  const overlay = overlayTree(tree);
+  return {
+    ...overlay,
+    async write(path, content) {
+      const change = (await overlay.stat(path)) ? 'changed' : 'added';
+      const file = await overlay.write(path, content);
+      changes.push({ path, change });
+      return file;
+    },
+    async remove(path) {
+      await overlay.remove(path);
+      changes.push({ path, change: 'removed' });
+    },
+  };
+}
+
+type Outcome = 'unchanged' | 'tracked' | { created: boolean; fields: string[] };
+
+/** What the committer does on first sight of an object. */
+async function writeFirst(view: TargetView, folder: Folder, { id, body }: LiveObject): Promise<Outcome> {
+  const isClaimed = view.spec.applierClaimRef !== undefined;
+  const isMarked = trackedBy(body) !== undefined;
+  const tracked = isClaimed || isMarked;
+  // In a claimed folder, an applied object without a document is about to be pruned.
+  if (tracked && ((await folder.read(id)) || (isClaimed && isMarked))) return 'tracked';
+  const content = view.clean(body);
+  const sensitive = view.isSensitive(id);
+  if (!sensitive && view.spec.onCredentials === 'Withhold') {
+    const fields = (await findCredentials(content.document)).map(({ field }) => field);
+    if (fields.length > 0)
+      throw new Problem('Credentials', `withheld for what seems a credential in ${fields.join(', ')}`);
+  }
+  const { changed, created, before, after } = await folder.write(id, {
+    ...content,
+    tracked,
+    substitution: view.substitutionIn(content.document),
+    recipients: sensitive ? view.spec.encryption.age.recipients : undefined,
+  });
+  return changed ? { created, fields: before && !sensitive ? changedFields(before, after) : [] } : 'unchanged';
+}
+
+/** Writes a target's first snapshot over `tree` in memory, and says what that changes. */
+export async function previewFirstPush(view: TargetView, tree: FileTree, cluster: Cluster): Promise<FirstPush> {
+  const { objects, faults } = await listSelected(view, cluster);
+  const changes: FileChange[] = [];
+  const folder = await view.openFolder(recordingTree(tree, changes));
+  const preview = { writes: [] as PlannedWrite[], unchanged: 0, tracked: 0, faults };
+  await attempt(() => folder.prefetch(objects.map(({ id }) => id)));
+  for (const live of objects) {
+    const object = objectLabel(live.id);
+    const { value: outcome, issue } = await attempt(() => writeFirst(view, folder, live));
+    const files = changes.splice(0);
+    if (issue) preview.writes.push({ object, action: 'refuse', ...issue });
+    else if (typeof outcome === 'object')
+      preview.writes.push({ object, action: outcome.created ? 'create' : 'update', fields: outcome.fields, files });
+    else preview.unchanged++;
+    if (outcome === 'tracked') preview.tracked++;
+  }
+  return preview;
+}
