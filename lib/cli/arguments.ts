@@ -6,6 +6,14 @@ export function usageError(message: string): Problem {
   return new Problem('Usage', message);
 }
 
+export const MAX_SLUG = 50;
+
+/** A record's name from free text. */
+export function slug(text: string): string {
+  const dashed = text.toLowerCase().replace(/[^a-z0-9]+/g, '-');
+  return dashed.slice(0, MAX_SLUG).replace(/^-|-$/g, '');
+}
+
 export function spellsKind(word: string, kind: string): boolean {
   return [kind.toLowerCase(), pluralOf(kind)].includes(word.toLowerCase());
 }

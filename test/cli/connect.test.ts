@@ -36,7 +36,8 @@ const dryRun = (words: string, PATH = process.env.PATH) =>
 
 describe.skipIf(lacks('kubectl'))('connect --dry-run', () => {
   it('prints the RBAC, the records, and the audit files and flags of the manual, with no secret', async () => {
-    const { code, stdout } = await dryRun(REPOSITORY);
+    const { code, stdout, stderr } = await dryRun(REPOSITORY);
+    expect(stderr).toContain('warning: The first push is not shown');
     const documents = parseAllDocuments(stdout).map((document) => document.toJS());
     expect(code).toBe(0);
     expect(documents.map(({ kind }) => kind).join(' ')).toBe(

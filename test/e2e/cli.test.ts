@@ -6,7 +6,7 @@ import { GetItemCommand, PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { GetQueueUrlCommand, PurgeQueueCommand, SendMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { generateIdentity, identityToRecipient } from 'age-encryption';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { parse, parseAllDocuments } from 'yaml';
+import { parse, parseAllDocuments, stringify } from 'yaml';
 import { HOUR, timestamp } from '#core/data';
 import { serveAsTenant } from '../cli/fake-aws.ts';
 import { cells, type RunOptions, run } from '../cli/run.ts';
@@ -395,6 +395,92 @@ describe.skipIf(lacks(...SERVERS))('the command line', () => {
       // Its spec and secret were accepted, and only the host is missing.
       expect(status.conditions[0]).toMatchObject({ type: 'Ready', reason: 'Unreachable' });
     });
+  });
+
+  it('shows a suspended target’s first push, on an empty branch too, and then makes just that', async () => {
+    const { repo, target, send } = await site.mirror('preview', { target: { suspend: true }, wait: false });
+    for (const name of ['new', 'same', 'other']) await send('admin', 'POST', 'configmaps', configMap(name));
+    const flux = { labels: { 'kustomize.toolkit.fluxcd.io/name': 'apps' } };
+    await send('admin', 'POST', 'configmaps', configMap('applied', undefined, flux));
+    expect((await backflow('diff preview/live')).stdout).toContain('The first push would change 4 files');
+
+    const inGit = (name: string, key: string) => stringify(configMap(name, { key }));
+    const files = { 'live/same.yaml': inGit('same', 'one'), 'live/other.yaml': inGit('other', 'two') };
+    await repo.commit({ ...files, 'live/applied.yaml': inGit('applied', 'two') });
+    const before = await repo.tip();
+    const { code, stdout } = await backflow('diff preview/live');
+    expect([code, ...stdout.slice(stdout.indexOf('The first push')).trimEnd().split('\n')]).toEqual([
+      1,
+      'The first push would change 2 files',
+      '  create ConfigMap preview/new',
+      '    added live/preview/configmaps/new.yaml',
+      '  update ConfigMap preview/other: data.key',
+      '    changed live/other.yaml',
+      "  leave 2 objects unchanged, 1 of them because Flux or Argo CD applies Git's version",
+    ]);
+    await target.edit({ suspend: false });
+    await target.ready();
+    expect((await repo.git('diff', '--name-status', `${before}..main`)).trim().split('\n')).toEqual([
+      'M\tlive/other.yaml',
+      'A\tlive/preview/configmaps/new.yaml',
+    ]);
+  });
+
+  it('adopts a folder with no commit, and keeps the rest of the cluster out of it', async () => {
+    const { kubectl } = site.api;
+    const manifests = {
+      'apps/base/web.yaml': stringify(deployment('till')),
+      'apps/prod/settings.yaml': stringify(configMap('till-settings')),
+      'apps/prod/namespace.yaml': stringify({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'kiosk' } }),
+    };
+    const repo = await site.git.createRepository('adopted', {
+      ...manifests,
+      'apps/base/kustomization.yaml': 'resources: [web.yaml]\n',
+      'apps/prod/kustomization.yaml': 'resources:\n- ../base\n- namespace.yaml\n- settings.yaml\n',
+    });
+    const ofChart = configMap('chart', undefined, { annotations: { 'meta.helm.sh/release-name': 'cache' } });
+    const stdin = [...Object.values(manifests).reverse(), stringify(ofChart)].join('---\n');
+    await kubectl('admin', ['create', '-n', 'kiosk', '-f', '-'], { stdin });
+    const flags = `-n adopt --kubeconfig ${site.api.kubeconfigFile('admin')} --audit none`;
+    const connect = `connect ${repo.url} ${flags} --path apps/prod`;
+    const first = await repo.tip();
+
+    const preview = await backflow(`${connect} --dry-run`);
+    expect(preview.stdout).toContain('# The first push would change nothing\n#   leave 3 objects unchanged\n');
+    expect(documentsOf(preview.stdout).flatMap(({ kind, spec }) => (/WatchRule/.test(kind) ? spec.rules : []))).toEqual(
+      [
+        { resources: ['deployments.apps'], sourceNamespace: 'kiosk' },
+        { resources: ['configmaps'], names: ['till-settings'], sourceNamespace: 'kiosk' },
+        { resources: ['namespaces'], names: ['kiosk'] },
+      ],
+    );
+    expect((await backflow(`${connect} --dry-run --source-namespace kiosk --resources configmaps`)).stdout).toContain(
+      '#   create ConfigMap kiosk/chart\n#     added apps/prod/chart-ConfigMap.yaml\n',
+    );
+
+    // Plays the token controller beforehand, so that connect need not wait for it.
+    const account = { namespace: 'kube-system', name: 'backflow-adopt.local' };
+    const metadata = { ...account, annotations: { 'kubernetes.io/service-account.name': account.name } };
+    const data = { token: btoa(site.api.token('backflow')) };
+    await site.api.request('admin', 'POST', '/api/v1/namespaces/kube-system/secrets', {
+      metadata,
+      data,
+      type: 'kubernetes.io/service-account-token',
+    });
+    expect(await backflow(connect)).toMatchObject({ code: 0, stderr: like('Adopting apps/prod, which has 3 objects') });
+    expect(await repo.tip()).toBe(first);
+
+    await site.api.request('admin', 'POST', '/apis/apps/v1/namespaces/kiosk/deployments', deployment('stock'));
+    await backflow('reconcile gittarget local -n adopt');
+    expect((await repo.log())[0]?.changes).toEqual({
+      'apps/prod/kustomization.yaml': 'M',
+      'apps/prod/stock-Deployment.yaml': 'A',
+    });
+
+    await backflow('delete clusterwatchrule local -n adopt');
+    expect((await backflow(connect)).code).toBe(0);
+    expect((await json('get clusterwatchrules -n adopt')).items).toEqual([]);
+    await backflow('delete gittarget local -n adopt');
   });
 
   it('connects a cluster with an account that can only read, and is safe to run again', async () => {

@@ -13,11 +13,12 @@ export function addConnect(program: Command, session: Session): void {
       'connect prod https://github.com/acme/live.git -n platform --git-token-file token.txt',
       'connect prod git@github.com:acme/live.git --ssh-key deploy-key --known-hosts known_hosts --appliers',
       'connect https://github.com/acme/live.git --source-namespace shop --resources deployments,configmaps --dry-run',
+      'connect prod https://github.com/acme/apps.git --path apps/prod --dry-run',
     ],
   })
     .usage('[options] [CONTEXT] URL')
     .option('--name <name>', "of the provider, the target and its rules (default: the context's)")
-    .option('--dry-run', 'print everything, without secrets, and change nothing')
+    .option('--dry-run', 'print everything, without secrets, and what the first push would change; change nothing')
     .addOption(timeoutOption('5m'))
     .optionsGroup('The cluster:')
     .option('--context <name>', "kubectl's context (default: the current one)")
@@ -32,7 +33,7 @@ export function addConnect(program: Command, session: Session): void {
     .option('--appliers', 'add the rights that claims, image updates and applications need')
     .optionsGroup('The repository:')
     .option('--branch <name>', 'the branch to write', 'main')
-    .option('--path <folder>', 'the folder to write (default: clusters/NAME)')
+    .option('--path <folder>', 'the folder to write, or an existing one to adopt (default: clusters/NAME)')
     .option('--git-token-file <file>', 'an access token or password, or - (or set BACKFLOW_GIT_TOKEN)')
     .option('--git-username <name>', "the token's user (default: the URL's, or git)")
     .option('--git-ca <file>', "the Git host's private CA")

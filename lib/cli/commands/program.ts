@@ -18,13 +18,14 @@ import { addPrune } from './prune.ts';
 import { addReconcile } from './reconcile.ts';
 import { addRestore } from './restore.ts';
 import { addRetry } from './retry.ts';
+import { addScan } from './scan.ts';
 import { addSchema } from './schema.ts';
 import { addStatus } from './status.ts';
 import { addValidate } from './validate.ts';
 import { addWait } from './wait.ts';
 
 const GROUPS = {
-  'Setting up:': [addConnect, addDoctor, addValidate, addSchema, addDev],
+  'Setting up:': [addScan, addConnect, addDoctor, addValidate, addSchema, addDev],
   'Who changed what:': [addStatus, addLog, addBlame, addDiff, addRestore],
   'Records:': [addApply, addGet, addDescribe, addWait, addDelete, addExport],
   'Targets:': [addReconcile, addCommit, addRetry, addPrune],

@@ -1,12 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { chmod, mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { attempt, type JsonObject, Problem } from '#core/data';
-import { openRepository } from '#core/git';
-import { emitYaml } from '#core/manifest/yaml';
+import { attempt, Problem } from '#core/data';
+import { openRepository, type Repository } from '#core/git';
 import { describeRef, type RecordRef, recordKey } from '#core/records';
-import type { SecretData } from '#core/remotes';
-import { kubeconfigFor } from '../../token-kubeconfig.ts';
 import { applyFile } from '../apply.ts';
 import { label, usageError } from '../arguments.ts';
 import { yamlStream } from '../output/formats.ts';
@@ -17,12 +14,23 @@ import { printWarnings, runRecord } from '../run-record.ts';
 import type { Session } from '../session.ts';
 import { statusFields } from '../status-fields.ts';
 import { waitUntilReady } from '../wait.ts';
-import { AUDIT_POLICY, auditSteps, POLICY_FILE, WEBHOOK_FILE } from './audit-setup.ts';
-import { accessManifests, grantAccess } from './cluster-access.ts';
+import { auditSteps } from './audit-setup.ts';
+import { grantAccess } from './cluster-access.ts';
+import { adopting, auditFiles, branchTree, type Connection, validateRedacted } from './connection.ts';
+import { dryRun } from './dry-run.ts';
 import { type GitOptions, readGitCredential } from './git-credential.ts';
-import { type Kubectl, kubectlFor, readContext } from './kubectl.ts';
-import { type Plan, type PlanOptions, planConnection } from './plan.ts';
-import { checkExisting, chooseNames, documentsOf, type Existing, findExisting, type Names } from './records.ts';
+import { kubectlFor, readContext } from './kubectl.ts';
+import { clusterThrough } from './kubectl-cluster.ts';
+import { type PlanOptions, planConnection } from './plan.ts';
+import {
+  checkExisting,
+  chooseNames,
+  documentsOf,
+  type Existing,
+  findExisting,
+  type Names,
+  planForRenewal,
+} from './records.ts';
 
 export interface ConnectOptions extends PlanOptions, GitOptions {
   readonly context?: string;
@@ -33,71 +41,35 @@ export interface ConnectOptions extends PlanOptions, GitOptions {
   readonly timeout: number;
 }
 
-interface Connection {
-  readonly plan: Plan;
-  readonly kubectl: Kubectl;
-  readonly credential?: SecretData;
-  /** Base64 of the PEM that the API server should trust for the ingress. */
-  readonly ingressCa?: string;
-  readonly folder: string;
-}
-
-const PLACEHOLDER = 'REDACTED';
-
-/** Checks the documents as `apply` would, before anything is changed. Returns them with placeholders for secrets. */
-function validateRedacted({ plan, credential }: Connection, names: Names): JsonObject[] {
-  const redacted = credential && Object.fromEntries(Object.keys(credential).map((key) => [key, PLACEHOLDER]));
-  const documents = documentsOf(plan, names, { cluster: PLACEHOLDER, audit: PLACEHOLDER }, redacted);
-  try {
-    readRecordFile('connect', yamlStream(documents));
-  } catch (error) {
-    throw error instanceof Problem ? usageError(error.message.replace(/^connect:\d+: /gm, '')) : error;
-  }
-  return documents;
-}
-
-function auditFiles({ plan, ingressCa }: Connection, server: string, token: string): Record<string, string> {
-  if (plan.audit !== 'webhook') return {};
-  const cluster = { server, ...(ingressCa && { 'certificate-authority-data': ingressCa }) };
-  return { [POLICY_FILE]: emitYaml(AUDIT_POLICY), [WEBHOOK_FILE]: kubeconfigFor('backflow', cluster, token) };
-}
-
-function printDryRun({ terminal }: Session, connection: Connection): void {
-  const { plan, folder } = connection;
-  const documents = validateRedacted(connection, chooseNames(plan, { items: [] }));
-  terminal.data(`# For kubectl apply\n${yamlStream(accessManifests(plan))}`);
-  terminal.data(`# For backflow apply\n${yamlStream(documents)}`);
-  const url = `https://INGRESS/audit-webhook/${plan.namespace}.${plan.name}`;
-  for (const [file, text] of Object.entries(auditFiles(connection, url, PLACEHOLDER)))
-    terminal.data(`---\n# ${file}\n${text}`);
-  for (const line of auditSteps(plan, folder)) terminal.print(`# ${line}`);
-}
-
+/** Gives the repository, unless it cannot be reached from here. */
 async function checkPush(
   session: Session,
   access: RecordAccess,
   { plan, credential }: Connection,
   { provider }: Existing,
-): Promise<void> {
+): Promise<Repository | undefined> {
   if (provider && credential && !provider.spec.secretRef) {
     throw usageError(
       `${describeRef(provider)} names this repository and has no secretRef; add one, or pass no credential`,
     );
   }
-  const { issue } = await attempt(async () => {
+  const { value, issue } = await attempt(async () => {
     const url = provider?.spec.url ?? plan.url;
     const repository =
       provider && !credential
         ? await access.repository(provider)
         : openRepository({ url, secret: credential, network: session.network });
     await repository.checkPush();
+    return repository;
   });
   // The functions may reach a host that this machine does not.
-  if (issue?.reason === 'Unreachable') session.terminal.warn(`Push access was not checked from here: ${issue.message}`);
+  if (issue?.reason === 'Unreachable')
+    session.terminal.warn(`Push access was not checked from here, nor what the folder holds: ${issue.message}`);
   else if (issue) {
     const how = credential ? '' : '\nGive a credential with --git-token-file, or with --ssh-key and --known-hosts';
     throw new Problem(issue.reason, `Cannot push to the repository, so nothing was changed: ${issue.message}${how}`);
   }
+  return value;
 }
 
 /** Stores missing records and new credentials. Gives the audit token, which is kept, since API servers may hold it. */
@@ -139,16 +111,21 @@ async function writeFiles({ terminal }: Session, folder: string, files: Record<s
   }
 }
 
-async function applyConnection(session: Session, connection: Connection, timeout: number): Promise<void> {
+async function applyConnection(session: Session, given: Connection, timeout: number): Promise<void> {
   const { terminal } = session;
-  const { plan, folder } = connection;
+  const { plan, folder } = given;
   const { namespace, name } = plan;
   const access = await RecordAccess.of(session);
   const existing = await findExisting(access, plan, await session.list(namespace));
   const names = chooseNames(plan, existing);
   await checkExisting(access, plan, existing, names);
-  validateRedacted(connection, names);
-  await terminal.during('Checking push access', () => checkPush(session, access, connection, existing));
+  validateRedacted(given, names);
+  const repository = await terminal.during('Checking push access', () => checkPush(session, access, given, existing));
+  const renewal = planForRenewal(plan, existing);
+  const connection =
+    repository && !renewal
+      ? await adopting(session, given, await branchTree(repository, plan))
+      : { ...given, plan: renewal ?? plan };
   const token = await store(session, access, connection, names, existing);
 
   const { auditUrl } = statusFields(await runRecord(session, { kind: 'KubeProvider', namespace, name }, timeout));
@@ -175,9 +152,17 @@ async function applyConnection(session: Session, connection: Connection, timeout
 export async function connect(session: Session, url: string, options: ConnectOptions): Promise<void> {
   const credential = await readGitCredential(session, url, options);
   const kubectl = kubectlFor(session.io.env, options.context, options.kubeconfig);
-  const plan = planConnection(session.namespace, await readContext(kubectl), url, options);
+  const context = await readContext(kubectl);
+  const plan = planConnection(session.namespace, context, url, options);
   const ingressCa = options.ingressCa && Buffer.from(await readText(session, options.ingressCa)).toString('base64');
-  const connection = { plan, kubectl, credential, ingressCa, folder: options.outputDir ?? `backflow-${plan.name}` };
-  if (options.dryRun) printDryRun(session, connection);
+  const connection = {
+    plan,
+    kubectl,
+    cluster: clusterThrough(kubectl, context),
+    credential,
+    ingressCa,
+    folder: options.outputDir ?? `backflow-${plan.name}`,
+  };
+  if (options.dryRun) await dryRun(session, connection);
   else await applyConnection(session, connection, options.timeout);
 }

@@ -12,9 +12,10 @@ export function kubectlFor(env: NodeJS.ProcessEnv, context?: string, kubeconfig?
   const flags: string[] = [];
   if (context) flags.push(`--context=${context}`);
   if (kubeconfig) flags.push(`--kubeconfig=${kubeconfig}`);
+  const options = { env, timeout: 2 * MINUTE, maxBuffer: Number.POSITIVE_INFINITY };
   return (args, stdin) =>
     new Promise((resolve, reject) => {
-      const child = execFile('kubectl', [...flags, ...args], { env, timeout: 2 * MINUTE }, (error, stdout, stderr) => {
+      const child = execFile('kubectl', [...flags, ...args], options, (error, stdout, stderr) => {
         if (!error) return resolve(stdout);
         const cause = stderr.trim().split('\n').slice(-5).join('\n') || error.message;
         const message =
@@ -34,11 +35,14 @@ const clusterSchema = z.object({
 });
 const viewSchema = z.object({
   'current-context': z.string(),
+  contexts: z.tuple([z.object({ context: z.object({ namespace: z.string().default('default') }) })]),
   clusters: z.tuple([z.object({ name: z.string(), cluster: clusterSchema })]),
 });
 
 export interface KubeContext {
   readonly name: string;
+  /** Of objects that name none. */
+  readonly namespace: string;
   /** Its kubeconfig entry, with the CA inline. */
   readonly cluster: z.infer<typeof clusterSchema>;
   /** Set for EKS. The names are known where `aws eks update-kubeconfig` or eksctl wrote the context. */
@@ -65,5 +69,6 @@ export async function readContext(kubectl: Kubectl): Promise<KubeContext> {
       "The context skips TLS verification; give it the cluster's certificate-authority",
     );
   }
-  return { name: view.data['current-context'], cluster, eks: eksOf(name, cluster.server) };
+  const { namespace } = view.data.contexts[0].context;
+  return { name: view.data['current-context'], namespace, cluster, eks: eksOf(name, cluster.server) };
 }

@@ -1,6 +1,8 @@
+import type { JsonObject } from '#core/data';
 import { repositoryId } from '#core/git/url';
 import { namespaceName, parseInput, recordName } from '#core/records';
-import { usageError } from '../arguments.ts';
+import type { RuleEntries } from '../adopt/fit-target.ts';
+import { MAX_SLUG, slug, usageError } from '../arguments.ts';
 import type { KubeContext } from './kubectl.ts';
 
 export const AUDIT_SOURCES = ['webhook', 'eks', 'none'] as const;
@@ -33,28 +35,41 @@ export interface Plan {
   readonly sourceNamespaces: readonly string[];
   readonly resources: readonly string[];
   readonly clusterResources: readonly string[];
+  /** Whether flags say what to mirror. */
+  readonly narrowed: boolean;
+  /** The rules. They cover less than the account may read if they were fitted to a folder. */
+  readonly entries: RuleEntries;
+  readonly placement?: JsonObject | undefined;
   readonly recipients: readonly string[];
   readonly appliers: boolean;
 }
 
-const MAX_NAME = 50;
-
-/** A record's name from free text. */
-export function slug(text: string): string {
-  const dashed = text.toLowerCase().replace(/[^a-z0-9]+/g, '-');
-  return dashed.slice(0, MAX_NAME).replace(/^-|-$/g, '');
-}
+const SYSTEM_NAMESPACES = ['kube-system', 'kube-public', 'kube-node-lease'];
 
 function split(values: readonly string[] = []): string[] {
   return values.flatMap((value) => value.split(',').map((one) => one.trim().toLowerCase())).filter(Boolean);
 }
 
+function entriesOf(sourceNamespaces: string[], resources: string[], clusterResources: string[]): RuleEntries {
+  return {
+    WatchRule:
+      sourceNamespaces.length > 0
+        ? sourceNamespaces.map((sourceNamespace) => ({ resources, sourceNamespace }))
+        : [{ resources, sourceNamespace: '*', excludeNamespaces: SYSTEM_NAMESPACES }],
+    ClusterWatchRule: clusterResources.length > 0 ? [{ resources: clusterResources }] : [],
+  };
+}
+
 export function planConnection(namespace: string, context: KubeContext, url: string, options: PlanOptions): Plan {
   const name = options.name ?? slug(context.eks?.clusterName ?? context.name);
-  if (name === '' || name.length > MAX_NAME) throw usageError(`--name: give one of 1 to ${MAX_NAME} characters`);
-  const sourceNamespaces = split(options.sourceNamespace);
-  const resources = split(options.resources);
-  const isNarrowed = sourceNamespaces.length + resources.length > 0;
+  if (name === '' || name.length > MAX_SLUG) throw usageError(`--name: give one of 1 to ${MAX_SLUG} characters`);
+  const sourceNamespaces = split(options.sourceNamespace).map((one) =>
+    parseInput(namespaceName, one, '--source-namespace'),
+  );
+  const named = split(options.resources);
+  const isNarrowed = sourceNamespaces.length + named.length > 0;
+  const resources = named.length > 0 ? named : ['*'];
+  const clusterResources = split(options.clusterResources ?? (isNarrowed ? [] : ['*']));
   return {
     namespace,
     name: parseInput(recordName, name, '--name'),
@@ -64,9 +79,11 @@ export function planConnection(namespace: string, context: KubeContext, url: str
     branch: options.branch,
     path: options.path ?? `clusters/${name}`,
     audit: options.audit ?? (context.eks ? 'eks' : 'webhook'),
-    sourceNamespaces: sourceNamespaces.map((one) => parseInput(namespaceName, one, '--source-namespace')),
-    resources: resources.length > 0 ? resources : ['*'],
-    clusterResources: split(options.clusterResources ?? (isNarrowed ? [] : ['*'])),
+    sourceNamespaces,
+    resources,
+    clusterResources,
+    narrowed: isNarrowed || options.clusterResources !== undefined,
+    entries: entriesOf(sourceNamespaces, resources, clusterResources),
     recipients: options.ageRecipient ?? [],
     appliers: options.appliers === true,
   };

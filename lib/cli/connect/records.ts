@@ -1,15 +1,15 @@
 import { attempt, type JsonObject } from '#core/data';
 import { repositoryId } from '#core/git/url';
 import { checkKubeconfig } from '#core/kube';
-import { checkBranchAllowed, describeRef, type Kind, type Loaded, type RecordItem } from '#core/records';
+import type { TargetView } from '#core/mirror';
+import { checkBranchAllowed, describeRef, type Kind, type Loaded, type RecordItem, type RuleKind } from '#core/records';
 import type { SecretData } from '#core/remotes';
 import { kubeconfigFor } from '../../token-kubeconfig.ts';
-import { usageError } from '../arguments.ts';
+import { ruleRecords, viewOfRecords } from '../adopt/fit-target.ts';
+import { slug, usageError } from '../arguments.ts';
 import type { RecordAccess } from '../record-access.ts';
-import { recordDocument } from '../record-file.ts';
-import { type Plan, slug } from './plan.ts';
-
-const SYSTEM_NAMESPACES = ['kube-system', 'kube-public', 'kube-node-lease'];
+import { type RecordDocument, recordDocument } from '../record-file.ts';
+import type { Plan } from './plan.ts';
 
 /** The namespace's records, and those of them that name this repository. Two GitBranches may not name one branch. */
 export interface Existing {
@@ -83,6 +83,33 @@ export async function checkExisting(
   }
 }
 
+/**
+ * For a connection that is stored already, the plan with no rule that flags did not ask for: the stored ones may have
+ * been fitted to a folder, and a default one beside them would pour the cluster into it.
+ */
+export function planForRenewal(plan: Plan, { items }: Existing): Plan | undefined {
+  const exists = (kind: Kind): boolean => items.some(({ ref }) => ref.kind === kind && ref.name === plan.name);
+  if (!exists('GitTarget') || !(exists('WatchRule') || exists('ClusterWatchRule'))) return undefined;
+  const kept = (kind: RuleKind): readonly JsonObject[] => (plan.narrowed || exists(kind) ? plan.entries[kind] : []);
+  return { ...plan, entries: { WatchRule: kept('WatchRule'), ClusterWatchRule: kept('ClusterWatchRule') } };
+}
+
+function targetRecord({ namespace, name, path, placement, recipients }: Plan, branch: string): RecordDocument {
+  const spec = {
+    gitBranchRef: { name: branch },
+    kubeProviderRef: { name },
+    path,
+    ...(placement && { placement }),
+    ...(recipients.length > 0 && { encryption: { age: { recipients: [...recipients] } } }),
+  };
+  return { ref: { kind: 'GitTarget', namespace, name }, spec, metadata: {} };
+}
+
+/** What the plan's target would mirror. No view depends on the branch. */
+export function viewOfPlan(plan: Plan): TargetView {
+  return viewOfRecords(targetRecord(plan, plan.name), ruleRecords(plan.namespace, plan.name, plan.entries));
+}
+
 function secretDocument({ namespace }: Plan, name: string, data: SecretData): JsonObject {
   return { apiVersion: 'v1', kind: 'Secret', metadata: { namespace, name }, stringData: { ...data } };
 }
@@ -97,7 +124,7 @@ export function documentsOf(
   const { 'insecure-skip-tls-verify': _insecure, ...cluster } = plan.context.cluster;
   const kubeconfig = kubeconfigFor('backflow', cluster, tokens.cluster);
   checkKubeconfig(kubeconfig);
-  const { namespace, name, sourceNamespaces } = plan;
+  const { namespace, name } = plan;
   const record = (kind: Kind, name: string, spec: JsonObject): JsonObject =>
     recordDocument({ ref: { kind, namespace, name }, spec, metadata: {} });
   const audit: Record<Plan['audit'], JsonObject> = {
@@ -105,12 +132,6 @@ export function documentsOf(
     eks: { audit: {} },
     none: {},
   };
-  const resources = [...plan.resources];
-  const targetRef = { name };
-  const rules: JsonObject[] =
-    sourceNamespaces.length > 0
-      ? sourceNamespaces.map((sourceNamespace) => ({ resources, sourceNamespace }))
-      : [{ resources, sourceNamespace: '*', excludeNamespaces: SYSTEM_NAMESPACES }];
   return [
     secretDocument(plan, names.kubeconfigSecret, { kubeconfig }),
     ...(plan.audit === 'webhook' ? [secretDocument(plan, names.auditSecret, { token: tokens.audit })] : []),
@@ -122,15 +143,6 @@ export function documentsOf(
       allowedBranches: [plan.branch],
     }),
     record('GitBranch', names.branch, { gitProviderRef: { name: names.provider }, branch: plan.branch }),
-    record('WatchRule', name, { targetRef, rules }),
-    ...(plan.clusterResources.length > 0
-      ? [record('ClusterWatchRule', name, { targetRef, rules: [{ resources: [...plan.clusterResources] }] })]
-      : []),
-    record('GitTarget', name, {
-      gitBranchRef: { name: names.branch },
-      kubeProviderRef: { name },
-      path: plan.path,
-      ...(plan.recipients.length > 0 && { encryption: { age: { recipients: [...plan.recipients] } } }),
-    }),
+    ...[...ruleRecords(namespace, name, plan.entries), targetRecord(plan, names.branch)].map(recordDocument),
   ];
 }
