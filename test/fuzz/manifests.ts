@@ -11,9 +11,12 @@ const HEAD = 'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n  namespace
 const BLOCK = `# note\n${HEAD}data:\n  plain: some words # note\n  text: |\n    one\n    two\n  gone: "x"\n`;
 const FLOW = `---\n${HEAD}data: {z: 'z', plain: x,\n  gone: y}\n---\na: &l {b: [1, 2]}\nc: {<<: *l}\n...\n`;
 
+/** What is fuzzed is the reading of a kustomization, not kustomize. */
+const renderer = { kustomize: () => Promise.reject(new Problem('BuildFailed', 'kustomize is not run')) };
+
 /** Finds the object among these files, splices a change into it, and takes it out. */
 async function edit(files: Record<string, string>) {
-  const folder = await openFolder(new MemoryTree(files), { path: '', mayRead: () => true });
+  const folder = await openFolder(new MemoryTree(files), { path: '', mayRead: () => true, renderer });
   await folder.documents();
   await folder.write(id, { document, keep: [], tracked: false });
   await folder.remove(id);
@@ -30,7 +33,11 @@ export const manifests: Subject = {
     [BLOCK, editYaml],
     [FLOW, editYaml],
     [JSON.stringify({ ...document, data: { plain: 'old', gone: 'x' } }, null, 2), (text) => edit({ 'a.json': text })],
-    ['namespace: shop\nresources:\n- a.yaml\n', (text) => edit({ 'kustomization.yaml': text, 'a.yaml': BLOCK })],
+    [
+      'namespace: shop\nresources: [a.yaml]\npatches: [{patch: "[]", target: {name: a}}]\ntransformers: [a.yaml]\n',
+      (text) => edit({ 'kustomization.yaml': text, 'a.yaml': BLOCK }),
+    ],
+    ['resources:\n- a.yaml\n', (text) => edit({ 'kustomization.yaml': text, 'a.yaml': BLOCK })],
     ['drafts/\n*.tmp\n!keep/**/*.yaml\n', (text) => edit({ '.backflowignore': text, 'a.yaml': BLOCK })],
   ],
   pieces: [...'[]{},:-?#&*!|>\'"%\\/\t\n 9a.é', '  ', '\r\n', '&a ', '*l ', '- ', ': ', '---\n', '${'],

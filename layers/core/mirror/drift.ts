@@ -41,6 +41,8 @@ interface Comparison {
   readonly ageKeys: string[];
   readonly namespaceLabels: ReadonlyMap<string, Labels>;
   readonly report: DriftReport;
+  /** By `objectKey`, the generated objects that the cluster has under another hash. */
+  readonly rehashed: Set<string>;
 }
 
 /** A type at its mirrored version, and where it is listed. An empty namespace stands for the whole cluster. */
@@ -95,7 +97,7 @@ async function compareObject(comparison: Comparison, id: DocumentId, live: JsonO
     return;
   }
   const existing = encrypted ? await decryptStored(mirror, mirror.tip, stored, ageKeys) : stored.document;
-  const { document: wanted, keep } = mirror.view.clean(live);
+  const { document: wanted, keep } = mirror.view.clean(stored.supersededBy ? live : await folder.withBuiltNames(live));
   const substitution = mirror.view.substitutionIn(wanted);
   const tracked = trackedBy(live) !== undefined || substitution !== undefined;
   const { document, withheld = [] } = reviseDocument({ existing, wanted, keep, tracked, substitution });
@@ -104,7 +106,10 @@ async function compareObject(comparison: Comparison, id: DocumentId, live: JsonO
     ...(document === existing ? [] : fieldDrift(existing, document, encrypted || mirror.view.isSensitive(id))),
     ...withheld.map((path) => ({ field: path.join('.') })),
   ];
-  if (fields.length > 0) report.drift.push({ object, state: 'changed', path: stored.path, fields });
+  // A generated object with an old hash is either a leftover, or was edited and stands for the new one.
+  if (stored.supersededBy) {
+    if (fields.length === 0) comparison.rehashed.add(objectKey({ ...id, name: stored.supersededBy }));
+  } else if (fields.length > 0) report.drift.push({ object, state: 'changed', path: stored.path, fields });
 }
 
 async function reportingFaults({ report }: Comparison, what: string, step: () => Promise<void>): Promise<void> {
@@ -131,7 +136,8 @@ async function compareType(comparison: Comparison, { type, namespaces }: Listing
         await reportingFaults(comparison, objectLabel(id), () => compareObject(comparison, id, item));
     }
   }
-  const absent = inGit.filter((id) => typeName(id) === typeName(type) && !existing.has(objectKey(id)));
+  const isAbsent = (id: DocumentId): boolean => !existing.has(objectKey(id)) && !comparison.rehashed.has(objectKey(id));
+  const absent = inGit.filter((id) => typeName(id) === typeName(type) && isAbsent(id));
   await attempt(() => folder.prefetch(absent));
   for (const id of absent) {
     await reportingFaults(comparison, objectLabel(id), async () => {
@@ -159,7 +165,7 @@ export async function findDrift(
     .filter(({ group }) => view.rules.some((rule) => coversGroup(rule, group)))
     .map(({ group, message }) => `${group}: ${message}`);
   const report: DriftReport = { compared: 0, drift: [], encrypted: [], faults };
-  const comparison = { mirror, folder, cluster, ageKeys, namespaceLabels, report };
+  const comparison = { mirror, folder, cluster, ageKeys, namespaceLabels, report, rehashed: new Set<string>() };
   const inGit = await folderIds(view, folder, types);
   for (const listing of listingsOf(view, types)) {
     progress?.(`Comparing ${typeName(listing.type)}, after ${report.compared} objects`);

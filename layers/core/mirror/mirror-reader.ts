@@ -43,7 +43,8 @@ export async function decryptStored(
   const content = (file && (await tree.read([file])).get(file.oid)) ?? '';
   const macOf = (value: Json): Json | undefined => valueAt(value, ['sops', 'mac']);
   const source = readManifestFile(content, 'yaml').documents.find(({ value }) => macOf(value) === macOf(document));
-  if (!isJsonObject(source?.value) || sameJson(source.value, document)) return decryptDocument(document, keys);
+  if (!isJsonObject(source?.value)) return decryptDocument(document, keys);
+  if (sameJson(source.value, document)) return decryptDocument(source.value, keys);
   const decrypted = fieldValues(await decryptDocument(source.value, keys));
   const ciphertexts = [...fieldValues(source.value)].filter(([, value]) => isCiphertext(value));
   const plain = new Map(ciphertexts.map(([field, value]) => [value, decrypted.get(field)]));

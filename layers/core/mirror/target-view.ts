@@ -116,7 +116,7 @@ export class TargetView {
   }
 
   /** The folder reads only granted paths, and writes only those below the target's own. */
-  async openFolder(tree: FileTree, summary?: string): Promise<Folder> {
+  async openFolder(tree: FileTree, summary?: string, buildTime?: number): Promise<Folder> {
     const { path, placement } = this.spec;
     const { isGranted, renderer, binding } = this.#sources;
     const confined = confineTree(tree, (file) => isWithin(path, file) && isGranted(file));
@@ -128,6 +128,7 @@ export class TargetView {
       mayRead: isGranted,
       summary,
       renderer,
+      buildTime,
       overrides,
     });
   }

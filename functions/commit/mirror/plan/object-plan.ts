@@ -53,7 +53,8 @@ function chooseWrite(
   const mirrored = differs && !ignored && seen.operations.includes(created ? 'CREATE' : 'UPDATE');
   if (!missingFromSnapshot && !mirrored) return undefined;
   const base = context.mergesByField || seen.live.tracked ? before?.base?.document : undefined;
-  return { type: 'write', seen, base, unlessPresent: seen.live.tracked && !before && !credit.author };
+  const requested = credit.author !== undefined;
+  return { type: 'write', seen, base, requested, unlessPresent: seen.live.tracked && !before && !requested };
 }
 
 /** The steps decided so far for one object, and the ledger entry that they lead to. */

@@ -67,7 +67,7 @@ export async function unlessRefused<T>(read: () => Promise<T>): Promise<{ value:
 
 function driftOf(view: TargetView, entry: LedgerEntry, present: StoredObject | undefined): Finding | undefined {
   const { live, document, automated } = entry;
-  if (present && present.fingerprint === document?.fingerprint) return undefined;
+  if (present && (present.fingerprint === document?.fingerprint || present.supersededBy)) return undefined;
   if (!live?.tracked && !automated) return { type: 'drifted', entry };
   if (!present || !live?.base) return { type: 'ahead' };
   const { document: wanted, keep } = live.base;
@@ -148,7 +148,9 @@ export async function survey(lane: LaneContext, ledger: Ledger, folder: Folder, 
     else if (suspect) await queue({ id, entry, suspect });
   }
   const complete = new Set(report.complete.map(typeName));
-  for (const { group, kind, version, namespace, name } of notInLedger.values()) {
+  for (const { group, kind, version, namespace, name, hashed } of notInLedger.values()) {
+    // The cluster gets a generator's new hash only with the next apply.
+    if (hashed) continue;
     const type = types.get(`${group}/${kind}`);
     // Nothing says where a namespaced document without a namespace belongs.
     if (!type || !complete.has(typeName(type)) || (type.namespaced && namespace === '')) continue;

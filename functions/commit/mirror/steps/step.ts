@@ -26,6 +26,8 @@ export interface WriteAction {
   readonly seen: Observation;
   /** Write only what changed since this. */
   readonly base?: JsonObject;
+  /** A request is known to have made this state. */
+  readonly requested?: boolean;
   /** Leave a document that is already there: an applier may be about to apply it. */
   readonly unlessPresent?: boolean;
   /** Create no document. */

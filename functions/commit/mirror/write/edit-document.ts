@@ -39,7 +39,7 @@ function dotted(path: FieldPath): string {
 }
 
 async function write(view: TargetView, folder: Folder, entry: LedgerEntry, action: WriteAction): Promise<EditResult> {
-  const { seen, unlessPresent, onlyIfPresent } = action;
+  const { seen, requested, unlessPresent, onlyIfPresent } = action;
   // Git lacks earlier changes, so there is nothing to merge into.
   const base = entry.unwritten ? undefined : action.base;
   const { id, content, live, sensitive } = seen;
@@ -55,7 +55,14 @@ async function write(view: TargetView, folder: Folder, entry: LedgerEntry, actio
   }
   const recipients = sensitive ? view.spec.encryption.age.recipients : undefined;
   const substitution = view.substitutionIn(content.document);
-  const result = await folder.write(id, { ...content, base, tracked: live.tracked === true, substitution, recipients });
+  const result = await folder.write(id, {
+    ...content,
+    base,
+    tracked: live.tracked === true,
+    substitution,
+    recipients,
+    requested,
+  });
   const { path, fingerprint, changed, created, before, after, conflicts } = result;
   const document = { path, fingerprint: base && live.tracked ? '' : fingerprint };
   const withheld = (result.withheld ?? []).map(dotted);
@@ -130,7 +137,8 @@ async function remove(
     if (!present || !policy.view.mayRemove(id, present.document, published, cluster.namespaceLabels(id.namespace)))
       return { document: entry.document, edit: otherwise };
   }
-  const { changed } = await folder.remove(id);
+  const { changed, superseded } = await folder.remove(id);
+  if (superseded) return { document: undefined, credentials: [] };
   return {
     document: undefined,
     credentials: [],

@@ -8,6 +8,10 @@ import type { Evidence, Step } from '../steps/step.ts';
 import { describeCommit, type Edit, onePerObject } from './commit-message.ts';
 import { templateDescription, tidyMessage } from './template-message.ts';
 
+/** A target's builds, and those of all targets in a round, leave the function time for one that hangs, and to push. */
+const BUILD_TIME_MS = 30_000;
+const ROUND_BUILD_TIME_MS = 60_000;
+
 /** A commit that was made in this round. */
 export interface MadeCommit {
   readonly commit: string;
@@ -39,7 +43,9 @@ export class LaneOutput {
   async folder(): Promise<Folder> {
     if (this.#folder) return this.#folder;
     this.#storedSummary = await this.#lane.services.state.get(this.#summarySlot);
-    this.#folder = await this.#lane.policy.view.openFolder(this.#builder, this.#storedSummary);
+    const { policy, planning, services } = this.#lane;
+    const buildTime = Math.min(BUILD_TIME_MS, planning.now + ROUND_BUILD_TIME_MS - services.now());
+    this.#folder = await policy.view.openFolder(this.#builder, this.#storedSummary, buildTime);
     return this.#folder;
   }
 

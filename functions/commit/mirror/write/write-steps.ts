@@ -28,6 +28,11 @@ export function nothingWritten(ledger: Ledger): Written {
   return { ledger, commits: [], waits: [], notes: [], withheld: new Map(), credentials: new Map(), notices: [] };
 }
 
+type Output = Pick<LaneOutput, 'folder' | 'commit'>;
+
+/** These say nothing against the edit, so it is never given up for them. */
+const BUILD_REFUSALS = ['BuildFailed', 'BuildsPostponed'];
+
 interface Done extends EditResult {
   readonly type: 'done';
   /** The ledger entry before the step. */
@@ -46,7 +51,7 @@ function refusalOf({ services, policy }: LaneContext, error: unknown): string {
 
 async function carryOut(
   lane: LaneContext,
-  output: LaneOutput,
+  output: Output,
   entry: LedgerEntry,
   step: Step,
 ): Promise<Done | { type: 'waits'; wait: Wait }> {
@@ -64,10 +69,11 @@ async function carryOut(
     }
   } catch (error) {
     const reason = refusalOf(lane, error);
-    const notes = notesOfRefusal(lane, entry, step, reason);
-    return notes
-      ? { type: 'done', entry, step, notes, ...result }
-      : { type: 'waits', wait: setAside(now, step.object, step.sources, reason) };
+    const cause = error instanceof Problem ? error.reason : '';
+    const notes = BUILD_REFUSALS.includes(cause) ? undefined : notesOfRefusal(lane, entry, step, reason);
+    if (notes) return { type: 'done', entry, step, notes, ...result };
+    const wait = setAside(now, step.object, step.sources, reason);
+    return { type: 'waits', wait: cause === 'BuildsPostponed' ? { ...wait, until: now } : wait };
   }
   const facts = { changed: result.edit !== undefined, created: result.edit?.verb === 'Create', clusterIsBehind };
   return { type: 'done', entry, step, notes: notesOfStep(lane.planning, step, facts), ...result };
@@ -97,23 +103,9 @@ function afterUnwritten(entry: LedgerEntry, step: Step): Step {
   return { ...step, credit: { ...step.credit, evidence: 'partial' } };
 }
 
-async function prefetch(output: LaneOutput, steps: readonly Step[]): Promise<void> {
-  const ids = steps.flatMap(({ action }) => (action ? documentIdOf(action) : []));
-  try {
-    if (ids.length > 0) await (await output.folder()).prefetch(ids);
-  } catch (error) {
-    // A refusal comes again with the edit that it concerns, and is dealt with there.
-    if (failsBranch(error)) throw error;
-  }
-}
-
-/**
- * Makes a commit of each group that changes something, and another where a step undoes an earlier one. A step that is
- * refused is set aside, and so are its object's later steps. `message` replaces the description of people's commits.
- */
-export async function writeSteps(
+async function makeCommits(
   lane: LaneContext,
-  output: LaneOutput,
+  output: Output,
   before: Written,
   groups: readonly (readonly Step[])[],
   message?: string,
@@ -139,7 +131,6 @@ export async function writeSteps(
     for (const [key, entry] of entriesAfter(own, made.commit)) entries.set(key, entry);
   }
 
-  await prefetch(output, groups.flat());
   for (const group of groups) {
     for (const step of group) {
       const { object, sources, action } = step;
@@ -168,4 +159,43 @@ export async function writeSteps(
     await commit();
   }
   return { ledger: before.ledger.with([...entries.values()]), commits, waits, notes, withheld, credentials, notices };
+}
+
+/** Reads the steps' files ahead, and under kustomize tries all the steps out, so that a few builds judge them together. */
+async function prepareFolder(
+  lane: LaneContext,
+  output: Output,
+  before: Written,
+  groups: readonly (readonly Step[])[],
+): Promise<void> {
+  const ids = groups.flat().flatMap(({ action }) => (action ? documentIdOf(action) : []));
+  if (ids.length === 0) return;
+  const ignore = (): void => {};
+  const telemetry = { ...lane.services.telemetry, warn: ignore, error: ignore };
+  const quiet = { ...lane, services: { ...lane.services, telemetry } };
+  try {
+    const folder = await output.folder();
+    await folder.prefetch(ids);
+    await folder.rehearse((scratch) =>
+      makeCommits(quiet, { folder: async () => scratch, commit: async () => undefined }, before, groups),
+    );
+  } catch (error) {
+    // A refusal comes again with the edit that it concerns, and is dealt with there.
+    if (failsBranch(error)) throw error;
+  }
+}
+
+/**
+ * Makes a commit of each group that changes something, and another where a step undoes an earlier one. A step that is
+ * refused is set aside, and so are its object's later steps. `message` replaces the description of people's commits.
+ */
+export async function writeSteps(
+  lane: LaneContext,
+  output: Output,
+  before: Written,
+  groups: readonly (readonly Step[])[],
+  message?: string,
+): Promise<Written> {
+  await prepareFolder(lane, output, before, groups);
+  return makeCommits(lane, output, before, groups, message);
 }

@@ -1,21 +1,30 @@
-import type { JsonObject } from '#core/data';
-import { fileAndLine, identityAfter, type Route, withNamespace } from '#core/manifest/kustomize';
+import { type JsonObject, keysOf, Problem, valueAt } from '#core/data';
+import {
+  declaredName,
+  fileAndLine,
+  identityAfter,
+  type Key,
+  nameOf,
+  type Route,
+  sameKey,
+  withIdentity,
+} from '#core/manifest/kustomize';
 import { encryptedRecipients } from '#core/manifest/sops';
 import { type DocumentId, placeObject } from '#core/paths';
-import { type Goal, meetsGoal, mismatchRefusal } from './choose-edit.ts';
+import type { Attempt, Choices } from './choices.ts';
 import type { FolderEdit } from './folder-edit.ts';
 import { freePath } from './free-path.ts';
-import { PLAIN_ROUTE } from './graph.ts';
+import { speller } from './place-changes.ts';
 import { FileProblem, refusal } from './refusal.ts';
-import { build, type Found, nameOf, sameKey } from './resolve.ts';
+import type { Found } from './resolve.ts';
 import { addResource } from './resources.ts';
 import { SourceFile } from './source-file.ts';
 
-/** What the build would give for a document that is not in a file yet. */
-type Preview = Omit<Found, 'source'>;
-
-/** A new document's file, and what the build will give for it. */
-export type Added = Preview & { readonly path: string };
+/** A new document's file, and the identity that the build is likely to give it. */
+export interface Added extends Pick<Found, 'path' | 'route' | 'declared'> {
+  readonly key: Key;
+  readonly attempt: Attempt;
+}
 
 /** Bundles that Backflow has just appended to. They are known to be plain, so they are not checked again. */
 const bundles = new WeakSet<SourceFile>();
@@ -32,7 +41,7 @@ function isPlainBundle(file: SourceFile): boolean {
 function holdsUnusedCopy({ graph }: FolderEdit, file: SourceFile, id: DocumentId, encrypted: boolean): boolean {
   const [only] = file.documents.length === 1 ? file.sources : [];
   if (!only || only.item !== undefined || (!encrypted && encryptedRecipients(only.value))) return false;
-  const isUnused = graph.routesOf(file.path).length + graph.patchUses(file.path) === 0;
+  const isUnused = graph.routesOf(file.path).length + graph.inputUses(file.path) === 0;
   return isUnused && sameKey({ ...only.identity, namespace: only.identity.namespace || id.namespace }, id);
 }
 
@@ -41,58 +50,71 @@ function possibleRoutes(edit: FolderEdit, path: string, id: DocumentId): Route[]
   const { graph } = edit;
   const routes = graph.routesOf(path);
   if (routes.length === 1) return routes;
-  const editable = graph.above(path).filter((layer) => edit.mayEdit(layer));
+  const editable = graph.above(path).filter((layer) => edit.isOwnLayer(layer) && layer.settings.kind !== 'Component');
   if (editable.length > 0) return editable.flatMap((layer) => graph.routesFrom(layer));
   const directory = graph.nearestKustomization(path);
   const message = `${nameOf(id)} would land in ${directory}, which no single build uses; set another placement`;
   throw new FileProblem('KustomizeConflict', { path, message });
 }
 
-async function preview(edit: FolderEdit, id: DocumentId, goal: Goal, route: Route): Promise<Preview> {
-  const { group, version, kind, namespace, name } = id;
-  const identity = { group, version, kind, namespace, name };
-  return { key: identityAfter(identity, route), route, built: await build(edit, goal.wanted, identity, route) };
+/** Whether a route adds a label or annotation that the object lacks. */
+function addsPairs({ steps }: Route, { metadata }: JsonObject): boolean {
+  const has = (key: string): boolean =>
+    ['labels', 'annotations'].some((field) => valueAt(metadata, [field, key]) !== undefined);
+  return steps.some(({ setters }) => setters.some((one) => one.type === 'pairs' && !keysOf(one.pairs).every(has)));
 }
 
-/** The innermost route on which the object stays as it is, or else the first on which it keeps its identity. */
-async function chooseRoute(edit: FolderEdit, path: string, id: DocumentId, goal: Goal): Promise<Preview> {
-  const previews: Preview[] = [];
-  for (const route of possibleRoutes(edit, path, id)) {
-    const one = await preview(edit, id, goal, route);
-    if (route === PLAIN_ROUTE) return one;
-    const unintended = one.built.applied.find(({ patch, after }) => !patch.target || !after);
-    if (unintended) {
-      const message = `a patch for another object would also match ${nameOf(id)}; make the patch more specific`;
-      throw refusal('KustomizeConflict', `${fileAndLine(unintended.layer, unintended.patch.field)}: ${message}`);
-    }
-    previews.push(one);
-  }
-  const sameIdentity = previews.filter(
-    ({ key, built }) => !built.unmodelled && sameKey({ ...key, namespace: id.namespace && key.namespace }, id),
-  );
-  const exact = sameIdentity.find((one) =>
-    meetsGoal(one, { ...goal, wanted: withNamespace(goal.wanted, one.key.namespace) }),
-  );
-  const chosen = exact ?? sameIdentity[0];
+/** The innermost route that should leave the object as it is, or else the first that keeps its namespace. */
+function chooseRoute(edit: FolderEdit, path: string, id: DocumentId, document: JsonObject, choices: Choices): Added {
+  const { group, version, kind, namespace, name } = id;
+  const options = possibleRoutes(edit, path, id).map((route): Added => {
+    const identity = { group, version, kind, namespace, name };
+    const declared = { ...identity, name: declaredName(identity, route.steps) };
+    const { version: _version, ...key } = identityAfter(declared, route.steps);
+    return { path, route, declared, key, attempt: { id: `listed in ${route.layers[0]?.file}` } };
+  });
+  // The API server ignores the namespace of a cluster-scoped object.
+  const field = kind === 'Namespace' ? 'name' : 'namespace';
+  const possible = options.filter(({ key }) => !id[field] || key[field] === id[field]);
+  const untried = possible.filter(({ attempt }) => !choices.hasFailed(attempt.id));
+  const chosen = untried.find(({ route, key }) => key.name === name && !addsPairs(route, document)) ?? untried[0];
   if (chosen) return chosen;
-  const [first = await preview(edit, id, goal, PLAIN_ROUTE)] = previews;
-  throw mismatchRefusal({ ...first, key: id }, goal);
+  const layer = options[0]?.route.steps.findLast(({ settings }) => settings.namespace);
+  const message = `kustomize would not build metadata.${field} of ${nameOf(id)} as the cluster has it; give it a target of its own`;
+  throw (
+    choices.failure ?? refusal('KustomizeConflict', `${layer ? fileAndLine(layer, 'namespace') : path}: ${message}`)
+  );
+}
+
+/** The document as a file has to have it, for the build to give the object. */
+async function asDeclared(edit: FolderEdit, { route, declared }: Added, document: JsonObject): Promise<JsonObject> {
+  const root = edit.graph.builtRootOf(route);
+  if (!root) return document;
+  const build = await edit.catalog.builds.of(edit.graph, root);
+  if (build instanceof Problem) throw build;
+  return withIdentity((await speller(edit, { root, build }))(document), declared);
 }
 
 /**
  * Adds a new object's document, and lists its file in `resources` if that lies below a kustomization. The file of an
  * encrypted one is left empty for the caller to fill.
  */
-export async function addDocument(edit: FolderEdit, id: DocumentId, goal: Goal, encrypted: boolean): Promise<Added> {
+export async function addDocument(
+  edit: FolderEdit,
+  id: DocumentId,
+  { document: live, encrypted }: { document: JsonObject; encrypted: boolean },
+  choices: Choices,
+): Promise<Added> {
   const { folder, placement } = edit.catalog;
   const relative = placeObject(id, placement, { encrypted });
   const isUnusedCopy = (file: SourceFile): boolean => holdsUnusedCopy(edit, file, id, encrypted);
   const accepts = (file: SourceFile): boolean =>
     isUnusedCopy(file) || (!encrypted && isPlainBundle(file) && edit.graph.routesOf(file.path).length === 1);
   const { path, existing } = await freePath(edit, { directory: folder, relative, key: id }, accepts);
-  const chosen = await chooseRoute(edit, path, id, goal);
+  const added = chooseRoute(edit, path, id, live, choices);
+  const document = await asDeclared(edit, added, live);
 
-  const fill = (document: JsonObject): SourceFile => {
+  const fill = (): SourceFile => {
     if (encrypted) return new SourceFile(path, '');
     if (!existing) return SourceFile.of(path, document);
     if (isUnusedCopy(existing)) return existing.splice(0, document);
@@ -100,9 +122,9 @@ export async function addDocument(edit: FolderEdit, id: DocumentId, goal: Goal, 
     if (!path.endsWith('.json')) bundles.add(bundle);
     return bundle;
   };
-  edit.put(path, fill(goal.wanted));
-  edit.newObject = { ...chosen.key, path };
-  const [layer] = chosen.route.layers;
+  edit.put(path, fill());
+  edit.newObject = { ...added.key, path };
+  const [layer] = added.route.layers;
   if (layer && !layer.members.has(path)) await addResource(edit, layer, path);
-  return { ...chosen, path };
+  return added;
 }

@@ -1,14 +1,17 @@
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import * as z from 'zod';
-import { digest, tryReading } from '#core/data';
-import type { FileTree } from '#core/git';
+import { digest, type JsonObject, tryReading } from '#core/data';
+import { type FileTree, overlayTree } from '#core/git';
 import { isWithin, normalizeFolder, type Placement } from '#core/paths';
+import { Builds } from './builds.ts';
 import type { FolderOptions } from './contract.ts';
 import { Exclusions } from './exclusions.ts';
 import { type Changes, Files } from './files.ts';
 import { attributeFilesAbove, Filters } from './filters.ts';
 import { type Findings, findingsSchema } from './findings.ts';
+import { withGeneratedRoot } from './generated-root.ts';
 import { type Graph, loadGraph } from './graph.ts';
+import type { LayerReader } from './locate-entry.ts';
 import { Locations, packedLocationsSchema } from './locations.ts';
 import { PathCases } from './path-cases.ts';
 import { type Scan, scanFolder } from './scan.ts';
@@ -33,17 +36,15 @@ type Summary = z.infer<typeof summarySchema>;
 
 /** A digest of everything that a scan depends on: the folder, the files and attributes outside it, and the right to read. */
 async function inputsDigest(
-  tree: FileTree,
-  folder: string,
+  { files: { tree }, folder, mayRead, overrides }: LayerReader,
   outside: readonly string[],
-  mayRead: (path: string) => boolean,
 ): Promise<string> {
   const state: unknown[] = [
     await tree.directoryId(folder),
     await attributeFilesAbove(tree, folder, outside.filter(mayRead)),
   ];
   for (const path of outside) state.push(mayRead(path) && ((await tree.stat(path)) ?? null));
-  return digest(state);
+  return digest(overrides ? [state, overrides] : state);
 }
 
 function encodeSummary(summary: Summary): string | undefined {
@@ -62,13 +63,16 @@ function decodeSummary(text: string | undefined): Summary | undefined {
 /** What comes from either a scan or a summary. A summary has no graph, and only the paths not in lower case. */
 type Known = Pick<Scan, 'findings' | 'locations' | 'paths'> & { readonly graph?: Graph };
 
-type Basics = Pick<Catalog, 'files' | 'folder' | 'mayRead' | 'assumedNamespaces'>;
+type Basics = Pick<Catalog, 'files' | 'folder' | 'mayRead' | 'overrides' | 'generatedRoot' | 'assumedNamespaces'>;
 
 /** What is known about an open folder, from a scan or from a summary, kept up to date through edits. */
 export class Catalog {
   readonly files: Files;
   readonly folder: string;
   readonly mayRead: (path: string) => boolean;
+  readonly overrides: JsonObject | undefined;
+  /** The path of the kustomization that the applier makes, if it makes one. */
+  readonly generatedRoot: string | undefined;
   /** The namespace that each document without one was written for, by `group/kind/name`. */
   readonly assumedNamespaces: Map<string, string>;
   readonly placement: Placement;
@@ -77,14 +81,19 @@ export class Catalog {
   readonly exclusions: Exclusions;
   readonly filters: Filters;
   readonly pathCases: PathCases;
+  readonly builds: Builds;
   locations: Locations;
+  readonly #options: FolderOptions;
   #graph: Graph | undefined;
 
-  private constructor({ files, folder, mayRead, assumedNamespaces }: Basics, options: FolderOptions, known: Known) {
-    this.files = files;
-    this.folder = folder;
-    this.mayRead = mayRead;
-    this.assumedNamespaces = assumedNamespaces;
+  private constructor(basics: Basics, options: FolderOptions, known: Known, builds?: Builds) {
+    this.files = basics.files;
+    this.folder = basics.folder;
+    this.mayRead = basics.mayRead;
+    this.overrides = basics.overrides;
+    this.generatedRoot = basics.generatedRoot;
+    this.assumedNamespaces = basics.assumedNamespaces;
+    this.#options = options;
     this.placement = options.placement ?? {};
     this.namespaces = options.namespaces;
     this.findings = known.findings;
@@ -93,6 +102,7 @@ export class Catalog {
     this.pathCases = new PathCases(known.paths);
     this.locations = known.locations;
     this.#graph = known.graph;
+    this.builds = new Builds(this, options, builds);
   }
 
   static async open(tree: FileTree, options: FolderOptions): Promise<Catalog> {
@@ -100,22 +110,44 @@ export class Catalog {
     const mayRead = (path: string): boolean => isWithin(folder, path) || options.mayRead(path);
     const decoded = decodeSummary(options.summary);
     const summary = decoded?.folder === folder ? decoded : undefined;
-    const basics = { files: new Files(tree), folder, mayRead, assumedNamespaces: new Map(summary?.claims) };
-    if (!summary || summary.state !== (await inputsDigest(tree, folder, summary.facts.outside, mayRead))) {
-      return new Catalog(basics, options, await scanFolder(basics.files, folder, mayRead));
-    }
+    const { overrides } = options;
+    const root = overrides ? await withGeneratedRoot(tree, folder) : { tree };
+    const assumedNamespaces = new Map(summary?.claims);
+    const basics = {
+      files: new Files(root.tree),
+      folder,
+      mayRead,
+      overrides,
+      generatedRoot: root.path,
+      assumedNamespaces,
+    };
+    if (!summary || summary.state !== (await inputsDigest(basics, summary.facts.outside)))
+      return new Catalog(basics, options, await scanFolder(basics));
     const locations = new Locations(summary.locations);
     return new Catalog(basics, options, { findings: summary.facts, locations, paths: summary.spellings });
   }
 
+  /** A copy whose edits stay in memory. */
+  fork(): Catalog {
+    const files = new Files(overlayTree(this.files.tree), this.files);
+    const known = {
+      findings: this.findings,
+      locations: this.locations.copy(),
+      paths: this.pathCases.paths,
+      graph: this.#graph,
+    };
+    const basics = { ...this, files, assumedNamespaces: new Map(this.assumedNamespaces) };
+    return new Catalog(basics, this.#options, known, this.builds);
+  }
+
   async graph(): Promise<Graph> {
-    this.#graph ??= await loadGraph(this, this.folder, this.findings.kustomizations);
+    this.#graph ??= await loadGraph(this, this.findings.kustomizations);
     return this.#graph;
   }
 
   /** Looks at the whole folder again, after which `locations` lists every object. */
   async rescan(): Promise<Scan> {
-    const scan = await scanFolder(this.files, this.folder, this.mayRead);
+    const scan = await scanFolder(this);
     this.locations = scan.locations;
     return scan;
   }
@@ -131,7 +163,7 @@ export class Catalog {
     const locations = this.locations.pack(implied);
     return encodeSummary({
       folder: this.folder,
-      state: await inputsDigest(this.files.tree, this.folder, this.findings.outside, this.mayRead),
+      state: await inputsDigest(this, this.findings.outside),
       claims: [...this.assumedNamespaces],
       facts: this.findings,
       locations,

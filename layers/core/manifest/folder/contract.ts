@@ -21,6 +21,8 @@ export interface FolderOptions {
    * replace, lists are appended, and maps are merged.
    */
   readonly overrides?: JsonObject | undefined;
+  /** Milliseconds from now. After that, whatever needs a new build is refused as `BuildsPostponed`. */
+  readonly buildTime?: number | undefined;
 }
 
 export interface StoredObject {
@@ -28,13 +30,17 @@ export interface StoredObject {
   readonly document: JsonObject;
   /** The repository path of the file that declares it, which may be a base's. */
   readonly path: string;
-  /** A digest of `document`. */
+  /** A digest of `document`, in which generators' hashes do not count. */
   readonly fingerprint: string;
+  /** For a generated object that was asked for under another hash, the name that it has now. */
+  readonly supersededBy?: string;
 }
 
 export interface WriteRequest extends Pick<RevisionRequest, 'keep' | 'optional' | 'base' | 'tracked' | 'substitution'> {
   /** The cleaned live object. */
   readonly document: JsonObject;
+  /** Someone's request made this state. Otherwise, a generated object with an old hash is a leftover, and is not written. */
+  readonly requested?: boolean | undefined;
   /** Encrypts the document anew, into a file of its own. */
   readonly recipients?: string[] | undefined;
 }
@@ -52,10 +58,13 @@ export interface WriteResult extends Pick<Revision, 'conflicts' | 'withheld'> {
 export interface RemoveResult {
   readonly changed: boolean;
   readonly path?: string;
+  /** The object was a generator's with an old hash, which no file stands for. */
+  readonly superseded?: boolean;
 }
 
-/** `namespace` is as the build spells it: it can be empty for a namespaced type, and set for a cluster-scoped one. */
-export type FolderDocument = Identity & { readonly path: string };
+/** `namespace` is as the build spells it: it can be empty for a namespaced type, and set for a cluster-scoped one.
+ * A `hashed` name is new with each change of a generator's data. */
+export type FolderDocument = Identity & { readonly path: string; readonly hashed?: true };
 
 export type FolderProblem = Findings['problems'][number];
 
@@ -69,7 +78,14 @@ export interface Folder {
   read(id: DocumentId): Promise<StoredObject | undefined>;
   write(id: DocumentId, request: WriteRequest): Promise<WriteResult>;
   remove(id: DocumentId): Promise<RemoveResult>;
-  /** Every object that the folder gives. */
+  /**
+   * Runs some calls on scratch copies, as often as it takes to find edits that the real kustomize confirms. The same
+   * calls, made on this folder next, then need no build. Any other edit under a kustomization has builds of its own.
+   */
+  rehearse(calls: (scratch: Folder) => Promise<unknown>): Promise<void>;
+  /** A live object with the folder's present hash in each generated name, so that it can be compared with a stored one. */
+  withBuiltNames(document: JsonObject): Promise<JsonObject>;
+  /** Every object that the folder gives. A kustomization that cannot be built gives none, and is among the `problems`. */
   documents(): Promise<FolderDocument[]>;
   problems(): FolderProblem[];
   /** Lets the next `openFolder` skip reading the folder. `undefined` if it would be over 100 KB. */

@@ -1,106 +1,107 @@
-import { isJsonObject, type Json, type JsonObject, valueAt } from '#core/data';
-import { imageEntryFor, imagesOf, type Layer, rewriteImage, SCALABLE_KINDS } from '#core/manifest/kustomize';
+import { isJsonObject, type JsonObject, tryReading } from '#core/data';
+import {
+  type FieldChange,
+  fieldName,
+  imageEntryFor,
+  imageName,
+  imagesOf,
+  type Layer,
+  rewriteImage,
+  SCALABLE_KINDS,
+  type SetterOf,
+} from '#core/manifest/kustomize';
 import type { FolderEdit } from './folder-edit.ts';
-import type { Key } from './locations.ts';
-import { type Found, keysInAllNamespaces, resolve } from './resolve.ts';
+import type { FoundInBuild } from './resolve.ts';
+import { identityBefore, type Placed, reachesOther } from './setters-on.ts';
 
-const REPLICAS = ['spec', 'replicas'];
+// The `images` and `replicas` entries of a kustomization. One entry reaches every object that it matches.
 
-/** Which `images` and `replicas` entries an edit may use. */
-export type EntryUse = 'any' | 'existing' | 'none';
-
-interface EntryEdit {
-  /** The layers that Backflow may edit, innermost first. */
-  readonly layers: Layer[];
-  readonly found: Found;
+/** An object on its way to `wanted`. */
+export interface Subject {
+  readonly edit: FolderEdit;
+  readonly found: FoundInBuild;
   readonly wanted: JsonObject;
-  readonly use: EntryUse;
 }
 
-function changeEntry(index: number, change: (entry: JsonObject) => JsonObject): (entries: Json[]) => Json[] {
-  return (entries) => entries.map((entry, at) => (at === index && isJsonObject(entry) ? change(entry) : entry));
+type Write = () => Promise<void>;
+
+const knownImages = new WeakMap<JsonObject, string[]>();
+
+function imagesIn(document: JsonObject): string[] {
+  const images = knownImages.get(document) ?? [...imagesOf(document).values()];
+  knownImages.set(document, images);
+  return images;
 }
 
-/** Whether a patch in a layer that Backflow may edit sets the value, in which case the change belongs in that patch. */
-function patchSets(edit: FolderEdit, { built }: Found, read: (document: JsonObject) => Json | undefined): boolean {
-  return built.applied.some(({ layer, before, after }) => edit.mayEdit(layer) && after && read(before) !== read(after));
+function imageChange({ found }: Subject, { path, from, to }: FieldChange): { from: string; to: string } | undefined {
+  const isImage = /\.(image|image\.reference)$/.test(fieldName(path)) && typeof from === 'string';
+  return isImage && typeof to === 'string' && imagesIn(found.document).includes(from) ? { from, to } : undefined;
 }
 
-/** The last `images` entry that rewrites the image at `imagePath`, and the image that goes into that entry. */
-function lastMatchingEntry(
-  layers: Layer[],
-  found: Found,
-  imagePath: string,
-): { layer: Layer; index: number; input: string } | undefined {
-  let last: ReturnType<typeof lastMatchingEntry>;
-  for (const layer of layers) {
-    let input = imagesOf(found.built.stages.get(layer)?.beforeImages ?? {}).get(imagePath) ?? '';
-    for (const [index, entry] of layer.settings.images.entries()) {
-      const output = rewriteImage(input, entry);
-      if (output !== undefined) last = { layer, index, input };
-      input = output ?? input;
-    }
+/** Whether an image that is to stay, in this object or another, is one that an entry of the layer would reach. */
+function isImageShared(
+  { edit, found, wanted }: Subject,
+  layer: Layer,
+  to: string,
+  reached: (image: string) => boolean,
+): boolean {
+  const stays = (image: string): boolean => image !== to && reached(image);
+  return imagesIn(wanted).some(stays) || reachesOther(edit, found, layer, (other) => imagesIn(other).some(stays));
+}
+
+function isReplicas({ found }: Subject, { path }: FieldChange): boolean {
+  return SCALABLE_KINDS.includes(found.key.kind) && fieldName(path) === 'spec.replicas';
+}
+
+function isScaleShared({ edit, found }: Subject, layer: Layer): boolean {
+  return reachesOther(
+    edit,
+    found,
+    layer,
+    ({ kind, metadata }) =>
+      SCALABLE_KINDS.includes(String(kind)) && isJsonObject(metadata) && metadata.name === found.key.name,
+  );
+}
+
+/** `undefined` if the entry does not set the field. There is no `write` if it sets another one too. */
+export function entryLine(
+  subject: Subject,
+  { layer, setter }: Placed<SetterOf<'image' | 'replicas'>>,
+  change: FieldChange,
+): { write?: Write } | undefined {
+  const changeEntry = (next: (entry: JsonObject) => JsonObject): { write?: Write } =>
+    subject.edit.isOwnInput(layer, setter.slot.file)
+      ? { write: () => subject.edit.changeSlot(layer, setter.slot, (entry) => next(isJsonObject(entry) ? entry : {})) }
+      : {};
+  if (setter.type === 'replicas') {
+    if (!isReplicas(subject, change)) return undefined;
+    return isScaleShared(subject, layer) ? {} : changeEntry((entry) => ({ ...entry, count: change.to ?? 1 }));
   }
-  return last;
+  const images = imageChange(subject, change);
+  if (!images) return undefined;
+  const { from, to } = images;
+  const { name, newName } = setter.image;
+  const isItsOutput = newName
+    ? imageName(from) === newName
+    : tryReading(() => rewriteImage(from, setter.image)) !== undefined;
+  if (!isItsOutput) return undefined;
+  const isPinned = setter.image.newTag || setter.image.digest;
+  if (isImageShared(subject, layer, to, (image) => (isPinned ? image === from : imageName(image) === imageName(from))))
+    return {};
+  const input = newName ? imageName(name) + from.slice(newName.length) : from;
+  return changeEntry((entry) => imageEntryFor(input, to, entry));
 }
 
-async function setImages(edit: FolderEdit, { layers, found, wanted, use }: EntryEdit): Promise<void> {
-  const current = imagesOf(found.built.document);
-  const done = new Set<string>();
-  for (const [imagePath, image] of imagesOf(wanted)) {
-    const old = current.get(imagePath);
-    if (old === undefined || old === image || done.has(old)) continue;
-    done.add(old);
-    const entry = lastMatchingEntry(layers, found, imagePath);
-    if (entry) {
-      const change = changeEntry(entry.index, (existing) => imageEntryFor(entry.input, image, existing));
-      await edit.changeList(entry.layer, 'images', change);
-    } else if (use === 'any' && layers[0] && !patchSets(edit, found, (document) => imagesOf(document).get(imagePath))) {
-      await edit.changeList(layers[0], 'images', (entries) => [...entries, imageEntryFor(old, image)]);
-    }
-  }
-}
-
-async function setReplicas(edit: FolderEdit, { layers, found, wanted, use }: EntryEdit): Promise<void> {
-  const { kind, name } = found.key;
-  const count = valueAt(wanted, REPLICAS) ?? 1;
-  if (!SCALABLE_KINDS.includes(kind) || count === (valueAt(found.built.document, REPLICAS) ?? 1)) return;
-  const indexIn = (layer: Layer): number => layer.settings.replicas.findLastIndex((entry) => entry.name === name);
-  const layer = layers.findLast((one) => indexIn(one) !== -1);
-  if (layer) {
-    const change = changeEntry(indexIn(layer), (entry) => ({ ...entry, count }));
-    await edit.changeList(layer, 'replicas', change);
-  } else if (use === 'any' && layers[0] && !patchSets(edit, found, (document) => valueAt(document, REPLICAS))) {
-    await edit.changeList(layers[0], 'replicas', (entries) => [...entries, { name, count }]);
-  }
-}
-
-/** Records changed images and replicas in the entries of the layers that Backflow may edit. */
-export async function setEntries(edit: FolderEdit, found: Found, wanted: JsonObject, use: EntryUse): Promise<void> {
-  if (use === 'none') return;
-  const layers = found.route.layers.filter((layer) => edit.mayEdit(layer));
-  await setImages(edit, { layers, found, wanted, use });
-  await setReplicas(edit, { layers, found, wanted, use });
-}
-
-async function scalesSomething(edit: FolderEdit, layer: Layer, name: string): Promise<boolean> {
-  const types = SCALABLE_KINDS.map((kind) => ({ group: kind === 'ReplicationController' ? '' : 'apps', kind, name }));
-  const keys: Key[] = types.flatMap((type) => keysInAllNamespaces(edit, type));
-  for (const key of keys) {
-    const found = await resolve(edit, key);
-    if (found.some(({ built }) => [...built.stages.keys()].some(({ file }) => file === layer.file))) return true;
-  }
-  return false;
-}
-
-/** Removes the `replicas` entries that a removed object leaves without a match, on which kustomize fails. */
-export async function dropIdleReplicas(edit: FolderEdit, { key, route }: Found): Promise<void> {
-  if (!SCALABLE_KINDS.includes(key.kind)) return;
-  for (const layer of route.steps) {
-    if (!layer.settings.replicas.some(({ name }) => name === key.name)) continue;
-    if (await scalesSomething(edit, layer, key.name)) continue;
-    await edit.changeList(layer, 'replicas', (entries) =>
-      entries.filter((entry) => valueAt(entry, ['name']) !== key.name),
-    );
-  }
+/** Adds an entry for the change to a layer. `undefined` if no entry can say it for this object alone. */
+export function newEntry(subject: Subject, layer: Layer, change: FieldChange): Write | undefined {
+  const add =
+    (field: string, entry: JsonObject): Write =>
+    () =>
+      subject.edit.changeList(layer, field, (entries) => [...entries, entry]);
+  if (isReplicas(subject, change) && !isScaleShared(subject, layer))
+    return add('replicas', { name: identityBefore(subject.found, layer).name, count: change.to ?? 1 });
+  const images = imageChange(subject, change);
+  if (!images || isImageShared(subject, layer, images.to, (image) => imageName(image) === imageName(images.from)))
+    return undefined;
+  return add('images', imageEntryFor(images.from, images.to));
 }

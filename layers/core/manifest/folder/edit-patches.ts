@@ -1,74 +1,92 @@
-import { posix } from 'node:path';
-import { isJsonObject, type JsonObject, sameJson } from '#core/data';
-import { type AppliedPatch, fileAndLine, type Layer, patchBetween, rebase } from '#core/manifest/kustomize';
-import { fileStem, isWithin } from '#core/paths';
+import {
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  keysOf,
+  parseJson,
+  stringifyJson,
+  textAt,
+  valueAt,
+} from '#core/data';
+import { withoutHash } from '#core/manifest/built';
+import { changesBetween, identityOf, type Layer, type PatchSetter, withIdentity } from '#core/manifest/kustomize';
+import { emitYaml } from '#core/manifest/yaml';
+import { baseName, fileStem } from '#core/paths';
 import type { FolderEdit } from './folder-edit.ts';
 import { freePath } from './free-path.ts';
-import { refusal } from './refusal.ts';
-import { type Found, nameOf } from './resolve.ts';
+import { entryFor } from './locate-entry.ts';
+import { withoutLine } from './patch-lines.ts';
+import type { Found } from './resolve.ts';
+import { identityBefore, type Placed } from './setters-on.ts';
 import { SourceFile } from './source-file.ts';
 
-/** How a kustomization in `layer` names a file. */
-export function entryFor(layer: Layer, path: string): string {
-  return posix.relative(`/${layer.directory}`, `/${path}`);
+const LATE = '.late.yaml';
+
+async function newPatchPath(edit: FolderEdit, layer: Layer, { key, declared }: Found, ending: string): Promise<string> {
+  const relative = `patches/${fileStem(`${key.kind.toLowerCase()}-${declared.name}`)}${ending}`;
+  return (await freePath(edit, { directory: layer.directory, relative, key })).path;
 }
 
-/** Whether a patch is about this object alone, and belongs to a layer that Backflow may edit. */
-export function isOwnPatch(edit: FolderEdit, { layer, patch }: AppliedPatch, { key }: Found): boolean {
-  return edit.mayEdit(layer) && (!patch.target || (patch.target.name === key.name && patch.target.kind === key.kind));
-}
-
-/** A patch's file, if it is in the folder and no other entry names it. */
-async function unsharedFile(edit: FolderEdit, { patch: { path } }: AppliedPatch): Promise<SourceFile | undefined> {
-  const isUnshared = path !== undefined && isWithin(edit.catalog.folder, path) && edit.graph.patchUses(path) === 1;
-  return isUnshared ? edit.get(path) : undefined;
-}
-
-export async function addPatch(edit: FolderEdit, layer: Layer, { key }: Found, body: JsonObject): Promise<void> {
-  const relative = `patches/${fileStem(`${key.kind.toLowerCase()}-${key.name}`)}.yaml`;
-  const { path } = await freePath(edit, { directory: layer.directory, relative, key });
-  edit.put(path, SourceFile.of(path, body));
+/** Adds a strategic-merge patch to a layer's `patches`. */
+export async function addPatch(edit: FolderEdit, layer: Layer, found: Found, body: JsonObject): Promise<void> {
+  const path = await newPatchPath(edit, layer, found, '.yaml');
+  edit.put(path, SourceFile.of(path, withIdentity(body, identityBefore(found, layer))));
   await edit.changeList(layer, 'patches', (entries) => [...entries, { path: entryFor(layer, path) }]);
 }
 
-export async function removePatch(edit: FolderEdit, applied: AppliedPatch, { key }: Found): Promise<void> {
-  const { layer, patch } = applied;
-  const file = await unsharedFile(edit, applied);
-  if (file) edit.put(file.path, file.removeDocument(patch.index));
-  if (patch.siblings === 1) await edit.changeList(layer, patch.field, (entries) => entries.toSpliced(patch.entry, 1));
-  else if (file) await edit.reload(layer);
-  else {
-    const message = `the patch for ${nameOf(key)} shares its entry with others; move it to a file of its own`;
-    throw refusal('KustomizeConflict', `${fileAndLine(layer, patch.field)}: ${message}`);
-  }
+/** Adds a patch of either form to a layer's `transformers`, which run after its labels, images and replacements. */
+export async function addLatePatch(edit: FolderEdit, layer: Layer, found: Found, body: Json): Promise<void> {
+  const path = await newPatchPath(edit, layer, found, LATE);
+  const { kind, namespace } = found.key;
+  const name = found.built?.object.generated ? withoutHash(found.key.name) : found.key.name;
+  const transformer = {
+    apiVersion: 'builtin',
+    kind: 'PatchTransformer',
+    metadata: { name: baseName(path).replace(/\.late|\.yaml$/g, '') },
+    target: { kind, name, ...(namespace && { namespace }) },
+    patch: emitYaml(isJsonObject(body) ? withIdentity(body, { name, namespace: '' }) : body),
+  };
+  edit.put(path, SourceFile.of(path, transformer));
+  await edit.changeList(layer, 'transformers', (entries) => [...entries, entryFor(layer, path)]);
 }
 
-/** The ways to record a change as a patch: by editing the existing one, by writing it anew, or in a new one. */
-export const PATCH_STYLES = ['amend', 'rewrite', 'add'] as const;
+/** Takes a patch away, with its file and its entry if nothing else is in them. */
+export async function removePatch(edit: FolderEdit, { layer, setter }: Placed<PatchSetter>): Promise<void> {
+  const { slot, field, entry, alone } = setter;
+  if (!alone) return edit.changeSlot(layer, slot, () => undefined);
+  if (slot.file !== layer.file) edit.put(slot.file, undefined);
+  await edit.changeList(layer, field, (entries) => entries.toSpliced(entry, 1));
+}
 
-/** Patches the object in `layer` so that the build should give `wanted`. Gives false if `style` does not apply. */
-export async function patchTowards(
-  edit: FolderEdit,
-  { found, layer, wanted }: { found: Found; layer: Layer; wanted: JsonObject },
-  style: (typeof PATCH_STYLES)[number],
-): Promise<boolean> {
-  const { built } = found;
-  if (style === 'add') {
-    const patched = built.stages.get(layer)?.patched;
-    if (patched) await addPatch(edit, layer, found, patchBetween(patched, rebase(patched, built.document, wanted)));
-    return patched !== undefined;
-  }
-  const applied = built.applied.findLast((one) => one.layer === layer && isOwnPatch(edit, one, found));
-  const file = applied && (await unsharedFile(edit, applied));
-  if (!applied?.after || !file || !isJsonObject(applied.patch.body)) return false;
-  const { before, after, patch } = applied;
-  const next = patchBetween(before, rebase(after, built.document, wanted));
-  const body = style === 'amend' ? rebase(applied.patch.body, patchBetween(before, after), next) : next;
-  const emptyPatch = patchBetween(before, before);
-  if (sameJson(body, emptyPatch)) await removePatch(edit, applied, found);
-  else {
-    edit.put(file.path, file.splice(patch.index, body));
-    await edit.reload(layer);
-  }
-  return true;
+function saysNothing(body: Json | undefined): boolean {
+  if (Array.isArray(body)) return body.length === 0;
+  const isIdentity = (key: string): boolean => ['apiVersion', 'kind', 'metadata'].includes(key);
+  const isName = (key: string): boolean => textAt(body, ['metadata', key]) !== undefined && key.startsWith('name');
+  return keysOf(body).every(isIdentity) && keysOf(valueAt(body, ['metadata'])).every(isName);
+}
+
+/** Gives a patch a new body, or removes it if that has nothing left to say. */
+export function setPatch(edit: FolderEdit, placed: Placed<PatchSetter>, body: Json): Promise<void> {
+  return saysNothing(body) ? removePatch(edit, placed) : edit.changeSlot(placed.layer, placed.setter.slot, () => body);
+}
+
+/**
+ * Of workloads that share an `images` entry, the first to be updated gets a late patch. When the entry comes to give
+ * the same image, this takes those patches' lines away, so that the workloads follow the entry again.
+ */
+export function unpinImage(edit: FolderEdit, layer: Layer, image: string): (() => Promise<void>) | undefined {
+  const pins = layer.setters.flatMap((setter) => {
+    if (setter.type !== 'patch' || !setter.slot.file.endsWith(LATE) || !edit.isOwnInput(layer, setter.slot.file))
+      return [];
+    const type = identityOf(setter.body);
+    const blanked = parseJson(stringifyJson(setter.body).replaceAll(`"image":${stringifyJson(image)}`, '"image":""'));
+    const paths = changesBetween(setter.body, blanked).map(({ path }) => path);
+    return type && paths.length > 0
+      ? { setter, body: paths.reduce((now, path) => withoutLine(type, now, path, now), setter.body) }
+      : [];
+  });
+  if (pins.length === 0) return undefined;
+  return async () => {
+    for (const { setter, body } of pins.toReversed()) await setPatch(edit, { layer, setter }, body);
+  };
 }

@@ -14,15 +14,16 @@ export type Changes = ReadonlyMap<string, SourceFile | undefined>;
 /** The regular files of a tree, with the recently used ones kept parsed. */
 export class Files {
   readonly tree: FileTree;
-  readonly #cache = new LRUCache<string, { oid: string; file: SourceFile }>({
-    maxSize: CACHED_BYTES,
-    sizeCalculation: ({ file }) => sizeOf(file),
-  });
+  readonly #cache: LRUCache<string, { oid: string; file: SourceFile }>;
   /** What `prefetch` announced and has not been read yet, by path. */
   #expected = new Map<string, TreeFile>();
 
-  constructor(tree: FileTree) {
+  /** Files of a tree and of its overlay can share what they have parsed. */
+  constructor(tree: FileTree, sharing?: Files) {
     this.tree = tree;
+    this.#cache = sharing
+      ? sharing.#cache
+      : new LRUCache({ maxSize: CACHED_BYTES, sizeCalculation: ({ file }) => sizeOf(file) });
   }
 
   /** Those of the paths that are regular files, read together, as they will be after `pending`. */

@@ -1,14 +1,13 @@
 import { listSome } from '#core/data';
+import { type Key, nameOf } from '#core/manifest/kustomize';
 import { type DocumentId, isWithin, joinPath, placeObject } from '#core/paths';
 import type { Catalog } from './catalog.ts';
 import { IGNORE_FILE } from './exclusions.ts';
 import { nameHash } from './findings.ts';
 import type { FolderEdit } from './folder-edit.ts';
-import type { Key } from './locations.ts';
 import { FileProblem, refusal } from './refusal.ts';
-import { type Found, keysInAllNamespaces, nameOf, resolve } from './resolve.ts';
-
-const HASH_SUFFIX = /-[2456789bcdfghkmt]{10}$/;
+import { type Found, keysInAllNamespaces, resolve } from './resolve.ts';
+import { checkFailedBuilds, checkUnknownSources } from './unknown-sources.ts';
 
 /** The key of `Catalog.assumedNamespaces`. */
 export const keyWithoutNamespace = ({ group, kind, name }: Key): string => `${group}/${kind}/${name}`;
@@ -44,17 +43,6 @@ function checkBrokenFiles({ catalog, graph }: FolderEdit, id: DocumentId): void 
   }
 }
 
-function checkGenerators({ catalog }: FolderEdit, id: DocumentId): void {
-  const generator = catalog.findings.generated.find(
-    ({ kind, namespace, name }) =>
-      id.group === '' &&
-      kind === id.kind &&
-      (!namespace || namespace === id.namespace) &&
-      (name === id.name || name === id.name.replace(HASH_SUFFIX, '')),
-  );
-  if (generator) throw refusal('KustomizeUnsupported', `${generator.message} (it gives ${nameOf(id)})`);
-}
-
 /** Whether a document without a namespace is this object's. Refuses if it could as well be another namespace's. */
 async function belongsTo(edit: FolderEdit, id: DocumentId, found: Found): Promise<boolean> {
   const { assumedNamespaces, locations, namespaces, folder } = edit.catalog;
@@ -64,7 +52,7 @@ async function belongsTo(edit: FolderEdit, id: DocumentId, found: Found): Promis
   for (const namespace of new Set([id.namespace, ...(namespaces ?? locations.namespaces())])) {
     if (namespace && (await resolve(edit, { ...found.key, namespace })).length === 0) possible.push(namespace);
   }
-  const { path } = found.source.file;
+  const { path } = found;
   const directories = path.slice(folder.length).split('/').slice(0, -1);
   const hinted = possible.filter((namespace) => directories.includes(namespace));
   const meant = hinted.length > 0 ? hinted : possible;
@@ -72,7 +60,7 @@ async function belongsTo(edit: FolderEdit, id: DocumentId, found: Found): Promis
   if (meant.length === 1) return true;
   const choices = meant.slice(0, 5).join(' or ');
   const message = `${nameOf(found.key)} names no namespace and could be meant for ${choices}; set metadata.namespace`;
-  throw new FileProblem('AmbiguousNamespace', { path, line: found.source.line, message });
+  throw new FileProblem('AmbiguousNamespace', { path, line: found.source?.line, message });
 }
 
 async function candidatesFor(edit: FolderEdit, id: DocumentId): Promise<Found[]> {
@@ -81,7 +69,7 @@ async function candidatesFor(edit: FolderEdit, id: DocumentId): Promise<Found[]>
   if (exact.length > 0) return exact;
   if (namespace === '') {
     // The API server ignores a namespace on a cluster-scoped object, and kustomize gives one to types it does not know.
-    for (const key of keysInAllNamespaces(edit, id)) exact.push(...(await resolve(edit, key)));
+    for (const key of await keysInAllNamespaces(edit, id)) exact.push(...(await resolve(edit, key)));
     return exact;
   }
   for (const found of await resolve(edit, { group, kind, namespace: '', name })) {
@@ -90,26 +78,22 @@ async function candidatesFor(edit: FolderEdit, id: DocumentId): Promise<Found[]>
   return exact;
 }
 
-/** The one document of an object, which a patch may have deleted. Refuses where that cannot be told for certain. */
+/** The one object that the folder gives with this id. Refuses where that cannot be told for certain. */
 export async function findObject(edit: FolderEdit, id: DocumentId): Promise<Found | undefined> {
   checkBrokenFiles(edit, id);
-  checkGenerators(edit, id);
+  await checkFailedBuilds(edit, id);
   const candidates = await candidatesFor(edit, id);
-  const alive = candidates.filter(({ built }) => built.dropped !== 'deleted');
-  if (alive.length > 1) {
-    const origins = alive.map(({ source, route }) =>
-      [`${source.file.path}:${source.line}`, ...route.layers.map(({ file }) => file)].join(' through '),
+  if (candidates.length > 1) {
+    const origins = candidates.map(({ path, source, route }) =>
+      [source ? `${path}:${source.line}` : path, ...route.layers.map(({ file }) => file)].join(' through '),
     );
     throw refusal('DuplicateIdentity', `${listSome(origins, 5, ' and ')} each give ${nameOf(id)}; keep only one`);
   }
-  const found = alive[0] ?? candidates[0];
-  if (!found) checkHiddenFiles(edit, id);
-  const { opaque } = edit.catalog.findings;
-  const unknown = found
-    ? found.built.unmodelled
-    : opaque.find(({ namespace }) => !namespace || !id.namespace || namespace === id.namespace)?.message;
-  if (unknown) throw refusal('KustomizeUnsupported', `${unknown} (this affects ${nameOf(id)})`);
-  return found;
+  const [found] = candidates;
+  if (found) return found;
+  checkHiddenFiles(edit, id);
+  await checkUnknownSources(edit, id);
+  return undefined;
 }
 
 /** Whether a name with placeholders could come out as `text`, judged by its two ends. */

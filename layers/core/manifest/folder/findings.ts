@@ -13,15 +13,6 @@ export function nameHash(name: string): string {
   return digest(name).slice(0, 6);
 }
 
-/** An object that `root` builds, and why Backflow cannot edit it. An empty namespace stands for any. */
-const uneditableSchema = z.object({
-  root: z.string(),
-  kind: z.string(),
-  namespace: z.string(),
-  name: z.string(),
-  message: z.string(),
-});
-
 /** What a scan learns, apart from where each object is. Backflow's edits do not change it. Its keys are stored. */
 export const findingsSchema = z.object({
   kustomizations: texts,
@@ -36,15 +27,9 @@ export const findingsSchema = z.object({
   problems: z.array(problemSchema),
   /** Paths outside the folder that the kustomizations depend on, whether they exist or not. */
   outside: texts,
-  /** Sources whose objects Backflow cannot see, such as charts, with the kustomizations that those pass through. */
-  opaque: z.array(z.object({ namespace: z.string(), layers: texts, message: z.string() })),
   /** Documents with a `${…}` placeholder in their name or namespace. */
   templated: z.array(
     z.object({ path: z.string(), group: z.string(), kind: z.string(), namespace: z.string(), name: z.string() }),
   ),
-  /** Generated objects, by their name before the hash. */
-  generated: z.array(uneditableSchema),
-  /** Objects by the name that references to them are written with, which kustomize changes. */
-  renamed: z.array(uneditableSchema),
 });
 export type Findings = z.infer<typeof findingsSchema>;

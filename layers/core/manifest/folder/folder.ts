@@ -1,7 +1,10 @@
-import { digest } from '#core/data';
+import { attempt, digest, type JsonObject } from '#core/data';
 import type { FileTree } from '#core/git';
+import { withIdentity } from '#core/manifest/kustomize';
 import { type DocumentId, isWithin } from '#core/paths';
+import { outOfTime } from './builds.ts';
 import { Catalog } from './catalog.ts';
+import { Choices, type Prepared } from './choices.ts';
 import type {
   Folder,
   FolderDocument,
@@ -14,17 +17,31 @@ import type {
 } from './contract.ts';
 import { checkTemplates, findObject, keyWithoutNamespace, likelyPaths } from './find.ts';
 import { FolderEdit } from './folder-edit.ts';
-import { FileProblem } from './refusal.ts';
+import { judgeMoves } from './judge-moves.ts';
+import { listDocuments } from './list-documents.ts';
 import { removeDocument } from './remove-document.ts';
-import { type Found, resolve } from './resolve.ts';
-import { checkSideEffects } from './side-effects.ts';
+import { buildsOf, type Found, supersededBy } from './resolve.ts';
+import { Script } from './script.ts';
 import { asInCluster, writeDocument } from './write-document.ts';
+
+/** Each run rules out at least one attempt. Calls that need more than these are then judged one at a time. */
+const MAX_RUNS = 30;
+
+/** A write or a removal, in the forms that making it takes. */
+interface Operation<Result> {
+  /** What tells it from other calls. */
+  readonly request: unknown;
+  prepare(edit: FolderEdit, found: Found | undefined, choices: Choices): Promise<Prepared<Result>>;
+  repeat(scratch: Folder): Promise<Result>;
+}
 
 class OpenFolder implements Folder {
   readonly #catalog: Catalog;
+  #script: Script;
 
-  constructor(catalog: Catalog) {
+  constructor(catalog: Catalog, script: Script = new Script([])) {
     this.#catalog = catalog;
+    this.#script = script;
   }
 
   async prefetch(ids: readonly DocumentId[]): Promise<void> {
@@ -34,68 +51,81 @@ class OpenFolder implements Folder {
 
   async read(id: DocumentId): Promise<StoredObject | undefined> {
     const found = await this.#find(await this.#newEdit(), id);
-    if (!found || found.built.dropped) return undefined;
-    const document = asInCluster(found, id);
-    return { document, path: found.source.file.path, fingerprint: digest(document) };
+    if (!found) return undefined;
+    const document = asInCluster(withIdentity(found.built?.object.printed ?? found.document, id), id);
+    const fingerprint = digest(found.built?.build.masked(document) ?? document);
+    const present = supersededBy(found, id);
+    return { document, path: found.path, fingerprint, ...(present && { supersededBy: present }) };
   }
 
   async write(id: DocumentId, request: WriteRequest): Promise<WriteResult> {
-    const before = await this.#newEdit();
-    const found = await this.#find(before, id);
-    if (!found && request.tracked && request.substitution !== 'none') checkTemplates(before, id);
-    const { edit, result } = await writeDocument(before, id, request, found);
-    await edit.apply();
-    if (found && found.source.file.path !== result.path) this.#forget(found);
+    const { found, result } = await this.#make(id, {
+      request: [id, request.document, request.base],
+      repeat: (scratch) => scratch.write(id, request),
+      prepare(edit, found, choices) {
+        if (!found && request.tracked && request.substitution !== 'none') checkTemplates(edit, id);
+        return writeDocument(edit, id, request, found, choices);
+      },
+    });
+    if (found && found.path !== result.path) this.#forget(found);
     else if (found && !found.key.namespace && id.namespace)
       this.#catalog.assumedNamespaces.set(keyWithoutNamespace(id), id.namespace);
     return result;
   }
 
   async remove(id: DocumentId): Promise<RemoveResult> {
-    const before = await this.#newEdit();
-    const found = await this.#find(before, id);
-    if (!found || found.built.dropped) return { changed: false };
-    const edit = before.fork();
-    await removeDocument(edit, found);
-    const [layer] = found.route.layers;
-    if (layer) await checkSideEffects(before, edit, found.key, layer);
-    await edit.apply();
-    const { path } = found.source.file;
-    if (edit.changes.has(path)) this.#forget(found);
-    return { changed: true, path };
+    const { found, result, edit } = await this.#make(id, {
+      request: id,
+      repeat: (scratch) => scratch.remove(id),
+      async prepare(edit, found, choices) {
+        if (!found) return { edit, result: { changed: false } };
+        if (supersededBy(found, id)) return { edit, result: { changed: false, superseded: true } };
+        return removeDocument(edit, found, choices);
+      },
+    });
+    if (found && edit.changes.has(found.path)) this.#forget(found);
+    return result;
+  }
+
+  async rehearse(calls: (scratch: Folder) => Promise<unknown>): Promise<void> {
+    const { builds } = this.#catalog;
+    const edit = await this.#newEdit();
+    if (this.#script.isRehearsal || edit.graph.builtRoots.length === 0) return;
+    builds.dropExpected();
+    this.#script = new Script([]);
+    await attempt(() => buildsOf(edit));
+    let script = new Script();
+    // Half of the time is kept for judging calls one at a time, so that some get through whatever happens here.
+    const reserve = Number.isFinite(builds.timeLeft) ? builds.timeLeft / 2 : 0;
+    for (let run = 0; run < MAX_RUNS && builds.timeLeft > Math.max(reserve, 0); run++) {
+      script = new Script(undefined, script);
+      await calls(new OpenFolder(this.#catalog.fork(), script));
+      if (!(await judgeMoves(builds, script.moves))) continue;
+      this.#script = new Script(
+        script.moves.map(({ id }) => id),
+        script,
+      );
+      return;
+    }
+  }
+
+  async withBuiltNames(document: JsonObject): Promise<JsonObject> {
+    return (await buildsOf(await this.#newEdit())).reduce((now, [, build]) => build.withBuiltNames(now), document);
   }
 
   async documents(): Promise<FolderDocument[]> {
-    const { plain, locations } = await this.#catalog.rescan();
-    const edit = await this.#newEdit();
-    const documents = [...plain];
-    const isBuilt = (path: string): boolean => edit.graph.routesOf(path).some(({ layers }) => layers.length > 0);
-    const kustomized = [...locations.entries()].filter(([, paths]) => paths.some(isBuilt));
-    await this.#catalog.files.prefetch(kustomized.flatMap(([, paths]) => paths));
-    for (const [key] of kustomized) {
-      for (const { source, route, built } of await resolve(edit, key).catch((error) => this.#recordProblem(error))) {
-        const { path } = source.file;
-        if (route.layers.length === 0 || built.dropped || this.#isIgnored(path)) continue;
-        documents.push({ ...key, version: source.identity.version, path });
-      }
-    }
-    const { assumedNamespaces, filters } = this.#catalog;
-    const unfiltered = documents.filter(({ path }) => !filters.reason(path));
-    // A name with a placeholder matches no live object, so pruning would take it for a deleted one.
-    return unfiltered
-      .filter(({ namespace, name }) => !`${namespace}/${name}`.includes('${'))
-      .map((one) =>
-        one.namespace ? one : { ...one, namespace: assumedNamespaces.get(keyWithoutNamespace(one)) ?? '' },
-      )
-      .sort((a, b) => Number(a.path > b.path) - Number(a.path < b.path));
+    return listDocuments(await this.#newEdit());
   }
 
   problems(): FolderProblem[] {
-    const { findings, filters } = this.#catalog;
+    const { findings, filters, builds } = this.#catalog;
     const filtered = findings.filtered.map(
       ({ path }): FolderProblem => ({ path, message: filters.reason(path) ?? '' }),
     );
-    return [...filtered, ...findings.broken, ...findings.problems].map(({ path, line, message }) => ({
+    const failed = builds.failures
+      .filter(([, { reason }]) => reason === 'BuildFailed')
+      .map(([path, { message }]): FolderProblem => ({ path, message: message.slice(`${path}: `.length) }));
+    return [...filtered, ...findings.broken, ...findings.problems, ...failed].map(({ path, line, message }) => ({
       path,
       ...(line && { line }),
       message,
@@ -110,30 +140,46 @@ class OpenFolder implements Folder {
     return new FolderEdit(this.#catalog, await this.#catalog.graph());
   }
 
+  /** Applies an edit that changes no build, or that kustomize has confirmed. Any other is rehearsed first. */
+  async #make<Result>(
+    id: DocumentId,
+    operation: Operation<Result>,
+    isRehearsed: boolean = false,
+  ): Promise<Prepared<Result> & { found: Found | undefined }> {
+    const start = await this.#newEdit();
+    const script = this.#script;
+    const call =
+      start.graph.builtRoots.length > 0 ? script.begin(operation.request) : { id: '', choices: new Choices() };
+    const found = await this.#find(start, id);
+    const prepared = await operation.prepare(start, found, call.choices);
+    const { edit, expectation } = prepared;
+    if (expectation && !script.allows(call)) {
+      if (isRehearsed || this.#catalog.builds.timeLeft <= 0) throw outOfTime(expectation.rootFile);
+      // A refusal is not lost: the call meets it again below.
+      await this.rehearse((scratch) => attempt(() => operation.repeat(scratch)));
+      return this.#make(id, operation, true);
+    }
+    await edit.apply();
+    if (expectation) {
+      script.moves.push({ ...call, ...expectation, changes: edit.changes, graph: edit.graph });
+      this.#catalog.builds.expect(expectation.rootFile, expectation.after);
+      if (script.isFinished) this.#catalog.builds.dropExpected();
+    }
+    return { ...prepared, found };
+  }
+
   async #find(edit: FolderEdit, id: DocumentId): Promise<Found | undefined> {
     const found = await findObject(edit, id);
     if (!found) return undefined;
-    const { path } = found.source.file;
-    if (this.#isIgnored(path)) edit.checkWritable(path);
+    const { path } = found;
+    if (isWithin(this.#catalog.folder, path) && this.#catalog.exclusions.reason(path)) edit.checkWritable(path);
     edit.checkUnfiltered(path);
     return found;
   }
 
-  #isIgnored(path: string): boolean {
-    return isWithin(this.#catalog.folder, path) && this.#catalog.exclusions.reason(path) !== undefined;
-  }
-
-  #forget({ key, source }: Found): void {
-    this.#catalog.locations.delete(key, source.file.path);
+  #forget({ key, path }: Found): void {
+    this.#catalog.locations.delete(key, path);
     if (!key.namespace) this.#catalog.assumedNamespaces.delete(keyWithoutNamespace(key));
-  }
-
-  /** Records a file that passed the scan but does not parse. */
-  #recordProblem(error: unknown): Found[] {
-    if (!(error instanceof FileProblem)) throw error;
-    const { problems } = this.#catalog.findings;
-    if (!problems.some(({ path }) => path === error.problem.path)) problems.push(error.problem);
-    return [];
   }
 }
 

@@ -1,6 +1,6 @@
 import { digest } from '#core/data';
+import type { Key } from '#core/manifest/kustomize';
 import type { FolderEdit } from './folder-edit.ts';
-import type { Key } from './locations.ts';
 import { FileProblem } from './refusal.ts';
 import type { SourceFile } from './source-file.ts';
 

@@ -1,10 +1,14 @@
 import { KUSTOMIZATION_FILES, type Layer, type Route } from '#core/manifest/kustomize';
 import { isWithin, joinPath, parentOf } from '#core/paths';
-import { type LayerReader, loadLayer } from './load-layer.ts';
+import { loadLayer } from './load-layer.ts';
+import type { LayerReader } from './locate-entry.ts';
 import { FileProblem } from './refusal.ts';
 
 /** Bases that include each other in a diamond multiply their routes. */
 const MAX_ROUTES = 1000;
+
+/** The fields of a kustomization that change no object. */
+const LISTING_FIELDS = ['apiVersion', 'kind', 'metadata', 'resources', 'bases', 'sortOptions'];
 
 /** The route of a file that passes through no kustomization. */
 export const PLAIN_ROUTE: Route = { layers: [], steps: [] };
@@ -18,6 +22,8 @@ interface Structure {
   readonly parents: ReadonlyMap<string, string[]>;
   /** The layers that refer to files outside their own directory. */
   readonly referringOutside: readonly string[];
+  /** The roots that kustomize has to build. The others only list files, which are edited as plain ones. */
+  readonly built: ReadonlySet<string>;
 }
 
 /** The directories above a path, innermost first, up to the repository's root. */
@@ -40,6 +46,27 @@ export class Graph {
 
   with(layer: Layer): Graph {
     return new Graph(new Map(this.layers).set(layer.directory, layer), this.#structure);
+  }
+
+  get builtRoots(): Layer[] {
+    return this.#layersAt([...this.#structure.built]);
+  }
+
+  /** The root of a route, if kustomize has to build it. */
+  builtRootOf({ layers }: Route): Layer | undefined {
+    const root = layers.at(-1);
+    return root && this.#structure.built.has(root.directory) ? this.layers.get(root.directory) : undefined;
+  }
+
+  /** A root and every layer that it includes. */
+  builtBy(root: Layer): Layer[] {
+    return includedBy(root, this.layers);
+  }
+
+  /** A route with its layers as they now are. */
+  current({ layers, steps }: Route): Route {
+    const now = (layer: Layer): Layer => this.layers.get(layer.directory) ?? layer;
+    return { layers: layers.map(now), steps: steps.map(now) };
   }
 
   /** The ways in which a layer's own resources get into a build. */
@@ -68,7 +95,7 @@ export class Graph {
     if (this.#structure.kustomized.size === 0) return [PLAIN_ROUTE];
     const owners = this.#mayName(path).filter(({ members }) => members.has(path));
     if (owners.length > 0) return owners.flatMap((layer) => this.routesFrom(layer));
-    if (this.patchUses(path) > 0) return [];
+    if (this.inputUses(path) > 0) return [];
     // What an unreadable kustomization lists is unknown, so it is taken to list the files below it.
     const [nearest] = this.above(path);
     if (nearest?.broken && nearest.members.size === 0) return this.routesFrom(nearest);
@@ -85,10 +112,9 @@ export class Graph {
     return ancestorsOf(path).find((directory) => this.#structure.kustomized.has(directory));
   }
 
-  /** The number of patch entries that name a file. */
-  patchUses(path: string): number {
-    const patches = this.#mayName(path).flatMap((layer) => layer.patches);
-    return patches.filter((patch) => patch.path === path && patch.index === 0).length;
+  /** The number of entries that name a file as something other than a resource. */
+  inputUses(path: string): number {
+    return this.#mayName(path).flatMap(({ inputs }) => inputs.filter((input) => input === path)).length;
   }
 
   /** The layers whose entries may name a file. */
@@ -106,6 +132,14 @@ export class Graph {
     );
     return [...new Set(components.flatMap((component) => this.#stepsOf(component))), layer];
   }
+}
+
+function includedBy(root: Layer, layers: ReadonlyMap<string, Layer>): Layer[] {
+  const found = new Set([layers.get(root.directory) ?? root]);
+  for (const { bases, components } of found) {
+    for (const directory of [...bases, ...components]) found.add(layers.get(directory) ?? root);
+  }
+  return [...found];
 }
 
 async function loadLayers(reader: LayerReader, start: string[]): Promise<Map<string, Layer>> {
@@ -130,11 +164,8 @@ async function loadLayers(reader: LayerReader, start: string[]): Promise<Map<str
  * Loads what the folder builds. A kustomization at the top is the only root. Otherwise the roots are the topmost
  * kustomizations that no other includes, and files outside them are plain.
  */
-export async function loadGraph(
-  reader: LayerReader,
-  folder: string,
-  kustomizations: readonly string[],
-): Promise<Graph> {
+export async function loadGraph(reader: LayerReader, kustomizations: readonly string[]): Promise<Graph> {
+  const { folder } = reader;
   const kustomized = new Set(kustomizations.map(parentOf));
   const topmost = [...kustomized].filter((directory) => !ancestorsOf(directory).some((above) => kustomized.has(above)));
   const loaded = await loadLayers(reader, topmost);
@@ -162,9 +193,16 @@ export async function loadGraph(
     if (isRoot) visit(layer, [directory]);
   }
   const referringOutside = [...layers.values()]
-    .filter(({ directory, members, patches }) =>
-      [...members, ...patches.flatMap(({ path }) => path ?? [])].some((path) => !isWithin(directory, path)),
-    )
+    .filter(({ directory, members, inputs }) => [...members, ...inputs].some((path) => !isWithin(directory, path)))
     .map(({ directory }) => directory);
-  return new Graph(layers, { folder, kustomized, parents, referringOutside });
+  const sharesFiles = referringOutside.length > 0;
+  const onlyLists = ({ directory, buildable, broken }: Layer): boolean =>
+    !broken &&
+    isWithin(folder, directory) &&
+    (parents.get(directory)?.length ?? 0) <= 1 &&
+    Object.keys(buildable).every((field) => LISTING_FIELDS.includes(field));
+  const built = [...layers.values()]
+    .filter((layer) => !parents.has(layer.directory) && (sharesFiles || !includedBy(layer, layers).every(onlyLists)))
+    .map(({ directory }) => directory);
+  return new Graph(layers, { folder, kustomized, parents, referringOutside, built: new Set(built) });
 }

@@ -1,67 +1,28 @@
-import { posix } from 'node:path';
-import { isJsonObject, type Json, textAt } from '#core/data';
+import { type FieldPath, isJsonObject, itemsAt, type Json, type JsonObject, textAt, valueAt } from '#core/data';
 import {
-  identityOf,
-  KUSTOMIZATION_FILES,
   type Kustomization,
   kustomizationSchema,
   type Layer,
-  type Patch,
-  replacementSelectors,
+  type Setter,
+  type Skipped,
+  settersOf,
+  withOverrides,
+  withValueAt,
 } from '#core/manifest/kustomize';
+import { referencesOf } from '#core/manifest/render';
 import { countLines } from '#core/manifest/yaml';
-import { joinPath, parentOf, unsafePathReason } from '#core/paths';
-import type { Changes, Files } from './files.ts';
+import { parentOf } from '#core/paths';
+import { type LayerReader, locateEntry, resolveEntry } from './locate-entry.ts';
+import { readPlugin } from './read-plugin.ts';
 import { FileProblem } from './refusal.ts';
-import { SourceFile } from './source-file.ts';
+import { INLINE, inlineFile } from './slots.ts';
+import type { SourceFile } from './source-file.ts';
 
-const REMOTE = /^([a-z][a-z+]*:|git@|github\.com\/)|\?(ref|version)=/;
-const IDENTITY_POINTER = /^\/(apiVersion|kind|metadata(\/name(space)?)?)?$/;
+const CHART_FIELDS = ['helmCharts', 'helmChartInflationGenerator'];
+const CHART_MESSAGE = 'a Helm chart is never fetched or run; commit what it gives';
 
-/** The files that kustomizations may refer to. */
-export interface LayerReader {
-  readonly files: Files;
-  readonly mayRead: (path: string) => boolean;
-  /** Edits that are not in the tree yet. */
-  readonly pending?: Changes;
-}
-
-/** The repository path that an entry of a kustomization names, unless it leaves the repository. */
-export function resolveEntry(directory: string, entry: string): string | undefined {
-  const path = posix.join(directory || '.', entry).replace(/^\.$|^\.\/|\/$/g, '');
-  return entry.startsWith('/') || unsafePathReason(path) ? undefined : path;
-}
-
-type Resource = { type: 'member' | 'base'; path: string } | { type: 'missing' | 'unreadable'; message: string };
-
-async function findResource(reader: LayerReader, directory: string, entry: string): Promise<Resource> {
-  const unreadable = (why: string): Resource => ({ type: 'unreadable', message: `${JSON.stringify(entry)} ${why}` });
-  if (REMOTE.test(entry)) return unreadable('is remote, so its objects are unknown; copy it into the repository');
-  const path = resolveEntry(directory, entry);
-  if (path === undefined) return unreadable('is outside the repository; correct the path');
-  let denied = false;
-  const candidates = [path, ...KUSTOMIZATION_FILES.map((name) => joinPath(path, name))];
-  for (const candidate of candidates.filter(Boolean)) {
-    if (!reader.mayRead(candidate)) {
-      denied = true;
-      continue;
-    }
-    const type = reader.pending?.get(candidate) ? 'file' : (await reader.files.tree.stat(candidate))?.type;
-    if (type === 'file') return { type: candidate === path ? 'member' : 'base', path };
-    if (type) return unreadable(`is a ${type}, which is never followed; commit the files themselves`);
-  }
-  if (denied)
-    return unreadable("is outside the paths that this target may read; add it to the provider's allowedPaths");
-  for (let above = parentOf(path); above; above = parentOf(above)) {
-    const type = (await reader.files.tree.stat(above))?.type;
-    if (type) return unreadable(`lies behind a ${type}, which is never followed; commit the files themselves`);
-  }
-  const message = `${JSON.stringify(entry)} is no file and has no kustomization; correct the entry`;
-  return { type: 'missing', message };
-}
-
-function settingsOf(file: SourceFile): Kustomization {
-  const parsed = kustomizationSchema.safeParse(file.documents[0]?.value ?? {});
+function settingsOf(file: SourceFile, document: Json): Kustomization {
+  const parsed = kustomizationSchema.safeParse(document);
   if (parsed.success) return parsed.data;
   const [issue] = parsed.error.issues;
   const message = `${issue?.path.join('.') || 'the file'} is not what kustomize expects (${issue?.message}); correct it`;
@@ -83,76 +44,108 @@ export function linesOf(file: SourceFile): Map<string, number> {
   return lines;
 }
 
-function renamesByPointer(body: Json): boolean {
-  return Array.isArray(body) && body.some((operation) => IDENTITY_POINTER.test(textAt(operation, ['path']) ?? ''));
+/** What a kustomization's entries come to. */
+class Entries {
+  readonly members = new Set<string>();
+  readonly bases: string[] = [];
+  readonly components: string[] = [];
+  readonly inputs: string[] = [];
+  readonly missing: string[] = [];
+  readonly skipped: (Skipped & { at: FieldPath })[] = [];
+  /** The configurations of each plugin that may run, by its entry. */
+  readonly plugins = new Map<string, SourceFile[]>();
+
+  skip(at: FieldPath, effect: Skipped['effect'], message: string): void {
+    this.skipped.push({ field: String(at[0]), at, effect, message });
+  }
 }
 
-/** Reads the patches and replacements of a kustomization, in one round trip. */
-async function loadEdits(
+async function readEntries(
+  reader: LayerReader,
+  directory: string,
+  document: JsonObject,
+  entries: Entries,
+): Promise<void> {
+  const references = referencesOf(document);
+  for (const { at, entry, role } of references.filter(({ role }) => role !== 'plugin')) {
+    const located = await locateEntry(reader, directory, entry);
+    if ('path' in located) {
+      if (role === 'file') entries.inputs.push(located.path);
+      else if (located.type === 'file') entries.members.add(located.path);
+      else (role === 'resource' ? entries.bases : entries.components).push(located.path);
+    } else if (located.type === 'missing') entries.missing.push(located.message);
+    else if (String(at[0]).endsWith('Generator'))
+      entries.skip(at, { generator: textAt(document, [...at.slice(0, 2), 'name']) ?? '' }, located.message);
+    else entries.skip(at.slice(0, 2), role === 'resource' ? 'gives' : 'changes', located.message);
+  }
+  for (const field of ['generators', 'transformers']) {
+    for (const [index, entry] of itemsAt(document, [field]).entries()) {
+      if (typeof entry !== 'string') continue;
+      const isInline = !references.some(({ at }) => at[0] === field && at[1] === index);
+      const plugin = await readPlugin(reader, directory, entry, isInline);
+      if ('refused' in plugin)
+        entries.skip([field, index], field === 'generators' ? 'gives' : 'changes', plugin.refused);
+      else {
+        entries.inputs.push(...plugin.inputs);
+        entries.plugins.set(entry, plugin.configurations);
+      }
+    }
+  }
+  for (const field of CHART_FIELDS)
+    if (itemsAt(document, [field]).length > 0) entries.skip([field], 'gives', CHART_MESSAGE);
+}
+
+async function readSetters(
   reader: LayerReader,
   file: SourceFile,
-  settings: Kustomization,
-): Promise<Pick<Layer, 'patches' | 'replaced'>> {
-  const directory = parentOf(file.path);
-  const legacy: Kustomization['patches'] = settings.patchesStrategicMerge.map((text) =>
-    /\n|^\s*\{/.test(text) ? { patch: text } : { path: text },
-  );
-  const lists = { patchesStrategicMerge: legacy, patches: settings.patches, patchesJson6902: settings.patchesJson6902 };
-  const named = [...Object.values(lists).flat(), ...settings.replacements];
-  const paths = named.flatMap(({ path }) => (path ? (resolveEntry(directory, path) ?? []) : []));
-  const readable = paths.filter((path) => reader.mayRead(path));
-  const files = await reader.files.getAll(readable, reader.pending);
-  const open = (field: string, path: string): SourceFile => {
-    const found = files.get(resolveEntry(directory, path) ?? '');
-    if (found) return found;
-    const message = `${JSON.stringify(path)} is not a file that this target may read; correct the entry`;
-    throw new FileProblem('UnreadableFile', { path: file.path, line: linesOf(file).get(field), message });
-  };
-  const patches = (['patchesStrategicMerge', 'patches', 'patchesJson6902'] as const).flatMap((field) =>
-    lists[field].flatMap(({ path, patch, target, options }, entry) => {
-      const source = path ? open(field, path) : new SourceFile(`${file.path} (${field}[${entry}])`, patch ?? '');
-      return source.documents.map(({ value: body, line }, index, { length: siblings }): Patch => {
-        if (!target && !(isJsonObject(body) && identityOf(body))) {
-          const message = 'the patch names no object; give it an apiVersion, a kind and a name, or a target';
-          throw new FileProblem('UnreadableFile', { path: source.path, line, message });
-        }
-        const renames = Boolean(options?.allowNameChange || options?.allowKindChange) || renamesByPointer(body);
-        const patchFile = path ? source.path : undefined;
-        return { field, entry, path: patchFile, index, siblings, body, target: target ?? undefined, renames };
-      });
-    }),
-  );
-  const replaced = settings.replacements.flatMap((replacement) =>
-    replacement.path
-      ? open('replacements', replacement.path).documents.flatMap(({ value }) => replacementSelectors(value))
-      : replacementSelectors(replacement),
-  );
-  return { patches, replaced };
+  document: JsonObject,
+  entries: Entries,
+): Promise<Setter[]> {
+  const files = await reader.files.getAll(entries.inputs, reader.pending);
+  const own = file.documents[0]?.value;
+  const setters = settersOf(file.path, document, (slot, text, inline) => {
+    const named = inline ? inlineFile(text) : files.get(resolveEntry(parentOf(file.path), text) ?? '');
+    return (entries.plugins.get(text) ?? (named ? [named] : [])).flatMap((source) =>
+      source.documents.map(({ value }, index, { length: siblings }) => {
+        const hop = { index, at: [] };
+        const inner = inline ? { ...slot, hops: [...slot.hops, hop] } : { file: source.path, hops: [hop] };
+        return { slot: inner, value, siblings };
+      }),
+    );
+  });
+  // What the applier adds is in no file, so it cannot be edited.
+  const isOwn = ({ field, entry, type }: Setter): boolean =>
+    document === own || valueAt(own, type === 'pairs' && field !== 'labels' ? [field] : [field, entry]) !== undefined;
+  return setters.map((setter) => (isOwn(setter) ? setter : { ...setter, slot: { file: '', hops: [] } }));
 }
 
 /** Reads a kustomization and finds what it refers to. What cannot be read is noted in the layer, not thrown. */
 export async function loadLayer(reader: LayerReader, file: SourceFile): Promise<Layer> {
   const directory = parentOf(file.path);
-  const members = new Set<string>();
-  const bases: string[] = [];
-  const components: string[] = [];
-  const faults: Record<'missing' | 'unreadable', string[]> = { missing: [], unreadable: [] };
+  const entries = new Entries();
   let settings = kustomizationSchema.parse({});
-  let rest: Pick<Layer, 'patches' | 'replaced' | 'broken'>;
+  let rest: Pick<Layer, 'setters' | 'buildable' | 'broken'>;
   try {
-    settings = settingsOf(file);
-    const resources = [...settings.resources, ...settings.bases];
-    for (const [index, entry] of [...resources, ...settings.components].entries()) {
-      const resource = await findResource(reader, directory, entry);
-      if ('message' in resource) faults[resource.type].push(resource.message);
-      else if (resource.type === 'member') members.add(resource.path);
-      else if (index < resources.length) bases.push(resource.path);
-      else components.push(resource.path);
-    }
-    rest = await loadEdits(reader, file, settings);
+    const own = file.documents[0]?.value ?? {};
+    const overrides = directory === reader.folder ? reader.overrides : undefined;
+    const merged = overrides && isJsonObject(own) ? withOverrides(own, overrides) : own;
+    settings = settingsOf(file, merged);
+    const document = isJsonObject(merged) ? merged : {};
+    await readEntries(reader, directory, document, entries);
+    // Validators change nothing, and may be programs.
+    const { validators: _validators, helmGlobals: _helmGlobals, ...runnable } = document;
+    const buildable = entries.skipped.reduceRight(
+      (now: JsonObject, { at }) => withValueAt(now, at, undefined),
+      runnable,
+    );
+    rest = { setters: await readSetters(reader, file, document, entries), buildable };
   } catch (error) {
     if (!(error instanceof FileProblem)) throw error;
-    rest = { patches: [], replaced: [], broken: error.problem };
+    const isInline = error.problem.path.startsWith(INLINE);
+    const broken = isInline ? { path: file.path, message: error.message } : error.problem;
+    rest = { setters: [], buildable: {}, broken };
   }
-  return { file: file.path, directory, settings, lines: linesOf(file), members, bases, components, ...faults, ...rest };
+  const { members, bases, components, inputs, missing, skipped } = entries;
+  const lines = linesOf(file);
+  return { file: file.path, directory, settings, lines, members, bases, components, inputs, missing, skipped, ...rest };
 }

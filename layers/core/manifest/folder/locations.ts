@@ -1,10 +1,7 @@
 import * as z from 'zod';
 import { groupBy } from '#core/data';
-import type { Identity } from '#core/manifest/kustomize';
+import type { Key } from '#core/manifest/kustomize';
 import { fileStem } from '#core/paths';
-
-/** An object's identity in the build, without its version. */
-export type Key = Omit<Identity, 'version'>;
 
 // Stand for the name and the namespace in a convention. No path that Backflow writes has a control character.
 const NAME = '\0';
@@ -60,6 +57,13 @@ export class Locations {
     for (const { type, namespaces, conventions, others } of packed ?? []) {
       this.#types.set(type, { namespaces: new Set(namespaces), conventions, paths: new Map(others) });
     }
+  }
+
+  copy(): Locations {
+    const copy = new Locations(this.complete ? undefined : []);
+    for (const [type, { namespaces, conventions, paths }] of this.#types)
+      copy.#types.set(type, { namespaces: new Set(namespaces), conventions, paths: new Map(paths) });
+    return copy;
   }
 
   add(key: Key, path: string): void {

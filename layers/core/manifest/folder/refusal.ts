@@ -5,6 +5,7 @@ import type { FolderProblem } from './contract.ts';
 export type RefusalReason =
   | 'AmbiguousIdentity'
   | 'AmbiguousNamespace'
+  | 'BuildsPostponed'
   | 'DuplicateIdentity'
   | 'EncryptedDocument'
   | 'KustomizeConflict'

@@ -1,89 +1,134 @@
-import type { JsonObject } from '#core/data';
-import {
-  type Built,
-  buildObject,
-  followNamespaces,
-  type Identity,
-  identityAfter,
-  notModelledAt,
-  type Route,
-  refersTo,
-} from '#core/manifest/kustomize';
+import { type JsonObject, Problem, textAt } from '#core/data';
+import { type Build, type BuiltObject, withoutHash } from '#core/manifest/built';
+import { type Identity, identityAfter, type Key, type Layer, type Route, sameKey } from '#core/manifest/kustomize';
 import type { FolderEdit } from './folder-edit.ts';
-import type { Key } from './locations.ts';
 import type { Source } from './source-file.ts';
 
-/** A document on one of its routes, and what the build makes of it. */
+/** An object that the folder gives, and where it comes from. */
 export interface Found {
   readonly key: Key;
-  readonly source: Source;
+  readonly document: JsonObject;
+  /** The file that declares it, or its generator. */
+  readonly path: string;
   readonly route: Route;
-  readonly built: Built;
+  /** What that file calls it. */
+  readonly declared: Identity;
+  /** Missing for a generated object. */
+  readonly source: Source | undefined;
+  /** Missing where kustomize would change nothing, and is not run. */
+  readonly built?: { readonly root: Layer; readonly build: Build; readonly object: BuiltObject };
 }
 
-export function sameKey(a: Key, b: Key): boolean {
-  return a.name === b.name && a.namespace === b.namespace && a.kind === b.kind && a.group === b.group;
+export type FoundInBuild = Found & Required<Pick<Found, 'built'>>;
+
+/** A document on one of its routes. */
+export type FoundInFile = Found & { readonly source: Source };
+
+/** Kustomize leaves such a document out of its output. */
+export function isLocalConfig(document: JsonObject): boolean {
+  return (textAt(document, ['metadata', 'annotations', 'config.kubernetes.io/local-config']) ?? 'false') !== 'false';
 }
 
-export function nameOf({ kind, namespace, name }: Key): string {
-  return `${kind} ${namespace ? `${namespace}/` : ''}${name}`;
-}
-
-/** The identities that an object can have in each of the namespaces that its type is found in. */
-export function keysInAllNamespaces(edit: FolderEdit, { group, kind, name }: Omit<Key, 'namespace'>): Key[] {
-  return edit.catalog.locations.namespaces({ group, kind }).map((namespace) => ({ group, kind, namespace, name }));
-}
-
-/** The identities that each core object of this kind and name has had, in the same build as `route`. */
-async function historiesIn(edit: FolderEdit, route: Route, kind: string, name: string): Promise<Identity[][]> {
-  const histories: Identity[][] = [];
-  const keys = keysInAllNamespaces(edit, { group: '', kind, name });
-  if (edit.newObject?.kind === kind && edit.newObject.name === name) keys.push(edit.newObject);
-  for (const key of keys) {
-    for (const { built, route: other } of await resolve(edit, key)) {
-      if (!built.dropped && other.layers.at(-1) === route.layers.at(-1)) histories.push(built.history);
-    }
+/** The builds that succeed, with their roots. */
+export async function buildsOf({ catalog, graph }: FolderEdit): Promise<[Layer, Build][]> {
+  const builds: [Layer, Build][] = [];
+  for (const root of graph.builtRoots) {
+    const outcome = await catalog.builds.of(graph, root);
+    if (!(outcome instanceof Problem)) builds.push([root, outcome]);
   }
-  return histories;
+  return builds;
 }
 
-/** What the build makes of a document on a route, with its references to other objects. */
-export async function build(edit: FolderEdit, value: JsonObject, identity: Identity, route: Route): Promise<Built> {
-  const built = buildObject(value, identity, route);
-  const root = route.layers.at(-1);
-  if (!root || built.dropped) return built;
-  const current = built.history.at(-1) ?? identity;
-  const followed = await followNamespaces(built.document, current, (kind, name) =>
-    historiesIn(edit, route, kind, name),
-  );
-  if (followed) built.document = followed;
-  else built.unmodelled ??= notModelledAt(root, 'resources', 'a reference that could mean several objects');
-  built.unmodelled ??= edit.catalog.findings.renamed.find(
-    ({ root: file, kind, namespace, name }) =>
-      file === root.file &&
-      (!namespace || !current.namespace || namespace === current.namespace || kind === 'ServiceAccount') &&
-      refersTo(built.document, kind, name),
-  )?.message;
-  return built;
-}
-
-/** Every document that has exactly this identity in a build, including those that a patch deletes. */
-export async function resolve(edit: FolderEdit, key: Key): Promise<Found[]> {
+/** The documents that are likely to get this identity, as they are in their files. No build is asked. */
+export async function declarationsOf(edit: FolderEdit, key: Key): Promise<FoundInFile[]> {
   const { locations, findings, exclusions } = edit.catalog;
-  const paths = locations.paths(key);
-  if (edit.newObject && sameKey(edit.newObject, key)) paths.push(edit.newObject.path);
-  const found: Found[] = [];
-  for (const path of new Set(paths)) {
+  const found: FoundInFile[] = [];
+  for (const path of new Set(locations.paths(key))) {
     const routes = edit.graph.routesOf(path).filter((route) => route.layers.length > 0 || !exclusions.reason(path));
     if (routes.length === 0 || findings.broken.some((broken) => broken.path === path)) continue;
     if (findings.filtered.some((file) => file.hidden && file.path === path)) continue;
     for (const source of (await edit.get(path))?.sources ?? []) {
-      if (source.identity.kind !== key.kind) continue;
-      for (const route of routes) {
-        if (!sameKey(identityAfter(source.identity, route), key)) continue;
-        found.push({ key, source, route, built: await build(edit, source.value, source.identity, route) });
-      }
+      const { identity: declared, value: document } = source;
+      if (declared.kind !== key.kind) continue;
+      for (const route of routes)
+        if (sameKey(identityAfter(declared, route.steps), key))
+          found.push({ key, document, path, route, declared, source });
     }
   }
   return found;
+}
+
+type Origin = Pick<Found, 'route' | 'declared' | 'source'>;
+
+async function originsIn(edit: FolderEdit, root: Layer, { key, origin, generated }: BuiltObject): Promise<Origin[]> {
+  const { graph } = edit;
+  if (!origin) return declarationsOf(edit, key);
+  if (!generated) {
+    const routes = graph.routesOf(origin);
+    const sources = routes.length > 0 ? ((await edit.get(origin))?.sources ?? []) : [];
+    return sources.flatMap((source) => routes.map((route) => ({ route, declared: source.identity, source })));
+  }
+  return graph.builtBy(root).flatMap((layer) =>
+    layer.setters.flatMap((setter) => {
+      if (setter.type !== 'generator' || setter.slot.file !== origin) return [];
+      const { kind, name, settings } = setter;
+      const namespace = textAt(settings, ['namespace']) ?? '';
+      const declared = { group: '', version: 'v1', kind, namespace, name };
+      return graph.routesFrom(layer).map((route) => ({ route, declared, source: undefined }));
+    }),
+  );
+}
+
+/** Kustomize names only the file. Of that file's documents, the one whose name fits best is taken to be the object's. */
+export async function traceOrigin(
+  edit: FolderEdit,
+  root: Layer,
+  build: Build,
+  object: BuiltObject,
+): Promise<FoundInBuild> {
+  const { key, document, origin, generated } = object;
+  const name = generated ? withoutHash(key.name) : key.name;
+  const origins = (await originsIn(edit, root, object)).filter(
+    ({ declared, route }) => declared.kind === key.kind && route.layers.at(-1)?.file === root.file,
+  );
+  const fit = ({ declared, route }: Origin): number => {
+    const expected = identityAfter(declared, route.steps);
+    const byName = expected.name === name ? 1000 : name.includes(declared.name) ? declared.name.length : 0;
+    return byName && byName + (expected.namespace === key.namespace ? 0.5 : 0);
+  };
+  const best = origins.length === 1 ? origins[0] : origins.filter(fit).sort((a, b) => fit(b) - fit(a))[0];
+  const version = textAt(document, ['apiVersion'])?.split('/').at(-1) ?? '';
+  const route = best?.route ?? edit.graph.routesFrom(root)[0] ?? { layers: [root], steps: [root] };
+  const declared = best?.declared ?? { ...key, name, version };
+  const path = best?.source?.file.path ?? (origin || root.file);
+  return { key, document, path, route, declared, source: best?.source, built: { root, build, object } };
+}
+
+/** Every object that the folder gives with exactly this identity. */
+export async function resolve(edit: FolderEdit, key: Key): Promise<Found[]> {
+  const found: Found[] = (await declarationsOf(edit, key)).filter(
+    ({ route, document }) => !edit.graph.builtRootOf(route) && !(route.layers.length > 0 && isLocalConfig(document)),
+  );
+  for (const [root, build] of await buildsOf(edit)) {
+    const object = build.get(key);
+    if (object) found.push(await traceOrigin(edit, root, build, object));
+  }
+  return found;
+}
+
+/** The identities that an object can have in each of the namespaces that its type is found in. */
+export async function keysInAllNamespaces(edit: FolderEdit, { group, kind, name }: Key): Promise<Key[]> {
+  const namespaces = new Set(edit.catalog.locations.namespaces({ group, kind }));
+  for (const [, build] of await buildsOf(edit)) {
+    for (const { key } of build.objects.values()) if (key.kind === kind) namespaces.add(key.namespace);
+  }
+  return [...namespaces].map((namespace) => ({ group, kind, namespace, name }));
+}
+
+/** For a generated object that is asked for under another hash than it has now, its present name. */
+export function supersededBy({ built, key }: Found, { name }: Key): string | undefined {
+  if (!built || key.name === name) return undefined;
+  // After an edit that is only expected, the hash is not known, and is not the one that the cluster has.
+  const present = textAt(built.object.printed, ['metadata', 'name']) ?? key.name;
+  return present === name ? undefined : present;
 }

@@ -1,7 +1,7 @@
+import { itemsAt } from '#core/data';
 import type { Layer } from '#core/manifest/kustomize';
-import { entryFor } from './edit-patches.ts';
 import type { FolderEdit } from './folder-edit.ts';
-import { resolveEntry } from './load-layer.ts';
+import { entryFor, resolveEntry } from './locate-entry.ts';
 import { SourceFile } from './source-file.ts';
 
 /** An entry that YAML reads as text without quotes. */
@@ -39,7 +39,8 @@ function repeatLine(edit: FolderEdit, layer: Layer, file: SourceFile, path: stri
   addedLines.set(next, { ...last, end: last.end + line.length });
   edit.put(layer.file, next);
   const settings = { ...layer.settings, resources: [...resources, entry] };
-  edit.graph = edit.graph.with({ ...layer, settings, members: new Set(layer.members).add(path) });
+  const buildable = { ...layer.buildable, resources: [...itemsAt(layer.buildable, ['resources']), entry] };
+  edit.graph = edit.graph.with({ ...layer, settings, buildable, members: new Set(layer.members).add(path) });
   return true;
 }
 

@@ -1,13 +1,6 @@
 import { collect } from '#core/data';
 import type { TreeFile } from '#core/git';
-import {
-  identityAfter,
-  KUSTOMIZATION_FILES,
-  type Layer,
-  notModelledAt,
-  type Route,
-  unknownObjectsReason,
-} from '#core/manifest/kustomize';
+import { identityAfter, KUSTOMIZATION_FILES, type Layer } from '#core/manifest/kustomize';
 import { baseName, isWithin, parentOf } from '#core/paths';
 import type { FolderDocument } from './contract.ts';
 import { Exclusions, IGNORE_FILE } from './exclusions.ts';
@@ -16,6 +9,7 @@ import { ATTRIBUTES_FILE, attributeFilesAbove, Filters } from './filters.ts';
 import type { Findings } from './findings.ts';
 import { type Graph, loadGraph } from './graph.ts';
 import { identify } from './identify.ts';
+import type { LayerReader } from './locate-entry.ts';
 import { Locations } from './locations.ts';
 
 const MANIFEST_FILE = /\.(yaml|yml|json)$/;
@@ -30,43 +24,16 @@ export interface Scan {
   readonly plain: FolderDocument[];
 }
 
-const rootOf = (route: Route): string => route.layers.at(-1)?.file ?? '';
-
-function noteGenerators(findings: Findings, layer: Layer, route: Route): void {
-  const { settings } = layer;
-  for (const [field, kind] of [
-    ['configMapGenerator', 'ConfigMap'],
-    ['secretGenerator', 'Secret'],
-  ] as const) {
-    for (const { name, namespace, options } of settings[field]) {
-      const built = identityAfter({ group: '', version: 'v1', kind, namespace: namespace ?? '', name }, route);
-      const object = { root: rootOf(route), kind, namespace: built.namespace, message: notModelledAt(layer, field) };
-      findings.generated.push({ ...object, name: built.name });
-      const hashed = !options?.disableNameSuffixHash && !settings.generatorOptions?.disableNameSuffixHash;
-      if (hashed || built.name !== name) findings.renamed.push({ ...object, name });
-    }
-  }
+function noteLayer({ problems }: Findings, { file: path, lines, broken, missing, skipped }: Layer): void {
+  if (broken) problems.push(broken);
+  for (const message of missing) problems.push({ path, line: lines.get('resources'), message });
+  for (const { field, message } of skipped) problems.push({ path, line: lines.get(field), message });
 }
 
-function noteLayer(findings: Findings, graph: Graph, layer: Layer): void {
-  if (layer.broken) findings.problems.push(layer.broken);
-  for (const message of [...layer.missing, ...layer.unreadable]) {
-    findings.problems.push({ path: layer.file, line: layer.lines.get('resources'), message });
-  }
-  const message = unknownObjectsReason(layer);
-  for (const route of graph.routesFrom(layer)) {
-    noteGenerators(findings, layer, route);
-    // Kustomize leaves the namespaces of a chart's objects as the chart gave them.
-    const namespaced = layer.settings.helmCharts.length > 0 ? [] : route.steps;
-    const namespace = namespaced.findLast(({ settings }) => settings.namespace)?.settings.namespace ?? '';
-    if (message) findings.opaque.push({ namespace, layers: route.steps.map(({ file }) => file), message });
-  }
-}
-
-/** A layer's own file and its patches. */
-function noteFilteredInputs(findings: Findings, filters: Filters, { file, broken, patches }: Layer): void {
-  for (const path of new Set([file, broken?.path, ...patches.map((patch) => patch.path)])) {
-    if (path && filters.reason(path)) findings.filtered.push({ path, hidden: path === broken?.path });
+/** A layer's own file, and those that it names as something other than a resource. */
+function noteFilteredInputs(findings: Findings, filters: Filters, { file, broken, inputs }: Layer): void {
+  for (const path of new Set([file, ...inputs])) {
+    if (filters.reason(path)) findings.filtered.push({ path, hidden: path === broken?.path });
   }
 }
 
@@ -75,7 +42,7 @@ async function textsByDirectory(files: Files, entries: readonly TreeFile[]): Pro
 }
 
 /** Lists a folder and finds the identity of every document that it builds. */
-export async function scanFolder(files: Files, folder: string, mayRead: (path: string) => boolean): Promise<Scan> {
+export async function scanFolder({ files, folder, mayRead, overrides }: LayerReader): Promise<Scan> {
   const listed = await files.tree.list(folder);
   const regular = listed.filter(({ type }) => type === 'file');
   const named = (names: readonly string[]): TreeFile[] => regular.filter(({ path }) => names.includes(baseName(path)));
@@ -88,10 +55,7 @@ export async function scanFolder(files: Files, folder: string, mayRead: (path: s
     broken: [],
     problems: [],
     outside: [],
-    opaque: [],
     templated: [],
-    generated: [],
-    renamed: [],
   };
   const exclusions = new Exclusions(findings);
   // A kustomization that is ignored by name still decides what its directory builds.
@@ -104,7 +68,7 @@ export async function scanFolder(files: Files, folder: string, mayRead: (path: s
     if (!isWithin(folder, path)) outside.add(path);
     return mayRead(path);
   };
-  const graph = await loadGraph({ files, mayRead: trackedMayRead }, folder, findings.kustomizations);
+  const graph = await loadGraph({ files, folder, mayRead: trackedMayRead, overrides }, findings.kustomizations);
   findings.outside = [...outside];
   // Attributes hold for a folder whether or not its target was granted the files that set them.
   const above = await attributeFilesAbove(files.tree, folder, findings.outside.filter(mayRead));
@@ -112,7 +76,7 @@ export async function scanFolder(files: Files, folder: string, mayRead: (path: s
   const filters = new Filters(findings);
   const wanted = new Map<string, TreeFile>();
   for (const layer of graph.layers.values()) {
-    noteLayer(findings, graph, layer);
+    noteLayer(findings, layer);
     noteFilteredInputs(findings, filters, layer);
     for (const path of layer.members) {
       const entry = await files.tree.stat(path);
@@ -129,16 +93,11 @@ export async function scanFolder(files: Files, folder: string, mayRead: (path: s
   const plain: FolderDocument[] = [];
   for (const [path, { identities, broken }] of await identify(files, [...wanted.values()])) {
     for (const route of graph.routesOf(path)) {
-      const renamer = route.steps.find(({ settings }) => settings.namePrefix || settings.nameSuffix);
       for (const identity of identities) {
-        const built = identityAfter(identity, route);
+        const built = identityAfter(identity, route.steps);
         locations.add(built, path);
         if (`${built.namespace}/${built.name}`.includes('${')) findings.templated.push({ ...built, path });
         if (route.layers.length === 0) plain.push({ ...identity, path });
-        if (!renamer) continue;
-        const message = notModelledAt(renamer, renamer.settings.namePrefix ? 'namePrefix' : 'nameSuffix');
-        const { kind, name } = identity;
-        findings.renamed.push({ root: rootOf(route), kind, namespace: built.namespace, name, message });
       }
     }
     if (!filters.reason(path)) {

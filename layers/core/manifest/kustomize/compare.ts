@@ -12,19 +12,6 @@ import {
 } from '#core/data';
 import { listKeyOf } from '#core/manifest/object';
 
-/** The first field in which two values differ. */
-export function firstDifference(a: Json | undefined, b: Json | undefined): FieldPath | undefined {
-  if (sameField(a, b)) return undefined;
-  let steps: FieldPath = [];
-  if (Array.isArray(a) && Array.isArray(b)) steps = [...a.keys()];
-  else if (isJsonObject(a ?? {}) && isJsonObject(b ?? {})) steps = keysOfBoth(a, b);
-  for (const step of steps) {
-    const rest = firstDifference(valueAt(a, [step]), valueAt(b, [step]));
-    if (rest) return [step, ...rest];
-  }
-  return [];
-}
-
 /** What tells a list's item from the others, given the fields that key the list. */
 export function itemLabel(item: Json, key: readonly string[]): string {
   return canonicalJson(key.map((field) => valueAt(item, [field])));

@@ -9,6 +9,17 @@ export interface Identity {
   readonly name: string;
 }
 
+/** An object's identity without its version. */
+export type Key = Omit<Identity, 'version'>;
+
+export function sameKey(a: Key, b: Key): boolean {
+  return a.name === b.name && a.namespace === b.namespace && a.kind === b.kind && a.group === b.group;
+}
+
+export function nameOf({ kind, namespace, name }: Key): string {
+  return `${kind} ${namespace ? `${namespace}/` : ''}${name}`;
+}
+
 /** The identity of a manifest, or `undefined` for any other value. */
 export function identityOf(value: Json | undefined): Identity | undefined {
   const apiVersion = textAt(value, ['apiVersion']);
@@ -26,6 +37,12 @@ export function withNamespace(document: JsonObject, namespace: string): JsonObje
   if (!isJsonObject(metadata) || (metadata.namespace ?? '') === namespace) return document;
   const { namespace: _previous, ...rest } = metadata;
   return { ...document, metadata: namespace ? { ...metadata, namespace } : rest };
+}
+
+export function withIdentity(document: JsonObject, { namespace, name }: Pick<Key, 'namespace' | 'name'>): JsonObject {
+  const { metadata } = document;
+  const isNamed = !isJsonObject(metadata) || metadata.name === name;
+  return withNamespace(isNamed ? document : { ...document, metadata: { ...metadata, name } }, namespace);
 }
 
 const BETA = ['v1', 'v1beta1'];

@@ -1,12 +1,36 @@
-export { type AppliedPatch, type Built, buildObject, identityAfter } from './build.ts';
-export { firstDifference, itemLabel, rebase } from './compare.ts';
-export { type Identity, identityOf, withNamespace } from './identity.ts';
-export { imageEntryFor, imagesOf, rewriteImage } from './images.ts';
-export { KUSTOMIZATION_FILES, type Kustomization, kustomizationSchema, type Selector } from './kustomization.ts';
-export { fileAndLine, type Layer, type Patch, type Route } from './layer.ts';
-export { deletePatch, patchBetween } from './patch-between.ts';
+export { itemLabel, rebase } from './compare.ts';
+export {
+  applyChanges,
+  changesBetween,
+  type FieldChange,
+  fieldName,
+  jsonPatchFor,
+  locate,
+  overlaps,
+  type Step,
+  withValueAt,
+} from './field-changes.ts';
+export { type Identity, identityOf, type Key, nameOf, sameKey, withIdentity, withNamespace } from './identity.ts';
+export { imageEntryFor, imageName, imagesOf, rewriteImage } from './images.ts';
+export {
+  KUSTOMIZATION_FILES,
+  type Kustomization,
+  kustomizationSchema,
+  SCALABLE_KINDS,
+  type Selector,
+  withOverrides,
+} from './kustomization.ts';
+export { declaredName, fileAndLine, identityAfter, type Layer, type Route, type Skipped } from './layer.ts';
+export { deletePatch, mergeKeysOf, mergePatches, patchBetween } from './patch-between.ts';
 export { NotModelled } from './pattern.ts';
-export { followNamespaces, REFERRERS, refersTo } from './references.ts';
-export { selects } from './selector.ts';
-export { SCALABLE_KINDS } from './transforms.ts';
-export { notModelledAt, replacementSelectors, unknownObjectsReason } from './unmodelled.ts';
+export { patchNames, selects } from './selector.ts';
+export {
+  type GeneratorSetter,
+  type Hop,
+  type PatchSetter,
+  type Setter,
+  type SetterOf,
+  type Slot,
+  settersOf,
+  slotAt,
+} from './setters.ts';

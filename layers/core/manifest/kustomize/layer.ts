@@ -1,27 +1,13 @@
-import type { Json } from '#core/data';
-import type { Kustomization, Selector } from './kustomization.ts';
-
-/** One document of a patch file or of an inline patch. */
-export interface Patch {
-  readonly field: 'patchesStrategicMerge' | 'patches' | 'patchesJson6902';
-  /** The position of its entry in that field. */
-  readonly entry: number;
-  /** Its file, unless it is inline. */
-  readonly path: string | undefined;
-  /** Its position among the `siblings` documents of its entry. */
-  readonly index: number;
-  readonly siblings: number;
-  /** A map is a strategic-merge patch, a list a JSON patch. */
-  readonly body: Json;
-  readonly target: Selector | undefined;
-  /** Whether it can change an object's identity. */
-  readonly renames: boolean;
-}
+import type { JsonObject } from '#core/data';
+import { type Identity, isClusterScoped } from './identity.ts';
+import type { Kustomization } from './kustomization.ts';
+import type { Setter } from './setters.ts';
 
 /** A kustomization with what it refers to. Paths are the repository's. */
 export interface Layer {
   readonly file: string;
   readonly directory: string;
+  /** With the applier's overrides. */
   readonly settings: Kustomization;
   /** The line of each top-level field. */
   readonly lines: ReadonlyMap<string, number>;
@@ -30,16 +16,27 @@ export interface Layer {
   /** The directories among its resources. */
   readonly bases: readonly string[];
   readonly components: readonly string[];
-  /** In the order in which they are applied. */
-  readonly patches: readonly Patch[];
-  /** What its `replacements` read or write. */
-  readonly replaced: readonly Selector[];
-  /** Resources that cannot be read, each as what is wrong and how to fix it. */
-  readonly unreadable: readonly string[];
-  /** Resources that do not exist. */
+  /** The other files that kustomize reads for it, once for each time that they are named. */
+  readonly inputs: readonly string[];
+  /** In the order in which they act. */
+  readonly setters: readonly Setter[];
+  /** The kustomization as it is built: with the overrides, and without what is never fetched or run. */
+  readonly buildable: JsonObject;
+  /** What was left out of `buildable`. */
+  readonly skipped: readonly Skipped[];
+  /** Resources that do not exist, each as what is wrong and how to fix it. */
   readonly missing: readonly string[];
-  /** Set when the kustomization, or a patch of it, cannot be read. */
+  /** Set when the kustomization, or a file that it names, cannot be read. */
   readonly broken?: { readonly path: string; readonly line?: number | undefined; readonly message: string };
+}
+
+/** An entry that is never fetched or run, such as a remote base or a plugin. */
+export interface Skipped {
+  readonly field: string;
+  /** What is wrong and how to fix it. */
+  readonly message: string;
+  /** It may give objects, change any that pass through its layer, or give data to the generator of this name. */
+  readonly effect: 'gives' | 'changes' | { readonly generator: string };
 }
 
 /** One way in which a file gets into a build. Both lists are empty for a file that is below no kustomization. */
@@ -53,4 +50,27 @@ export interface Route {
 /** `file:line` of a field, for messages. */
 export function fileAndLine(layer: Layer, field: string): string {
   return `${layer.file}:${layer.lines.get(field) ?? 1}`;
+}
+
+const NEVER_RENAMED = ['Namespace', 'CustomResourceDefinition', 'APIService'];
+
+function identityAfterLayer(identity: Identity, { settings }: Layer): Identity {
+  let { namespace, name } = identity;
+  if (settings.namespace && !isClusterScoped(identity)) namespace = settings.namespace;
+  if (settings.namespace && identity.group === '' && identity.kind === 'Namespace') name = settings.namespace;
+  if (!NEVER_RENAMED.includes(identity.kind)) name = `${settings.namePrefix ?? ''}${name}${settings.nameSuffix ?? ''}`;
+  return { ...identity, namespace, name };
+}
+
+/** The identity that a document is likely to have after these steps. Patches and transformers can give it another. */
+export function identityAfter(identity: Identity, steps: readonly Layer[]): Identity {
+  return steps.reduce(identityAfterLayer, identity);
+}
+
+/** The name from which the steps' prefixes and suffixes make this one. A name that lacks them is given as it is. */
+export function declaredName(identity: Identity, steps: readonly Layer[]): string {
+  const { name } = identity;
+  const [prefix = '', suffix] = identityAfter({ ...identity, name: '\0' }, steps).name.split('\0');
+  if (suffix === undefined || !name.startsWith(prefix) || !name.endsWith(suffix)) return name;
+  return name.slice(prefix.length, name.length - suffix.length) || name;
 }

@@ -8,10 +8,32 @@ import {
   sameField,
   valueAt,
 } from '#core/data';
-import { type Identity, identityOf } from './identity.ts';
-import { jsonTypeOf, mergeKeysOf } from './strategic-merge.ts';
+import { patchMergeKeyOf } from '#core/manifest/object';
+import { type Identity, identityOf, type Key } from './identity.ts';
 
 const REPLACE = { $patch: 'replace' };
+
+const SECOND_KEYS: Record<string, string> = {
+  containerPort: 'protocol',
+  port: 'protocol',
+  topologyKey: 'whenUnsatisfiable',
+};
+
+/** The fields by which kustomize matches a list's items: none for a set of scalars, `undefined` if it is replaced. */
+export function mergeKeysOf({ group, kind }: Pick<Identity, 'group' | 'kind'>, path: FieldPath): string[] | undefined {
+  // Kustomize merges `finalizers` for the same types as `ownerReferences`.
+  if (path.join('.') === 'metadata.finalizers' && patchMergeKeyOf(group, kind, ['metadata', 'ownerReferences']))
+    return [];
+  const key = patchMergeKeyOf(group, kind, path);
+  if (key === undefined) return undefined;
+  const second = SECOND_KEYS[key];
+  return second ? [key, second] : [key];
+}
+
+function jsonTypeOf(value: Json): 'list' | 'map' | 'scalar' {
+  if (Array.isArray(value)) return 'list';
+  return isJsonObject(value) ? 'map' : 'scalar';
+}
 
 /** Kustomize fails when a map, list or scalar becomes another, and may keep a string's quotes on a number. */
 function cannotMerge(from: JsonObject, to: JsonObject): boolean {
@@ -53,7 +75,9 @@ function mapChanges(type: Identity, from: JsonObject, to: JsonObject, path: Fiel
     const old = valueAt(from, [key]);
     const value = valueAt(to, [key]);
     if (sameField(old, value)) return undefined;
-    if (isJsonObject(old) && isJsonObject(value)) return mapChanges(type, old, value, [...path, key]);
+    // Labels and annotations are removed one by one, since others may be added to them later.
+    const map = value ?? (path.at(-1) === 'metadata' ? {} : undefined);
+    if (isJsonObject(old) && isJsonObject(map)) return mapChanges(type, old, map, [...path, key]);
     if (Array.isArray(old) && Array.isArray(value)) return listChanges(type, old, value, [...path, key]);
     return value ?? null;
   });
@@ -75,4 +99,28 @@ export function patchBetween(from: JsonObject, to: JsonObject): JsonObject {
 
 export function deletePatch(document: JsonObject): JsonObject {
   return { ...patchBetween(document, document), $patch: 'delete' };
+}
+
+function hasDirective(value: Json | undefined, directive: string): boolean {
+  return valueAt(value, ['$patch']) === directive;
+}
+
+function mergeValues(type: Key, first: Json | undefined, second: Json | undefined, path: FieldPath): Json | undefined {
+  if (second === undefined) return first;
+  if (valueAt(second, ['$patch']) !== undefined || hasDirective(first, 'delete')) return second;
+  if (isJsonObject(first) && isJsonObject(second)) return mergePatches(type, first, second, path);
+  if (!Array.isArray(first) || !Array.isArray(second)) return second;
+  const [key] = mergeKeysOf(type, path) ?? [];
+  if (key === undefined || second.some((item) => sameField(item, REPLACE))) return second;
+  const matchIn = (items: Json[], item: Json): Json | undefined =>
+    items.find((other) => sameField(valueAt(other, [key]), valueAt(item, [key])));
+  const named = second.map((item, index) => mergeValues(type, matchIn(first, item), item, [...path, index]) ?? item);
+  return [...named, ...first.filter((item) => matchIn(second, item) === undefined)];
+}
+
+/** One strategic-merge patch with the effect of two. */
+export function mergePatches(type: Key, first: JsonObject, second: JsonObject, path: FieldPath = []): JsonObject {
+  return mapFromKeys(keysOfBoth(first, second), (key) =>
+    mergeValues(type, valueAt(first, [key]), valueAt(second, [key]), [...path, key]),
+  );
 }

@@ -18,11 +18,10 @@ function meetsSelector(requirements: string | null | undefined, pairs: Json | un
   });
 }
 
-/** Whether a target selects an object that has had these identities, the current one last. */
+/** Whether a target may select an object that has had these identities. */
 export function selects(selector: Selector, document: JsonObject, history: readonly Identity[]): boolean {
-  const firstAndLast = history.filter((_identity, index) => index === 0 || index === history.length - 1);
   const fits = (pattern: string | null | undefined, read: (identity: Identity) => string): boolean =>
-    !pattern || firstAndLast.some((identity) => matchesPattern(pattern, read(identity)));
+    !pattern || history.some((identity) => matchesPattern(pattern, read(identity)));
   return (
     (['kind', 'group', 'version', 'name'] as const).every((key) => fits(selector[key], (identity) => identity[key])) &&
     fits(selector.namespace, effectiveNamespace) &&

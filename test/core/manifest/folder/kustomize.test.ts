@@ -77,7 +77,7 @@ describe.skipIf(lacks('kustomize'))('a kustomization', () => {
       { name: 'side', env: [{ name: 'B', value: 'b' }] },
       { name: 'main', env: [{ name: 'A', $patch: 'delete' }] },
     ];
-    const { expectModelAgrees, live } = await openKustomized(
+    const { expectFolderAgrees, live } = await openKustomized(
       overlay(settings, {
         'live/all.yaml': objects.map(emitYaml).join('---\n'),
         'live/legacy.yaml': webPatch({ replicas: null, template: { spec: { containers } } }),
@@ -86,7 +86,7 @@ describe.skipIf(lacks('kustomize'))('a kustomization', () => {
       }),
     );
     expect(Object.keys(live)).toHaveLength(17);
-    await expectModelAgrees();
+    await expectFolderAgrees();
   });
 
   it('gains and loses resources, down to none', async () => {
@@ -139,7 +139,7 @@ describe.skipIf(lacks('kustomize'))('a kustomization', () => {
   });
 
   it('records changes to a base as entries, one patch, and a delete patch', async () => {
-    const { tree, live, change, drop, put, value, expectModelAgrees } = await openKustomized(overlay());
+    const { tree, live, change, drop, put, value, expectFolderAgrees } = await openKustomized(overlay());
     const original = live[WEB];
     expect(await change(WEB, (_, [main]) => (main.image = 'other/web@sha256:ab'))).toEqual([K]);
     expect(await change(WEB, ({ spec }) => (spec.replicas = 7))).toEqual([K]);
@@ -152,7 +152,7 @@ describe.skipIf(lacks('kustomize'))('a kustomization', () => {
     ]);
     await drop(WEB);
     expect(value(WEB_PATCH)).toEqual(head('apps/v1', 'Deployment', 'web', { $patch: 'delete' }));
-    await expectModelAgrees();
+    await expectFolderAgrees();
     await put(original);
     expect(tree.text(WEB_PATCH)).toBeUndefined();
   });
@@ -169,20 +169,20 @@ describe.skipIf(lacks('kustomize'))('a kustomization', () => {
     expect([tree.text('live/p.yaml'), tree.text(K)]).toEqual([undefined, emitYaml(overlay()[K])]);
   });
 
-  it('patches one of two users of an image, and refuses when an entry binds both', async () => {
+  it('patches one of two users of an image, after the entry if one binds both, until the other follows', async () => {
     const files = { 'base/a.yaml': deployment('worker', 'web:1') };
     const upgrade = (_, [main]) => (main.image = 'web:3');
     expect(await (await openKustomized(overlay({}, files))).change(WEB, upgrade)).toEqual([K, WEB_PATCH]);
-    const { change, refuses } = await openKustomized(overlay({ images: [{ name: 'web', newTag: '2' }] }, files));
-    await refuses(
-      () => change(WEB, upgrade),
-      'KustomizeConflict',
-      /^live\/kustomization.yaml:\d+: .*also change Deployment shop\/worker/,
-    );
+    const { tree, change, value } = await openKustomized(overlay({ images: [{ name: 'web', newTag: '2' }] }, files));
+    const before = Object.keys(tree.snapshot());
+    expect(await change(WEB, upgrade)).toEqual([K, 'live/patches/deployment-web.late.yaml']);
+    await change('Deployment/shop/worker', upgrade);
+    expect(value(K)).toEqual({ ...overlay()[K], images: [{ name: 'web', newTag: '3' }] });
+    expect(Object.keys(tree.snapshot())).toEqual(before);
   });
 
   it('patches a base in the folder that two overlays share', async () => {
-    const { change, drop, put, expectModelAgrees } = await openKustomized(
+    const { change, drop, put, expectFolderAgrees } = await openKustomized(
       {
         'live/base/kustomization.yaml': { resources: ['a.yaml'] },
         'live/base/a.yaml': configMap('a', { a: 'one' }, ''),
@@ -199,7 +199,7 @@ describe.skipIf(lacks('kustomize'))('a kustomization', () => {
       'live/bank/configmaps/b.yaml',
       'live/bank/kustomization.yml',
     ]);
-    await expectModelAgrees();
+    await expectFolderAgrees();
   });
 
   it('lists a new object in the nearest kustomization that leaves it as it is', async () => {
@@ -272,93 +272,101 @@ describe.skipIf(lacks('kustomize'))('a kustomization', () => {
   });
 });
 
-describe('a new object that the kustomization would rewrite', () => {
+describe.skipIf(lacks('kustomize'))('a new object that the kustomization would rewrite', () => {
   it.each([
-    ['namespace', {}, configMap('b', {}, 'bank'), /:3: .*metadata.namespace of ConfigMap bank\/b/],
-    ['name', {}, head('v1', 'Namespace', 'bank'), /:3: .*metadata.name of Namespace bank/],
-    ['labels', { commonLabels: { env: 'prod' } }, configMap('b'), /:4: .*metadata.labels.env/],
-    [
-      'image',
-      { images: [{ name: 'web', newTag: '2' }] },
-      deployment('b', 'web:3', 'shop'),
-      /:4: .*Deployment shop\/web/,
-    ],
-  ])('is refused for its %s', async (_field, settings, document, message) => {
-    const { write, refuses } = await open(
-      overlay(
-        {},
-        { [K]: `resources:\n- ../base\nnamespace: shop\n${Object.keys(settings).length ? emitYaml(settings) : ''}` },
-      ),
-    );
+    ['namespace', configMap('b', {}, 'bank'), /:3: .*metadata.namespace of ConfigMap bank\/b/],
+    ['name', head('v1', 'Namespace', 'bank'), /:3: .*metadata.name of Namespace bank/],
+  ])('is refused for its %s', async (_field, document, message) => {
+    const { write, refuses } = await open(overlay({}, { [K]: 'resources:\n- ../base\nnamespace: shop\n' }));
     await refuses(() => write(document), 'KustomizeConflict', message);
+  });
+
+  it.each([
+    ['labels', { commonLabels: { env: 'prod' } }, deployment('b', 'b:1', 'shop')],
+    ['image', { images: [{ name: 'web', newTag: '2' }] }, deployment('b', 'web:3', 'shop')],
+    ['name', { namePrefix: 'p-' }, configMap('b')],
+  ])('keeps its %s through a late patch, which goes with it', async (_field, settings, document) => {
+    const { tree, put, drop } = await openKustomized(overlay(settings));
+    const before = tree.snapshot();
+    expect(await put(document)).toContain(`live/patches/${document.kind.toLowerCase()}-b.late.yaml`);
+    await drop(`${document.kind}/shop/b`);
+    expect(tree.snapshot()).toEqual(before);
+  });
+
+  it('is declared without the prefix that it has', async () => {
+    const { put, value } = await openKustomized(overlay({ namePrefix: 'p-' }));
+    expect(await put(configMap('p-b'))).toEqual([K, 'live/shop/configmaps/p-b.yaml']);
+    expect(value('live/shop/configmaps/p-b.yaml')).toEqual(configMap('b'));
   });
 });
 
-describe('what is not modelled', () => {
-  const web = deployment('web', 'web:9', 'shop');
+describe.skipIf(lacks('kustomize'))('what cannot be built', () => {
   const changedMap = configMap('a', { a: 'two' });
-  const target = { kind: 'Deployment', name: 'web' };
-  const component = { kind: 'Component', replicas: [{ name: 'web', count: 9 }] };
-
-  it.each([
-    ['JSON patches', { patches: [{ target, patch: '- {op: remove, path: /spec/replicas}' }] }],
-    ['`replacements`', { replacements: [{ source: target, targets: [{ select: target }] }] }],
-    ['`vars`', { vars: [{ name: 'X', objref: target }] }],
-    ['`tagSuffix`', { images: [{ name: 'web', tagSuffix: '-x' }] }],
-    ['components', { components: ['../extra'] }],
-  ])('refuses only the object that %s affect', async (feature, settings) => {
-    const { write, remove, refuses } = await open(overlay(settings, { 'extra/kustomization.yaml': component }));
-    const message = new RegExp(`kustomization.yaml:\\d+: Backflow does not model ${feature}.*Deployment shop/web`);
-    for (const action of [write, remove]) await refuses(() => action(web), 'KustomizeUnsupported', message);
-    expect([(await write(changedMap)).changed, (await write(configMap('new'))).created]).toEqual([true, true]);
-  });
-
-  it('refuses a generated object and those that refer to it', async () => {
-    const user = deployment('web');
-    user.spec.template.spec.volumes = [{ name: 'v', configMap: { name: 'made' } }];
-    const { write, refuses } = await open(
-      overlay({ configMapGenerator: [{ name: 'made' }] }, { 'base/web.yaml': user }),
-    );
-    for (const document of [configMap('made-6ct58987ht'), web]) {
-      await refuses(() => write(document), 'KustomizeUnsupported', /`configMapGenerator`/);
-    }
-    expect((await write(configMap('made-by-hand'))).created).toBe(true);
-  });
-
-  it('refuses the objects that a prefix renames, by their new names', async () => {
-    const { write, refuses } = await open(
-      overlay({}, { 'base/kustomization.yaml': { resources: ['a.yaml'], namePrefix: 'p-' } }),
-    );
-    await refuses(
-      () => write(configMap('p-a')),
-      'KustomizeUnsupported',
-      /^base\/kustomization.yaml:\d: .*`namePrefix`/,
-    );
-    expect((await write(configMap('a'))).created).toBe(true);
+  const REMOTE = 'https://user:made-up@127.0.0.1:9/repo//base?ref=v1';
+  const plugin = (kind) => ({
+    ...head('example.com/v1', kind, 'p'),
+    metadata: { name: 'p', annotations: { 'config.kubernetes.io/function': 'exec: {path: ./run}' } },
   });
 
   it.each([
-    ['is remote', { resources: ['../base', 'https://example.com/repo//base?ref=v1'] }],
+    ['"https://127.0.0.1:9/.* is remote', { resources: ['../base', REMOTE] }],
     ['outside the repository', { resources: ['../base', '../../up'] }],
-    ['`helmCharts`', { helmCharts: [{ name: 'cache' }] }],
-  ])('refuses unknown objects, but edits known ones, where a source %s', async (cause, settings) => {
-    const { write, refuses } = await open(overlay(settings));
-    await refuses(() => write(configMap('new')), 'KustomizeUnsupported', new RegExp(cause));
-    expect((await write(changedMap)).changed).toBe(true);
+    ['a Helm chart is never', { helmCharts: [{ name: 'cache' }] }],
+    ['the plugin "Maker" is never run', { generators: ['maker.yaml'] }],
+    ['the plugin "Maker" is never', { generators: [emitYaml(plugin('Maker'))] }],
+  ])('refuses unknown objects by name, but edits known ones, where %s', async (cause, settings) => {
+    const forStrangers = {
+      patches: [{ patch: emitYaml(head('apps/v1', 'Deployment', 'cache', { spec: { paused: true } })) }],
+      replicas: [{ name: 'cache', count: 2 }],
+      configMapGenerator: [{ name: 'tuning', behavior: 'merge', literals: ['a=b'] }],
+    };
+    const { write, read, refuses } = await open(
+      overlay({ ...settings, ...forStrangers }, { 'live/maker.yaml': plugin('Maker') }),
+    );
+    await refuses(() => write(configMap('new')), 'KustomizeUnsupported', new RegExp(`${cause}.*ConfigMap shop/new`));
+    const tuning = configMap('tuning-2222222222', { a: 'b', more: 'of the base' });
+    await refuses(() => write(tuning, { requested: true }), 'KustomizeUnsupported', /ConfigMap shop\/tuning\)/);
+    await write(changedMap);
+    expect(await read(changedMap)).toEqual(changedMap);
+  });
+
+  it('leaves a reference as it is that kustomize renames for an object of a remote base', async () => {
+    const user = (secretName) => {
+      const object = deployment('web');
+      object.spec.template.spec.volumes = [{ name: 'v', secret: { secretName } }];
+      return object;
+    };
+    const { write } = await open(
+      overlay({ resources: ['../base', REMOTE], namePrefix: 'p-' }, { 'base/web.yaml': user('db') }),
+    );
+    const live = { ...user('p-db-6ct58987ht'), metadata: { name: 'p-web', namespace: 'shop' } };
+    expect((await write(live)).changed).toBe(false);
   });
 
   it.each([
-    ['does not parse', 'resources: [a.yaml\n'],
-    ['has a wrong type', 'resources: a.yaml\n'],
-    ['lacks a patch', 'resources: [a.yaml]\npatches: [{path: gone.yaml}]\n'],
-    ['includes itself', 'resources: [a.yaml, .]\n'],
-  ])('refuses only the objects of a kustomization that %s', async (_fault, text) => {
+    ['a plugin', { transformers: ['changer.yaml'] }],
+    ['a remote patch', { patches: [{ path: REMOTE }] }],
+  ])('refuses an object that %s may change, unless its last state shows that it does not', async (_what, settings) => {
+    const { write, refuses } = await open(overlay(settings, { 'live/changer.yaml': plugin('Changer') }));
+    const refusal = /never .*it may change ConfigMap shop\/a/;
+    await refuses(() => write(changedMap), 'KustomizeUnsupported', refusal);
+    await refuses(() => write(changedMap, { base: configMap('a', { a: 'changed' }) }), 'KustomizeUnsupported', refusal);
+    expect((await write(changedMap, { base: configMap('a') })).changed).toBe(true);
+  });
+
+  it.each([
+    ['does not parse', 'resources: [a.yaml\n', 'KustomizeUnsupported', /:\d: /],
+    ['has a wrong type', 'resources: a.yaml\n', 'KustomizeUnsupported', /:\d: /],
+    ['includes itself', 'resources: [a.yaml, .]\n', 'KustomizeUnsupported', /:\d: /],
+    ['lacks a patch', 'resources: [a.yaml]\npatches: [{path: gone.yaml}]\n', 'BuildFailed', /gone.yaml/],
+    ['fails', 'resources: [a.yaml]\nreplicas: [{name: gone, count: 1}]\n', 'BuildFailed', /name gone does not match/],
+  ])('refuses only the objects of a kustomization that %s', async (_fault, text, reason, words) => {
     const path = 'live/shop/kustomization.yaml';
     const { folder, write, refuses } = await open({ [path]: text, 'live/shop/a.yaml': configMap('a') });
-    expect(folder.problems()).toMatchObject([{ path }]);
-    for (const document of [changedMap, configMap('new')]) {
-      await refuses(() => write(document), 'KustomizeUnsupported', /^live\/shop\/kustomization.yaml:\d: /);
-    }
+    expect(await folder.documents()).toEqual([]);
+    expect(folder.problems().at(-1)).toMatchObject({ path });
+    for (const document of [changedMap, configMap('new')])
+      await refuses(() => write(document), reason, new RegExp(`^${path}.*${words.source}`));
     expect((await write(configMap('a', {}, 'bank'))).created).toBe(true);
   });
 
@@ -371,21 +379,12 @@ describe('what is not modelled', () => {
   });
 });
 
-describe('a pattern in a kustomization', () => {
+describe.skipIf(lacks('kustomize'))('a pattern in a kustomization', () => {
   const patchFor = (name) => overlay({ patches: [{ target: { name }, patch: emitYaml(webPatch({ paused: true })) }] });
 
-  it.each(['[[:alpha:]]eb', '\\pLeb', '(w|e|b)+', '(.*)*x'])("is read in Go's syntax: %s", async (name) => {
-    await (await openKustomized(patchFor(name))).expectModelAgrees();
-  });
-
-  it.each([
-    ['is not valid', 'w(?=e)eb'],
-    ['is too long', 'w.'.repeat(5000)],
-    ['counts repeats of a group', '(a?){1000}'],
-    ['has many counted repeats', '\\pL{1000}'.repeat(100)],
-    ['ignores case', '(?i)WEB'],
-  ])('is refused if it %s', async (_cause, name) => {
-    const { write, refuses } = await open(patchFor(name));
-    await refuses(() => write(deployment('web', 'web:9', 'shop')), 'KustomizeUnsupported', /not model the pattern/);
+  it.each(['[[:alpha:]]eb', '(.*)*b', '(?i)WEB', 'w(a?){1000}eb'])('is for kustomize to judge: %s', async (name) => {
+    const { change, live } = await openKustomized(patchFor(name));
+    expect(live[WEB].spec.paused).toBe(true);
+    await change(WEB, ({ spec }) => (spec.paused = false));
   });
 });

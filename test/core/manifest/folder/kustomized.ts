@@ -6,7 +6,10 @@ import { expect } from 'vitest';
 import { readManifestFile } from '#core/manifest/yaml';
 import { idOf, open } from './objects.ts';
 
-const keyOf = ({ kind, metadata }) => `${kind}/${metadata.namespace ?? ''}/${metadata.name}`;
+/** Generators' hashes change with their data, so they are left out of comparisons. */
+export const unhashed = (value) => JSON.parse(JSON.stringify(value).replace(/-[2456789bcdfghkmt]{10}"/g, '-#"'));
+
+export const keyOf = ({ kind, metadata }) => `${kind}/${metadata.namespace ?? ''}/${metadata.name}`;
 
 export const deployment = (name, image = `${name}:1`, namespace = '') => ({
   apiVersion: 'apps/v1',
@@ -53,7 +56,7 @@ export async function openKustomized(files, { roots, ...options } = {}) {
     const before = tree.snapshot();
     await action();
     record();
-    expect(realBuild(tree, roots)).toEqual(live);
+    expect(unhashed(realBuild(tree, roots))).toEqual(unhashed(live));
     const after = tree.snapshot();
     return Object.keys({ ...before, ...after })
       .filter((path) => before[path] !== after[path])
@@ -66,7 +69,7 @@ export async function openKustomized(files, { roots, ...options } = {}) {
   };
   const put = (document) =>
     edit(
-      () => opened.write(document),
+      () => opened.write(document, { requested: true }),
       () => Object.assign(live, { [keyOf(document)]: document }),
     );
   const drop = (key) =>
@@ -74,7 +77,7 @@ export async function openKustomized(files, { roots, ...options } = {}) {
       () => opened.remove(live[key]),
       () => delete live[key],
     );
-  async function expectModelAgrees() {
+  async function expectFolderAgrees() {
     for (const object of Object.values(live))
       expect((await opened.folder.read(idOf(object)))?.document).toEqual(object);
     const listed = (await opened.folder.documents()).map(({ kind, namespace, name }) => `${kind}/${namespace}/${name}`);
@@ -88,7 +91,7 @@ export async function openKustomized(files, { roots, ...options } = {}) {
     drop,
     changed,
     change: (key, how) => put(changed(key, how)),
-    expectModelAgrees,
+    expectFolderAgrees,
     value,
   };
 }

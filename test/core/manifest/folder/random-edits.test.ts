@@ -1,58 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { lacks } from '../../../support/programs.ts';
-import { deployment, openKustomized } from './kustomized.ts';
-import { configMap } from './objects.ts';
+import { keyOf, realBuild, unhashed } from './kustomized.ts';
+import { idOf, open } from './objects.ts';
+import { RICH_OVERLAY } from './rich-overlay.ts';
 
 const TEXTS = ['plain', 'no', '8080', '1_000', '', 'two\nlines\n', 'a: b', '0.5', 'null'];
-const service = (name) => ({
-  apiVersion: 'v1',
-  kind: 'Service',
-  metadata: { name },
-  spec: { selector: { app: name }, ports: [{ name: 'http', port: 80, targetPort: 'http' }] },
-});
-const widget = {
-  apiVersion: 'example.com/v1',
-  kind: 'Widget',
-  metadata: { name: 'w' },
-  spec: { list: [{ name: 'a' }] },
-};
-
-/** Shares no image with the others: a change through a shared entry is refused, which has a test of its own. */
-function workload(name) {
-  const object = deployment(name);
-  object.spec.template.spec.containers[1].image = `registry.example:5000/${name}-side:1`;
-  return object;
-}
-
-const FILES = {
-  'base/kustomization.yaml': {
-    resources: ['web.yaml', 'worker.yaml', 'a.yaml', 'service.yaml', 'widget.yaml'],
-    commonLabels: { part: 'base' },
-    images: [{ name: 'worker', newTag: '5' }],
-  },
-  'base/web.yaml': workload('web'),
-  'base/worker.yaml': workload('worker'),
-  'base/a.yaml': configMap('a', { a: 'one' }, ''),
-  'base/service.yaml': service('web'),
-  'base/widget.yaml': widget,
-  'live/kustomization.yaml': {
-    resources: ['../base', 'own'],
-    namespace: 'shop',
-    labels: [{ pairs: { env: 'prod' } }],
-    replicas: [{ name: 'own', count: 4 }],
-    patches: [{ path: 'own-patch.yaml' }],
-  },
-  'live/own-patch.yaml': {
-    apiVersion: 'apps/v1',
-    kind: 'Deployment',
-    metadata: { name: 'own' },
-    spec: { template: { spec: { containers: [{ name: 'main', env: [{ name: 'P', value: 'patched' }] }] } } },
-  },
-  'live/own/kustomization.yaml': { resources: ['own.yaml', 'service.yaml'], images: [{ name: 'own', newTag: '2' }] },
-  'live/own/own.yaml': workload('own'),
-  'live/own/service.yaml': service('own'),
-};
 
 /** Adds, changes, removes or moves an item of a list. */
 function editList(holder, field, key, item, pick) {
@@ -99,38 +52,63 @@ const EDITS = {
     ({ spec }, _none, pick) =>
       editList(spec, 'ports', 'port', { port: pick([80, 443]), targetPort: pick([8080, 'web']) }, pick),
   ],
-  ConfigMap: [({ data }, _none, pick) => (data[pick(['a', 'b', 'off'])] = pick(TEXTS))],
+  ConfigMap: [
+    ({ data }, _none, pick) => (data[pick(['a', 'b', 'off', 'app.conf'])] = pick([...TEXTS, '"quoted"'])),
+    ({ data }, _none, pick) => delete data[pick(['b', 'off', 'renamed'])],
+  ],
   Widget: [
     ({ spec }, _none, pick) =>
       (spec[pick(['list', 'other'])] = pick([...TEXTS, 1, true, {}, { a: [1] }, [{ name: 'b' }]])),
   ],
 };
+const label = ({ metadata }, _containers, pick) => (metadata.labels[pick(['env', 'team', 'new'])] = pick(['a', 'b']));
 const annotate = ({ metadata }, _containers, pick) => (metadata.annotations = { [pick(['a', 'b'])]: pick(TEXTS) });
 
-describe.skipIf(lacks('kustomize'))('random edits', () => {
+/** Deleting these would change the objects that refer to them, which is refused. */
+const REFERRED_TO = /^ConfigMap\/shop\/prod-(shared|settings|a$)/;
+
+describe.skipIf(lacks('kustomize'))('random edits of an overlay that uses every feature', () => {
   const seeds = process.env.KUSTOMIZE_SEEDS?.split(',').map(Number) ?? [1, 2];
 
-  it.each(seeds)(
-    'all land, and the real build equals the cluster after each (seed %i)',
-    async (seed) => {
-      const numbers = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: 1000 });
-      const pick = (choices) => choices[numbers.pop() % choices.length];
-      const { tree, live, put, drop, change, expectModelAgrees } = await openKustomized(FILES);
-      const base = Object.entries(tree.snapshot()).filter(([path]) => path.startsWith('base/'));
-      const removed = [];
-      for (let step = 0; step < 40; step++) {
-        const key = pick(Object.keys(live));
-        const action = pick(['change', 'change', 'change', 'change', 'change', 'remove', 'restore']);
-        if (action === 'restore' && removed.length > 0) await put(removed.shift());
-        else if (action === 'remove' && removed.length < 3) {
-          removed.push(live[key]);
-          await drop(key);
-        } else
-          await change(key, (object, containers) => pick([...EDITS[object.kind], annotate])(object, containers, pick));
+  it.each(seeds)('all land, and the real build equals the cluster after each round (seed %i)', async (seed) => {
+    const numbers = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: 1000 });
+    const pick = (choices) => choices[numbers.pop() % choices.length];
+    const { tree, folder } = await open(RICH_OVERLAY);
+    const live = realBuild(tree);
+    const outside = Object.entries(tree.snapshot()).filter(([path]) => !path.startsWith('live/'));
+    const removed = [];
+
+    /** Changes the cluster, and gives the call that mirrors that. */
+    function nextCall() {
+      const key = pick(Object.keys(live));
+      const action = pick(['change', 'change', 'change', 'change', 'change', 'change', 'remove', 'restore', 'copy']);
+      let document = structuredClone(live[key]);
+      if (action === 'remove' && removed.length < 3 && !REFERRED_TO.test(key)) {
+        removed.push(document);
+        delete live[key];
+        return (target) => target.remove(idOf(document));
       }
-      await expectModelAgrees();
-      expect(tree.snapshot()).toMatchObject(Object.fromEntries(base));
-    },
-    120_000,
-  );
+      if (action === 'restore' && removed.length > 0) document = removed.shift();
+      else if (action === 'copy')
+        document.metadata = {
+          name: `${pick(['', 'prod-'])}copy${numbers.length}`,
+          namespace: 'shop',
+          labels: { ...document.metadata.labels, env: pick(['prod', 'test']) },
+        };
+      else pick([...EDITS[document.kind], annotate, label])(document, document.spec?.template?.spec.containers, pick);
+      live[keyOf(document)] = document;
+      return (target) => target.write(idOf(document), { document, keep: [], tracked: false, requested: true });
+    }
+
+    for (const size of [1, 1, 3, 8, 8, 20]) {
+      const calls = Array.from({ length: size }, nextCall);
+      const round = async (target) => {
+        for (const call of calls) await call(target);
+      };
+      await folder.rehearse((scratch) => round(scratch).catch(() => {}));
+      await round(folder);
+      expect(unhashed(realBuild(tree))).toEqual(unhashed(live));
+    }
+    expect(tree.snapshot()).toMatchObject(Object.fromEntries(outside));
+  });
 });

@@ -1,0 +1,29 @@
+import { sameJson } from '#core/data';
+import { changesBetween, type FieldChange, type Key } from '#core/manifest/kustomize';
+import { reviseDocument } from '#core/manifest/object';
+import type { Build, BuiltObject } from './build.ts';
+
+/** An object that kustomize builds otherwise than expected. It has no `change` if one side lacks it. */
+export interface Difference {
+  readonly key: Key;
+  readonly change?: FieldChange;
+}
+
+function objectDifferences(
+  { key, document: wanted, printed }: BuiltObject,
+  { document: existing }: BuiltObject,
+): Difference[] {
+  if (sameJson(wanted, existing)) return [];
+  // An edited object has to mean the same as the live one. Any other has to stay exactly as it was.
+  const meant = printed ? wanted : reviseDocument({ existing, wanted, keep: [], tracked: false }).document;
+  return changesBetween(meant, existing).map((change) => ({ key, change }));
+}
+
+export function differences(expected: Build, actual: Build): Difference[] {
+  const extra = [...actual.objects].flatMap(([slot, { key }]) => (expected.objects.has(slot) ? [] : { key }));
+  const wrong = [...expected.objects].flatMap(([slot, object]) => {
+    const built = actual.objects.get(slot);
+    return built ? objectDifferences(object, built) : { key: object.key };
+  });
+  return [...wrong, ...extra];
+}

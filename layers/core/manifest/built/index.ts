@@ -1,0 +1,4 @@
+export { Build, type BuiltObject, slotOf } from './build.ts';
+export { type Difference, differences } from './differences.ts';
+export { withoutHash } from './hashes.ts';
+export { type BuildInputs, runBuild } from './run-build.ts';

@@ -1,0 +1,107 @@
+import { itemsAt, type Json, type JsonObject, textAt, valueAt } from '#core/data';
+import { blobId, type TreeFile } from '#core/git';
+import type { BuildInputs } from '#core/manifest/built';
+import { identityOf, type Key, type Layer, SCALABLE_KINDS, withValueAt } from '#core/manifest/kustomize';
+import { emitYaml } from '#core/manifest/yaml';
+import type { Changes, Files } from './files.ts';
+import type { Filters } from './filters.ts';
+import type { Graph } from './graph.ts';
+import { identify } from './identify.ts';
+import { FileProblem, refusal } from './refusal.ts';
+
+type Declared = Pick<Key, 'kind' | 'name'>;
+
+/** Whether a generator adds to an object that something before it gives. */
+export function addsToAnother(generator: Json): boolean {
+  return ['merge', 'replace'].includes(textAt(generator, ['behavior']) ?? '');
+}
+
+/** Kustomize fails on entries that name a missing object. Those for the objects of a skipped source are defused. */
+function withoutStrangers({ buildable, setters }: Layer, declared: readonly Declared[]): JsonObject {
+  const isDeclared = (kind: string, name: string | undefined): boolean =>
+    declared.some((one) => one.kind === kind && one.name === name);
+  const patches = setters.flatMap((setter): JsonObject[] => {
+    if (setter.type !== 'patch' || !['patches', 'patchesStrategicMerge'].includes(setter.field)) return [];
+    const entry = valueAt(buildable, [setter.field, setter.entry]);
+    const named = identityOf(setter.body);
+    const stranger = named && !isDeclared(named.kind, named.name) ? { kind: named.kind, name: named.name } : null;
+    const target = valueAt(entry, ['target']) ?? stranger;
+    return [{ patch: emitYaml(setter.body), target, options: valueAt(entry, ['options']) ?? null }];
+  });
+  const replicas = itemsAt(buildable, ['replicas']).filter((entry) =>
+    declared.some(({ kind, name }) => SCALABLE_KINDS.includes(kind) && textAt(entry, ['name'])?.includes(name)),
+  );
+  const generators = (field: string, kind: string): Json[] =>
+    itemsAt(buildable, [field]).map((entry) =>
+      isDeclared(kind, textAt(entry, ['name'])) ? entry : withValueAt(entry, ['behavior'], undefined),
+    );
+  return {
+    ...buildable,
+    patchesStrategicMerge: [],
+    patches,
+    replicas,
+    configMapGenerator: generators('configMapGenerator', 'ConfigMap'),
+    secretGenerator: generators('secretGenerator', 'Secret'),
+  };
+}
+
+/** What kustomize needs to build a root, as the files are after `pending`. */
+export async function buildInputs(
+  { files, filters }: { files: Files; filters: Filters },
+  graph: Graph,
+  root: Layer,
+  pending: Changes,
+): Promise<BuildInputs> {
+  const layers = graph.builtBy(root);
+  const broken = layers.find((layer) => layer.broken)?.broken;
+  const filter = broken && filters.reason(broken.path);
+  if (broken && filter) throw new FileProblem('PathFiltered', { path: broken.path, message: filter });
+  if (broken) throw refusal('KustomizeUnsupported', `${broken.path}:${broken.line ?? 1}: ${broken.message}`);
+  const documents = new Map(layers.map((layer) => [layer.file, [layer.buildable]]));
+  const stored: TreeFile[] = [];
+  const edited = new Map<string, Buffer>();
+  const paths = [...new Set(layers.flatMap(({ members, inputs }) => [...members, ...inputs]))].sort();
+  for (const path of paths) {
+    const content = pending.get(path)?.content;
+    const entry = pending.has(path) ? undefined : await files.tree.stat(path);
+    if (content) edited.set(path, content);
+    else if (entry) stored.push(entry);
+  }
+  // What a filter hides is not known, and would only fail the build of everything else.
+  const filtered = await identify(
+    files,
+    stored.filter(({ path }) => filters.reason(path)),
+  );
+  for (const [path, { identities }] of filtered) if (identities.length === 0) documents.set(path, []);
+
+  if (layers.some(({ skipped }) => skipped.length > 0) || documents.size > layers.length) {
+    const isMember = (path: string): boolean => layers.some(({ members }) => members.has(path));
+    const declared: Declared[] = [
+      ...(
+        await identify(
+          files,
+          stored.filter(({ path }) => isMember(path)),
+        )
+      ).flatMap(([, one]) => one.identities),
+      ...[...pending].flatMap(([path, file]) =>
+        file && isMember(path) ? file.sources.map((one) => one.identity) : [],
+      ),
+      ...layers.flatMap(({ setters }) =>
+        setters.flatMap((setter) => (setter.type === 'generator' && !addsToAnother(setter.settings) ? setter : [])),
+      ),
+    ];
+    for (const layer of layers) documents.set(layer.file, [withoutStrangers(layer, declared)]);
+  }
+  const wanted = stored.filter(({ path }) => !documents.has(path));
+  const ids = new Map(wanted.map(({ path, oid }) => [path, oid]));
+  for (const [path, content] of edited) ids.set(path, blobId(content));
+  return {
+    root: root.file,
+    documents,
+    blobs: new Map(paths.flatMap((path) => (ids.has(path) ? [[path, ids.get(path) ?? ''] as const] : []))),
+    async read() {
+      const contents = await files.tree.read(wanted);
+      return new Map([...wanted.map(({ path, oid }) => [path, contents.get(oid) ?? Buffer.of()] as const), ...edited]);
+    },
+  };
+}

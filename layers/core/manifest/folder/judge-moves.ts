@@ -1,0 +1,141 @@
+import { groupBy, Problem, sameJson } from '#core/data';
+import { type Build, type Difference, differences, slotOf, withoutHash } from '#core/manifest/built';
+import { fieldName, type Key, nameOf, overlaps, sameKey } from '#core/manifest/kustomize';
+import type { Builds, Outcome } from './builds.ts';
+import type { Attempt } from './choices.ts';
+import { refusal } from './refusal.ts';
+import type { Move } from './script.ts';
+
+// The real kustomize judges a root's moves together. Only if it disagrees are they told apart.
+
+function shown(key: Key): string {
+  return nameOf({ ...key, name: withoutHash(key.name) });
+}
+
+function failureOf({ key, rootFile }: Move, wrong: Difference | Problem): Problem {
+  if (wrong instanceof Problem)
+    return refusal('KustomizeConflict', `${wrong.message} (after the change to ${shown(key)}); make the change in Git`);
+  const message = sameKey(wrong.key, key)
+    ? `kustomize would not build ${wrong.change ? `${fieldName(wrong.change.path)} of ` : ''}${shown(key)} as the cluster has it; make the two agree`
+    : `the change to ${shown(key)} would also change ${shown(wrong.key)}; make the change in Git`;
+  return refusal('KustomizeConflict', `${rootFile}: ${message}`);
+}
+
+function rule(move: Move, attempts: readonly Attempt[], wrong: Difference | Problem): void {
+  move.choices.fail(
+    attempts.map(({ id }) => id),
+    failureOf(move, wrong),
+  );
+  if (attempts.some(({ change }) => !change)) move.choices.added = undefined;
+}
+
+/** The moves of one root, in order. */
+class Trial {
+  readonly #builds: Builds;
+  readonly #moves: readonly Move[];
+
+  constructor(builds: Builds, moves: readonly Move[]) {
+    this.#builds = builds;
+    this.#moves = moves;
+  }
+
+  /** What kustomize gives after a move. */
+  async after(move: Move): Promise<Outcome> {
+    const made = this.#moves.slice(0, this.#moves.indexOf(move) + 1);
+    const root = move.graph.builtRoots.find(({ file }) => file === move.rootFile);
+    if (!root) throw new Error(`${move.rootFile} is no longer a root`);
+    return this.#builds.run(move.graph, root, new Map(made.flatMap(({ changes }) => [...changes])));
+  }
+
+  /** Notes what kustomize made of each added object that came out otherwise. Gives those objects' slots. */
+  async learn(actual: Build, wrong: readonly Difference[]): Promise<Set<string>> {
+    const learned = new Set<string>();
+    for (const move of this.#moves) {
+      const { key, unseen, before, choices } = move;
+      if (!unseen || (unseen.origin !== '' && !wrong.some((one) => sameKey(one.key, key)))) continue;
+      const isLast = this.#moves.findLast((other) => sameKey(other.key, key)) === move;
+      const outcome = isLast ? actual : await this.after(move);
+      if (outcome instanceof Problem) continue;
+      const arrived = [...outcome.objects.values()].filter(
+        (one) => one.key.kind === key.kind && [one.origin, ''].includes(unseen.origin) && !before.get(one.key),
+      );
+      const added = outcome.get(key) ?? arrived.find((one) => one.key.name.includes(key.name)) ?? arrived[0];
+      // A patch can give an object its name back. One in another namespace is another object.
+      const isMoved = unseen.namespace && added?.key.namespace && added.key.namespace !== unseen.namespace;
+      if (added && !isMoved) choices.added = added;
+      else rule(move, move.attempts, { key });
+      learned.add(slotOf(key));
+    }
+    return learned;
+  }
+
+  /** Rules out each attempt whose own field came out wrong. Says whether there was one. */
+  blameFields(wrong: readonly Difference[]): boolean {
+    let blamed = false;
+    for (const difference of wrong) {
+      const path = difference.change?.path;
+      for (const move of this.#moves.filter(({ key }) => path && sameKey(key, difference.key))) {
+        const attempts = move.attempts.filter(({ change }) => change && path && overlaps(change.path, path));
+        if (attempts.length > 0) rule(move, attempts, difference);
+        blamed ||= attempts.length > 0;
+      }
+    }
+    return blamed;
+  }
+
+  /** Rules out an attempt whose value turned up elsewhere, if only one wrote that value. */
+  blameValues(wrong: readonly Difference[]): boolean {
+    let blamed = false;
+    for (const difference of wrong.filter(({ change }) => change?.to !== undefined)) {
+      const wrote = ({ change }: Attempt): boolean =>
+        change !== undefined && sameJson(change.to, difference.change?.to);
+      const [move, other] = this.#moves.filter(({ attempts }) => attempts.some(wrote));
+      if (!move || other) continue;
+      rule(move, move.attempts.filter(wrote), difference);
+      blamed = true;
+    }
+    return blamed;
+  }
+
+  /** Finds by halving the first move after which the build is wrong, and rules it out. */
+  async bisect(lastWrong: Difference | Problem): Promise<void> {
+    let [good, bad, wrong] = [0, this.#moves.length, lastWrong];
+    while (bad - good > 1) {
+      const middle = Math.floor((good + bad) / 2);
+      const move = this.#moves[middle - 1];
+      if (!move) break;
+      const outcome = await this.after(move);
+      const [found] = outcome instanceof Problem ? [outcome] : differences(move.after, outcome);
+      if (found) [bad, wrong] = [middle, found];
+      else good = middle;
+    }
+    const move = this.#moves[good];
+    const fields = move?.attempts.filter(({ change }) => change) ?? [];
+    if (move) rule(move, fields.length > 0 ? fields : move.attempts, wrong);
+  }
+}
+
+async function judgeRoot(builds: Builds, moves: readonly Move[]): Promise<boolean> {
+  const trial = new Trial(builds, moves);
+  const last = moves.at(-1);
+  if (!last) return true;
+  const outcome = await trial.after(last);
+  if (outcome instanceof Problem) {
+    await trial.bisect(outcome);
+    return false;
+  }
+  const all = differences(last.after, outcome);
+  const learned = await trial.learn(outcome, all);
+  const wrong = all.filter(({ key }) => !learned.has(slotOf(key)));
+  if (trial.blameFields(wrong) || learned.size > 0 || trial.blameValues(wrong)) return false;
+  if (wrong[0]) await trial.bisect(wrong[0]);
+  return wrong.length === 0;
+}
+
+/** Whether kustomize confirms every move. If not, their choices now rule out what failed. */
+export async function judgeMoves(builds: Builds, moves: readonly Move[]): Promise<boolean> {
+  let confirmed = true;
+  for (const own of groupBy(moves, ({ rootFile }) => rootFile).values())
+    confirmed = (await judgeRoot(builds, own)) && confirmed;
+  return confirmed;
+}

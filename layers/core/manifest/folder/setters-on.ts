@@ -1,0 +1,107 @@
+import { isJsonObject, itemsAt, type Json, type JsonObject, sameField, textAt, tryReading, valueAt } from '#core/data';
+import { withoutHash } from '#core/manifest/built';
+import {
+  type Identity,
+  identityAfter,
+  identityOf,
+  type Layer,
+  type PatchSetter,
+  patchNames,
+  SCALABLE_KINDS,
+  type Selector,
+  type Setter,
+  selects,
+} from '#core/manifest/kustomize';
+import type { FolderEdit } from './folder-edit.ts';
+import type { Found, FoundInBuild } from './resolve.ts';
+
+/** A setter in its layer. */
+export interface Placed<Type extends Setter = Setter> {
+  readonly layer: Layer;
+  readonly setter: Type;
+}
+
+/** The fields whose patches run before a layer's namespace, labels and images. */
+export const EARLY_PATCHES: readonly string[] = ['patchesStrategicMerge', 'patches'];
+
+function maySelect(selector: Selector, document: JsonObject, history: readonly Identity[]): boolean {
+  return tryReading(() => selects(selector, document, history)) ?? false;
+}
+
+/** The identity that an object is likely to have when it comes into a layer. */
+export function identityBefore({ declared, route }: Found, layer: Layer): Identity {
+  return identityAfter(
+    declared,
+    route.steps.slice(
+      0,
+      route.steps.findIndex(({ file }) => file === layer.file),
+    ),
+  );
+}
+
+/** The setters that seem to act on an object, in their order. */
+export function settersOn(edit: FolderEdit, { key, document, declared, route }: Found): Placed[] {
+  const { steps } = edit.graph.current(route);
+  const history = [
+    declared,
+    ...steps.map((_, index) => identityAfter(declared, steps.slice(0, index + 1))),
+    { ...declared, ...key, name: withoutHash(key.name) },
+  ];
+  const isNamed = (name: string): boolean => history.some((identity) => identity.name === name);
+  function acts(setter: Setter): boolean {
+    switch (setter.type) {
+      case 'patch': {
+        if (setter.target) return maySelect(setter.target, document, history);
+        const named = identityOf(setter.body);
+        return named !== undefined && patchNames(named, history);
+      }
+      case 'copy':
+        return maySelect(setter.selector, document, history);
+      case 'generator':
+        return key.group === '' && setter.kind === key.kind && isNamed(setter.name);
+      case 'replicas':
+        return SCALABLE_KINDS.includes(key.kind) && isNamed(setter.name);
+      default:
+        return true;
+    }
+  }
+  return steps.flatMap((layer) => layer.setters.filter(acts).map((setter) => ({ layer, setter })));
+}
+
+/** Whether another object of the build that passes through a layer meets a condition. */
+export function reachesOther(
+  { graph }: FolderEdit,
+  { built }: FoundInBuild,
+  layer: Layer,
+  meets: (document: JsonObject) => boolean,
+): boolean {
+  for (const other of built.build.objects.values()) {
+    if (other === built.object || !meets(other.document)) continue;
+    const routes = graph.routesOf(other.origin);
+    if (other.generated || routes.some(({ steps }) => steps.some(({ file }) => file === layer.file))) return true;
+  }
+  return false;
+}
+
+/** Whether a patch may be edited, and is about this object alone. */
+export function isOwnPatch(edit: FolderEdit, found: FoundInBuild, { layer, setter }: Placed<PatchSetter>): boolean {
+  const { target, slot } = setter;
+  if (!edit.isOwnInput(layer, slot.file)) return false;
+  // A namesake of another kind has had the same names as the object, so the target's name is not asked again.
+  const selectsOther = (document: JsonObject): boolean => {
+    const identity = identityOf(document);
+    const isNamesake = identity?.name === found.key.name;
+    return identity !== undefined && maySelect({ ...target, ...(isNamesake && { name: '' }) }, document, [identity]);
+  };
+  return !target || !reachesOther(edit, found, layer, selectsOther);
+}
+
+export function isDeletePatch(setter: Setter): setter is PatchSetter {
+  return setter.type === 'patch' && textAt(setter.body, ['$patch']) === 'delete';
+}
+
+/** Whether a map or list of a patch takes the place of what the object had. */
+export function replaces(value: Json | undefined): boolean {
+  const isMarker = (item: Json): boolean => sameField(item, { $patch: 'replace' });
+  return isJsonObject(value) ? valueAt(value, ['$patch']) === 'replace' : itemsAt(value, []).some(isMarker);
+}

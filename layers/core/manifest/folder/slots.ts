@@ -1,0 +1,36 @@
+import { LRUCache } from 'lru-cache';
+import { type Json, textAt, valueAt } from '#core/data';
+import { type Hop, withValueAt } from '#core/manifest/kustomize';
+import { SourceFile } from './source-file.ts';
+
+/** Stands for the path of YAML that is text inside another document. */
+export const INLINE = 'an inline entry';
+
+/** A kustomization is read again after each edit, and most of its inline patches have not changed. */
+const inlineFiles = /* @__PURE__ */ new LRUCache<string, SourceFile>({
+  maxSize: 1_000_000,
+  sizeCalculation: ({ content }) => content.length + 200,
+  // Kustomize reads a text that starts with a bracket as JSON.
+  memoMethod: (text) => new SourceFile(text.startsWith('[') ? `${INLINE}.json` : INLINE, text),
+});
+
+/** YAML that stands as text inside another document. */
+export function inlineFile(text: string): SourceFile {
+  return inlineFiles.memo(text);
+}
+
+/** Changes the value that the hops lead to, or removes it for `undefined`. Gives nothing if no document is left. */
+export function changeValue(
+  file: SourceFile,
+  [hop, ...inner]: readonly Hop[],
+  change: (value: Json | undefined) => Json | undefined,
+): SourceFile | undefined {
+  if (!hop) return file;
+  const document = file.documents[hop.index]?.value ?? null;
+  const value =
+    inner.length > 0
+      ? changeValue(inlineFile(textAt(document, hop.at) ?? ''), inner, change)?.content.toString()
+      : change(valueAt(document, hop.at));
+  if (hop.at.length === 0 && value === undefined) return file.removeDocument(hop.index);
+  return file.splice(hop.index, withValueAt(document, hop.at, value));
+}
