@@ -4,6 +4,7 @@ import { randomBytes } from 'node:crypto';
 import { promisify } from 'node:util';
 import { forgetRepositories, openRepository } from '#core/git';
 import { openFolder } from '#core/manifest/folder';
+import { localRenderer } from '#core/manifest/render';
 import { emitYaml } from '#core/manifest/yaml';
 import { type GitServer, startGitServer } from '../support/git-server.ts';
 
@@ -69,6 +70,80 @@ async function smallFiles(server: GitServer) {
   });
 }
 
+/** An overlay of 100 Deployments and 100 ConfigMaps. Half come from a base, and every tenth shares an `images` entry. */
+function overlayFiles(salt: string) {
+  const files: Record<string, string> = {};
+  const listed = { base: [] as string[], live: ['../base'] };
+  for (let number = 0; number < 100; number++) {
+    const directory = number % 2 ? 'base' : 'live';
+    const name = `app-${number}`;
+    const labels = { app: name };
+    const container = { name, image: number % 10 ? `${name}:1` : 'shared:1', env: [{ name: 'SALT', value: salt }] };
+    const spec = {
+      replicas: 2,
+      selector: { matchLabels: labels },
+      template: { metadata: { labels }, spec: { containers: [container] } },
+    };
+    files[`${directory}/${name}.yaml`] = emitYaml({
+      apiVersion: 'apps/v1',
+      kind: 'Deployment',
+      metadata: { name },
+      spec,
+    });
+    files[`${directory}/${name}-config.yaml`] = emitYaml({ ...object(number).document, metadata: { name } });
+    listed[directory].push(`${name}.yaml`, `${name}-config.yaml`);
+  }
+  const settings = {
+    namespace: 'shop',
+    namePrefix: 'prod-',
+    labels: [{ pairs: { env: 'prod' } }],
+    images: [{ name: 'shared', newTag: '2' }],
+  };
+  files['base/kustomization.yaml'] = emitYaml({ resources: listed.base });
+  files['live/kustomization.yaml'] = emitYaml({ resources: listed.live, ...settings });
+  return files;
+}
+
+async function editOverlay(server: GitServer, count: number) {
+  const tree = await coldTree((await server.createRepository(undefined, overlayFiles(`${count}`))).url);
+  const real = localRenderer();
+  let builds = 0;
+  const renderer = { kustomize: (request) => real.kustomize(request).finally(() => builds++) };
+  const edits = [
+    (object, step) => (object.spec.template.spec.containers[0].image += step),
+    (object, step) => (object.spec.replicas = step + 3),
+    (object, step) => object.spec.template.spec.containers[0].env.push({ name: `V${step}`, value: 'x' }),
+    (object, step) => (object.metadata.labels.env = `test-${step}`),
+  ];
+  async function round(folder) {
+    for (let step = 0; step < count; step++) {
+      const [group, kind] = step % 3 === 2 ? ['', 'ConfigMap'] : ['apps', 'Deployment'];
+      const id = {
+        group,
+        version: 'v1',
+        kind,
+        resource: '',
+        namespace: 'shop',
+        name: `prod-app-${(step * 7 + 1) % 100}`,
+      };
+      const { document } = await folder.read(id);
+      if (group) edits[Math.floor(step / 3) % edits.length](document, step);
+      else document.data['key-1'] = `${step}`;
+      if (!(await folder.write(id, { document, keep: [], tracked: false })).changed) throw new Error('nothing changed');
+    }
+  }
+  await timed(`${count} edits under an overlay of 200 objects`, async () => {
+    const folder = await openFolder(tree, { ...options, renderer });
+    await folder.rehearse(round);
+    await round(folder);
+  });
+  console.log(`  builds: ${builds}`);
+}
+
+async function overlay(server: GitServer) {
+  for (const count of [1, 500]) await editOverlay(server, count);
+}
+
 /** Runs in a process of its own, so that the memory of the Git server is not counted. */
 async function useLargeFiles(url: string) {
   const ids = Array.from({ length: LARGE_FILES }, (_, number) => object(number).id);
@@ -114,5 +189,5 @@ if (mode === 'use') {
   await useLargeFiles(url);
 } else {
   const server = await startGitServer();
-  await (mode === 'large' ? largeFiles(server) : smallFiles(server)).finally(server.stop);
+  await ({ large: largeFiles, overlay }[mode] ?? smallFiles)(server).finally(server.stop);
 }

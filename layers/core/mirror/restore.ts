@@ -1,4 +1,4 @@
-import { attempt, type JsonObject, Problem, timestamp } from '#core/data';
+import { attempt, isJsonObject, type JsonObject, Problem, timestamp } from '#core/data';
 import type { HistoryCommit } from '#core/git';
 import type { DocumentId } from '#core/paths';
 import { isEncrypted } from './fields.ts';
@@ -52,6 +52,12 @@ export function inDependencyOrder(ids: readonly DocumentId[]): DocumentId[] {
   return ids.toSorted((a, b) => rankOf(a) - rankOf(b));
 }
 
+/** Flux decrypts a generator's files before it builds. Backflow's build has the ciphertext as the Secret's data. */
+function isGeneratedFromCiphertext({ kind, data }: JsonObject): boolean {
+  const values = kind === 'Secret' && isJsonObject(data) ? Object.values(data) : [];
+  return values.some((value) => Buffer.from(String(value), 'base64').includes('ENC[AES256_GCM,'));
+}
+
 export interface Restored {
   readonly documents: JsonObject[];
   /** Left out for lack of a key. */
@@ -85,6 +91,11 @@ export async function restore(mirror: MirrorReader, commit: string, options: Res
     const { issue } = await attempt(async () => {
       const stored = await folder.read(id);
       if (!stored) return;
+      if (isGeneratedFromCiphertext(stored.document))
+        throw new Problem(
+          'EncryptedDocument',
+          `${stored.path} generates it from a SOPS file; decrypt that, and use kustomize`,
+        );
       if (!isEncrypted(stored.document)) restored.documents.push(stored.document);
       else if (ageKeys.length === 0) restored.encrypted.push(objectLabel(id));
       else restored.documents.push(await decryptStored(mirror, commit, stored, ageKeys));

@@ -122,6 +122,16 @@ describe('restoring', () => {
     });
   });
 
+  it('names a Secret that is generated from an encrypted file, and gives no ciphertext for its data', async () => {
+    const repo = await server.createRepository(undefined, {
+      'live/kustomization.yaml': 'namespace: shop\nsecretGenerator: [{name: db, envs: [db.env]}]\n',
+      'live/db.env': 'password=ENC[AES256_GCM,data:AA==,iv:AA==,tag:AA==,type:str]\n',
+    });
+    const mirror = await mirrorOf(repo);
+    const faults = [expect.stringMatching(/^Secret shop\/db-.*generates it from a SOPS file/)];
+    expect(await restore(mirror, mirror.tip, { ageKeys: [] })).toMatchObject({ documents: [], faults });
+  });
+
   it('puts a CRD before its resources, and webhooks last', () => {
     const ordered = [
       ['', 'Namespace'],

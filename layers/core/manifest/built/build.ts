@@ -1,6 +1,7 @@
 import { groupBy, type Json, type JsonObject } from '#core/data';
 import type { Key } from '#core/manifest/kustomize';
 import { ANY_HASH, mapHashed, withoutHash } from './hashes.ts';
+import type { Origin } from './origins.ts';
 
 export interface BuiltObject {
   /** Like `document`, with a constant in place of the hash. */
@@ -8,9 +9,7 @@ export interface BuiltObject {
   readonly document: JsonObject;
   /** As kustomize printed it. An object that is only expected has none. */
   readonly printed?: JsonObject | undefined;
-  /** The repository path of the file that declares it or its generator. Empty if kustomize does not say. */
-  readonly origin: string;
-  readonly generated: boolean;
+  readonly origin: Origin | undefined;
 }
 
 export function slotOf({ group, kind, namespace, name }: Key): string {
@@ -29,7 +28,7 @@ export class Build {
   }
 
   static of(printed: readonly BuiltObject[]): Build {
-    const hashed = printed.filter(({ generated, key }) => generated && withoutHash(key.name) !== key.name);
+    const hashed = printed.filter(({ origin, key }) => origin?.generated && withoutHash(key.name) !== key.name);
     const objects = new Map<string, BuiltObject>();
     const build = new Build(
       objects,
@@ -39,7 +38,7 @@ export class Build {
       ),
     );
     for (const object of printed) {
-      const key = object.generated ? { ...object.key, name: build.masked(object.key.name) } : object.key;
+      const key = object.origin?.generated ? { ...object.key, name: build.masked(object.key.name) } : object.key;
       objects.set(slotOf(key), { ...object, key, printed: object.document, document: build.masked(object.document) });
     }
     return build;

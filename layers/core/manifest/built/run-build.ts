@@ -1,15 +1,12 @@
-import { posix } from 'node:path';
 import { LRUCache } from 'lru-cache';
-import { digest, itemsAt, type JsonObject, MINUTE, Problem, stringifyJson, textAt } from '#core/data';
-import { identityOf, withValueAt } from '#core/manifest/kustomize';
+import { digest, type JsonObject, MINUTE, Problem, stringifyJson } from '#core/data';
+import { identityOf, keyOf } from '#core/manifest/kustomize';
 import type { Renderer } from '#core/manifest/render';
-import { emitYaml, readManifestFile } from '#core/manifest/yaml';
+import { emitYaml } from '#core/manifest/yaml';
 import { parentOf } from '#core/paths';
 import { Build, type BuiltObject } from './build.ts';
-import { withoutHash } from './hashes.ts';
+import { type Declaration, traceOrigins } from './origins.ts';
 
-const ORIGIN = ['metadata', 'annotations', 'config.kubernetes.io/origin'];
-const ORIGIN_OPTION = 'originAnnotations';
 /** Of JSON text. The parsed objects take a few times as much. */
 const CACHED_TEXT = 12_000_000;
 /** A build that ran out of time may succeed later. */
@@ -24,40 +21,27 @@ export interface BuildInputs {
   readonly blobs: ReadonlyMap<string, string>;
   /** The contents of `blobs`, by path. */
   read(): Promise<Map<string, Buffer>>;
+  declarations(): Promise<Declaration[]>;
 }
 
 const cache = /* @__PURE__ */ new LRUCache<string, Build | Problem>({ maxSize: CACHED_TEXT });
 
-function builtObject(printed: JsonObject, directory: string, keepsOrigin: boolean): BuiltObject[] {
-  const identity = identityOf(printed);
-  if (!identity) return [];
-  const origin = readManifestFile(textAt(printed, ORIGIN) ?? '', 'yaml').documents[0]?.value;
-  const maker = textAt(origin, ['configuredBy', 'kind']) ?? '';
-  // A patch that replaces all annotations takes the origin with them, and is then named itself.
-  const isLost = maker.endsWith('Transformer');
-  const path = isLost ? undefined : (textAt(origin, ['configuredIn']) ?? textAt(origin, ['path']));
-  const { version: _version, ...key } = identity;
-  return [
-    {
-      key,
-      document: keepsOrigin || origin === undefined ? printed : withValueAt(printed, ORIGIN, undefined),
-      origin: path ? posix.join(directory, path) : '',
-      generated: isLost ? withoutHash(key.name) !== key.name : maker !== '',
-    },
-  ];
-}
-
-async function render(renderer: Renderer, { root, documents, read }: BuildInputs): Promise<BuiltObject[]> {
+async function render(
+  renderer: Renderer,
+  { root, documents, read, declarations }: BuildInputs,
+): Promise<BuiltObject[]> {
   const files = await read();
-  const [top = {}] = documents.get(root) ?? [];
-  const options = itemsAt(top, ['buildMetadata']);
-  const keepsOrigin = options.includes(ORIGIN_OPTION);
-  const traced = { ...top, buildMetadata: keepsOrigin ? options : [...options, ORIGIN_OPTION] };
-  for (const [path, values] of new Map(documents).set(root, [traced]))
+  for (const [path, values] of documents)
     files.set(path, Buffer.from(values.map((value) => emitYaml(value)).join('---\n')));
-  const directory = parentOf(root);
-  const printed = await renderer.kustomize({ files, root: directory });
-  return printed.flatMap((object) => builtObject(object, directory, keepsOrigin));
+  const objects = (await renderer.kustomize({ files, root: parentOf(root) })).flatMap((document) => {
+    const identity = identityOf(document);
+    return identity ? { key: keyOf(identity), document } : [];
+  });
+  const origins = traceOrigins(
+    objects.map(({ key }) => key),
+    await declarations(),
+  );
+  return objects.map((object) => ({ ...object, origin: origins.get(object.key) }));
 }
 
 /** What the real kustomize makes of some files. A process remembers recent results, and failures too. */

@@ -1,9 +1,11 @@
 import { type JsonObject, keysOf, Problem, valueAt } from '#core/data';
+import type { Origin } from '#core/manifest/built';
 import {
   declaredName,
   fileAndLine,
   identityAfter,
   type Key,
+  keyOf,
   nameOf,
   type Route,
   sameKey,
@@ -24,6 +26,10 @@ import { SourceFile } from './source-file.ts';
 export interface Added extends Pick<Found, 'path' | 'route' | 'declared'> {
   readonly key: Key;
   readonly attempt: Attempt;
+}
+
+export function originOf({ path, declared, route }: Added): Origin {
+  return { path, declared, generated: false, through: route.layers.map(({ directory }) => directory) };
 }
 
 /** Bundles that Backflow has just appended to. They are known to be plain, so they are not checked again. */
@@ -70,7 +76,7 @@ function chooseRoute(edit: FolderEdit, path: string, id: DocumentId, document: J
   const options = possibleRoutes(edit, path, id).map((route): Added => {
     const identity = { group, version, kind, namespace, name };
     const declared = { ...identity, name: declaredName(identity, route.steps) };
-    const { version: _version, ...key } = identityAfter(declared, route.steps);
+    const key = keyOf(identityAfter(declared, route.steps));
     return { path, route, declared, key, attempt: { id: `listed in ${route.layers[0]?.file}` } };
   });
   // The API server ignores the namespace of a cluster-scoped object.
@@ -92,7 +98,7 @@ async function asDeclared(edit: FolderEdit, { route, declared }: Added, document
   if (!root) return document;
   const build = await edit.catalog.builds.of(edit.graph, root);
   if (build instanceof Problem) throw build;
-  return withIdentity((await speller(edit, { root, build }))(document), declared);
+  return withIdentity(speller(build)(document), declared);
 }
 
 /**

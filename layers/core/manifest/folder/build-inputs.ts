@@ -1,7 +1,14 @@
 import { itemsAt, type Json, type JsonObject, textAt, valueAt } from '#core/data';
 import { blobId, type TreeFile } from '#core/git';
-import type { BuildInputs } from '#core/manifest/built';
-import { identityOf, type Key, type Layer, SCALABLE_KINDS, withValueAt } from '#core/manifest/kustomize';
+import type { BuildInputs, Declaration } from '#core/manifest/built';
+import {
+  type Identity,
+  identityAfter,
+  identityOf,
+  type Layer,
+  SCALABLE_KINDS,
+  withValueAt,
+} from '#core/manifest/kustomize';
 import { emitYaml } from '#core/manifest/yaml';
 import type { Changes, Files } from './files.ts';
 import type { Filters } from './filters.ts';
@@ -9,15 +16,13 @@ import type { Graph } from './graph.ts';
 import { identify } from './identify.ts';
 import { FileProblem, refusal } from './refusal.ts';
 
-type Declared = Pick<Key, 'kind' | 'name'>;
-
 /** Whether a generator adds to an object that something before it gives. */
 export function addsToAnother(generator: Json): boolean {
   return ['merge', 'replace'].includes(textAt(generator, ['behavior']) ?? '');
 }
 
 /** Kustomize fails on entries that name a missing object. Those for the objects of a skipped source are defused. */
-function withoutStrangers({ buildable, setters }: Layer, declared: readonly Declared[]): JsonObject {
+function withoutStrangers({ buildable, setters }: Layer, declared: readonly Identity[]): JsonObject {
   const isDeclared = (kind: string, name: string | undefined): boolean =>
     declared.some((one) => one.kind === kind && one.name === name);
   const patches = setters.flatMap((setter): JsonObject[] => {
@@ -43,6 +48,35 @@ function withoutStrangers({ buildable, setters }: Layer, declared: readonly Decl
     configMapGenerator: generators('configMapGenerator', 'ConfigMap'),
     secretGenerator: generators('secretGenerator', 'Secret'),
   };
+}
+
+/** The documents and generators of a root's layers, on each of their routes to it. */
+function declarationsIn(
+  graph: Graph,
+  root: Layer,
+  identities: ReadonlyMap<string, readonly Identity[]>,
+): (Declaration & { adds: boolean })[] {
+  const all = graph.builtBy(root).flatMap((layer) => {
+    const documents = [...layer.members].flatMap((path) =>
+      (identities.get(path) ?? []).map((declared) => ({ path, declared, generated: false, adds: false })),
+    );
+    const generators = layer.setters.flatMap((setter) => {
+      if (setter.type !== 'generator') return [];
+      const { kind, name, settings, slot } = setter;
+      const declared = { group: '', version: 'v1', kind, namespace: textAt(settings, ['namespace']) ?? '', name };
+      return { path: slot.file, declared, generated: true, adds: addsToAnother(settings) };
+    });
+    const routes = graph.routesFrom(layer).filter(({ layers }) => layers.at(-1)?.file === root.file);
+    return routes.flatMap(({ layers, steps }) => {
+      const through = layers.map(({ directory }) => directory);
+      return [...documents, ...generators].map((one) => ({
+        ...one,
+        through,
+        expected: identityAfter(one.declared, steps),
+      }));
+    });
+  });
+  return all.sort((a, b) => Number(a.adds) - Number(b.adds));
 }
 
 /** What kustomize needs to build a root, as the files are after `pending`. */
@@ -74,22 +108,23 @@ export async function buildInputs(
   );
   for (const [path, { identities }] of filtered) if (identities.length === 0) documents.set(path, []);
 
+  async function declarations(): Promise<(Declaration & { adds: boolean })[]> {
+    const members = new Set(layers.flatMap((layer) => [...layer.members]));
+    const known = await identify(
+      files,
+      stored.filter(({ path }) => members.has(path)),
+    );
+    const identities = new Map(known.map(([path, contents]) => [path, contents.identities]));
+    for (const [path, file] of pending)
+      if (file && members.has(path))
+        identities.set(
+          path,
+          file.sources.map(({ identity }) => identity),
+        );
+    return declarationsIn(graph, root, identities);
+  }
   if (layers.some(({ skipped }) => skipped.length > 0) || documents.size > layers.length) {
-    const isMember = (path: string): boolean => layers.some(({ members }) => members.has(path));
-    const declared: Declared[] = [
-      ...(
-        await identify(
-          files,
-          stored.filter(({ path }) => isMember(path)),
-        )
-      ).flatMap(([, one]) => one.identities),
-      ...[...pending].flatMap(([path, file]) =>
-        file && isMember(path) ? file.sources.map((one) => one.identity) : [],
-      ),
-      ...layers.flatMap(({ setters }) =>
-        setters.flatMap((setter) => (setter.type === 'generator' && !addsToAnother(setter.settings) ? setter : [])),
-      ),
-    ];
+    const declared = (await declarations()).flatMap((one) => (one.adds ? [] : one.declared));
     for (const layer of layers) documents.set(layer.file, [withoutStrangers(layer, declared)]);
   }
   const wanted = stored.filter(({ path }) => !documents.has(path));
@@ -98,6 +133,7 @@ export async function buildInputs(
   return {
     root: root.file,
     documents,
+    declarations,
     blobs: new Map(paths.flatMap((path) => (ids.has(path) ? [[path, ids.get(path) ?? ''] as const] : []))),
     async read() {
       const contents = await files.tree.read(wanted);

@@ -1,4 +1,4 @@
-import type { Problem } from '#core/data';
+import type { JsonObject, Problem } from '#core/data';
 import type { Build, BuiltObject } from '#core/manifest/built';
 import type { FieldChange, Key } from '#core/manifest/kustomize';
 import type { FolderEdit } from './folder-edit.ts';
@@ -34,8 +34,14 @@ export interface Expectation {
   readonly before: Build;
   readonly after: Build;
   readonly attempts: readonly Attempt[];
-  /** Set for an added object that no build has shown yet: its file, `''` if that is unknown, and its live namespace. */
-  readonly unseen?: { readonly origin: string; readonly namespace: string };
+  /** Set for an added object that no build has shown yet: its file, if that is known, and its live namespace. */
+  readonly unseen?: { readonly path: string | undefined; readonly namespace: string };
+}
+
+/** An object as the folder gives it after an edit, and the file that declares it. */
+export interface Stored {
+  readonly document: JsonObject;
+  readonly path: string;
 }
 
 /** An edit that is ready to be applied. */

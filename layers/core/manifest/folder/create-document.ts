@@ -1,29 +1,30 @@
 import { type JsonObject, Problem } from '#core/data';
-import type { Build, BuiltObject } from '#core/manifest/built';
+import type { Build, Origin } from '#core/manifest/built';
 import {
   identityAfter,
   identityOf,
   type Key,
+  keyOf,
   type Layer,
   type PatchSetter,
   withNamespace,
 } from '#core/manifest/kustomize';
 import type { DocumentId } from '#core/paths';
-import { addDocument } from './add-document.ts';
-import type { Attempt, Choices, Prepared } from './choices.ts';
+import { addDocument, originOf } from './add-document.ts';
+import type { Attempt, Choices, Prepared, Stored } from './choices.ts';
 import { removePatch } from './edit-patches.ts';
 import type { FolderEdit } from './folder-edit.ts';
 import { placeChanges } from './place-changes.ts';
-import { buildsOf, traceOrigin } from './resolve.ts';
+import { buildsOf, foundIn } from './resolve.ts';
 import { isDeletePatch, type Placed } from './setters-on.ts';
 import { unknownChanges } from './unknown-sources.ts';
 
-/** An object that an edit has just put into a build. `origin` is empty if only the build can tell. */
+/** An object that an edit has just put into a build. `origin` is missing if only the build can tell. */
 interface Arrival {
   readonly root: Layer;
   readonly build: Build;
   readonly key: Key;
-  readonly origin: string;
+  readonly origin?: Origin;
   readonly attempts: readonly Attempt[];
 }
 
@@ -41,7 +42,7 @@ async function findDeletion(
         const { target, field } = setter;
         const identity = target ? { ...named, name: target.name ?? '', namespace: target.namespace ?? '' } : named;
         const after = route.steps.slice(route.steps.indexOf(layer) + Number(field === 'transformers'));
-        const { version: _version, ...key } = identityAfter(identity, after);
+        const key = keyOf(identityAfter(identity, after));
         const inNamespace = !key.namespace || !id.namespace || key.namespace === id.namespace;
         if (key.name === id.name && inNamespace) return { root, build, key, layer, setter };
       }
@@ -56,12 +57,13 @@ async function complete(
   arrival: Arrival,
   live: JsonObject,
   choices: Choices,
-): Promise<Prepared<BuiltObject>> {
+): Promise<Prepared<Stored>> {
   const { root, build, origin } = arrival;
   const { added } = choices;
   const key = { ...arrival.key, namespace: added?.key.namespace ?? arrival.key.namespace };
   const document = build.masked(withNamespace(live, key.namespace));
-  const object = { key, document, origin: added?.origin ?? origin, generated: added?.generated ?? false };
+  const object = { key, document, origin: added?.origin ?? origin };
+  const result = { document, path: object.origin?.path ?? root.file };
   const expectation = {
     rootFile: root.file,
     key,
@@ -69,12 +71,12 @@ async function complete(
     after: build.with(key, object),
     attempts: arrival.attempts,
   };
-  const unseen = { origin, namespace: identityOf(live)?.namespace ?? '' };
-  if (!added) return { edit, result: object, expectation: { ...expectation, unseen } };
-  const found = await traceOrigin(edit, root, build, added);
-  const placed = await placeChanges(edit, found, document, choices, origin !== '');
+  const unseen = { path: origin?.path, namespace: identityOf(live)?.namespace ?? '' };
+  if (!added) return { edit, result, expectation: { ...expectation, unseen } };
+  const found = await foundIn(edit, root, build, added);
+  const placed = await placeChanges(edit, found, document, choices, origin !== undefined);
   const attempts = [...arrival.attempts, ...placed.attempts];
-  return { edit: placed.edit, result: object, expectation: { ...expectation, attempts } };
+  return { edit: placed.edit, result, expectation: { ...expectation, attempts } };
 }
 
 /** Prepares the edit after which the folder gives an object that it lacks. */
@@ -83,18 +85,18 @@ export async function createDocument(
   id: DocumentId,
   document: JsonObject,
   choices: Choices,
-): Promise<Prepared<Pick<BuiltObject, 'document' | 'origin'>>> {
+): Promise<Prepared<Stored>> {
   const deletion = choices.hasFailed('undelete') ? undefined : await findDeletion(edit, id);
   if (deletion) {
     await removePatch(edit, deletion);
-    return complete(edit, { ...deletion, origin: '', attempts: [{ id: 'undelete' }] }, document, choices);
+    return complete(edit, { ...deletion, attempts: [{ id: 'undelete' }] }, document, choices);
   }
   const added = await addDocument(edit, id, { document, encrypted: false }, choices);
   const root = edit.graph.builtRootOf(added.route);
-  if (!root) return { edit, result: { document, origin: added.path } };
+  if (!root) return { edit, result: { document, path: added.path } };
   const build = await edit.catalog.builds.of(edit.graph, root);
   const problem = build instanceof Problem ? build : unknownChanges(edit, added);
   if (problem || build instanceof Problem) throw problem;
   const key = { ...added.key, name: id.name };
-  return complete(edit, { root, build, key, origin: added.path, attempts: [added.attempt] }, document, choices);
+  return complete(edit, { root, build, key, origin: originOf(added), attempts: [added.attempt] }, document, choices);
 }

@@ -38,7 +38,7 @@ export async function addPatch(edit: FolderEdit, layer: Layer, found: Found, bod
 export async function addLatePatch(edit: FolderEdit, layer: Layer, found: Found, body: Json): Promise<void> {
   const path = await newPatchPath(edit, layer, found, LATE);
   const { kind, namespace } = found.key;
-  const name = found.built?.object.generated ? withoutHash(found.key.name) : found.key.name;
+  const name = found.built?.object.origin?.generated ? withoutHash(found.key.name) : found.key.name;
   const transformer = {
     apiVersion: 'builtin',
     kind: 'PatchTransformer',

@@ -1,10 +1,9 @@
 import { isJsonObject, type JsonObject, keysOf, Problem, valueAt } from '#core/data';
-import type { BuiltObject } from '#core/manifest/built';
 import { fileAndLine, nameOf, type Route, withIdentity, withValueAt } from '#core/manifest/kustomize';
 import { encryptDocument, encryptedRecipients } from '#core/manifest/sops';
 import { type DocumentId, isWithin } from '#core/paths';
-import { type Added, addDocument } from './add-document.ts';
-import type { Choices, Prepared } from './choices.ts';
+import { type Added, addDocument, originOf } from './add-document.ts';
+import type { Choices, Prepared, Stored } from './choices.ts';
 import type { FolderEdit } from './folder-edit.ts';
 import { FileProblem, refusal } from './refusal.ts';
 import { removeSource } from './remove-document.ts';
@@ -57,25 +56,26 @@ export async function writeEncrypted(
   { document: live, recipients }: { document: JsonObject; recipients: string[] },
   found: Found | undefined,
   choices: Choices,
-): Promise<Prepared<Pick<BuiltObject, 'document' | 'origin'>>> {
-  const { path, route, declared, attempt, key: placed } = await placeEncrypted(edit, id, live, found, choices);
+): Promise<Prepared<Stored>> {
+  const added = await placeEncrypted(edit, id, live, found, choices);
+  const { path, route, declared, attempt } = added;
   const text = await encryptDocument(withoutCommonAnnotations(withIdentity(live, declared), route), recipients);
   const file = new SourceFile(path, text);
   edit.put(path, file);
   const encrypted = file.sources[0]?.value ?? {};
   const root = edit.graph.builtRootOf(route);
-  if (!root) return { edit, result: { document: encrypted, origin: path } };
+  if (!root) return { edit, result: { document: encrypted, path } };
   const build = await edit.catalog.builds.of(edit.graph, root);
   if (build instanceof Problem) throw build;
-  const key = { ...placed, name: id.name };
+  const key = { ...added.key, name: id.name };
   const [all, own] = [live, encrypted].map((one) => valueAt(one, ANNOTATIONS));
   const annotations = isJsonObject(all) ? { ...all, ...(isJsonObject(own) && own) } : undefined;
-  const object = {
-    key,
-    document: withValueAt(withIdentity(encrypted, key), ANNOTATIONS, annotations),
-    origin: path,
-    generated: false,
-  };
+  const document = withValueAt(withIdentity(encrypted, key), ANNOTATIONS, annotations);
+  const object = { key, document, origin: originOf(added) };
   const after = (found ? build.with(found.key, undefined) : build).with(key, object);
-  return { edit, result: object, expectation: { rootFile: root.file, key, before: build, after, attempts: [attempt] } };
+  return {
+    edit,
+    result: { document, path },
+    expectation: { rootFile: root.file, key, before: build, after, attempts: [attempt] },
+  };
 }

@@ -63,6 +63,17 @@ export class Graph {
     return includedBy(root, this.layers);
   }
 
+  /** The route through these directories. */
+  routeThrough(directories: readonly string[]): Route | undefined {
+    const [layer] = this.#layersAt(directories.slice(0, 1));
+    return (
+      layer &&
+      this.routesFrom(layer).find(({ layers }) =>
+        layers.every(({ directory }, depth) => directory === directories[depth]),
+      )
+    );
+  }
+
   /** A route with its layers as they now are. */
   current({ layers, steps }: Route): Route {
     const now = (layer: Layer): Layer => this.layers.get(layer.directory) ?? layer;

@@ -52,12 +52,13 @@ class Trial {
     const learned = new Set<string>();
     for (const move of this.#moves) {
       const { key, unseen, before, choices } = move;
-      if (!unseen || (unseen.origin !== '' && !wrong.some((one) => sameKey(one.key, key)))) continue;
+      if (!unseen || (unseen.path && !wrong.some((one) => sameKey(one.key, key)))) continue;
       const isLast = this.#moves.findLast((other) => sameKey(other.key, key)) === move;
       const outcome = isLast ? actual : await this.after(move);
       if (outcome instanceof Problem) continue;
       const arrived = [...outcome.objects.values()].filter(
-        (one) => one.key.kind === key.kind && [one.origin, ''].includes(unseen.origin) && !before.get(one.key),
+        (one) =>
+          one.key.kind === key.kind && (!unseen.path || one.origin?.path === unseen.path) && !before.get(one.key),
       );
       const added = outcome.get(key) ?? arrived.find((one) => one.key.name.includes(key.name)) ?? arrived[0];
       // A patch can give an object its name back. One in another namespace is another object.

@@ -33,7 +33,7 @@ async function builtDocuments(edit: FolderEdit): Promise<FolderDocument[]> {
     [...build.objects.values()].flatMap(({ key, document, printed = document, origin }): FolderDocument[] => {
       const identity = identityOf(printed);
       return identity
-        ? [{ ...identity, path: origin || root.file, ...(identity.name !== key.name && { hashed: true }) }]
+        ? [{ ...identity, path: origin?.path ?? root.file, ...(identity.name !== key.name && { hashed: true }) }]
         : [];
     }),
   );

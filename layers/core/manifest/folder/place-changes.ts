@@ -1,5 +1,5 @@
 import { type Json, type JsonObject, Problem } from '#core/data';
-import { withoutHash } from '#core/manifest/built';
+import { type Build, withoutHash } from '#core/manifest/built';
 import {
   applyChanges,
   changesBetween,
@@ -12,7 +12,7 @@ import type { Attempt, Choices } from './choices.ts';
 import type { FolderEdit } from './folder-edit.ts';
 import { placesFor } from './places.ts';
 import { refusal } from './refusal.ts';
-import { type FoundInBuild, traceOrigin } from './resolve.ts';
+import type { FoundInBuild } from './resolve.ts';
 
 /** What keeps one line from being edited, where a patch can still say the change. */
 const LOCAL_REFUSALS = ['SharedAnchor', 'UneditableFile'];
@@ -30,15 +30,10 @@ function changesToPlace(from: JsonObject, to: JsonObject): FieldChange[] {
 }
 
 /** Gives a value with each generated name as its generator declares it, which is how files refer to it. */
-export async function speller(
-  edit: FolderEdit,
-  { root, build }: Pick<FoundInBuild['built'], 'root' | 'build'>,
-): Promise<<Value extends Json>(value: Value) => Value> {
+export function speller(build: Build): <Value extends Json>(value: Value) => Value {
   const names = new Map<string, string>();
-  for (const object of build.objects.values()) {
-    if (object.generated)
-      names.set(withoutHash(object.key.name), (await traceOrigin(edit, root, build, object)).declared.name);
-  }
+  for (const { key, origin } of build.objects.values())
+    if (origin?.generated) names.set(withoutHash(key.name), origin.declared.name);
   return (value) => build.renamed(value, (stem) => names.get(stem));
 }
 
@@ -53,7 +48,7 @@ export async function placeChanges(
   choices: Choices,
   patchOnly: boolean = false,
 ): Promise<{ edit: FolderEdit; attempts: Attempt[] }> {
-  const spell = await speller(start, origin.built);
+  const spell = speller(origin.built.build);
   const attempts: Attempt[] = [];
   let edit = start;
   let found = origin;

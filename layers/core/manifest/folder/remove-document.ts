@@ -53,7 +53,7 @@ function removals(edit: FolderEdit, found: FoundInBuild): [id: string, remove: (
   const outermost = extendable.at(-1);
   const ways: [string, () => Promise<void>][] = [];
   if (
-    built.object.generated
+    built.object.origin?.generated
       ? route.layers[0]?.file === path && edit.isOwnLayer(route.layers[0])
       : source && edit.isOwnManifest(path)
   ) {

@@ -1,6 +1,14 @@
 import { type JsonObject, Problem, textAt } from '#core/data';
-import { type Build, type BuiltObject, withoutHash } from '#core/manifest/built';
-import { type Identity, identityAfter, type Key, type Layer, type Route, sameKey } from '#core/manifest/kustomize';
+import type { Build, BuiltObject } from '#core/manifest/built';
+import {
+  type Identity,
+  identityAfter,
+  identityOf,
+  type Key,
+  type Layer,
+  type Route,
+  sameKey,
+} from '#core/manifest/kustomize';
 import type { FolderEdit } from './folder-edit.ts';
 import type { Source } from './source-file.ts';
 
@@ -58,50 +66,14 @@ export async function declarationsOf(edit: FolderEdit, key: Key): Promise<FoundI
   return found;
 }
 
-type Origin = Pick<Found, 'route' | 'declared' | 'source'>;
-
-async function originsIn(edit: FolderEdit, root: Layer, { key, origin, generated }: BuiltObject): Promise<Origin[]> {
-  const { graph } = edit;
-  if (!origin) return declarationsOf(edit, key);
-  if (!generated) {
-    const routes = graph.routesOf(origin);
-    const sources = routes.length > 0 ? ((await edit.get(origin))?.sources ?? []) : [];
-    return sources.flatMap((source) => routes.map((route) => ({ route, declared: source.identity, source })));
-  }
-  return graph.builtBy(root).flatMap((layer) =>
-    layer.setters.flatMap((setter) => {
-      if (setter.type !== 'generator' || setter.slot.file !== origin) return [];
-      const { kind, name, settings } = setter;
-      const namespace = textAt(settings, ['namespace']) ?? '';
-      const declared = { group: '', version: 'v1', kind, namespace, name };
-      return graph.routesFrom(layer).map((route) => ({ route, declared, source: undefined }));
-    }),
-  );
-}
-
-/** Kustomize names only the file. Of that file's documents, the one whose name fits best is taken to be the object's. */
-export async function traceOrigin(
-  edit: FolderEdit,
-  root: Layer,
-  build: Build,
-  object: BuiltObject,
-): Promise<FoundInBuild> {
-  const { key, document, origin, generated } = object;
-  const name = generated ? withoutHash(key.name) : key.name;
-  const origins = (await originsIn(edit, root, object)).filter(
-    ({ declared, route }) => declared.kind === key.kind && route.layers.at(-1)?.file === root.file,
-  );
-  const fit = ({ declared, route }: Origin): number => {
-    const expected = identityAfter(declared, route.steps);
-    const byName = expected.name === name ? 1000 : name.includes(declared.name) ? declared.name.length : 0;
-    return byName && byName + (expected.namespace === key.namespace ? 0.5 : 0);
-  };
-  const best = origins.length === 1 ? origins[0] : origins.filter(fit).sort((a, b) => fit(b) - fit(a))[0];
-  const version = textAt(document, ['apiVersion'])?.split('/').at(-1) ?? '';
-  const route = best?.route ?? edit.graph.routesFrom(root)[0] ?? { layers: [root], steps: [root] };
-  const declared = best?.declared ?? { ...key, name, version };
-  const path = best?.source?.file.path ?? (origin || root.file);
-  return { key, document, path, route, declared, source: best?.source, built: { root, build, object } };
+/** A built object with its document and route. One of unknown origin can only be patched, in the root. */
+export async function foundIn(edit: FolderEdit, root: Layer, build: Build, object: BuiltObject): Promise<FoundInBuild> {
+  const { key, document, origin } = object;
+  const route = edit.graph.routeThrough(origin?.through ?? [root.directory]) ?? { layers: [root], steps: [root] };
+  const declared = origin?.declared ?? { version: '', ...identityOf(document), ...key };
+  const file = origin?.generated === false ? await edit.get(origin.path) : undefined;
+  const source = file?.sources.find(({ identity }) => sameKey(identity, declared));
+  return { key, document, path: origin?.path ?? root.file, route, declared, source, built: { root, build, object } };
 }
 
 /** Every object that the folder gives with exactly this identity. */
@@ -111,7 +83,7 @@ export async function resolve(edit: FolderEdit, key: Key): Promise<Found[]> {
   );
   for (const [root, build] of await buildsOf(edit)) {
     const object = build.get(key);
-    if (object) found.push(await traceOrigin(edit, root, build, object));
+    if (object) found.push(await foundIn(edit, root, build, object));
   }
   return found;
 }

@@ -77,8 +77,8 @@ export function reachesOther(
 ): boolean {
   for (const other of built.build.objects.values()) {
     if (other === built.object || !meets(other.document)) continue;
-    const routes = graph.routesOf(other.origin);
-    if (other.generated || routes.some(({ steps }) => steps.some(({ file }) => file === layer.file))) return true;
+    const route = other.origin && graph.routeThrough(other.origin.through);
+    if (!route || route.steps.some(({ file }) => file === layer.file)) return true;
   }
   return false;
 }

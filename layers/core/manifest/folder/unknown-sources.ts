@@ -58,11 +58,13 @@ export function unknownChanges(
 ): Problem | undefined {
   for (const layer of route.steps) {
     const skipped = layer.skipped.find(({ effect }) =>
-      typeof effect === 'string' ? effect === 'changes' : built?.object.generated && effect.generator === declared.name,
+      typeof effect === 'string'
+        ? effect === 'changes'
+        : built?.object.origin?.generated && effect.generator === declared.name,
     );
     if (skipped) return skippedRefusal(layer, skipped, key, 'change');
   }
-  if (!built?.object.generated) return undefined;
+  if (!built?.object.origin?.generated) return undefined;
   const [first] = route.steps.flatMap(({ setters }) =>
     setters
       .filter((one) => one.type === 'generator')

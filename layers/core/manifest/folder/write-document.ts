@@ -1,5 +1,5 @@
 import { digest, type FieldPath, type JsonObject } from '#core/data';
-import { type BuiltObject, withoutHash } from '#core/manifest/built';
+import { withoutHash } from '#core/manifest/built';
 import {
   applyChanges,
   changesBetween,
@@ -11,7 +11,7 @@ import {
 import { escapeDollars, reviseDocument } from '#core/manifest/object';
 import { encryptedRecipients } from '#core/manifest/sops';
 import type { DocumentId } from '#core/paths';
-import type { Choices, Prepared } from './choices.ts';
+import type { Choices, Prepared, Stored } from './choices.ts';
 import type { WriteRequest, WriteResult } from './contract.ts';
 import { createDocument } from './create-document.ts';
 import { writeEncrypted } from './encrypt-document.ts';
@@ -20,8 +20,6 @@ import { placeChanges } from './place-changes.ts';
 import { FileProblem, refusal } from './refusal.ts';
 import { type Found, supersededBy } from './resolve.ts';
 import { unknownChanges } from './unknown-sources.ts';
-
-type Stored = Pick<BuiltObject, 'document' | 'origin'>;
 
 /** The object as the cluster would have it. A copy, since parsed files and builds are shared. */
 export function asInCluster(document: JsonObject, id: DocumentId): JsonObject {
@@ -38,7 +36,7 @@ function written(
     changed: true,
     created: false,
     conflicts: [],
-    path: result.origin,
+    path: result.path,
     after,
     fingerprint: digest(after),
   };
@@ -88,7 +86,7 @@ async function update(
     throw new FileProblem('EncryptedDocument', { path, line: source?.line, message });
   }
   const existing = asInCluster(found.document, id);
-  const unchanged = { edit, result: { document: existing, origin: path } };
+  const unchanged = { edit, result: { document: existing, path } };
   if (supersededBy(found, id) && !request.requested)
     return written(unchanged, id, { changed: false, before: existing });
   const masked = (document: JsonObject): JsonObject => built?.build.masked(document) ?? document;
@@ -105,7 +103,7 @@ async function update(
   const wanted = withNamespace(document, key.namespace);
   if (!built) {
     if (source) edit.put(path, source.file.replace(source, wanted));
-    return written({ edit, result: { document, origin: path } }, id, report);
+    return written({ edit, result: { document, path } }, id, report);
   }
   if (isGeneratedSecret(found)) {
     const message = `a generator gives ${nameOf({ ...key, name: withoutHash(key.name) })}, and its values are never written in plain text; change them in Git`;
@@ -120,11 +118,11 @@ async function update(
   const { root, build, object } = built;
   const result = { ...object, document: wanted, printed: undefined };
   const expectation = { rootFile: root.file, key, before: build, after: build.with(key, result), attempts };
-  return written({ edit: placed, result: { document, origin: path }, expectation }, id, report);
+  return written({ edit: placed, result: { document, path }, expectation }, id, report);
 }
 
 function isGeneratedSecret({ key, built }: Found): boolean {
-  return key.kind === 'Secret' && built?.object.generated === true;
+  return key.kind === 'Secret' && built?.object.origin?.generated === true;
 }
 
 /** Prepares the edit after which the folder gives the requested object. */

@@ -12,6 +12,10 @@ export interface Identity {
 /** An object's identity without its version. */
 export type Key = Omit<Identity, 'version'>;
 
+export function keyOf({ group, kind, namespace, name }: Key): Key {
+  return { group, kind, namespace, name };
+}
+
 export function sameKey(a: Key, b: Key): boolean {
   return a.name === b.name && a.namespace === b.namespace && a.kind === b.kind && a.group === b.group;
 }

@@ -10,7 +10,16 @@ export {
   type Step,
   withValueAt,
 } from './field-changes.ts';
-export { type Identity, identityOf, type Key, nameOf, sameKey, withIdentity, withNamespace } from './identity.ts';
+export {
+  type Identity,
+  identityOf,
+  type Key,
+  keyOf,
+  nameOf,
+  sameKey,
+  withIdentity,
+  withNamespace,
+} from './identity.ts';
 export { imageEntryFor, imageName, imagesOf, rewriteImage } from './images.ts';
 export {
   KUSTOMIZATION_FILES,
