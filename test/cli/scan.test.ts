@@ -83,6 +83,26 @@ describe.skipIf(lacks('kubectl'))('scan of kustomizations', () => {
     );
   });
 
+  it('builds with what Flux adds, names a generated object without its hash, and gives a failed build’s words', async () => {
+    const folders = await foldersOf(
+      checkout({
+        'app/kustomization.yaml': { configMapGenerator: [{ name: 'settings', literals: ['a=b'] }] },
+        'broken/kustomization.yaml': { resources: ['a.yaml'], replicas: [{ name: 'absent', count: 1 }] },
+        'broken/a.yaml': inNamespace('ops', 'a'),
+        'flux/app.yaml': flux('app', { path: './app', targetNamespace: 'ops', namePrefix: 'prod-' }),
+        'other/a.yaml': inNamespace('ops', 'other'),
+      }),
+    );
+    expect(folders[0]).toMatchObject({
+      objects: [{ namespace: 'ops', name: expect.stringMatching(/^prod-settings-\w{10}$/), outcome: 'writable' }],
+      notes: [expect.stringContaining('Kustomization app adds to the build (namespace, namePrefix)')],
+    });
+    expect(rulesOf(folders[0])).toEqual([
+      { resources: ['configmaps'], names: ['prod-settings-*'], sourceNamespace: 'ops' },
+    ]);
+    expect(folders[1]).toMatchObject({ problems: [{ message: expect.stringContaining('absent') }], records: [] });
+  });
+
   it('makes a target of a base that an applier names, in the namespace that the applier gives', async () => {
     const source = { repoURL: 'https://git.example.com/a.git', path: 'base' };
     const folders = await foldersOf(
@@ -160,7 +180,7 @@ describe('scan of plain manifests', () => {
     const spec = { group: 'example.com', scope: 'Cluster', names: { kind: 'Mouse', plural: 'mice' } };
     const folders = await foldersOf(
       checkout({
-        'flux.yaml': flux('infra', { path: './infra', targetNamespace: 'ops' }),
+        'flux.yaml': flux('infra', { path: './infra' }),
         'infra/a/crd.yaml': object(
           'apiextensions.k8s.io/v1',
           'CustomResourceDefinition',
@@ -179,7 +199,6 @@ describe('scan of plain manifests', () => {
       ['live', 2],
     ]);
     expect(rulesOf(folders[1])).toContainEqual({ resources: ['mice.example.com'], names: ['jerry'] });
-    expect(rulesOf(folders[1])).toContainEqual({ resources: ['configmaps'], sourceNamespace: 'ops' });
     expect(folders.map(({ records }) => 'placement' in records[0].spec)).toEqual([true, true, false]);
   });
 

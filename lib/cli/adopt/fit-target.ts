@@ -3,6 +3,7 @@ import { localRenderer } from '#core/manifest/render';
 import { TargetView } from '#core/mirror';
 import { type DocumentId, placeObject } from '#core/paths';
 import { compileRule, parseSpec, type RuleKind } from '#core/records';
+import type { ClaimBinding } from '#core/state';
 import type { RecordDocument } from '../record-file.ts';
 
 const NAMES_IN_AN_ENTRY = 500;
@@ -81,12 +82,16 @@ export function ruleRecords(namespace: string, name: string, entries: RuleEntrie
 }
 
 /** The view that a target would have with these rules, before any of them is stored. Throws for an invalid one. */
-export function viewOfRecords(target: RecordDocument, records: readonly RecordDocument[]): TargetView {
+export function viewOfRecords(
+  target: RecordDocument,
+  records: readonly RecordDocument[],
+  binding?: ClaimBinding,
+): TargetView {
   const rules = records.flatMap(({ ref: { kind, ...rest }, spec }) => {
     if (kind !== 'WatchRule' && kind !== 'ClusterWatchRule') return [];
     const ref = { kind, ...rest };
     return parseSpec(ref, spec).rules.map((entry) => compileRule(ref, entry));
   });
   const spec = parseSpec({ ...target.ref, kind: 'GitTarget' }, target.spec);
-  return new TargetView({ spec, rules, sensitiveTypes: [], isGranted: () => true, renderer: localRenderer() });
+  return new TargetView({ spec, rules, sensitiveTypes: [], isGranted: () => true, renderer: localRenderer(), binding });
 }

@@ -1,5 +1,6 @@
 import { itemsAt, type Json, textAt, tryReading, valueAt } from '#core/data';
 import type { FileTree } from '#core/git';
+import type { Overrides } from '#core/manifest/applier';
 import type { FolderDocument } from '#core/manifest/folder';
 import { normalizeFolder } from '#core/paths';
 import { readDocuments } from '../adopt/read-documents.ts';
@@ -13,8 +14,8 @@ export interface ApplierHint {
   readonly path: string;
   /** Whether it applies subfolders too. */
   readonly recursive: boolean;
-  /** The namespace that it gives to every object. */
-  readonly targetNamespace?: string;
+  /** What it adds to the folder's kustomization, if anything. */
+  readonly overrides?: Overrides | undefined;
   /** The namespace of the objects that name none. */
   readonly defaultNamespace?: string;
 }
@@ -24,20 +25,36 @@ type Source = Omit<ApplierHint, 'name' | 'file'>;
 const FLUX = 'kustomize.toolkit.fluxcd.io';
 const ARGO = 'argoproj.io';
 
+/** Flux and Argo CD have the same settings, but for the name of the namespace's. */
+function overridesOf(settings: Json | undefined, namespaceField: string, skipsListed: boolean): Overrides | undefined {
+  const [namespace, namePrefix, nameSuffix] = [namespaceField, 'namePrefix', 'nameSuffix'].map((field) =>
+    textAt(settings, [field]),
+  );
+  const components = itemsAt(settings, ['components']).filter((entry) => typeof entry === 'string');
+  const skipsMissing = valueAt(settings, ['ignoreMissingComponents']) === true;
+  const used = {
+    ...(namespace && { namespace }),
+    ...(namePrefix && { namePrefix }),
+    ...(nameSuffix && { nameSuffix }),
+    ...(components.length > 0 && { components, skipsMissing, skipsListed }),
+  };
+  return Object.keys(used).length > 0 ? used : undefined;
+}
+
 function sourcesOf(document: Json): Source[] {
   const spec = valueAt(document, ['spec']);
   const [group] = textAt(document, ['apiVersion'])?.split('/') ?? [];
   const kind = textAt(document, ['kind']);
   if (group === FLUX && kind === 'Kustomization') {
-    const targetNamespace = textAt(spec, ['targetNamespace']);
-    return [{ kind, path: textAt(spec, ['path']) ?? '', recursive: true, targetNamespace }];
+    const overrides = overridesOf(spec, 'targetNamespace', false);
+    return [{ kind, path: textAt(spec, ['path']) ?? '', recursive: true, overrides }];
   }
   if (group !== ARGO || kind !== 'Application') return [];
   return [valueAt(spec, ['source']), ...itemsAt(spec, ['sources'])].map((source) => ({
     kind,
     path: textAt(source, ['path']) ?? '',
     recursive: valueAt(source, ['directory', 'recurse']) === true,
-    targetNamespace: textAt(source, ['kustomize', 'namespace']),
+    overrides: overridesOf(valueAt(source, ['kustomize']), 'namespace', true),
     defaultNamespace: textAt(spec, ['destination', 'namespace']),
   }));
 }

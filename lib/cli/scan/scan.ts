@@ -1,9 +1,11 @@
 import { attempt, digest, groupBy, type JsonObject, listSome, objectKey } from '#core/data';
 import { type FileTree, overlayTree } from '#core/git';
+import { overridesIn } from '#core/manifest/applier';
 import { type FolderProblem, openFolder } from '#core/manifest/folder';
 import { localRenderer } from '#core/manifest/render';
 import { isWithin } from '#core/paths';
 import { namespaceName } from '#core/records';
+import type { ClaimBinding } from '#core/state';
 import {
   fitPlacement,
   fitRules,
@@ -57,12 +59,16 @@ export async function scratchTree(tree: FileTree, { without }: FoundFolder): Pro
 }
 
 async function listFolder(tree: FileTree, found: FoundFolder, typeOf: TypeLookup): Promise<ListedFolder> {
-  const { path, appliers } = found;
+  const { path } = found;
+  const [hint] = found.appliers;
   const { value, issue } = await attempt(async () => {
+    const mayRead = (): boolean => true;
+    const overrides = await overridesIn(tree, path, hint?.overrides ?? {}, mayRead);
     const folder = await openFolder(await scratchTree(tree, found), {
       path,
-      mayRead: () => true,
+      mayRead,
       renderer: localRenderer(),
+      overrides,
     });
     return { documents: await folder.documents(), problems: folder.problems() };
   });
@@ -70,7 +76,7 @@ async function listFolder(tree: FileTree, found: FoundFolder, typeOf: TypeLookup
   const documents = value.documents.filter(isClusterType).map((one) => ({ ...one, ...typeOf(one) }));
   const namespaces = documents.flatMap(({ namespaced, namespace }) => (namespaced ? namespace : []));
   const [only = 'default', ...more] = new Set(namespaces.filter(isNamespace));
-  const applied = appliers.map((hint) => hint.targetNamespace || hint.defaultNamespace).find(isNamespace);
+  const applied = [hint?.overrides?.namespace, hint?.defaultNamespace].find(isNamespace);
   const fallback = applied ?? (more.length === 0 ? only : 'default');
   const objects = documents.map(({ namespaced, ...one }) => ({
     ...one,
@@ -108,7 +114,14 @@ function notesOn(folder: ListedFolder, all: readonly ListedFolder[]): string[] {
       paths.map((one) => one || '.'),
       3,
     );
+  const [hint] = folder.appliers;
+  const added = (['namespace', 'namePrefix', 'nameSuffix', 'components'] as const).filter(
+    (key) => hint?.overrides?.[key],
+  );
   return [
+    hint &&
+      added.length > 0 &&
+      `${hint.kind} ${hint.name} adds to the build (${added.join(', ')}); a target builds it so only with a claim on that applier`,
     guessedNamespace &&
       `Objects that name no namespace are taken to be in ${guessedNamespace}; correct sourceNamespace if they are not`,
     nested.length > 0 &&
@@ -124,6 +137,13 @@ function targetRecord({ path, objects }: ListedFolder, name: string, options: Sc
   return { ref: { kind: 'GitTarget', namespace: options.namespace, name }, spec, metadata: {} };
 }
 
+/** What a claim on the folder's first applier would add to the build. */
+function bindingOf({ appliers: [hint] }: FoundFolder): ClaimBinding | undefined {
+  if (!hint?.overrides) return undefined;
+  const applier = { kind: hint.kind === 'Application' ? 'ArgoCD' : 'Flux', namespace: '', name: hint.name } as const;
+  return { claim: hint.name, applier, transforms: [], overrides: hint.overrides };
+}
+
 function hasValidId({ namespace, resource, group }: PlacedObject): boolean {
   return (namespace === '' || isNamespace(namespace)) && /^[a-z0-9.-]+$/.test(resource + group);
 }
@@ -137,7 +157,7 @@ async function tryFolder(
   const valid = folder.objects.filter(hasValidId);
   const rulesFor = (objects: readonly PlacedObject[]): RecordDocument[] =>
     ruleRecords(target.ref.namespace, target.ref.name, fitRules(objects, shared));
-  const view = viewOfRecords(target, rulesFor(valid));
+  const view = viewOfRecords(target, rulesFor(valid), bindingOf(folder));
   const verdicts = await tryObjects(view, await view.openFolder(await scratchTree(tree, folder)), valid);
   const verdictOf = new Map(valid.map((object, index) => [object, verdicts[index]]));
   const invalid = {

@@ -40,7 +40,7 @@ function viewOf(path: string, ids) {
 async function liveObjects({ cluster, seed, objects: most }, found, manifests, serverSide, report) {
   const [hint] = found.appliers;
   const [only = 'default', ...more] = new Set(manifests.map(({ metadata }) => metadata.namespace).filter(Boolean));
-  const fallback = hint?.targetNamespace ?? hint?.defaultNamespace ?? (more.length === 0 ? only : 'default');
+  const fallback = hint?.overrides?.namespace ?? hint?.defaultNamespace ?? (more.length === 0 ? only : 'default');
   const objects = [];
   const placedKey = (one) =>
     keyOf({ ...one, metadata: { ...one.metadata, namespace: one.metadata.namespace || fallback } });
