@@ -118,6 +118,9 @@ export async function previewFirstPush(view: TargetView, tree: FileTree, cluster
   const folder = await view.openFolder(recordingTree(tree, changes));
   const preview = { writes: [] as PlannedWrite[], unchanged: 0, tracked: 0, faults };
   await attempt(() => folder.prefetch(objects.map(({ id }) => id)));
+  await folder.rehearse(async (scratch) => {
+    for (const live of objects) await attempt(() => writeFirst(view, scratch, live));
+  });
   for (const live of objects) {
     const object = objectLabel(live.id);
     const { value: outcome, issue } = await attempt(() => writeFirst(view, folder, live));

@@ -1,4 +1,5 @@
 import { chunk, groupBy, type JsonObject, typeName } from '#core/data';
+import type { FolderDocument } from '#core/manifest/folder';
 import { localRenderer } from '#core/manifest/render';
 import { TargetView } from '#core/mirror';
 import { type DocumentId, placeObject } from '#core/paths';
@@ -8,11 +9,9 @@ import type { RecordDocument } from '../record-file.ts';
 
 const NAMES_IN_AN_ENTRY = 500;
 const ENTRIES_IN_A_RECORD = 100;
-/** Kustomize's, which changes with a generated object's content. */
-const HASH_SUFFIX = /-[2456789bcdfghkmt]{10}$/;
 
 /** An object of a folder as the cluster has it, and the file that declares it. */
-export type PlacedObject = DocumentId & { readonly path: string };
+export type PlacedObject = DocumentId & Pick<FolderDocument, 'path' | 'hashed'>;
 
 /** The entries of a target's rules. */
 export type RuleEntries = Readonly<Record<RuleKind, readonly JsonObject[]>>;
@@ -43,10 +42,10 @@ export function scopeKey(object: DocumentId): string {
   return `${typeName(object)}/${object.namespace}`;
 }
 
-function entriesFor(objects: readonly DocumentId[], isShared: (object: DocumentId) => boolean): JsonObject[] {
+function entriesFor(objects: readonly PlacedObject[], isShared: (object: DocumentId) => boolean): JsonObject[] {
   const whole = [...new Set(objects.filter((object) => !isShared(object)).map(typeName))].sort();
   const byName = [...groupBy(objects.filter(isShared), typeName)].flatMap(([type, ofType]) => {
-    const names = [...new Set(ofType.map(({ name }) => name.replace(HASH_SUFFIX, '-*')))].sort();
+    const names = [...new Set(ofType.map(({ name, hashed }) => (hashed ? name.replace(/[^-]*$/, '*') : name)))].sort();
     return chunk(names, NAMES_IN_AN_ENTRY).map((some) => ({ resources: [type], names: some }));
   });
   return [...(whole.length > 0 ? [{ resources: whole }] : []), ...byName];
@@ -56,7 +55,7 @@ function entriesFor(objects: readonly DocumentId[], isShared: (object: DocumentI
  * Rules for a folder's types in its namespaces, so that new objects of those join it. Objects are named one by one
  * where others of their type belong elsewhere: if they are cluster-scoped, or if `shared` has their `scopeKey`.
  */
-export function fitRules(objects: readonly DocumentId[], shared: ReadonlySet<string>): RuleEntries {
+export function fitRules(objects: readonly PlacedObject[], shared: ReadonlySet<string>): RuleEntries {
   const byNamespace = groupBy(objects, ({ namespace }) => namespace);
   const namespaces = [...byNamespace.keys()].filter(Boolean).sort();
   return {

@@ -1,10 +1,9 @@
+import { availableParallelism } from 'node:os';
+import pLimit from 'p-limit';
 import { attempt, digest, groupBy, type JsonObject, listSome, objectKey } from '#core/data';
-import { type FileTree, overlayTree } from '#core/git';
-import { overridesIn } from '#core/manifest/applier';
-import { type FolderProblem, openFolder } from '#core/manifest/folder';
-import { localRenderer } from '#core/manifest/render';
+import type { FileTree } from '#core/git';
+import type { FolderProblem } from '#core/manifest/folder';
 import { isWithin } from '#core/paths';
-import { namespaceName } from '#core/records';
 import type { ClaimBinding } from '#core/state';
 import {
   fitPlacement,
@@ -14,12 +13,15 @@ import {
   scopeKey,
   viewOfRecords,
 } from '../adopt/fit-target.ts';
-import { isClusterType, type TypeLookup } from '../adopt/offline-types.ts';
 import { slug } from '../arguments.ts';
 import { type RecordDocument, recordDocument } from '../record-file.ts';
 import type { Checkout } from './checkout.ts';
 import { type FoundFolder, findFolders, makesTarget } from './find-folders.ts';
+import { isNamespace, type ListedFolder, listFolder, scratchTree } from './list-folder.ts';
 import { tryObjects, type Verdict } from './try-objects.ts';
+
+/** Each has a kustomize process and its output in memory. */
+const PARALLEL_FOLDERS = 4;
 
 /** What the suggested records are called and refer to. */
 export interface ScanOptions {
@@ -37,53 +39,6 @@ export interface ScannedFolder extends Omit<FoundFolder, 'without'> {
   readonly problems: readonly FolderProblem[];
   readonly notes: readonly string[];
   readonly records: readonly JsonObject[];
-}
-
-/** A folder that would make a target, with what it builds. */
-interface ListedFolder extends FoundFolder {
-  readonly objects: readonly PlacedObject[];
-  readonly problems: readonly FolderProblem[];
-  /** The namespace that was guessed for objects that name none. */
-  readonly guessedNamespace?: string;
-}
-
-function isNamespace(text: string | undefined): boolean {
-  return namespaceName.safeParse(text).success;
-}
-
-/** A scratch copy of the checkout, less what a plain folder leaves to others. */
-export async function scratchTree(tree: FileTree, { without }: FoundFolder): Promise<FileTree> {
-  const scratch = overlayTree(tree);
-  for (const inner of without) for (const { path } of await tree.list(inner)) await scratch.remove(path);
-  return scratch;
-}
-
-async function listFolder(tree: FileTree, found: FoundFolder, typeOf: TypeLookup): Promise<ListedFolder> {
-  const { path } = found;
-  const [hint] = found.appliers;
-  const { value, issue } = await attempt(async () => {
-    const mayRead = (): boolean => true;
-    const overrides = await overridesIn(tree, path, hint?.overrides ?? {}, mayRead);
-    const folder = await openFolder(await scratchTree(tree, found), {
-      path,
-      mayRead,
-      renderer: localRenderer(),
-      overrides,
-    });
-    return { documents: await folder.documents(), problems: folder.problems() };
-  });
-  if (!value) return { ...found, objects: [], problems: [{ path, message: issue?.message ?? '' }] };
-  const documents = value.documents.filter(isClusterType).map((one) => ({ ...one, ...typeOf(one) }));
-  const namespaces = documents.flatMap(({ namespaced, namespace }) => (namespaced ? namespace : []));
-  const [only = 'default', ...more] = new Set(namespaces.filter(isNamespace));
-  const applied = [hint?.overrides?.namespace, hint?.defaultNamespace].find(isNamespace);
-  const fallback = applied ?? (more.length === 0 ? only : 'default');
-  const objects = documents.map(({ namespaced, ...one }) => ({
-    ...one,
-    namespace: namespaced ? one.namespace || fallback : '',
-  }));
-  const isGuessed = !applied && namespaces.includes('');
-  return { ...found, objects, problems: value.problems, ...(isGuessed && { guessedNamespace: fallback }) };
 }
 
 /**
@@ -178,28 +133,23 @@ export async function scanCheckout(
 ): Promise<ScannedFolder[]> {
   const { tree } = checkout;
   const { folders, typeOf } = await findFolders(checkout);
-  const listed = new Map<string, ListedFolder>();
-  for (const found of folders.filter(makesTarget)) {
-    progress(`Building ${found.path}`);
-    listed.set(found.path, await listFolder(tree, found, typeOf));
-  }
-  const all = [...listed.values()];
+  const limit = pLimit(Math.min(availableParallelism(), PARALLEL_FOLDERS));
+  const all = await limit.map(folders.filter(makesTarget), (found) => {
+    progress(`Building ${found.path || '.'}`);
+    return listFolder(tree, found, typeOf);
+  });
+  const listed = new Map(all.map((folder) => [folder.path, folder]));
   const names = recordNames([...listed.keys()]);
-  const scanned: ScannedFolder[] = [];
-  for (const { without: _without, ...found } of folders) {
+  return limit.map(folders, async ({ without: _without, ...found }): Promise<ScannedFolder> => {
     const folder = listed.get(found.path);
     const empty = { ...found, path: found.path || '.', objects: [], problems: [], notes: [], records: [] };
-    if (!folder) {
-      scanned.push({ ...empty, target: false });
-      continue;
-    }
+    if (!folder) return { ...empty, target: false };
     progress(`Trying edits in ${empty.path}`);
     const target = targetRecord(folder, names.get(folder.path) ?? '', options);
     const { value, issue } = await attempt(() => tryFolder(tree, folder, target, sharedScopes(folder, all)));
     const tried = issue
       ? { objects: folder.objects.map((one) => ({ ...one, outcome: 'refused' as const, ...issue })) }
       : value;
-    scanned.push({ ...empty, target: true, problems: folder.problems, notes: notesOn(folder, all), ...tried });
-  }
-  return scanned;
+    return { ...empty, target: true, problems: folder.problems, notes: notesOn(folder, all), ...tried };
+  });
 }

@@ -35,12 +35,17 @@ async function tryObject(view: TargetView, folder: Folder, id: DocumentId): Prom
   return { outcome: 'writable' };
 }
 
-/** Edits each object as the committer would. The folder's tree must be one that may be spoiled. */
-export async function tryObjects(view: TargetView, folder: Folder, ids: readonly DocumentId[]): Promise<Verdict[]> {
+async function tryEach(view: TargetView, folder: Folder, ids: readonly DocumentId[]): Promise<Verdict[]> {
   const verdicts: Verdict[] = [];
   for (const id of ids) {
     const { value, issue } = await attempt(() => tryObject(view, folder, id));
     verdicts.push(value ?? { outcome: 'refused', reason: '', message: '', ...issue });
   }
   return verdicts;
+}
+
+/** Edits each object as a round of the committer would. The folder's tree must be one that may be spoiled. */
+export async function tryObjects(view: TargetView, folder: Folder, ids: readonly DocumentId[]): Promise<Verdict[]> {
+  await folder.rehearse((scratch) => tryEach(view, scratch, ids));
+  return tryEach(view, folder, ids);
 }

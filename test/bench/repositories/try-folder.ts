@@ -5,7 +5,7 @@ import { apiGroupOf, groupBy, Problem } from '#core/data';
 import { type FileChange, objectLabel, recordingTree } from '#core/mirror';
 import { fitRules, ruleRecords, viewOfRecords } from '../../../lib/cli/adopt/fit-target.ts';
 import { isClusterType } from '../../../lib/cli/adopt/offline-types.ts';
-import { scratchTree } from '../../../lib/cli/scan/scan.ts';
+import { scratchTree } from '../../../lib/cli/scan/list-folder.ts';
 import { build } from './build.ts';
 import { firstDifference, keyOf, wrongIn } from './compare.ts';
 import { editsOf, shuffled } from './edits.ts';
@@ -116,8 +116,12 @@ export async function tryFolder(context, found, addResult: (result: Result) => v
   const tree = recordingTree(await scratchTree(checkout.tree, found), changes);
   const originals = new Map<string, Buffer | undefined>();
   const opened = view.openFolder(tree);
-  const write = async (id, body, base?) =>
-    (await opened).write(id, { ...view.clean(body), base: base && view.clean(base).document, tracked: !!base });
+  const write = async (id, body, base?, folder?) =>
+    (folder ?? (await opened)).write(id, {
+      ...view.clean(body),
+      base: base && view.clean(base).document,
+      tracked: !!base,
+    });
   const listed = (files: readonly FileChange[]) => files.map(({ path, change }) => `${path} ${change}`).join(', ');
   try {
     for (const { id, live } of objects) {
@@ -132,6 +136,17 @@ export async function tryFolder(context, found, addResult: (result: Result) => v
     report({ outcome: originals.size > 0 ? 'folder changed by adoption' : 'folder adopted unchanged' });
     if (originals.size > 0) built = rebuild();
 
+    // In half of the folders the edits are one round of the committer's, which kustomize judges together.
+    if (shuffled([true, false], `${seed} ${found.path} round`, String)[0]) {
+      const round = async (scratch) => {
+        for (const { id, live, edited } of objects)
+          if (edited) await write(id, edited, tracked ? live : undefined, scratch).catch(() => undefined);
+      };
+      await opened.then(
+        (folder) => folder.rehearse(round),
+        () => undefined,
+      );
+    }
     for (const { key, id, live, edit, edited } of objects) {
       const object = objectLabel(id);
       if (!edit) {
