@@ -155,7 +155,7 @@ describe.skipIf(lacks('kubectl'))('a build', () => {
       const levels = Array.from({ length: 9 }, (_, n) => `l${n + 1}: &l${n + 1} [${Array(9).fill(`*l${n}`)}]`);
       const bomb = `${stringify(CONFIG_MAP)}l0: &l0 a\n${levels.join('\n')}\n`;
       const files = { ...ONE_OBJECT, 'app/a.yaml': bomb };
-      await expect(within({ memoryBytes: 256 * 2 ** 20 }, files)).rejects.toMatchObject(failure(/256 MiB of memory/));
+      await expect(within({ memoryBytes: 128 * 2 ** 20 }, files)).rejects.toMatchObject(failure(/128 MiB of memory/));
     });
   });
 });
