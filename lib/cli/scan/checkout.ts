@@ -1,15 +1,18 @@
 import { execFile } from 'node:child_process';
-import { lstatSync } from 'node:fs';
-import { mkdtemp, readFile, realpath, rm, stat } from 'node:fs/promises';
+import { createReadStream, lstatSync } from 'node:fs';
+import { mkdtemp, realpath, rm, stat } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, relative, sep } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import { collect, digest, messageOf, Problem, tryReading } from '#core/data';
 import type { FileTree, TreeFile } from '#core/git';
+import { RENDER_LIMITS } from '#core/manifest/render';
 import { parentOf } from '#core/paths';
 import { usageError } from '../arguments.ts';
 
-const MAX_FILE_BYTES = 128 * 1024 * 1024;
+/** Over every limit of the parser and of a build, so a longer file is refused by what has been read of it. */
+const MAX_FILE_BYTES = RENDER_LIMITS.inputBytes;
 const LIST_FILES = ['ls-files', '-z', '--cached', '--others', '--exclude-standard'];
 
 /** A work tree on disk, as `git add --all` would commit it. */
@@ -60,8 +63,7 @@ function entryAt(root: string, path: string): TreeFile[] {
 
 async function contentOf(root: string, { path }: TreeFile): Promise<Buffer> {
   try {
-    if ((await stat(join(root, path))).size > MAX_FILE_BYTES) throw new Error(`it is over ${MAX_FILE_BYTES} bytes`);
-    return await readFile(join(root, path));
+    return await buffer(createReadStream(join(root, path), { end: MAX_FILE_BYTES }));
   } catch (error) {
     throw new Problem('UnreadableFile', `${path} cannot be read: ${messageOf(error)}`);
   }

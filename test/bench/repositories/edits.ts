@@ -50,6 +50,12 @@ function containerEdits({ path, value: container }): Edit[] {
   ];
 }
 
+/** A Service's `targetPort` defaults to its `port`. */
+function keptTargetPort({ kind, spec }, path: Edit['path']) {
+  const item = kind === 'Service' && path.at(-1) === 'port' && spec.ports[path[2]];
+  return item && !item.targetPort ? { path: path.with(-1, 'targetPort'), value: item.port } : undefined;
+}
+
 const isScalar = ({ value }) => value !== null && typeof value !== 'object';
 /** Nobody renames a list's item or changes a selector in place. */
 const isIdentity = ({ path }) => ['name', 'kind', 'apiVersion'].includes(path.at(-1)) || path.includes('matchLabels');
@@ -69,7 +75,7 @@ export function editsOf(object, seed: string): Edit[] {
       ? [{ kind: 'replicas', path: ['spec', 'replicas'], value: (object.spec?.replicas ?? 1) + 2 }]
       : []),
     ...values('data', object.data ? nodesOf(object.data, ['data']).filter(isScalar) : []),
-    ...values('scalar', scalars),
+    ...values('scalar', scalars).map((edit) => ({ ...edit, implied: keptTargetPort(object, edit.path) })),
   ];
   const labels = Object.keys(object.metadata.labels ?? {}).map((key) => ['metadata', 'labels', key]);
   const marks: Edit[] = [
