@@ -103,6 +103,11 @@ describe.skipIf(lacks('kubectl'))('scan of kustomizations', () => {
     expect(folders[1]).toMatchObject({ problems: [{ message: expect.stringContaining('absent') }], records: [] });
   });
 
+  it('names the fault of kustomizations that include each other', async () => {
+    const ring = { 'a/kustomization.yaml': { resources: ['../b'] }, 'b/kustomization.yaml': { resources: ['../a'] } };
+    expect((await scan(checkout(ring))).stdout).toMatch(/^ {2}problem .*includes/m);
+  });
+
   it('makes a target of a base that an applier names, in the namespace that the applier gives', async () => {
     const source = { repoURL: 'https://git.example.com/a.git', path: 'base' };
     const folders = await foldersOf(
@@ -174,6 +179,22 @@ describe('scan of plain manifests', () => {
       }),
     );
     expect(folders.map((folder) => rulesOf(folder)[0].names)).toEqual([['blog'], ['shop'], undefined, undefined]);
+  });
+
+  it('leaves a document without a namespace only one that it can be meant for', async () => {
+    const [folder] = await foldersOf(
+      checkout({
+        'app/bare.yaml': configMap('bare'),
+        'app/one.yaml': inNamespace('one', 'a'),
+        'app/two.yaml': object('v1', 'Service', { namespace: 'two', name: 'b' }),
+      }),
+    );
+    expect(folder.objects.map(({ outcome }) => outcome)).toEqual(['writable', 'writable', 'writable']);
+    expect(rulesOf(folder)).toEqual([
+      { resources: ['configmaps'], sourceNamespace: 'default' },
+      { resources: ['configmaps'], names: ['a'], sourceNamespace: 'one' },
+      { resources: ['services'], sourceNamespace: 'two' },
+    ]);
   });
 
   it('goes by Flux’s paths, a CRD’s scope and Backflow’s own layout, and not by a stray manifest', async () => {

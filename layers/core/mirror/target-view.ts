@@ -125,6 +125,7 @@ export class TargetView {
       path,
       placement,
       namespaces: this.namespaces,
+      covers: (id) => this.covering(id).length > 0,
       mayRead: isGranted,
       summary,
       renderer,

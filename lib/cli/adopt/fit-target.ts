@@ -11,7 +11,20 @@ const NAMES_IN_AN_ENTRY = 500;
 const ENTRIES_IN_A_RECORD = 100;
 
 /** An object of a folder as the cluster has it, and the file that declares it. */
-export type PlacedObject = DocumentId & Pick<FolderDocument, 'path' | 'hashed'>;
+export type PlacedObject = DocumentId &
+  Pick<FolderDocument, 'path' | 'hashed'> & {
+    /** Its document names no namespace. */
+    readonly bare?: true;
+  };
+
+/** A namespaced object whose document names no namespace is taken to be in `fallback`. */
+export function inNamespace(
+  { namespaced, ...object }: PlacedObject & { namespaced: boolean },
+  fallback: string,
+): PlacedObject {
+  if (!namespaced) return { ...object, namespace: '' };
+  return object.namespace ? object : { ...object, namespace: fallback, bare: true };
+}
 
 /** The entries of a target's rules. */
 export type RuleEntries = Readonly<Record<RuleKind, readonly JsonObject[]>>;
@@ -56,11 +69,15 @@ function entriesFor(objects: readonly PlacedObject[], isShared: (object: Documen
  * where others of their type belong elsewhere: if they are cluster-scoped, or if `shared` has their `scopeKey`.
  */
 export function fitRules(objects: readonly PlacedObject[], shared: ReadonlySet<string>): RuleEntries {
+  // A document without a namespace is refused while the rules cover its name in two.
+  const bareIn = new Map(objects.filter(({ bare }) => bare).map((object) => [typeName(object), object.namespace]));
+  const isShared = (object: DocumentId): boolean =>
+    shared.has(scopeKey(object)) || (bareIn.get(typeName(object)) ?? object.namespace) !== object.namespace;
   const byNamespace = groupBy(objects, ({ namespace }) => namespace);
   const namespaces = [...byNamespace.keys()].filter(Boolean).sort();
   return {
     WatchRule: namespaces.flatMap((sourceNamespace) =>
-      entriesFor(byNamespace.get(sourceNamespace) ?? [], (object) => shared.has(scopeKey(object))).map((entry) => ({
+      entriesFor(byNamespace.get(sourceNamespace) ?? [], isShared).map((entry) => ({
         ...entry,
         sourceNamespace,
       })),

@@ -8,7 +8,14 @@ import { trackedBy } from '#core/manifest/object';
 import { localRenderer } from '#core/manifest/render';
 import { listSelected } from '#core/mirror';
 import { normalizeFolder } from '#core/paths';
-import { defaultLayoutRoot, fitPlacement, fitRules, type PlacedObject, scopeKey } from '../adopt/fit-target.ts';
+import {
+  defaultLayoutRoot,
+  fitPlacement,
+  fitRules,
+  inNamespace,
+  type PlacedObject,
+  scopeKey,
+} from '../adopt/fit-target.ts';
 import { isClusterType, offlineTypes } from '../adopt/offline-types.ts';
 import { usageError } from '../arguments.ts';
 import { count } from '../output/terminal.ts';
@@ -109,7 +116,7 @@ export async function adoptFolder(
   const [chosen = ''] = plan.sourceNamespaces;
   if (typed.every((one) => defaultLayoutRoot(one, one.path) === folder)) return plan;
   const fallback = plan.narrowed ? chosen : await namespaceFor(plan, typed, cluster);
-  const objects = typed.map((one) => (one.namespaced && !one.namespace ? { ...one, namespace: fallback } : one));
+  const objects = typed.map((one) => inNamespace(one, fallback));
   const placed = { ...plan, placement: fitPlacement(folder, objects) };
   if (plan.narrowed) return placed;
   const fitted = await withFolderRules(placed, objects, cluster);

@@ -97,9 +97,16 @@ export async function findFolders({ tree, scope }: Checkout): Promise<{ folders:
       .filter((nearest) => recursive.has(nearest));
   const usedBy = (path: string): string[] => users.get(path)?.map((user) => user.path) ?? takenBy(path);
 
+  // In a ring, nothing would be left to build and to name the fault.
+  const isInRing = (path: string): boolean => {
+    const above = new Set(usedBy(path));
+    for (const user of above) for (const next of usedBy(user)) above.add(next);
+    return above.has(path);
+  };
+
   const types = new Map<string, FolderType>([...charts].map((path) => [path, 'chart']));
   for (const [path, kustomization] of kustomizations)
-    types.set(path, typeOfKustomization(kustomization, !isChosen(path) && usedBy(path).length > 0));
+    types.set(path, typeOfKustomization(kustomization, !isChosen(path) && usedBy(path).length > 0 && !isInRing(path)));
   for (const path of applied) types.set(path, 'plain');
 
   const withUsedFiles = new Set(files.filter((path) => users.has(path)).map(parentOf));

@@ -4,7 +4,7 @@ import { overridesIn } from '#core/manifest/applier';
 import { type FolderProblem, openFolder } from '#core/manifest/folder';
 import { localRenderer } from '#core/manifest/render';
 import { namespaceName } from '#core/records';
-import type { PlacedObject } from '../adopt/fit-target.ts';
+import { inNamespace, type PlacedObject } from '../adopt/fit-target.ts';
 import { isClusterType, type TypeLookup } from '../adopt/offline-types.ts';
 import type { FoundFolder } from './find-folders.ts';
 
@@ -47,10 +47,7 @@ export async function listFolder(tree: FileTree, found: FoundFolder, typeOf: Typ
   const [only = 'default', ...more] = new Set(namespaces.filter(isNamespace));
   const applied = [hint?.overrides?.namespace, hint?.defaultNamespace].find(isNamespace);
   const fallback = applied ?? (more.length === 0 ? only : 'default');
-  const objects = documents.map(({ namespaced, ...one }) => ({
-    ...one,
-    namespace: namespaced ? one.namespace || fallback : '',
-  }));
+  const objects = documents.map((one) => inNamespace(one, fallback));
   const isGuessed = !applied && namespaces.includes('');
   return { ...found, objects, problems: value.problems, ...(isGuessed && { guessedNamespace: fallback }) };
 }

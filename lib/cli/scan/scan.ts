@@ -99,8 +99,8 @@ function bindingOf({ appliers: [hint] }: FoundFolder): ClaimBinding | undefined 
   return { claim: hint.name, applier, transforms: [], overrides: hint.overrides };
 }
 
-function hasValidId({ namespace, resource, group }: PlacedObject): boolean {
-  return (namespace === '' || isNamespace(namespace)) && /^[a-z0-9.-]+$/.test(resource + group);
+function hasValidId({ namespace, name, resource, group }: PlacedObject): boolean {
+  return name.trim() !== '' && (namespace === '' || isNamespace(namespace)) && /^[a-z0-9.-]+$/.test(resource + group);
 }
 
 async function tryFolder(
@@ -118,7 +118,7 @@ async function tryFolder(
   const invalid = {
     outcome: 'skipped',
     reason: 'InvalidName',
-    message: 'no cluster takes its namespace or type',
+    message: 'no cluster takes its name, namespace or type',
   } as const;
   const objects = folder.objects.map((object) => ({ ...object, ...(verdictOf.get(object) ?? invalid) }));
   const rules = rulesFor(objects.filter(({ outcome }) => outcome !== 'skipped'));

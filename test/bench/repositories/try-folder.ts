@@ -61,9 +61,10 @@ async function liveObjects({ cluster, seed, objects: most }, found, manifests, s
       const { group, kind, resource } = type;
       const version = states.live?.apiVersion.split('/').at(-1);
       const id = { group, version, kind, resource, namespace, name: manifest.metadata.name };
+      const bare = type.namespaced && !manifest.metadata.namespace;
       if (rejected) leaveOut('the API server rejects it', rejected);
       else if (viewOf(found.path, [id]).selecting(id, states.live, {}, true).length === 0) leaveOut('never mirrored');
-      else objects.push({ key, id, ...states });
+      else objects.push({ key, id, bare, ...states });
     }
   }
   return objects;
@@ -110,7 +111,7 @@ export async function tryFolder(context, found, addResult: (result: Result) => v
 
   const view = viewOf(
     found.path,
-    objects.map(({ id }) => id),
+    objects.map(({ id, bare }) => ({ ...id, bare })),
   );
   const changes: FileChange[] = [];
   const tree = recordingTree(await scratchTree(checkout.tree, found), changes);

@@ -77,6 +77,7 @@ export class Catalog {
   readonly assumedNamespaces: Map<string, string>;
   readonly placement: Placement;
   readonly namespaces: readonly string[] | undefined;
+  readonly covers: FolderOptions['covers'];
   readonly findings: Findings;
   readonly exclusions: Exclusions;
   readonly filters: Filters;
@@ -96,6 +97,7 @@ export class Catalog {
     this.#options = options;
     this.placement = options.placement ?? {};
     this.namespaces = options.namespaces;
+    this.covers = options.covers;
     this.findings = known.findings;
     this.exclusions = new Exclusions(known.findings);
     this.filters = new Filters(known.findings);

@@ -14,6 +14,8 @@ export interface FolderOptions {
   readonly summary?: string | undefined;
   /** The namespaces that the target mirrors, if known. They decide which one a document without a namespace is for. */
   readonly namespaces?: readonly string[] | undefined;
+  /** Whether the target's rules cover an object. It decides where several of those namespaces could be meant. */
+  readonly covers?: ((id: DocumentId) => boolean) | undefined;
   /** Builds the folder's kustomizations. A plain folder needs none. */
   readonly renderer?: Renderer | undefined;
   /**

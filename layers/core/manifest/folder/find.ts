@@ -45,7 +45,7 @@ function checkBrokenFiles({ catalog, graph }: FolderEdit, id: DocumentId): void 
 
 /** Whether a document without a namespace is this object's. Refuses if it could as well be another namespace's. */
 async function belongsTo(edit: FolderEdit, id: DocumentId, found: Found): Promise<boolean> {
-  const { assumedNamespaces, locations, namespaces, folder } = edit.catalog;
+  const { assumedNamespaces, locations, namespaces, covers, folder } = edit.catalog;
   const assumed = assumedNamespaces.get(keyWithoutNamespace(id));
   if (assumed !== undefined) return assumed === id.namespace;
   const possible: string[] = [];
@@ -57,7 +57,7 @@ async function belongsTo(edit: FolderEdit, id: DocumentId, found: Found): Promis
   const hinted = possible.filter((namespace) => directories.includes(namespace));
   const meant = hinted.length > 0 ? hinted : possible;
   if (!meant.includes(id.namespace)) return false;
-  if (meant.length === 1) return true;
+  if (meant.every((namespace) => namespace === id.namespace || covers?.({ ...id, namespace }) === false)) return true;
   const choices = meant.slice(0, 5).join(' or ');
   const message = `${nameOf(found.key)} names no namespace and could be meant for ${choices}; set metadata.namespace`;
   throw new FileProblem('AmbiguousNamespace', { path, line: found.source?.line, message });
