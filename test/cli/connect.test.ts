@@ -1,11 +1,13 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, describe, expect, it } from 'vitest';
+import { afterAll, describe, expect, it, onTestFinished } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { AUDIT_POLICY } from '../../lib/cli/connect/audit-setup.ts';
 import { readGitCredential } from '../../lib/cli/connect/git-credential.ts';
 import { Session } from '../../lib/cli/session.ts';
+import { kubeconfigWith } from '../support/kube-objects.ts';
+import { serveHttps } from '../support/loopback-https.ts';
 import { lacks } from '../support/programs.ts';
 import { run } from './run.ts';
 
@@ -71,6 +73,21 @@ describe.skipIf(lacks('kubectl'))('connect --dry-run', () => {
     ['git@127.0.0.1:live.git --ssh-key key', 'ssh-keyscan -p 22 127.0.0.1'],
   ])('refuses %s', async (words, message) => {
     expect(await dryRun(words)).toEqual({ code: 1, stdout: '', stderr: expect.stringContaining(message) });
+  });
+
+  it('reads a cluster behind a gateway at its own path, as the caller', async () => {
+    const requests: string[] = [];
+    const gateway = await serveHttps(({ url, headers }, _body, response) => {
+      requests.push(`${url?.split('?')[0]} ${headers.authorization}`);
+      response.end('{}');
+    });
+    onTestFinished(gateway.stop);
+    const server = `${new URL(gateway.url).origin}/k8s/clusters/c-1`;
+    const file = join(dir, 'gateway');
+    const cluster = { server, 'certificate-authority-data': btoa(gateway.ca) };
+    writeFileSync(file, kubeconfigWith(cluster, { token: 'mine' }));
+    await dryRun(`x ${REPOSITORY} --kubeconfig ${file}`);
+    expect(requests).toContain('/k8s/clusters/c-1/api Bearer mine');
   });
 
   it('says so if there is no kubectl', async () => {

@@ -4,8 +4,10 @@ import type { KubeContext, Kubectl } from './kubectl.ts';
 
 /** Reads the cluster as the caller, before Backflow has an account there. Every call is a GET, and is made once. */
 export function clusterThrough(kubectl: Kubectl, { cluster }: KubeContext): Cluster {
-  // `--raw` drops the path of the server's address, which a gateway such as Rancher needs.
-  const prefix = tryReading(() => new URL(cluster.server).pathname.replace(/\/$/, '')) ?? '';
+  const address = tryReading(() => new URL(cluster.server));
+  const prefix = address?.pathname.replace(/\/$/, '') ?? '';
+  // A gateway such as Rancher has a path in its address, and only some versions of kubectl keep that for `--raw`.
+  const flags = prefix ? [`--server=${address?.origin}`, `--tls-server-name=${cluster['tls-server-name'] ?? ''}`] : [];
   const replies = new Map<string, Promise<string>>();
   return new Cluster({
     async call({ path, name, query = {} }) {
@@ -13,7 +15,7 @@ export function clusterThrough(kubectl: Kubectl, { cluster }: KubeContext): Clus
         value ? `${key}=${encodeURIComponent(value)}` : [],
       );
       const url = [prefix + path, pairs.join('&')].filter(Boolean).join('?');
-      const asked = replies.get(url) ?? kubectl(['get', '--raw', url, '--request-timeout=30s']);
+      const asked = replies.get(url) ?? kubectl(['get', '--raw', url, '--request-timeout=30s', ...flags]);
       replies.set(url, asked);
       const text = await asked.catch((error: unknown) => {
         const message = messageOf(error);
