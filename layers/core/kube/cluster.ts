@@ -3,6 +3,7 @@ import { isJsonObject, type Json, type JsonObject, textAt, typeName, valueAt } f
 import { type ApiResource, addressOf, apiVersionOf, describeCall } from './api-path.ts';
 import { type Discovery, discover } from './discovery.ts';
 import { KubeError, OversizeError } from './kube-error.ts';
+import { Schemas } from './schemas.ts';
 import type { Call, Caller } from './transport.ts';
 
 const DEFAULT_PAGE_SIZE = 500;
@@ -46,9 +47,11 @@ interface DeleteOptions {
 /** One cluster's API. Every method throws `KubeError`. An empty namespace means cluster scope. */
 export class Cluster {
   readonly #transport: Caller;
+  readonly #schemas: Schemas;
 
   constructor(transport: Caller) {
     this.#transport = transport;
+    this.#schemas = new Schemas(transport);
   }
 
   /** Proves that the credential is accepted: `/version` is open to anyone, but `/api` only to known users. */
@@ -62,6 +65,11 @@ export class Cluster {
 
   discover(): Promise<Discovery> {
     return discover(this.#transport);
+  }
+
+  /** The outline of a custom type's OpenAPI v3 schema, if the cluster publishes one to this user. */
+  schema(type: ListedType): Promise<JsonObject | undefined> {
+    return this.#schemas.of(type, type.kind);
   }
 
   /** A consistent read. Undefined only if the API server says that this very object does not exist. */

@@ -1,17 +1,13 @@
-import { type FieldPath, isJsonObject, itemsAt, type JsonObject, keysOf, sameJson, textAt, valueAt } from '#core/data';
+import { type FieldPath, isJsonObject, itemsAt, type JsonObject, sameJson, textAt, valueAt } from '#core/data';
 import { addedMetadata, itemsWhere, keysWhere } from './added-metadata.ts';
 import { addedToPod } from './added-to-pods.ts';
-import { isUnrequested, type OwnedStep, ownersOf } from './managed-fields.ts';
+import { isUnrequested } from './managed-fields.ts';
 import { kindNameOf, words } from './values.ts';
 
 type Rule = (object: JsonObject) => FieldPath[];
 
 const JOB_LABELS = new Set(
   words('controller-uid job-name batch.kubernetes.io/controller-uid batch.kubernetes.io/job-name'),
-);
-const CA_INJECTION = new Set(
-  words(`cert-manager.io/inject-ca-from cert-manager.io/inject-ca-from-secret cert-manager.io/inject-apiserver-ca
-    service.beta.openshift.io/inject-cabundle`),
 );
 
 function service(object: JsonObject): FieldPath[] {
@@ -74,29 +70,6 @@ function secret(object: JsonObject): FieldPath[] {
   return ['token', 'ca.crt', 'namespace'].map((key) => ['data', key]);
 }
 
-/** A bundle is injected if an annotation asks for that, or if whoever set it did not also set `service`. */
-function injectedBundle(object: JsonObject, path: FieldPath, owned: OwnedStep[]): FieldPath[] {
-  const owners = (field: string): string[] => ownersOf(object, [...owned, field]).map(({ name }) => name);
-  const setters = owners('caBundle');
-  const authors = owners('service');
-  const isInjector = (name: string): boolean => !authors.includes(name) && !name.startsWith('kubectl');
-  const asked = keysOf(valueAt(object, ['metadata', 'annotations'])).some((key) => CA_INJECTION.has(key));
-  const setByInjector = authors.length > 0 && setters.length > 0 && setters.every(isInjector);
-  return asked || setByInjector ? [[...path, 'caBundle']] : [];
-}
-
-function webhooks(object: JsonObject): FieldPath[] {
-  return itemsAt(object, ['webhooks']).flatMap((hook, index) =>
-    isJsonObject(hook)
-      ? injectedBundle(object, ['webhooks', index, 'clientConfig'], ['webhooks', hook, 'clientConfig'])
-      : [],
-  );
-}
-
-function bundleAt(...path: string[]): Rule {
-  return (object) => injectedBundle(object, path, path);
-}
-
 function volumeClaimTemplates(object: JsonObject): FieldPath[] {
   const path = ['spec', 'volumeClaimTemplates'];
   return itemsAt(object, path).map((_, index) => [...path, index, 'status']);
@@ -113,10 +86,6 @@ const RULES: ReadonlyMap<string, Rule> = new Map<string, Rule>([
   ['Job.batch', job],
   ['StatefulSet.apps', volumeClaimTemplates],
   ['ClusterRole.rbac.authorization.k8s.io', (object) => (object.aggregationRule ? [['rules']] : [])],
-  ['MutatingWebhookConfiguration.admissionregistration.k8s.io', webhooks],
-  ['ValidatingWebhookConfiguration.admissionregistration.k8s.io', webhooks],
-  ['CustomResourceDefinition.apiextensions.k8s.io', bundleAt('spec', 'conversion', 'webhook', 'clientConfig')],
-  ['APIService.apiregistration.k8s.io', bundleAt('spec')],
   // A request to sync, which Argo CD removes when it is done.
   ['Application.argoproj.io', () => [['operation']]],
 ]);

@@ -1,14 +1,17 @@
-import { type FieldPath, isJsonObject, type Json, type JsonObject, sameField, setKey } from '#core/data';
+import { type FieldPath, isJsonObject, type Json, type JsonObject, sameField, setKey, valueAt } from '#core/data';
 import { addedFields } from './added-fields.ts';
+import { injectedBundles } from './ca-bundles.ts';
 import type { FieldPattern } from './field-pattern.ts';
 import { findIgnored } from './ignore-fields.ts';
 import { type Position, sortKeys } from './key-order.ts';
 import { ownersOf } from './managed-fields.ts';
+import { optionalFields, type Provenance } from './optional-fields.ts';
 import { type PathSet, pathSet } from './path-set.ts';
 import { childShape, defaultOf, isDroppedByServer, type Shape, shapeOf } from './shape.ts';
 import { INSTANCE_LABEL, isTrackedByLabel } from './tracked-by.ts';
+import { mapWithoutOptional } from './without-optional.ts';
 
-export interface CleanOptions {
+export interface CleanOptions extends Provenance {
   ignoreFields?: readonly FieldPattern[];
   /** Globs for keys of the object's own annotations. */
   ignoreAnnotations?: readonly string[];
@@ -23,6 +26,12 @@ export interface CleanedObject {
    * in `document`. A text step may be a glob, and on a list it names an item by its natural key.
    */
   keep: FieldPath[];
+  /** Paths in `document` of what a schema, admission or a controller added. No file gets them that lacks them. */
+  optional?: FieldPath[] | undefined;
+  /** Those of `optional` that a new file cannot do without. */
+  essential?: FieldPath[] | undefined;
+  /** The field managers that own optional fields. */
+  markers?: string[] | undefined;
 }
 
 const REPLICAS = ['spec', 'replicas'];
@@ -38,6 +47,7 @@ function patternsFor(live: JsonObject, options: CleanOptions): FieldPattern[] {
   for (const glob of options.ignoreAnnotations ?? []) patterns.push(['metadata', 'annotations', glob]);
   if (options.autoscaled || isAutoscaled(live)) patterns.push(REPLICAS);
   if (isTrackedByLabel(live)) patterns.push(['metadata', 'labels', INSTANCE_LABEL]);
+  for (const path of injectedBundles(live, options.actors)) patterns.push(path.map(String));
   return patterns;
 }
 
@@ -85,8 +95,30 @@ function renumber(path: FieldPath, omit: PathSet | undefined): FieldPath | undef
 export function cleanObject(live: JsonObject, options: CleanOptions = {}): CleanedObject {
   const ignored = findIgnored(live, patternsFor(live, options));
   const omit = pathSet([...addedFields(live), ...ignored.live]);
+  const document = copyMap(live, shapeOf(live), omit, { field: undefined, inList: false }, live);
+  const keep = ignored.keep.map((path) => renumber(path, omit)).filter((path) => path !== undefined);
+  const fields = optionalFields(live, document, options);
+  if (fields.length === 0) return { document, keep };
   return {
-    document: copyMap(live, shapeOf(live), omit, { field: undefined, inList: false }, live),
-    keep: ignored.keep.map((path) => renumber(path, omit)).filter((path) => path !== undefined),
+    document,
+    keep,
+    optional: fields.map(({ path }) => path),
+    essential: fields.filter(({ essential }) => essential).map(({ path }) => path),
+    markers: [...new Set(fields.flatMap(({ managers = [] }) => managers))],
   };
+}
+
+/** What a new file holds of an object. If it replaces `previous`, it has the optional fields that were set there. */
+export function newDocument(
+  { document, optional = [], essential = [] }: CleanedObject,
+  previous?: JsonObject,
+): JsonObject {
+  const needed = new Set(essential.map((path) => JSON.stringify(path)));
+  const omitted = optional.filter((path) => !needed.has(JSON.stringify(path)) && valueAt(previous, path) === undefined);
+  return omitted.length === 0 ? document : mapWithoutOptional(document, pathSet(omitted), shapeOf(document), document);
+}
+
+/** What to give a folder to write. Only a plain document that is already there is revised; any other is written whole. */
+export function contentFor(cleaned: CleanedObject, present: JsonObject | undefined, encrypted: boolean): CleanedObject {
+  return present && !encrypted ? cleaned : { document: newDocument(cleaned, present), keep: cleaned.keep };
 }

@@ -199,3 +199,17 @@ export function explicitDefaultTables(): KindTables<Default> {
     [`ClusterRoleBinding.${RBAC}`]: binding,
   };
 }
+
+/** The same for forms that only people's files have. */
+export function defaultsOfOtherForms(): KindTables<Default> {
+  const otherMetrics = ['metadata', 'annotations', 'autoscaling.alpha.kubernetes.io/metrics'];
+  const hasNoSource = (volume: JsonObject): boolean =>
+    keysOf(volume).every((key) => key === 'name' || key === 'emptyDir');
+  const pod: Table<Default> = { 'spec.volumes.*.emptyDir': (volume) => (hasNoSource(volume) ? {} : undefined) };
+  return withPods<Default>(pod, {
+    'HorizontalPodAutoscaler.autoscaling': {
+      'spec.targetCPUUtilizationPercentage': (_, root) =>
+        root.apiVersion === 'autoscaling/v1' && valueAt(root, otherMetrics) === undefined ? 80 : undefined,
+    },
+  });
+}

@@ -1,8 +1,11 @@
 export { changedFields } from './changed-fields.ts';
-export { type CleanedObject, type CleanOptions, cleanObject } from './clean-object.ts';
+export { type CleanedObject, type CleanOptions, cleanObject, contentFor, newDocument } from './clean-object.ts';
 export { type FieldPattern, parseFieldPattern } from './field-pattern.ts';
 export { listKeyOf } from './list-key.ts';
+export { isAuthoringTool, type ManagerActors } from './managers.ts';
+export { marksOf, type Provenance } from './optional-fields.ts';
 export { patchMergeKeyOf } from './patch-merge-key.ts';
 export { escapeDollars, type Substitution } from './placeholders.ts';
 export { type Revision, type RevisionRequest, reviseDocument } from './revise-document.ts';
+export { isBuiltInGroup } from './shape.ts';
 export { type Tracker, trackedBy } from './tracked-by.ts';

@@ -1,6 +1,7 @@
 import { type FieldPath, isJsonObject, type Json, type JsonObject, sameField, textAt } from '#core/data';
 import { addedFields } from './added-fields.ts';
 import { withFieldsOf } from './alternative-fields.ts';
+import { placeholderBundles } from './ca-bundles.ts';
 import { anyEnds, pathSet } from './path-set.ts';
 import {
   containsPlaceholder,
@@ -12,11 +13,11 @@ import {
   textsIn,
   unescapeDollars,
 } from './placeholders.ts';
-import { sameQuantity } from './quantity.ts';
 import { alreadyGives, type Cursor, type Pass, type Versions } from './revise-context.ts';
 import { reviseList } from './revise-list.ts';
 import { reviseMap } from './revise-map.ts';
 import { shapeOf } from './shape.ts';
+import { isRespelling } from './spellings.ts';
 import { kindNameOf } from './values.ts';
 import { withoutOptional } from './without-optional.ts';
 
@@ -69,8 +70,9 @@ function revisePass(
     shape: shapeOf(roots.wanted),
     keep: [pathSet(request.keep)],
     optional: request.optional && pathSet(request.optional),
-    added: pathSet(addedFields(roots.existing)),
-    threeWay: request.base !== undefined,
+    added: pathSet([...addedFields(roots.existing), ...placeholderBundles(roots.existing)]),
+    // The fields of one version cannot be merged into a file of another.
+    threeWay: request.base !== undefined && roots.existing.apiVersion === roots.wanted.apiVersion,
     pass,
   });
   return { ...pass, document };
@@ -102,8 +104,7 @@ export function reviseDocument(request: RevisionRequest): Revision {
   const roots = {
     existing,
     wanted: asWritten(request.wanted),
-    // The file takes the wanted apiVersion even where the base had it already.
-    base: { ...asWritten(request.base ?? {}), apiVersion: existing.apiVersion ?? null },
+    base: asWritten(request.base ?? {}),
   };
   // The first pass learns what placeholders stand for. If the file does not show that, a second one keeps it out.
   const first = revisePass(roots, request, []);
@@ -133,11 +134,11 @@ function isLiteral({ existing, wanted, base }: Versions, { pass }: Cursor): bool
   return keepsPlaceholders(existing, wanted) || keepsPlaceholders(existing, base);
 }
 
-function isEquivalent({ existing, wanted, base }: Versions, { shape, pass }: Cursor): boolean {
+function isEquivalent({ existing, wanted, base }: Versions, { shape, path, pass }: Cursor): boolean {
   if (existing === null && wanted === undefined) return true;
   const mayBeEscaped = pass.tracked && typeof existing === 'string' && typeof wanted === 'string' && base !== existing;
   if (mayBeEscaped && unescapeDollars(existing) === (pass.substitution ? unescapeDollars(wanted) : wanted)) return true;
-  return sameField(existing, wanted) || (!!shape.quantity && sameQuantity(existing, wanted, shape.quantity));
+  return sameField(existing, wanted) || isRespelling(existing, wanted, shape, path);
 }
 
 function isUnsafe(versions: Versions, cursor: Cursor): boolean {

@@ -12,7 +12,7 @@ import { Pairs } from './pair-items.ts';
 import { anyEnds, stepInto } from './path-set.ts';
 import { containsPlaceholder, hasPlaceholder, substitutionsIn } from './placeholders.ts';
 import type { Cursor, Versions } from './revise-context.ts';
-import { childShape, defaultOf, isDroppedByServer, USER_MAPS } from './shape.ts';
+import { childShape, defaultOf, isDroppedByServer, isDroppedText, USER_MAPS } from './shape.ts';
 import { member } from './values.ts';
 
 type Maps = Versions<JsonObject>;
@@ -82,6 +82,7 @@ function reviseField(key: string, maps: Maps, parent: Cursor): Json | undefined 
   const unset = existing === undefined || isDroppedByServer(shape, parentKey, key, existing);
   if (cursor.optional?.ends && (unset || existing === null)) return existing;
   if (wanted === undefined && (unset || cursor.added?.ends)) return existing;
+  if (wanted === undefined && isDroppedText(shape, parentKey, key, existing ?? null)) return existing;
 
   const empty = emptyFor(key, maps, parent);
   const implied = (version: keyof Maps): Json | undefined =>

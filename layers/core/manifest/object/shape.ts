@@ -1,5 +1,5 @@
-import { isJsonObject, type Json, type JsonObject } from '#core/data';
-import { defaultTables, explicitDefaultTables } from './defaults.ts';
+import { isJsonObject, type Json, type JsonObject, sameJson } from '#core/data';
+import { defaultsOfOtherForms, defaultTables, explicitDefaultTables } from './defaults.ts';
 import type { Default } from './pod-defaults.ts';
 import type { DecimalPlaces } from './quantity.ts';
 import { CONTAINERS, each, type KindTables, type Table, under, withPods } from './tables.ts';
@@ -14,6 +14,8 @@ export interface Shape {
   /** Cleaning keeps the value even when it is the default. */
   explicit?: boolean;
   quantity?: DecimalPlaces;
+  /** The fields of this map whose zero values the server drops, beyond those that it drops everywhere. */
+  zeros?: ReadonlySet<string>;
 }
 
 const TYPED: Shape = { typed: true, children: new Map() };
@@ -42,6 +44,13 @@ const ZERO_IS_ABSENT: ReadonlyMap<string, Json> = new Map<string, Json>([
   ),
 ]);
 
+const ZEROS: Json[] = [null, false, 0, '', [], {}];
+
+/** Text fields that are pointers, so that the server does tell an empty one from none. */
+const EMPTY_TEXT_COUNTS: ReadonlySet<string> = new Set(
+  words('storageClassName volumeAttributesClassName ingressClassName runtimeClassName apiGroup type fsType service'),
+);
+
 function quantityTables(): KindTables<DecimalPlaces> {
   const resources = each<DecimalPlaces>('resources.limits.* resources.requests.*', 3);
   const pod = under<DecimalPlaces>('spec', {
@@ -68,6 +77,22 @@ function quantityTables(): KindTables<DecimalPlaces> {
   });
 }
 
+const SCHEMA_ZEROS = `id $schema description type format title pattern nullable exclusiveMaximum exclusiveMinimum
+  uniqueItems required enum allOf oneOf anyOf properties patternProperties definitions dependencies
+  x-kubernetes-embedded-resource x-kubernetes-int-or-string x-kubernetes-list-map-keys x-kubernetes-validations`;
+
+/** A schema nests, and holds free JSON, in `default` and `enum` for example. */
+function schemaShape(): Shape {
+  const schema: Shape = { typed: false, children: new Map(), zeros: new Set(words(SCHEMA_ZEROS)) };
+  const several: Shape = { typed: false, children: new Map([['*', schema]]) };
+  for (const key of words('items additionalProperties not')) schema.children.set(key, schema);
+  for (const key of words('properties allOf oneOf anyOf')) schema.children.set(key, several);
+  const verbatim: Shape = { typed: false, children: new Map(), zeros: new Set() };
+  verbatim.children.set('*', verbatim);
+  schema.children.set('x-kubernetes-validations', TYPED).set('*', verbatim);
+  return schema;
+}
+
 function shapeAt(root: Shape, steps: string[]): Shape {
   let shape = root;
   for (const step of steps) {
@@ -88,10 +113,10 @@ function compile(): Map<string, Shape> {
   add(defaultTables(), (shape, value) => Object.assign(shape, { default: value }));
   add(explicitDefaultTables(), (shape, value) => Object.assign(shape, { default: value, explicit: true }));
   add(quantityTables(), (shape, quantity) => Object.assign(shape, { quantity }));
-  // A schema holds free JSON, in `default` and `enum` for example.
-  add({ 'CustomResourceDefinition.apiextensions.k8s.io': { 'spec.versions.*': 'schema' } }, (shape, field) =>
-    shape.children.set(field, UNTYPED),
-  );
+  add(defaultsOfOtherForms(), (shape, value) => Object.assign(shape, { default: value, explicit: true }));
+  const versions = shapeAt(kinds, ['CustomResourceDefinition.apiextensions.k8s.io', 'spec', 'versions', '*']);
+  shapeAt(versions, ['schema']).children.set('openAPIV3Schema', schemaShape());
+  shapeAt(versions, ['additionalPrinterColumns', '*']).zeros = new Set(['priority']);
   return kinds.children;
 }
 
@@ -122,9 +147,16 @@ export function defaultOf(shape: Shape, key: string, parent: JsonObject, root: J
 
 /** Whether the server drops this value of the field `key`, in a map of this shape that is itself the field `parentKey`. */
 export function isDroppedByServer(shape: Shape, parentKey: string, key: string, value: Json): boolean {
+  if (shape.zeros?.has(key) && ZEROS.some((zero) => sameJson(value, zero))) return true;
   if (!shape.typed) return false;
   if (USER_MAPS.has(parentKey) || parentKey === 'selector') return isEmptyCollection(key, value);
   return value === null || ZERO_IS_ABSENT.get(key) === value || isEmptyCollection(key, value);
+}
+
+/** Whether a file's value, of a field that the live object lacks, is empty text that the server dropped. */
+export function isDroppedText(shape: Shape, parentKey: string, key: string, value: Json): boolean {
+  const isUserMap = USER_MAPS.has(parentKey) || parentKey === 'selector' || parentKey === 'options';
+  return shape.typed && value === '' && !isUserMap && !EMPTY_TEXT_COUNTS.has(key);
 }
 
 function isEmptyCollection(key: string, value: Json): boolean {

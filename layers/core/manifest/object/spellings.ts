@@ -1,0 +1,37 @@
+import type { FieldPath, Json } from '#core/data';
+import { sameQuantity } from './quantity.ts';
+import type { Shape } from './shape.ts';
+import { words } from './values.ts';
+
+const NANOSECONDS: Record<string, number> = { ns: 1, us: 1e3, µs: 1e3, ms: 1e6, s: 1e9, m: 6e10, h: 3.6e12 };
+const DURATION_PART = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)/gy;
+const MAX_DURATION_LENGTH = 60;
+
+/** Below these fields of a custom resource, text is passed on as it is. */
+const VERBATIM: ReadonlySet<string | number> = new Set(
+  words(`values valuesObject labels annotations matchLabels nodeSelector env args command data stringData parameters
+    substitute`),
+);
+const QUANTITY_MAPS: ReadonlySet<string | number | undefined> = new Set(words('limits requests hard capacity'));
+const QUANTITIES: ReadonlySet<string | number | undefined> = new Set(words('cpu memory storage size sizeLimit'));
+
+/** A duration as Go reads it. */
+function nanoseconds(value: Json | undefined): number | undefined {
+  if (value === '0') return 0;
+  if (typeof value !== 'string' || value === '' || value.length > MAX_DURATION_LENGTH) return undefined;
+  const parts = [...value.matchAll(DURATION_PART)];
+  if (parts.map(([part]) => part).join('') !== value) return undefined;
+  return parts.reduce((sum, [, count, unit = '']) => sum + Math.round(Number(count) * (NANOSECONDS[unit] ?? 0)), 0);
+}
+
+/**
+ * Whether two values of a field are one quantity or duration. The server respells those of built-in types, and a
+ * controller those of its own resources, whenever it writes one back.
+ */
+export function isRespelling(a: Json | undefined, b: Json | undefined, shape: Shape, path: FieldPath): boolean {
+  if (shape.quantity) return sameQuantity(a, b, shape.quantity);
+  if (shape.typed || shape.zeros || path.some((step) => VERBATIM.has(step))) return false;
+  if (QUANTITY_MAPS.has(path.at(-2)) || QUANTITIES.has(path.at(-1))) return sameQuantity(a, b, 9);
+  const duration = nanoseconds(a);
+  return duration !== undefined && duration === nanoseconds(b);
+}
