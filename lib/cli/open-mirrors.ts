@@ -1,8 +1,9 @@
-import { attempt, Problem } from '#core/data';
+import { attempt, type ObjectRef, Problem } from '#core/data';
 import type { ApiType } from '#core/kube';
 import type { MirrorReader } from '#core/mirror';
 import { describeRef, type RecordRef, shortName } from '#core/records';
 import { coversNamespace } from '#core/rules';
+import { type LedgerEntry, ledgerSlot, partitions } from '#core/state';
 import { parseTarget } from './arguments.ts';
 import { isDenied } from './aws-errors.ts';
 import { RecordAccess, type Target } from './record-access.ts';
@@ -18,7 +19,19 @@ export async function fetchMirror(
   const provider = await access.providerOf(branch);
   const [view, repository] = await Promise.all([access.viewOf(target, provider), access.repository(provider)]);
   const types = async (): Promise<ApiType[]> => (await attempt(() => access.servedTypes(target))).value ?? [];
-  return { name: shortName(target), view, repository, tip: await repository.fetch(branch.spec.branch), types };
+  let cluster: Promise<{ uid: string }> | undefined;
+  async function ledgerEntry(object: ObjectRef): Promise<LedgerEntry | undefined> {
+    cluster ??= access.clusterOf(target);
+    return access.state(ledgerSlot(partitions.ledger(target.uid, (await cluster).uid), object));
+  }
+  return {
+    name: shortName(target),
+    view,
+    repository,
+    tip: await repository.fetch(branch.spec.branch),
+    types,
+    ledgerEntry,
+  };
 }
 
 export async function openMirror(access: RecordAccess, target: Target): Promise<MirrorReader> {

@@ -119,7 +119,7 @@ export class Model {
       namespaced: true,
       verbs: [],
     };
-    const cluster = { knownType: () => type, namespaceLabels: () => ({}) };
+    const cluster = { knownType: () => type, namespaceLabels: () => ({}), schemaOf: () => undefined };
     const context = planContext({ view, cluster, now: this.now, grace: GRACE, revisedAt: 0 });
     const items = [...this.#waiting, ...changes.map((change) => ({ change, receivedAt: this.now }))];
     const decision = planObject(this.entry, items, context, {

@@ -10,6 +10,7 @@ import { parse, parseAllDocuments, stringify } from 'yaml';
 import { HOUR, timestamp } from '#core/data';
 import { serveAsTenant } from '../cli/fake-aws.ts';
 import { cells, type RunOptions, run } from '../cli/run.ts';
+import { defineGadgets } from '../support/extensions.ts';
 import {
   configMap,
   deployment,
@@ -23,6 +24,7 @@ import {
 } from '../support/installation.ts';
 import { AWS_CLI, lacks } from '../support/programs.ts';
 
+const ROBOT = 'system:serviceaccount:tools:robot';
 const like = (text: string) => expect.stringContaining(text);
 const documentsOf = (text: string) => parseAllDocuments(text).map((document) => document.toJS());
 
@@ -38,7 +40,7 @@ describe.skipIf(lacks(...SERVERS))('the command line', () => {
     JSON.parse((await backflow(`${command} -o json`, options)).stdout);
 
   beforeAll(async () => {
-    site = await startInstallation({ schedule: false });
+    site = await startInstallation({ schedule: false, users: [ROBOT] });
   });
   afterAll(() => site?.stop());
 
@@ -481,6 +483,44 @@ describe.skipIf(lacks(...SERVERS))('the command line', () => {
     expect((await backflow(connect)).code).toBe(0);
     expect((await json('get clusterwatchrules -n adopt')).items).toEqual([]);
     await backflow('delete gittarget local -n adopt');
+  });
+
+  it("leaves people's versions, schemas' defaults and controllers' marks out of commits and of diff", async () => {
+    await defineGadgets(site.api);
+    const metadata = 'metadata:\n  name: web\n  namespace: legacy\n';
+    const scaler = (most: number) =>
+      `apiVersion: autoscaling/v1\nkind: HorizontalPodAutoscaler\n${metadata}spec:\n  maxReplicas: ${most}\n` +
+      '  targetCPUUtilizationPercentage: 50\n  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}\n';
+    const gadget = `apiVersion: example.com/v1\nkind: Gadget\n${metadata}spec:\n  interval: 5m\n`;
+    const files = { 'live/scaler.yaml': scaler(5), 'live/gadget.yaml': gadget };
+    const gadgetPath = '/apis/example.com/v1/namespaces/legacy/gadgets/web';
+    const legacy = await site.mirror('legacy', {
+      files: { ...files, 'live/kustomization.yaml': 'resources: [scaler.yaml, gadget.yaml]\n' },
+      rules: [{ resources: ['horizontalpodautoscalers', 'gadgets'] }],
+      target: { suspend: true, ignore: { managers: ['tuner'] } },
+      wait: false,
+      async before() {
+        await site.api.kubectl('admin', ['apply', '-f', '-'], { stdin: Object.values(files).join('---\n') });
+        await site.api.request(ROBOT, 'PATCH', `${gadgetPath}?fieldManager=tuner`, {
+          spec: { interval: '5m0s', size: 1 },
+        });
+      },
+    });
+    const diff = () => backflow('diff live -n legacy');
+    await eventually(async () => expect((await diff()).stdout).toContain('leave 2 objects unchanged'));
+    await legacy.target.edit({ suspend: false });
+    await legacy.target.ready();
+
+    const scalerPath = '/apis/autoscaling/v2/namespaces/legacy/horizontalpodautoscalers/web';
+    await legacy.publish(
+      await legacy.send(ROBOT, 'PATCH', `${gadgetPath}?fieldManager=sharder`, { metadata: { labels: { shard: '1' } } }),
+      await legacy.send('alice', 'PATCH', scalerPath, { spec: { maxReplicas: 9 } }),
+    );
+    expect((await legacy.commits()).slice(1)).toEqual([
+      'alice (audit): Update HorizontalPodAutoscaler legacy/web: spec.maxReplicas',
+    ]);
+    expect(await Promise.all(Object.keys(files).map((path) => legacy.repo.read(path)))).toEqual([scaler(9), gadget]);
+    expect(await diff()).toMatchObject({ code: 0, stdout: '', stderr: like('no drift in 2 objects') });
   });
 
   it('connects a cluster with an account that can only read, and is safe to run again', async () => {

@@ -75,6 +75,7 @@ async function routeTarget(
     // Left out by default, so that the revisions of existing targets stay as they are.
     ...(spec.onCredentials === 'Withhold' ? [spec.onCredentials] : []),
     ...(binding?.overrides ? [binding.overrides] : []),
+    ...spec.ignore.managers,
   ]);
   const slot = routedTargetSlot(cluster.uid, target.uid);
   const before = await state.get(slot);

@@ -3,9 +3,10 @@ import { type ApiType, type Cluster, readNamespaceLabels } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
 import type { Folder } from '#core/manifest/folder';
 import { showsKubectl } from '#core/manifest/noise';
-import { changedFields, reviseDocument, trackedBy } from '#core/manifest/object';
+import { changedFields, type Provenance, type Revision, reviseDocument, trackedBy } from '#core/manifest/object';
 import type { DocumentId } from '#core/paths';
 import { coversGroup, type Labels, mirroredVersion, needNamespaceLabels, rulesForType } from '#core/rules';
+import { ComparableObjects } from './comparable-objects.ts';
 import { fieldValues, isEncrypted } from './fields.ts';
 import { decryptStored, folderAt, type MirrorReader } from './mirror-reader.ts';
 import { folderIds, objectLabel } from './object-ids.ts';
@@ -40,6 +41,7 @@ interface Comparison {
   readonly cluster: Cluster;
   readonly ageKeys: string[];
   readonly namespaceLabels: ReadonlyMap<string, Labels>;
+  readonly comparables: ComparableObjects;
   readonly report: DriftReport;
   /** By `objectKey`, the generated objects that the cluster has under another hash. */
   readonly rehashed: Set<string>;
@@ -83,7 +85,7 @@ function fieldDrift(inGit: JsonObject, inCluster: JsonObject, sensitive: boolean
 }
 
 /** Drift is what the committer would have to edit, so spelling, defaults and ignored fields do not count. */
-async function compareObject(comparison: Comparison, id: DocumentId, live: JsonObject): Promise<void> {
+async function compareObject(comparison: Comparison, type: ApiType, id: DocumentId, listed: JsonObject): Promise<void> {
   const { mirror, folder, ageKeys, report } = comparison;
   const object = objectLabel(id);
   const stored = await folder.read(id);
@@ -97,10 +99,20 @@ async function compareObject(comparison: Comparison, id: DocumentId, live: JsonO
     return;
   }
   const existing = encrypted ? await decryptStored(mirror, mirror.tip, stored, ageKeys) : stored.document;
-  const { document: wanted, keep } = mirror.view.clean(stored.supersededBy ? live : await folder.withBuiltNames(live));
-  const substitution = mirror.view.substitutionIn(wanted);
-  const tracked = trackedBy(live) !== undefined || substitution !== undefined;
-  const { document, withheld = [] } = reviseDocument({ existing, wanted, keep, tracked, substitution });
+  const comparable = await comparison.comparables.of(type, listed, existing);
+  if (!comparable) return;
+  const { body, schema } = comparable;
+  const live = stored.supersededBy ? body : await folder.withBuiltNames(body);
+  const revise = (known: Provenance): Revision => {
+    const { document: wanted, keep, optional } = mirror.view.clean(live, { schema, ...known });
+    const substitution = mirror.view.substitutionIn(wanted);
+    const tracked = trackedBy(live) !== undefined || substitution !== undefined;
+    return reviseDocument({ existing, wanted, keep, optional, tracked, substitution });
+  };
+  const first = revise({});
+  // Events may have shown that what differs is a controller's.
+  const entry = first.document === existing ? undefined : await mirror.ledgerEntry?.(id);
+  const { document, withheld = [] } = entry ? revise({ actors: entry.actors, marks: entry.live?.marks }) : first;
   report.compared++;
   const fields = [
     ...(document === existing ? [] : fieldDrift(existing, document, encrypted || mirror.view.isSensitive(id))),
@@ -133,7 +145,7 @@ async function compareType(comparison: Comparison, { type, namespaces }: Listing
       const selected = alive.filter(({ id, item }) => isSelected(comparison, id, item, stored.has(objectKey(id))));
       await attempt(() => folder.prefetch(selected.map(({ id }) => id)));
       for (const { id, item } of selected)
-        await reportingFaults(comparison, objectLabel(id), () => compareObject(comparison, id, item));
+        await reportingFaults(comparison, objectLabel(id), () => compareObject(comparison, type, id, item));
     }
   }
   const isAbsent = (id: DocumentId): boolean => !existing.has(objectKey(id)) && !comparison.rehashed.has(objectKey(id));
@@ -165,7 +177,16 @@ export async function findDrift(
     .filter(({ group }) => view.rules.some((rule) => coversGroup(rule, group)))
     .map(({ group, message }) => `${group}: ${message}`);
   const report: DriftReport = { compared: 0, drift: [], encrypted: [], faults };
-  const comparison = { mirror, folder, cluster, ageKeys, namespaceLabels, report, rehashed: new Set<string>() };
+  const comparison = {
+    mirror,
+    folder,
+    cluster,
+    ageKeys,
+    namespaceLabels,
+    comparables: new ComparableObjects(cluster),
+    report,
+    rehashed: new Set<string>(),
+  };
   const inGit = await folderIds(view, folder, types);
   for (const listing of listingsOf(view, types)) {
     progress?.(`Comparing ${typeName(listing.type)}, after ${report.compared} objects`);

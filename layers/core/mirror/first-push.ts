@@ -1,19 +1,21 @@
 import { attempt, type Issue, type JsonObject, Problem, typeName } from '#core/data';
 import { type FileTree, overlayTree } from '#core/git';
-import { type Cluster, readNamespaceLabels } from '#core/kube';
+import { type ApiType, type Cluster, readNamespaceLabels } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
 import { findCredentials } from '#core/manifest/credentials';
 import type { Folder } from '#core/manifest/folder';
 import { showsKubectl } from '#core/manifest/noise';
-import { changedFields, trackedBy } from '#core/manifest/object';
+import { changedFields, contentFor, newDocument, trackedBy } from '#core/manifest/object';
 import type { DocumentId } from '#core/paths';
 import { coversGroup, type Labels, needNamespaceLabels } from '#core/rules';
+import { ComparableObjects } from './comparable-objects.ts';
 import { listingsOf } from './drift.ts';
 import { objectLabel } from './object-ids.ts';
 import type { TargetView } from './target-view.ts';
 
 export interface LiveObject {
   readonly id: DocumentId;
+  readonly type: ApiType;
   readonly body: JsonObject;
 }
 
@@ -58,7 +60,7 @@ export async function listSelected(
             const { namespace, name, deletedAt } = readMetadata(body);
             const id = { group, version, kind, resource, namespace, name };
             const rules = view.selecting(id, body, labels.get(namespace), showsKubectl(body));
-            if (deletedAt === undefined && rules.length > 0) objects.push({ id, body });
+            if (deletedAt === undefined && rules.length > 0) objects.push({ id, type, body });
           }
         }
       }
@@ -89,16 +91,25 @@ export function recordingTree(tree: FileTree, changes: FileChange[]): FileTree {
 type Outcome = 'unchanged' | 'tracked' | { created: boolean; fields: string[] };
 
 /** What the committer does on first sight of an object. */
-async function writeFirst(view: TargetView, folder: Folder, { id, body }: LiveObject): Promise<Outcome> {
+async function writeFirst(
+  view: TargetView,
+  folder: Folder,
+  comparables: ComparableObjects,
+  { id, type, body }: LiveObject,
+): Promise<Outcome> {
   const isClaimed = view.spec.applierClaimRef !== undefined;
   const isMarked = trackedBy(body) !== undefined;
   const tracked = isClaimed || isMarked;
+  const present = await folder.read(id);
   // In a claimed folder, an applied object without a document is about to be pruned.
-  if (tracked && ((await folder.read(id)) || (isClaimed && isMarked))) return 'tracked';
-  const content = view.clean(body);
+  if (tracked && (present || (isClaimed && isMarked))) return 'tracked';
+  const live = await comparables.of(type, body, present?.document);
+  if (!live) return 'unchanged';
+  const cleaned = view.clean(live.body, { schema: live.schema });
   const sensitive = view.isSensitive(id);
+  const content = contentFor(cleaned, present?.document, sensitive);
   if (!sensitive && view.spec.onCredentials === 'Withhold') {
-    const fields = (await findCredentials(content.document)).map(({ field }) => field);
+    const fields = (await findCredentials(newDocument(cleaned, present?.document))).map(({ field }) => field);
     if (fields.length > 0)
       throw new Problem('Credentials', `withheld for what seems a credential in ${fields.join(', ')}`);
   }
@@ -116,14 +127,15 @@ export async function previewFirstPush(view: TargetView, tree: FileTree, cluster
   const { objects, faults } = await listSelected(view, cluster);
   const changes: FileChange[] = [];
   const folder = await view.openFolder(recordingTree(tree, changes));
+  const comparables = new ComparableObjects(cluster);
   const preview = { writes: [] as PlannedWrite[], unchanged: 0, tracked: 0, faults };
   await attempt(() => folder.prefetch(objects.map(({ id }) => id)));
   await folder.rehearse(async (scratch) => {
-    for (const live of objects) await attempt(() => writeFirst(view, scratch, live));
+    for (const live of objects) await attempt(() => writeFirst(view, scratch, comparables, live));
   });
   for (const live of objects) {
     const object = objectLabel(live.id);
-    const { value: outcome, issue } = await attempt(() => writeFirst(view, folder, live));
+    const { value: outcome, issue } = await attempt(() => writeFirst(view, folder, comparables, live));
     const files = changes.splice(0);
     if (issue) preview.writes.push({ object, action: 'refuse', ...issue });
     else if (typeof outcome === 'object')

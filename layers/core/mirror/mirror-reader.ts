@@ -1,9 +1,10 @@
-import { isJsonObject, type Json, type JsonObject, sameJson, valueAt } from '#core/data';
+import { isJsonObject, type Json, type JsonObject, type ObjectRef, sameJson, valueAt } from '#core/data';
 import type { Repository } from '#core/git';
 import type { ApiType } from '#core/kube';
 import type { Folder, StoredObject } from '#core/manifest/folder';
 import { decryptDocument } from '#core/manifest/sops';
 import { readManifestFile } from '#core/manifest/yaml';
+import type { LedgerEntry } from '#core/state';
 import { fieldValues, isCiphertext } from './fields.ts';
 import type { TargetView } from './target-view.ts';
 
@@ -16,6 +17,8 @@ export interface MirrorReader {
   readonly tip: string;
   /** The cluster's types. Where it gives none, they are guessed from the folder's documents. */
   types(): Promise<ApiType[]>;
+  /** What the committer knows of an object, where that can be read. */
+  ledgerEntry?(object: ObjectRef): Promise<LedgerEntry | undefined>;
 }
 
 export async function folderAt({ view, repository }: MirrorReader, commit: string): Promise<Folder> {

@@ -5,7 +5,7 @@ import { readMetadata } from '#core/kube/metadata';
 import { holdFields, overridesIn, rendererOf, transformedFields } from '#core/manifest/applier';
 import { type Folder, openFolder } from '#core/manifest/folder';
 import { isHook, isSkipped } from '#core/manifest/noise';
-import { type CleanedObject, cleanObject, type Substitution, trackedBy } from '#core/manifest/object';
+import { type CleanedObject, cleanObject, type Provenance, type Substitution, trackedBy } from '#core/manifest/object';
 import type { Renderer } from '#core/manifest/render';
 import { isWithin } from '#core/paths';
 import type { SpecOf } from '#core/records';
@@ -105,13 +105,14 @@ export class TargetView {
   }
 
   /** Leaves out what the server adds, what the target ignores, and what its applier or claim sets in the cluster. */
-  clean(body: JsonObject, { autoscaled }: { autoscaled?: boolean } = {}): CleanedObject {
-    const { fields, annotations } = this.spec.ignore;
+  clean(body: JsonObject, known: Provenance & { autoscaled?: boolean } = {}): CleanedObject {
+    const { fields, annotations, managers } = this.spec.ignore;
     const transformed = transformedFields(body, this.#sources.binding?.transforms ?? []);
     return cleanObject(body, {
       ignoreFields: [...fields, ...transformed, ...holdFields(body)],
       ignoreAnnotations: annotations,
-      autoscaled,
+      ignoreManagers: managers,
+      ...known,
     });
   }
 

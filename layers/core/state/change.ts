@@ -150,9 +150,10 @@ export function withoutBody(change: Change): Change {
   return 'body' in change ? { ...change, body: undefined } : change;
 }
 
-/** The change with nothing of what a write's event said about its result. */
+/** The change with nothing of what a write's event, or an inventory, said about its result. */
 export function asReadBack(change: Change): Change {
   const { op, object } = change;
+  if (op === 'found') return withoutBody(change);
   return op === 'write' || op === 'scale' ? { op: 'write', object, request: change.request } : change;
 }
 

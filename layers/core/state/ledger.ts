@@ -12,10 +12,15 @@ const MAX_MANAGERS = 64;
 // An entry repeats parts of its state in its history, and has to fit an item with all of that.
 const MAX_STATE_TEXT = 20_000;
 
+const pathSchema = z.array(z.union([z.string(), z.number()])).readonly();
+
 /** A cleaned object. `keep` lists the ignored paths, at which a document keeps whatever it has. */
 export const contentSchema = z.object({
   document: jsonObjectSchema,
-  keep: z.array(z.array(z.union([z.string(), z.number()])).readonly()),
+  keep: z.array(pathSchema),
+  /** What nobody asked for, and so no file gets that lacks it; and what of that a new file needs all the same. */
+  optional: z.array(pathSchema).optional(),
+  essential: z.array(pathSchema).optional(),
 });
 export type Content = z.infer<typeof contentSchema>;
 
@@ -42,6 +47,8 @@ const liveSchema = z.object({
   metadataHash: z.string().optional(),
   /** Of its labels, annotations, finalizers and owners, whether mirrored or not. */
   marksHash: z.string().optional(),
+  /** Its optional fields, for when `managedFields` stops showing them. Never for a sensitive type. */
+  marks: z.array(z.object({ at: pathSchema, digest: z.string(), essential: z.boolean().optional() })).optional(),
   replicas: z.number().optional(),
   /** Tells whether a collection delete can have taken it. Missing if there are too many. */
   labels: z.record(z.string(), z.string()).optional(),
@@ -103,7 +110,16 @@ export const ledgerEntrySchema = z.object({
   /** The same of requests that got a `Record` commit, since nothing else could tell their repeats. */
   recordedIds: z.array(z.string()).optional(),
   /** The document as last published. An empty fingerprint says that Git may hold more than the cluster. */
-  document: z.object({ path: z.string(), fingerprint: z.string() }).optional(),
+  document: z
+    .object({
+      path: z.string(),
+      fingerprint: z.string(),
+      /** The keyed hash of what was encrypted, if optional fields were left out of that. */
+      hash: z.string().optional(),
+    })
+    .optional(),
+  /** Who has written it under each field manager's name, as far as events have shown. */
+  actors: z.record(z.string(), z.enum(['Person', 'Automation'])).optional(),
   /** The document was in Git before the mirror came to write it. */
   adopted: z.boolean().optional(),
   /** An image update changed the document, so it counts as tracked: that edit stays, and changes merge by field. */

@@ -31,10 +31,16 @@ export async function appliedOlderCommit(view: TargetView, folder: Folder, { act
   const existing = (await folder.read(action.seen.id))?.document;
   if (!existing) return claim.revived === true;
   if (!claim.applied) return false;
-  const { from: base, to: wanted } = claim.applied;
-  const { keep } = action.seen.content;
+  const { from, to } = claim.applied;
+  // A file at another version than the mirrored one does not differ for that.
+  const apiVersion = existing.apiVersion ?? null;
+  const [base, wanted] = [
+    { ...from, apiVersion },
+    { ...to, apiVersion },
+  ];
+  const { keep, optional } = action.seen.content;
   const substitution = view.substitutionIn(existing);
-  return reviseDocument({ existing, wanted, base, keep, tracked: true, substitution }).document !== existing;
+  return reviseDocument({ existing, wanted, base, keep, optional, tracked: true, substitution }).document !== existing;
 }
 
 function lostEdits({ object }: Step, requests: readonly ApiRequest[] = []): ClaimNote[] {

@@ -1,4 +1,5 @@
 import {
+  documentVersion,
   type Issue,
   type JsonObject,
   type ObjectRef,
@@ -7,10 +8,12 @@ import {
   SECOND,
   stringifyJson,
   type TypeRef,
+  textAt,
   typeName,
 } from '#core/data';
 import { type ApiType, type Cluster, type Discovery, KubeError, NAMESPACES } from '#core/kube';
 import { type ObjectMetadata, readMetadata } from '#core/kube/metadata';
+import { isBuiltInGroup } from '#core/manifest/object';
 import { type RecordServices, servedTypesSlot } from '#core/remotes';
 import { type Labels, mirroredVersion } from '#core/rules';
 import type { Failure } from '#core/state';
@@ -37,6 +40,10 @@ export const OBJECT_FAILURES = [
 /** The round's time or room for reading is used up. What is left is read in the next round. */
 export const ROUND_FULL = 'RoundFull';
 
+function schemaKey(body: JsonObject): string {
+  return `${textAt(body, ['apiVersion'])} ${textAt(body, ['kind'])}`;
+}
+
 /** One round's reads of a target's cluster. Methods that call it throw a `Problem`. */
 export class ClusterReader {
   /** The first failure of a call in this round. */
@@ -49,6 +56,8 @@ export class ClusterReader {
   readonly #openedAt: number;
   readonly #types = new Map<string, ApiType>();
   readonly #namespaces = new Map<string, Labels | undefined>();
+  readonly #schemas = new Map<string, JsonObject | undefined>();
+  readonly #loading = new Map<string, Promise<void>>();
   #text = 0;
   #deadline: number;
   #down?: Problem;
@@ -106,14 +115,45 @@ export class ClusterReader {
     return discovery;
   }
 
-  /** A consistent read at the mirrored version. */
-  async read(object: ObjectRef): Promise<Reading> {
+  /** The version of a document, if the cluster serves it and the type is mirrored at another. */
+  otherVersionOf(ref: TypeRef, document: JsonObject): string | undefined {
+    const type = this.knownType(ref);
+    const version = documentVersion(document);
+    const isOther = type?.versions.includes(version) && version !== this.#at(type).version;
+    return isOther ? version : undefined;
+  }
+
+  /** A consistent read at `version` if that is served, or else at the mirrored one. It loads the schema too. */
+  async read(object: ObjectRef, version?: string): Promise<Reading> {
     if (this.#text > this.#budget) throw new Problem(ROUND_FULL, 'the round has no room left for reading');
     const readAt = this.#services.now();
-    const body = await this.#withType(object, (cluster, type) => cluster.get(type, object.namespace, object.name));
+    const body = await this.#withType(
+      object,
+      (cluster, type) => cluster.get(type, object.namespace, object.name),
+      version,
+    );
     const endedAt = this.#services.now();
     this.#text += body ? stringifyJson(body).length : 0;
+    if (body) await this.loadSchema(object, body);
     return { readAt, endedAt, body };
+  }
+
+  /** Asks for the schema of a custom resource's type and version, at most once a round. */
+  async loadSchema({ group, resource }: TypeRef, body: JsonObject): Promise<void> {
+    if (isBuiltInGroup(group)) return;
+    const key = schemaKey(body);
+    const type = { group, resource, version: documentVersion(body), kind: textAt(body, ['kind']) ?? '' };
+    const load = async (): Promise<void> => {
+      this.#schemas.set(key, await this.#call((cluster) => cluster.schema(type)));
+    };
+    const loading = this.#loading.get(key) ?? load();
+    this.#loading.set(key, loading);
+    await loading;
+  }
+
+  /** If it was loaded, and the cluster publishes one. */
+  schemaOf(body: JsonObject): JsonObject | undefined {
+    return this.#schemas.get(schemaKey(body));
   }
 
   /** The objects of a type, in one namespace or all, that exist and are not being deleted; by `objectKey`. */
@@ -152,21 +192,26 @@ export class ClusterReader {
     return this.#namespaces.get(name);
   }
 
+  #at(type: ApiType, version?: string): ApiType {
+    if (version !== undefined && type.versions.includes(version)) return { ...type, version };
+    return { ...type, version: mirroredVersion(this.#policy.view.rules, type) ?? type.version };
+  }
+
   /** `undefined` only if discovery confirms that the type is no longer served. */
-  async #withType<T>(ref: TypeRef, use: (cluster: Cluster, type: ApiType) => Promise<T>): Promise<T | undefined> {
-    const mirrored = (type: ApiType): ApiType => ({
-      ...type,
-      version: mirroredVersion(this.#policy.view.rules, type) ?? type.version,
-    });
+  async #withType<T>(
+    ref: TypeRef,
+    use: (cluster: Cluster, type: ApiType) => Promise<T>,
+    version?: string,
+  ): Promise<T | undefined> {
     const known = this.knownType(ref);
     try {
-      if (known) return await this.#call((cluster) => use(cluster, mirrored(known)));
+      if (known) return await this.#call((cluster) => use(cluster, this.#at(known, version)));
     } catch (error) {
       if (!(error instanceof KubeError && error.reason === 'TypeNotFound')) throw error;
     }
     const { types, failedGroups } = await this.discover();
     const served = types.find((type) => typeName(type) === typeName(ref));
-    if (served) return this.#call((cluster) => use(cluster, mirrored(served)));
+    if (served) return this.#call((cluster) => use(cluster, this.#at(served, version)));
     const failed = failedGroups.find(({ group }) => group === ref.group);
     if (failed) throw new Problem('ServerError', failed.message);
     return undefined;

@@ -2,6 +2,7 @@ import { createHmac } from 'node:crypto';
 import {
   canonicalJson,
   digest,
+  documentVersion,
   isJsonObject,
   type Json,
   type JsonObject,
@@ -12,7 +13,7 @@ import {
 import { apiVersionOf } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
 import { skipClass, skipReason } from '#core/manifest/noise';
-import { trackedBy } from '#core/manifest/object';
+import { marksOf, trackedBy } from '#core/manifest/object';
 import type { TargetView } from '#core/mirror';
 import { mirroredVersion, OPERATIONS, type Operation, type Rule } from '#core/rules';
 import { type LedgerEntry, managerTimes, metadataHash } from '#core/state';
@@ -23,7 +24,7 @@ export interface ContextSources
   extends Pick<PlanContext, 'now' | 'grace' | 'revisedAt'>,
     Partial<Pick<PlanContext, 'lateness' | 'readThrough'>> {
   readonly view: TargetView;
-  readonly cluster: Pick<ClusterReader, 'knownType' | 'namespaceLabels'>;
+  readonly cluster: Pick<ClusterReader, 'knownType' | 'namespaceLabels' | 'schemaOf'>;
   /** Keys the hashes of sensitive objects. Needed only by a target with encryption. */
   readonly hashKey?: string;
 }
@@ -44,7 +45,8 @@ function keyedHash({ view, hashKey }: ContextSources, document: JsonObject): str
   const recipients = view.spec.encryption.age.recipients.toSorted();
   return createHmac('sha256', hashKey)
     .update(canonicalJson([document, recipients]))
-    .digest('hex');
+    .digest('hex')
+    .slice(0, HASH_LENGTH);
 }
 
 /** A change that is left out must not reach Git as a part of the next one. */
@@ -64,8 +66,11 @@ function observe(
   const metadata = readMetadata(body);
   const { labels, annotations, finalizers, ownerReferences } = metadata;
   const kind = textAt(body, ['kind']) ?? '';
-  const version = textAt(body, ['apiVersion'])?.split('/').at(-1) ?? '';
-  const content = view.clean(body, { autoscaled });
+  const version = documentVersion(body);
+  const marks = entry.live?.uid === metadata.uid ? entry.live.marks : undefined;
+  const known = { autoscaled, byHand, marks, actors: entry.actors, schema: cluster.schemaOf(body) };
+  const { markers = [], ...content } = view.clean(body, known);
+  const { document, optional, essential = [] } = content;
   const sensitive = view.isSensitive(object);
   const hasTrackingMark = trackedBy(body) !== undefined;
   const tracked = hasTrackingMark || entry.automated || view.spec.applierClaimRef !== undefined;
@@ -77,10 +82,11 @@ function observe(
   const isWanted =
     skip === 'generated' &&
     view.selecting(object, { metadata: { labels: metadata.labels } }, namespaceLabels).length > 0;
-  const hash = sensitive ? keyedHash(sources, content.document) : digest(content.document);
+  const hash = sensitive ? keyedHash(sources, document) : digest(document).slice(0, HASH_LENGTH);
   return {
     id: { ...object, kind, version },
     content,
+    markers,
     metadata,
     sensitive,
     hasTrackingMark,
@@ -97,9 +103,10 @@ function observe(
       owned: countOwned(
         metadata.managedFields.map(({ subresource, fieldsV1 }) => (subresource ? undefined : fieldsV1)),
       ),
-      hash: hash.slice(0, HASH_LENGTH),
+      hash,
       metadataHash: sensitive ? undefined : metadataHash(metadata),
       marksHash: sensitive ? undefined : digest([labels, annotations, finalizers, ownerReferences]).slice(0, 8),
+      marks: sensitive ? undefined : optional && marksOf(document, optional, essential),
       replicas: sensitive ? undefined : replicasOf(body),
       labels: JSON.stringify(metadata.labels).length <= MAX_LABELS_TEXT ? { ...metadata.labels } : undefined,
       autoscaled: autoscaled || undefined,
@@ -133,6 +140,7 @@ export function planContext(sources: ContextSources): PlanContext {
     mergesByField: mergesByField(view),
     claimed: applierClaimRef !== undefined,
     observe: (entry, body, autoscaled, byHand = false) => observe(sources, entry, body, autoscaled, byHand),
+    keyedHash: (document) => keyedHash(sources, document),
     isMirroredVersion(object, body) {
       const type = cluster.knownType(object);
       const version = type && mirroredVersion(view.rules, type);

@@ -1,10 +1,12 @@
 import pLimit from 'p-limit';
-import { attempt, errorName, groupBy, objectKey } from '#core/data';
-import { asReadBack, isStorable, type JournaledChange, type LedgerEntry } from '#core/state';
+import { attempt, errorName, groupBy, type Issue, objectKey } from '#core/data';
+import { asReadBack, bodyOf, isStorable, type JournaledChange, type LedgerEntry } from '#core/state';
+import { ROUND_FULL } from '../lane/cluster-reader.ts';
 import { failsBranch, type LaneContext } from '../lane/lane-context.ts';
 import type { Ledger } from '../lane/ledger.ts';
 import { retryRead, setAside, type Wait } from '../lane/waits.ts';
 import type { Step } from '../steps/step.ts';
+import { learnActors, mistakenWrite, regainStep } from './manager-actors.ts';
 import { planObject } from './plan-object.ts';
 
 const PARALLEL_READS = 8;
@@ -16,6 +18,23 @@ export interface Planned {
   readonly waits: readonly Wait[];
 }
 
+/** Loads what observing the object's bodies needs. Gives the failure for which its changes have to wait. */
+async function prepare(
+  { cluster }: LaneContext,
+  { object }: LedgerEntry,
+  items: readonly JournaledChange[],
+): Promise<Issue | undefined> {
+  const labels = await attempt(() => cluster.loadNamespaceLabels(object));
+  if (labels.issue) return labels.issue;
+  for (const { change } of items) {
+    const body = bodyOf(change);
+    const { issue } = await attempt(async () => body && cluster.loadSchema(object, body));
+    // An event with a body is committed while its cluster is out of reach. The ledger's marks then stand in.
+    if (issue && (issue.reason === ROUND_FULL || change.op !== 'write')) return issue;
+  }
+  return undefined;
+}
+
 /** Plans one object, reading the cluster only if its events do not say enough. */
 async function planWithReads(
   { cluster, planning }: LaneContext,
@@ -24,8 +43,6 @@ async function planWithReads(
 ): Promise<{ steps: readonly Step[]; wait?: Wait }> {
   const { object } = entry;
   const { now } = planning;
-  const labels = await attempt(() => cluster.loadNamespaceLabels(object));
-  if (labels.issue) return { steps: [], wait: retryRead(now, object, items, labels.issue) };
   let decision = planObject(entry, items, planning);
   if (decision.type === 'needs-read') {
     const { steps, changes } = decision;
@@ -38,6 +55,26 @@ async function planWithReads(
   return { steps: decision.steps, wait: { object, changes: decision.changes, until: decision.until } };
 }
 
+/** Plans one object, knowing who has written it under which field manager's name. */
+async function planWithActors(
+  lane: LaneContext,
+  entry: LedgerEntry,
+  items: readonly JournaledChange[],
+): Promise<{ steps: readonly Step[]; wait?: Wait }> {
+  const { cluster, planning, policy } = lane;
+  const { object } = entry;
+  const unprepared = await prepare(lane, entry, items);
+  if (unprepared) return { steps: [], wait: retryRead(planning.now, object, items, unprepared) };
+  const actors = learnActors(planning, entry, items, policy.view.spec.ignore.managers.length > 0);
+  if (actors === entry.actors) return planWithReads(lane, entry, items);
+  const mistaken = mistakenWrite(planning, entry, items);
+  const { value: reading, issue } = await attempt(async () => mistaken && cluster.read(object));
+  if (issue) return { steps: [], wait: retryRead(planning.now, object, items, issue) };
+  const { steps, wait } = await planWithReads(lane, { ...entry, actors }, items);
+  const regained = mistaken && reading ? regainStep(planning, entry, actors, mistaken, reading) : [];
+  return { steps: [...steps, ...regained].map((step) => ({ ...step, update: { ...step.update, actors } })), wait };
+}
+
 /** Turns changes that name their objects into steps. An object that planning cannot take is set aside alone. */
 export async function planLane(
   lane: LaneContext,
@@ -47,7 +84,7 @@ export async function planLane(
   const byEntry = groupBy(changes, ({ change }) => ledger.get(change.object));
   const plans = await pLimit(PARALLEL_READS).map(byEntry, async ([entry, items]) => {
     try {
-      const plan = await planWithReads(lane, entry, items);
+      const plan = await planWithActors(lane, entry, items);
       if (plan.steps.every(({ update }) => isStorable({ ...entry, ...update }))) return plan;
       // Read back, the object may be sound where its event was not.
       const bodiless = items.map((item) => ({ ...item, change: asReadBack(item.change) }));

@@ -205,7 +205,10 @@ function takeLiveObject(
 
   const writers = effectiveWriters(events).filter((request) => !context.ignores(request));
   const ignored = writers.length === 0 ? effectiveWriters(events).at(-1) : undefined;
-  const last = writers.findLast((request) => !seemsEmpty(request, entry.live, seen)) ?? writers.at(-1);
+  const traced = writers.filter((request) => !seemsEmpty(request, entry.live, seen));
+  // What a controller added after someone's edit is not in the commit.
+  const last =
+    traced.findLast(({ manager = '' }) => !seen.markers.includes(manager)) ?? traced.at(-1) ?? writers.at(-1);
   const author = unexplained ? undefined : (last ?? ignored);
   const credit: Credit =
     events.length === 0

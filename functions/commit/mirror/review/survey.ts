@@ -1,13 +1,14 @@
-import { attempt, Problem, stringifyJson, typeName } from '#core/data';
+import { attempt, type JsonObject, Problem, stringifyJson, typeName } from '#core/data';
 import { GitError } from '#core/git';
 import type { Folder, StoredObject } from '#core/manifest/folder';
-import { reviseDocument } from '#core/manifest/object';
+import { isBuiltInGroup, reviseDocument } from '#core/manifest/object';
 import type { TargetView } from '#core/mirror';
 import type { DocumentId } from '#core/paths';
-import { type CycleReport, emptyLedgerEntry, type LedgerEntry } from '#core/state';
+import { type Content, type CycleReport, emptyLedgerEntry, type LedgerEntry } from '#core/state';
 import { sortOrphans } from '../claims/awaiting-apply.ts';
 import type { LaneContext } from '../lane/lane-context.ts';
 import type { Ledger } from '../lane/ledger.ts';
+import { stillAutoscaled } from '../steps/observation.ts';
 
 // This many documents are fetched from the remote in one round trip.
 const BATCH = 500;
@@ -37,7 +38,7 @@ export interface Survey {
   readonly unexplained: readonly string[];
   /** Entries of objects that are in neither the cluster nor the folder, cleared. */
   readonly forgotten: readonly LedgerEntry[];
-  /** Some documents could not be judged, since their namespaces could not be read. */
+  /** Some documents could not be judged, since their namespaces or objects could not be read. */
   readonly unsure: boolean;
 }
 
@@ -65,22 +66,36 @@ export async function unlessRefused<T>(read: () => Promise<T>): Promise<{ value:
   }
 }
 
-function driftOf(view: TargetView, entry: LedgerEntry, present: StoredObject | undefined): Finding | undefined {
+function isApplied(view: TargetView, existing: JsonObject, { document: wanted, keep, optional }: Content): boolean {
+  const substitution = view.substitutionIn(wanted);
+  return reviseDocument({ existing, wanted, keep, optional, tracked: true, substitution }).document === existing;
+}
+
+async function driftOf(
+  { cluster, planning, policy }: LaneContext,
+  entry: LedgerEntry,
+  present: StoredObject | undefined,
+): Promise<Finding | undefined> {
   const { live, document, automated } = entry;
   if (present && (present.fingerprint === document?.fingerprint || present.supersededBy)) return undefined;
   if (!live?.tracked && !automated) return { type: 'drifted', entry };
   if (!present || !live?.base) return { type: 'ahead' };
-  const { document: wanted, keep } = live.base;
-  const substitution = view.substitutionIn(wanted);
-  const revised = reviseDocument({ existing: present.document, wanted, keep, tracked: true, substitution });
-  return revised.document === present.document ? undefined : { type: 'ahead' };
+  const { object } = entry;
+  const existing = present.document;
+  const version = cluster.otherVersionOf(object, existing);
+  // Most versions differ only in name.
+  const published = version ? { ...live.base.document, apiVersion: existing.apiVersion ?? null } : live.base.document;
+  if (isApplied(policy.view, existing, { ...live.base, document: published })) return undefined;
+  // A custom resource that was seen without its schema cannot tell its defaults from an edit in Git.
+  if (!version && (live.base.optional || isBuiltInGroup(object.group))) return { type: 'ahead' };
+  const { value: reading, issue } = await attempt(() => cluster.read(object, version));
+  if (issue && version) return { type: 'unsure' };
+  const seen = reading?.body && planning.observe(entry, reading.body, stillAutoscaled(live, reading.body));
+  return seen && isApplied(policy.view, existing, seen.content) ? undefined : { type: 'ahead' };
 }
 
-async function examine(
-  { cluster, policy }: LaneContext,
-  folder: Folder,
-  { id, entry, suspect }: Check,
-): Promise<Finding | undefined> {
+async function examine(lane: LaneContext, folder: Folder, { id, entry, suspect }: Check): Promise<Finding | undefined> {
+  const { cluster, policy } = lane;
   if (suspect !== 'drifted') {
     const { issue } = await attempt(() => cluster.loadNamespaceLabels(id));
     if (issue) return { type: 'unsure' };
@@ -88,7 +103,7 @@ async function examine(
   const read = await unlessRefused(() => folder.read(id));
   if (!read) return undefined;
   const present = read.value;
-  if (suspect === 'drifted') return driftOf(policy.view, entry, present);
+  if (suspect === 'drifted') return driftOf(lane, entry, present);
   const published = entry.document !== undefined;
   if (!present || !policy.view.mayRemove(id, present.document, published, cluster.namespaceLabels(id.namespace)))
     return undefined;

@@ -10,6 +10,8 @@ export interface Observation {
   readonly id: DocumentId;
   readonly live: LiveState;
   readonly content: Content;
+  /** The field managers that own optional fields of it. */
+  readonly markers: readonly string[];
   readonly metadata: ObjectMetadata;
   readonly sensitive: boolean;
   /** Flux or Argo CD has put its tracking label or annotation on it. */
@@ -48,6 +50,8 @@ export interface PlanContext {
   readonly claimed: boolean;
   /** `byHand` says that a person had a part in this state. */
   observe(entry: LedgerEntry, body: JsonObject, autoscaled: boolean, byHand?: boolean): Observation;
+  /** The keyed hash of a sensitive document, as in `LiveState.hash`. */
+  keyedHash(document: JsonObject): string;
   /** Whether a body is at the version that the target mirrors. */
   isMirroredVersion(object: ObjectRef, body: JsonObject): boolean;
   identify(entry: LedgerEntry): DocumentId | undefined;

@@ -1,7 +1,7 @@
-import type { FieldPath, JsonObject } from '#core/data';
+import { type FieldPath, type JsonObject, valueAt } from '#core/data';
 import { findCredentials } from '#core/manifest/credentials';
-import type { Folder } from '#core/manifest/folder';
-import { changedFields } from '#core/manifest/object';
+import type { Folder, StoredObject } from '#core/manifest/folder';
+import { changedFields, contentFor, newDocument } from '#core/manifest/object';
 import type { TargetView } from '#core/mirror';
 import type { DocumentId } from '#core/paths';
 import type { LedgerEntry } from '#core/state';
@@ -10,6 +10,7 @@ import { isAdopted } from '../steps/next-entry.ts';
 import { withReplicas } from '../steps/observation.ts';
 import type { Action, WriteAction } from '../steps/step.ts';
 import type { Edit } from './commit-message.ts';
+import { convertBase, observeAt } from './file-version.ts';
 
 export interface EditResult {
   /** The ledger's `document` afterwards. */
@@ -27,7 +28,7 @@ export interface EditResult {
   readonly after?: JsonObject;
 }
 
-/** A scale cannot be made where there is no document to set its count in. */
+/** The object has to be read first: a scale has no document to set its count in, or a state can no longer be converted. */
 export const NEEDS_OBJECT = 'needs-object';
 
 async function credentialsIn(document: JsonObject): Promise<string[]> {
@@ -38,18 +39,65 @@ function dotted(path: FieldPath): string {
   return path.join('.');
 }
 
-async function write(view: TargetView, folder: Folder, entry: LedgerEntry, action: WriteAction): Promise<EditResult> {
-  const { seen, requested, unlessPresent, onlyIfPresent } = action;
-  // Git lacks earlier changes, so there is nothing to merge into.
-  const base = entry.unwritten ? undefined : action.base;
-  const { id, content, live, sensitive } = seen;
-  const present = unlessPresent || onlyIfPresent ? await folder.read(id) : undefined;
+/** A field that was optional is not in conflict just because the file never had it. */
+function wasNeverWritten(entry: LedgerEntry, before: JsonObject | undefined, conflict: FieldPath): boolean {
+  const overlaps = (path: FieldPath): boolean => path.every((step, index) => step === (conflict[index] ?? step));
+  return entry.live?.base?.optional?.some((path) => overlaps(path) && valueAt(before, path) === undefined) === true;
+}
+
+/** Whether an encrypted document already holds the content with this hash. */
+function isEncryptedAlready({ document, live, unwritten }: LedgerEntry, present: StoredObject, hash: string): boolean {
+  const written = document?.hash ?? (live?.outOfScope || unwritten ? undefined : live?.hash);
+  return present.fingerprint === document?.fingerprint && hash === written;
+}
+
+async function write(
+  lane: LaneContext,
+  folder: Folder,
+  entry: LedgerEntry,
+  action: WriteAction,
+): Promise<EditResult | typeof NEEDS_OBJECT> {
+  const { seen, unlessPresent, onlyIfPresent } = action;
+  const { id, content, sensitive } = seen;
+  const hasVersions = (lane.cluster.knownType(id)?.versions.length ?? 0) > 1;
+  const dependsOnFile = unlessPresent || onlyIfPresent || hasVersions || content.optional || entry.document?.hash;
+  const present = dependsOnFile ? await folder.read(id) : undefined;
   if (present && unlessPresent)
     return { document: { path: present.path, fingerprint: sensitive ? present.fingerprint : '' } };
   if (!present && onlyIfPresent) return { document: undefined };
+  // Git lacks earlier changes, so there is nothing to merge into.
+  const base = entry.unwritten ? undefined : action.base;
+  const version = present && lane.cluster.otherVersionOf(id, present.document);
+  if (!present || !version) return writeState(lane, folder, entry, { ...action, base }, present);
+  const converted = await observeAt(lane, entry, seen, version);
+  if (!converted) return NEEDS_OBJECT;
+  const sides = { after: content.document, converted: converted.content.document, file: present.document };
+  return writeState(
+    lane,
+    folder,
+    entry,
+    { ...action, seen: converted, base: base && convertBase({ ...sides, before: base }) },
+    present,
+  );
+}
+
+/** `present` is the object's document, if it has one and the state has optional fields. */
+async function writeState(
+  { policy: { view }, planning }: LaneContext,
+  folder: Folder,
+  entry: LedgerEntry,
+  { seen, base, requested }: WriteAction,
+  present: StoredObject | undefined,
+): Promise<EditResult> {
+  const { id, live, sensitive } = seen;
+  const content = contentFor(seen.content, present?.document, sensitive);
+  const isTrimmed = sensitive && (content.document !== seen.content.document || entry.document?.hash !== undefined);
+  const hash = isTrimmed ? planning.keyedHash(content.document) : undefined;
+  if (hash && present && isEncryptedAlready(entry, present, hash))
+    return { document: { path: present.path, fingerprint: present.fingerprint, hash } };
   if (!view.mayHold(id)) throw new Error('A sensitive object reached the writer with no recipients');
   if (!sensitive && view.spec.onCredentials === 'Withhold') {
-    const credentials = await credentialsIn(content.document);
+    const credentials = await credentialsIn(newDocument(seen.content, present?.document));
     const document = entry.document && { ...entry.document, fingerprint: '' };
     if (credentials.length > 0) return { document, credentials, heldBack: true };
   }
@@ -63,8 +111,9 @@ async function write(view: TargetView, folder: Folder, entry: LedgerEntry, actio
     recipients,
     requested,
   });
-  const { path, fingerprint, changed, created, before, after, conflicts } = result;
-  const document = { path, fingerprint: base && live.tracked ? '' : fingerprint };
+  const { path, fingerprint, changed, created, before, after } = result;
+  const conflicts = result.conflicts.filter((conflict) => !wasNeverWritten(entry, before, conflict));
+  const document = { path, fingerprint: base && live.tracked ? '' : fingerprint, hash };
   const withheld = (result.withheld ?? []).map(dotted);
   const outcome = {
     document,
@@ -110,7 +159,8 @@ async function restore(
   entry: LedgerEntry,
   { id, content }: Extract<Action, { type: 'restore' }>,
 ): Promise<EditResult> {
-  const { path, fingerprint, changed, created, before, after } = await folder.write(id, { ...content, tracked: false });
+  const request = content.optional ? contentFor(content, (await folder.read(id))?.document, false) : content;
+  const { path, fingerprint, changed, created, before, after } = await folder.write(id, { ...request, tracked: false });
   const details = before ? changedFields(before, after) : [];
   return {
     created,
@@ -155,7 +205,7 @@ export async function editDocument(
 ): Promise<EditResult | typeof NEEDS_OBJECT> {
   switch (action.type) {
     case 'write':
-      return write(lane.policy.view, folder, entry, action);
+      return write(lane, folder, entry, action);
     case 'scale':
       return scale(lane.policy.view, folder, entry, action);
     case 'remove':

@@ -31,7 +31,7 @@ export function nothingWritten(ledger: Ledger): Written {
 type Output = Pick<LaneOutput, 'folder' | 'commit'>;
 
 /** These say nothing against the edit, so it is never given up for them. */
-const BUILD_REFUSALS = ['BuildFailed', 'BuildsPostponed'];
+const PASSING_REFUSALS = ['BuildFailed', 'BuildsPostponed', 'NotConverted'];
 
 interface Done extends EditResult {
   readonly type: 'done';
@@ -70,7 +70,7 @@ async function carryOut(
   } catch (error) {
     const reason = refusalOf(lane, error);
     const cause = error instanceof Problem ? error.reason : '';
-    const notes = BUILD_REFUSALS.includes(cause) ? undefined : notesOfRefusal(lane, entry, step, reason);
+    const notes = PASSING_REFUSALS.includes(cause) ? undefined : notesOfRefusal(lane, entry, step, reason);
     if (notes) return { type: 'done', entry, step, notes, ...result };
     const wait = setAside(now, step.object, step.sources, reason);
     return { type: 'waits', wait: cause === 'BuildsPostponed' ? { ...wait, until: now } : wait };

@@ -56,6 +56,9 @@ export const GitTarget = defineKind({
           .default([])
           .describe('Fields that are never written, such as `spec.replicas`.'),
         annotations: list(word).default([]).describe('Annotations that are never written; `*` matches any text.'),
+        managers: list(word)
+          .default([])
+          .describe('Field managers of controllers whose additions stay out of files; `*` matches any text.'),
         users: list(word).default([]).describe('Users whose changes make no commit; `*` matches any text.'),
       }).prefault({}),
       encryption: fields({
