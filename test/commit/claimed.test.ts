@@ -146,3 +146,16 @@ it("writes a person's edit that is made under the applier's field manager", () =
     action: { type: 'write', unlessPresent: false, base: { data: { colour: 'red' } } },
   });
 });
+
+it("does not wait for a missing event when Flux takes over a person's fields by renaming their manager", () => {
+  const model = new Model({ applierClaimRef: { kind: 'FluxClaim', name: 'claim' } });
+  model.deliver(model.write('alice', 'red', 'colour'));
+  const takeover = model.write(FLUX, 'red', 'colour');
+  const { metadata } = takeover.body;
+  const managedFields = [{ ...metadata.managedFields[0], manager: 'kustomize-controller', operation: 'Apply' }];
+  model.deliver({
+    ...takeover,
+    body: { ...takeover.body, metadata: { ...metadata, resourceVersion: '200', managedFields } },
+  });
+  expect(model.entry.live?.resourceVersion).toBe('200');
+});

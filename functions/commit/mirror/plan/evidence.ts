@@ -46,8 +46,12 @@ export function missingEvent(
   const { createdAt = 0 } = seen.metadata;
   const before = entry.live?.uid === live.uid ? entry.live : undefined;
   const own = stampsOf(request, live);
+  // Flux takes kubectl's fields over by renaming its entry, which keeps its time.
+  const vanished = Object.entries(before?.managers ?? {}).flatMap(([key, time]) => (key in live.managers ? [] : time));
+  const isRenamed = (key: string, time: number): boolean =>
+    managerOf(key) === request.manager && vanished.includes(time);
   const byOtherManager = Object.entries(live.managers).some(
-    ([key, time]) => !own.includes(key) && time > (before?.managers[key] ?? 0),
+    ([key, time]) => !own.includes(key) && time > (before?.managers[key] ?? 0) && !isRenamed(key, time),
   );
   const skippedGeneration = before
     ? (live.generation ?? 0) > (before.generation ?? Number.POSITIVE_INFINITY) + 1
