@@ -1,4 +1,4 @@
-import { itemsAt, type Json, type JsonObject, textAt, valueAt } from '#core/data';
+import { itemsAt, type Json, type JsonObject, stringifyJson, textAt, valueAt } from '#core/data';
 import { blobId, type TreeFile } from '#core/git';
 import type { BuildInputs, Declaration } from '#core/manifest/built';
 import {
@@ -9,7 +9,6 @@ import {
   SCALABLE_KINDS,
   withValueAt,
 } from '#core/manifest/kustomize';
-import { emitYaml } from '#core/manifest/yaml';
 import type { Changes, Files } from './files.ts';
 import type { Filters } from './filters.ts';
 import type { Graph } from './graph.ts';
@@ -31,7 +30,7 @@ function withoutStrangers({ buildable, setters }: Layer, declared: readonly Iden
     const named = identityOf(setter.body);
     const stranger = named && !isDeclared(named.kind, named.name) ? { kind: named.kind, name: named.name } : null;
     const target = valueAt(entry, ['target']) ?? stranger;
-    return [{ patch: emitYaml(setter.body), target, options: valueAt(entry, ['options']) ?? null }];
+    return [{ patch: stringifyJson(setter.body), target, options: valueAt(entry, ['options']) ?? null }];
   });
   const replicas = itemsAt(buildable, ['replicas']).filter((entry) =>
     declared.some(({ kind, name }) => SCALABLE_KINDS.includes(kind) && textAt(entry, ['name'])?.includes(name)),

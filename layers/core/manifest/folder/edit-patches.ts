@@ -18,6 +18,7 @@ import { entryFor } from './locate-entry.ts';
 import { withoutLine } from './patch-lines.ts';
 import type { Found } from './resolve.ts';
 import { identityBefore, type Placed } from './setters-on.ts';
+import { inlineFile, inlineText } from './slots.ts';
 import { SourceFile } from './source-file.ts';
 
 const LATE = '.late.yaml';
@@ -44,7 +45,7 @@ export async function addLatePatch(edit: FolderEdit, layer: Layer, found: Found,
     kind: 'PatchTransformer',
     metadata: { name: baseName(path).replace(/\.late|\.yaml$/g, '') },
     target: { kind, name, ...(namespace && { namespace }) },
-    patch: emitYaml(isJsonObject(body) ? withIdentity(body, { name, namespace: '' }) : body),
+    patch: inlineText(inlineFile(emitYaml(isJsonObject(body) ? withIdentity(body, { name, namespace: '' }) : body))),
   };
   edit.put(path, SourceFile.of(path, transformer));
   await edit.changeList(layer, 'transformers', (entries) => [...entries, entryFor(layer, path)]);

@@ -19,6 +19,19 @@ export function inlineFile(text: string): SourceFile {
   return inlineFiles.memo(text);
 }
 
+function lastValue(value: Json | undefined): Json | undefined {
+  return typeof value === 'object' && value !== null ? lastValue(Object.values(value).at(-1)) : value;
+}
+
+/** Kustomize trims an inline patch, which would take the line end from a block scalar at its end. */
+export function inlineText(file: SourceFile): string {
+  const text = file.content.toString();
+  const last = lastValue(file.documents.at(-1)?.value);
+  const endsInBlock =
+    typeof last === 'string' && /\s$/.test(last) && text.trimEnd().endsWith(last.trimEnd().split('\n').at(-1) ?? '');
+  return endsInBlock ? `${text}# This line keeps the line end above it.\n` : text;
+}
+
 /** Changes the value that the hops lead to, or removes it for `undefined`. Gives nothing if no document is left. */
 export function changeValue(
   file: SourceFile,
@@ -27,10 +40,8 @@ export function changeValue(
 ): SourceFile | undefined {
   if (!hop) return file;
   const document = file.documents[hop.index]?.value ?? null;
-  const value =
-    inner.length > 0
-      ? changeValue(inlineFile(textAt(document, hop.at) ?? ''), inner, change)?.content.toString()
-      : change(valueAt(document, hop.at));
+  const nested = inner.length > 0 ? changeValue(inlineFile(textAt(document, hop.at) ?? ''), inner, change) : undefined;
+  const value = inner.length > 0 ? nested && inlineText(nested) : change(valueAt(document, hop.at));
   if (hop.at.length === 0 && value === undefined) return file.removeDocument(hop.index);
   return file.splice(hop.index, withValueAt(document, hop.at, value));
 }
