@@ -29,6 +29,19 @@ function rule(move: Move, attempts: readonly Attempt[], wrong: Difference | Prob
   if (attempts.some(({ change }) => !change)) move.choices.added = undefined;
 }
 
+/** Notes what a build made of the object that a move added, or rules the move out if that object is not there. */
+function noteArrival(move: Move, build: Build): void {
+  const { key, unseen, before, choices } = move;
+  const arrived = [...build.objects.values()].filter(
+    (one) => one.key.kind === key.kind && (!unseen?.path || one.origin?.path === unseen.path) && !before.get(one.key),
+  );
+  const added = build.get(key) ?? arrived.find((one) => one.key.name.includes(key.name)) ?? arrived[0];
+  // A patch can give an object its name back. One in another namespace is another object.
+  const isMoved = unseen?.namespace && added?.key.namespace && added.key.namespace !== unseen.namespace;
+  if (added && !isMoved) choices.added = added;
+  else rule(move, move.attempts, { key });
+}
+
 /** The moves of one root, in order. */
 class Trial {
   readonly #builds: Builds;
@@ -51,20 +64,12 @@ class Trial {
   async learn(actual: Build, wrong: readonly Difference[]): Promise<Set<string>> {
     const learned = new Set<string>();
     for (const move of this.#moves) {
-      const { key, unseen, before, choices } = move;
+      const { key, unseen } = move;
       if (!unseen || (unseen.path && !wrong.some((one) => sameKey(one.key, key)))) continue;
       const isLast = this.#moves.findLast((other) => sameKey(other.key, key)) === move;
       const outcome = isLast ? actual : await this.after(move);
       if (outcome instanceof Problem) continue;
-      const arrived = [...outcome.objects.values()].filter(
-        (one) =>
-          one.key.kind === key.kind && (!unseen.path || one.origin?.path === unseen.path) && !before.get(one.key),
-      );
-      const added = outcome.get(key) ?? arrived.find((one) => one.key.name.includes(key.name)) ?? arrived[0];
-      // A patch can give an object its name back. One in another namespace is another object.
-      const isMoved = unseen.namespace && added?.key.namespace && added.key.namespace !== unseen.namespace;
-      if (added && !isMoved) choices.added = added;
-      else rule(move, move.attempts, { key });
+      noteArrival(move, outcome);
       learned.add(slotOf(key));
     }
     return learned;
@@ -111,8 +116,11 @@ class Trial {
       else good = middle;
     }
     const move = this.#moves[good];
-    const fields = move?.attempts.filter(({ change }) => change) ?? [];
-    if (move) rule(move, fields.length > 0 ? fields : move.attempts, wrong);
+    if (!move) return;
+    const outcome = move.unseen && (await this.after(move));
+    if (outcome && !(outcome instanceof Problem)) return noteArrival(move, outcome);
+    const fields = move.attempts.filter(({ change }) => change);
+    rule(move, fields.length > 0 ? fields : move.attempts, wrong);
   }
 }
 

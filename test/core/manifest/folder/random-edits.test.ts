@@ -68,7 +68,7 @@ const annotate = ({ metadata }, _containers, pick) => (metadata.annotations = { 
 const REFERRED_TO = /^ConfigMap\/shop\/prod-(shared|settings|a$)/;
 
 describe.skipIf(lacks('kustomize'))('random edits of an overlay that uses every feature', () => {
-  const seeds = process.env.KUSTOMIZE_SEEDS?.split(',').map(Number) ?? [1, 12];
+  const seeds = process.env.KUSTOMIZE_SEEDS?.split(',').map(Number) ?? [12, 26];
 
   it.each(seeds)('all land, and the real build equals the cluster after each round (seed %i)', async (seed) => {
     const numbers = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: 1000 });
