@@ -1,6 +1,6 @@
 // Gives a manifest the form that a real API server stores, before and after an edit.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { apiGroupOf } from '#core/data';
+import { apiGroupOf, documentVersion } from '#core/data';
 import { connectCluster } from '#core/kube';
 import { startTestApiServer } from '../../support/api-server.ts';
 import { type Edit, withEdit } from './edits.ts';
@@ -30,6 +30,7 @@ export async function startCluster(definitions, typeOf) {
   });
   let { types } = await cluster.discover();
   const builtIn = new Set(types.map(({ group }) => group));
+  const schemas = new Map<string, object | undefined>();
   const attempted = new Set<string>();
   const send = (method: string, path: string, body?: unknown, headers = {}) =>
     api.request('admin', method, path, body, headers);
@@ -62,15 +63,25 @@ export async function startCluster(definitions, typeOf) {
     return find()?.versions.includes(version) ? find() : undefined;
   }
 
+  /** The server publishes a new type's schema a moment after it serves the type. */
+  async function schemaOf(type, version: string) {
+    const key = `${type.kind}.${type.group}/${version}`;
+    for (let tries = 0; tries < 100 && !builtIn.has(type.group) && !schemas.get(key); tries++) {
+      await sleep(tries && 100);
+      schemas.set(key, await cluster.schema({ ...type, version }));
+    }
+    return schemas.get(key);
+  }
+
   /**
    * The object as the committer would get it, and as it would after the first of `edits` that the server takes. It is
    * deleted again, so that folders do not meet. `serverSide` applies it as Flux does, and otherwise it is created.
    */
   async function tryLive(type, namespace: string, manifest, edits: Edit[], serverSide: boolean) {
     const { name } = manifest.metadata;
-    const urlAt = (version: string) =>
-      `${type.group ? `/apis/${type.group}` : '/api'}/${version}${namespace && `/namespaces/${namespace}`}/${type.resource}`;
-    const collection = urlAt(manifest.apiVersion.split('/').at(-1));
+    // The committer reads an object at its file's version.
+    const scope = namespace && `/namespaces/${namespace}`;
+    const collection = `${type.group ? '/apis' : '/api'}/${manifest.apiVersion}${scope}/${type.resource}`;
     const url = `${collection}/${encodeURIComponent(name)}`;
     const body = { ...manifest, metadata: { ...manifest.metadata, namespace: namespace || undefined } };
     if (namespace) await send('POST', '/api/v1/namespaces', { metadata: { name: namespace } });
@@ -90,10 +101,12 @@ export async function startCluster(definitions, typeOf) {
         : send('POST', `${collection}?fieldManager=kubectl-create`, body);
     const created = await (isDry ? dryRun(body) : store());
     if (created.status >= 300) return { rejected: String(created.body.message) };
-    // The inventory lists a type at its preferred version.
-    const read = async (reply) =>
-      isDry ? reply.body : (await send('GET', `${urlAt(type.version)}/${encodeURIComponent(name)}`)).body;
-    const result = { live: await read(created), edit: undefined, edited: undefined };
+    const result = {
+      live: created.body,
+      schema: await schemaOf(type, documentVersion(manifest)),
+      edit: undefined,
+      edited: undefined,
+    };
     for (const edit of edits) {
       const reply = await (isDry
         ? dryRun(withEdit(body, edit))
@@ -101,7 +114,7 @@ export async function startCluster(definitions, typeOf) {
       if (reply.status >= 300) continue;
       const stored = edit.path.reduce((value, key) => value?.[key], reply.body);
       const isTaken = JSON.stringify(stored) === JSON.stringify(edit.value);
-      if (isTaken) Object.assign(result, { edit, edited: await read(reply) });
+      if (isTaken) Object.assign(result, { edit, edited: reply.body });
       if (isTaken || !isDry) break;
     }
     if (!isDry) {
@@ -111,5 +124,5 @@ export async function startCluster(definitions, typeOf) {
     return result;
   }
 
-  return { cluster, typeFor, tryLive, stop: api.stop };
+  return { typeFor, tryLive, stop: api.stop };
 }

@@ -2,6 +2,7 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { apiGroupOf, groupBy, Problem } from '#core/data';
+import { contentFor } from '#core/manifest/object';
 import { type FileChange, objectLabel, recordingTree } from '#core/mirror';
 import { fitRules, ruleRecords, viewOfRecords } from '../../../lib/cli/adopt/fit-target.ts';
 import { isClusterType } from '../../../lib/cli/adopt/offline-types.ts';
@@ -117,21 +118,30 @@ export async function tryFolder(context, found, addResult: (result: Result) => v
   const tree = recordingTree(await scratchTree(checkout.tree, found), changes);
   const originals = new Map<string, Buffer | undefined>();
   const opened = view.openFolder(tree);
-  const write = async (id, body, base?, folder?) =>
-    (folder ?? (await opened)).write(id, {
-      ...view.clean(body),
-      base: base && view.clean(base).document,
-      tracked: !!base,
-    });
+  /** As the committer does: the first snapshot, or with `isEdit` a person's request. */
+  async function write({ id, live, edited, schema }, isEdit: boolean, scratch?) {
+    const folder = scratch ?? (await opened);
+    const content = contentFor(
+      view.clean(isEdit ? edited : live, { schema, byHand: isEdit }),
+      (await folder.read(id))?.document,
+      false,
+    );
+    const base = isEdit && tracked ? view.clean(live, { schema }).document : undefined;
+    return folder.write(id, { ...content, base, tracked: base !== undefined, requested: isEdit });
+  }
   const listed = (files: readonly FileChange[]) => files.map(({ path, change }) => `${path} ${change}`).join(', ');
   try {
-    for (const { id, live } of objects) {
+    for (const one of objects) {
       // A refusal here shows again with the edit.
-      const result = await write(id, live).catch(() => undefined);
+      const result = await write(one, false).catch(() => undefined);
       if (!result?.changed) continue;
       const files = changes.splice(0);
       const difference = result.before ? firstDifference(result.before, result.after) : 'it is new';
-      report({ object: objectLabel(id), outcome: 'changed by adoption', detail: `${difference}; ${listed(files)}` });
+      report({
+        object: objectLabel(one.id),
+        outcome: 'changed by adoption',
+        detail: `${difference}; ${listed(files)}`,
+      });
       await copyOut(tree, files, copy, originals);
     }
     report({ outcome: originals.size > 0 ? 'folder changed by adoption' : 'folder adopted unchanged' });
@@ -140,15 +150,15 @@ export async function tryFolder(context, found, addResult: (result: Result) => v
     // In half of the folders the edits are one round of the committer's, which kustomize judges together.
     if (shuffled([true, false], `${seed} ${found.path} round`, String)[0]) {
       const round = async (scratch) => {
-        for (const { id, live, edited } of objects)
-          if (edited) await write(id, edited, tracked ? live : undefined, scratch).catch(() => undefined);
+        for (const one of objects) if (one.edit) await write(one, true, scratch).catch(() => undefined);
       };
       await opened.then(
         (folder) => folder.rehearse(round),
         () => undefined,
       );
     }
-    for (const { key, id, live, edit, edited } of objects) {
+    for (const one of objects) {
+      const { key, id, edit } = one;
       const object = objectLabel(id);
       if (!edit) {
         report({ object, outcome: 'left out: the API server takes no edit of it' });
@@ -160,7 +170,7 @@ export async function tryFolder(context, found, addResult: (result: Result) => v
       };
       let path: string;
       try {
-        ({ path } = await write(id, edited, tracked ? live : undefined));
+        ({ path } = await write(one, true));
       } catch (error) {
         const [reason, detail] = failureOf(error);
         report({ ...about, outcome: `refused: ${reason}`, detail });
