@@ -25,10 +25,12 @@ function nanoseconds(value: Json | undefined): number | undefined {
 }
 
 /**
- * Whether two values of a field are one quantity or duration. The server respells those of built-in types, and a
+ * Whether two values of a field are one quantity, duration or string of bytes. The server respells those of built-in types, and a
  * controller those of its own resources, whenever it writes one back.
  */
 export function isRespelling(a: Json | undefined, b: Json | undefined, shape: Shape, path: FieldPath): boolean {
+  // Kustomize prints a generator's binary file in lines.
+  if (shape.typed && path[0] === 'binaryData' && typeof a === 'string') return a.replace(/[\r\n]/g, '') === b;
   if (shape.quantity) return sameQuantity(a, b, shape.quantity);
   if (shape.typed || shape.zeros || path.some((step) => VERBATIM.has(step))) return false;
   if (QUANTITY_MAPS.has(path.at(-2)) || QUANTITIES.has(path.at(-1))) return sameQuantity(a, b, 9);

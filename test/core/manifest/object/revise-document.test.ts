@@ -29,6 +29,7 @@ describe('a document that means the same is returned as it is', () => {
       web('resources: {limits: {cpu: 0.5, memory: 1024Mi}}'),
       web('resources: {limits: {cpu: 500m, memory: 1Gi}}'),
     ],
+    ['base64 in lines', configMap('binaryData: {a: "AAEC\\nAwQF\\n"}'), configMap('binaryData: {a: AAECAwQF}')],
     ['a quantity that is rounded up', web('resources: {limits: {cpu: 0.0001}}'), web('resources: {limits: {cpu: 1m}}')],
     [
       'explicit defaults',
