@@ -29,7 +29,7 @@ describe.skipIf(lacks(...SERVERS, 'kustomize'))('a target on an overlay', () => 
       env: { PATH: process.env.PATH, HOME: world.cloud.dir, ...world.cloud.env },
     });
 
-  it("follows a generated ConfigMap's edit with one commit, in the committer and the commands", async () => {
+  it("follows a generated ConfigMap's edits with a commit each, in the committer and the commands", async () => {
     const web = deployment('web');
     web.spec.template.spec.containers[0].envFrom = [{ configMapRef: { name: 'settings' } }];
     const kustomization = `namespace: shop
@@ -50,14 +50,19 @@ configMapGenerator:
     const first = buildOf(files);
     const old = first.find(({ kind }) => kind === 'ConfigMap').metadata.name;
     const shop = await world.mirror('shop', { files, target: ALWAYS, before: () => apply('admin', first) });
-    const start = await shop.commits();
-    expect(start).toHaveLength(1);
+    expect(await shop.commits()).toHaveLength(1);
 
     await shop.publish(await shop.send('alice', 'PATCH', `configmaps/${old}`, { data: { pool: '50' } }));
-    const edited = kustomization.replace('pool=5 ', 'pool=50 ');
-    expect(await shop.repo.read('live/kustomization.yaml')).toBe(edited);
-    // The cluster lacks the new hash, which is neither a deletion nor drift.
+    // The event of this edit is lost. The cluster then lacks the new hash, which is neither a deletion nor drift.
+    await shop.send('carol', 'PATCH', `configmaps/${old}`, { data: { size: '2' } });
     await shop.target.reconcile();
+    const edited = `${kustomization.replace('pool=5 ', 'pool=50 ')}      - size=2\n`;
+    expect(await shop.repo.read('live/kustomization.yaml')).toBe(edited);
+    const commits = await shop.commits();
+    expect(commits.slice(1)).toEqual([
+      `alice (audit): Update ConfigMap shop/${old}: data.pool`,
+      expect.stringMatching(/^Unknown \(inventory\)/),
+    ]);
     expect(await backflow('diff live -n shop')).toMatchObject({ code: 0 });
 
     const second = buildOf({ ...files, 'live/kustomization.yaml': edited });
@@ -65,7 +70,7 @@ configMapGenerator:
     await shop.target.reconcile();
     await shop.publish(await shop.send('bob', 'DELETE', `configmaps/${old}`));
     await shop.target.reconcile();
-    expect(await shop.commits()).toEqual([...start, `alice (audit): Update ConfigMap shop/${old}: data.pool`]);
+    expect(await shop.commits()).toEqual(commits);
     expect(await backflow('diff live -n shop')).toMatchObject({ code: 0 });
 
     const now = second.find(({ kind }) => kind === 'ConfigMap').metadata.name;

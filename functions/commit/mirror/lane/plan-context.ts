@@ -12,6 +12,7 @@ import {
 } from '#core/data';
 import { apiVersionOf } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
+import { mayBeGenerated } from '#core/manifest/built';
 import { skipClass, skipReason } from '#core/manifest/noise';
 import { marksOf, trackedBy } from '#core/manifest/object';
 import type { TargetView } from '#core/mirror';
@@ -112,7 +113,10 @@ function observe(
       autoscaled: autoscaled || undefined,
       tracked: tracked || undefined,
       generated: (skipped !== undefined && !edited) || undefined,
-      base: !sensitive && rules.length > 0 && (tracked || mergesByField(view)) ? content : undefined,
+      base:
+        !sensitive && rules.length > 0 && (tracked || mergesByField(view) || mayBeGenerated({ ...object, kind }))
+          ? content
+          : undefined,
     },
   };
 }

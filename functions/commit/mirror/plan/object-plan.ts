@@ -52,9 +52,10 @@ function chooseWrite(
   const ignored = credit.author !== undefined && context.ignores(credit.author);
   const mirrored = differs && !ignored && seen.operations.includes(created ? 'CREATE' : 'UPDATE');
   if (!missingFromSnapshot && !mirrored) return undefined;
-  const base = context.mergesByField || seen.live.tracked ? before?.base?.document : undefined;
+  const previous = before?.base?.document;
+  const base = context.mergesByField || seen.live.tracked ? previous : undefined;
   const requested = credit.author !== undefined;
-  return { type: 'write', seen, base, requested, unlessPresent: seen.live.tracked && !before && !requested };
+  return { type: 'write', seen, base, previous, requested, unlessPresent: seen.live.tracked && !before && !requested };
 }
 
 /** The steps decided so far for one object, and the ledger entry that they lead to. */

@@ -26,6 +26,8 @@ export interface WriteAction {
   readonly seen: Observation;
   /** Write only what changed since this. */
   readonly base?: JsonObject;
+  /** The state before, if the ledger keeps it. */
+  readonly previous?: JsonObject;
   /** A request is known to have made this state. */
   readonly requested?: boolean;
   /** Leave a document that is already there: an applier may be about to apply it. */

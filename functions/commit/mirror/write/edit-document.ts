@@ -86,7 +86,7 @@ async function writeState(
   { policy: { view }, planning }: LaneContext,
   folder: Folder,
   entry: LedgerEntry,
-  { seen, base, requested }: WriteAction,
+  { seen, base, previous, requested }: WriteAction,
   present: StoredObject | undefined,
 ): Promise<EditResult> {
   const { id, live, sensitive } = seen;
@@ -110,6 +110,7 @@ async function writeState(
     substitution,
     recipients,
     requested,
+    previous: entry.unwritten ? undefined : previous,
   });
   const { path, fingerprint, changed, created, before, after } = result;
   const conflicts = result.conflicts.filter((conflict) => !wasNeverWritten(entry, before, conflict));

@@ -3,6 +3,12 @@ import { changesBetween, type FieldChange, type Key } from '#core/manifest/kusto
 import { reviseDocument } from '#core/manifest/object';
 import type { Build, BuiltObject } from './build.ts';
 
+/** What `buildMetadata` adds. It tells of the files, so an edit may change it for any object. */
+const BUILD_METADATA: readonly unknown[] = [
+  'config.kubernetes.io/origin',
+  'alpha.config.kubernetes.io/transformations',
+];
+
 /** An object that kustomize builds otherwise than expected. It has no `change` if one side lacks it. */
 export interface Difference {
   readonly key: Key;
@@ -16,7 +22,8 @@ function objectDifferences(
   if (sameJson(wanted, existing)) return [];
   // An edited object has to mean the same as the live one. Any other has to stay exactly as it was.
   const meant = printed ? wanted : reviseDocument({ existing, wanted, keep: [], tracked: false }).document;
-  return changesBetween(meant, existing).map((change) => ({ key, change }));
+  const changes = changesBetween(meant, existing).filter(({ path }) => !BUILD_METADATA.includes(path.at(-1)));
+  return changes.map((change) => ({ key, change }));
 }
 
 export function differences(expected: Build, actual: Build): Difference[] {

@@ -10,6 +10,10 @@ export function withoutHash(name: string): string {
   return name.replace(HASH, '');
 }
 
+export function mayBeGenerated({ kind, name }: { kind: string; name: string }): boolean {
+  return kind === 'ConfigMap' && HASH.test(name);
+}
+
 /** A copy in which each text that ends in a hash is replaced. It shares the parts that stay. */
 export function mapHashed<Value extends Json>(
   value: Value,

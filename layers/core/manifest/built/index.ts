@@ -1,5 +1,5 @@
 export { Build, type BuiltObject, slotOf } from './build.ts';
 export { type Difference, differences } from './differences.ts';
-export { withoutHash } from './hashes.ts';
+export { mayBeGenerated, withoutHash } from './hashes.ts';
 export type { Declaration, Origin } from './origins.ts';
 export { type BuildInputs, runBuild } from './run-build.ts';

@@ -39,8 +39,16 @@ function withoutStrangers({ buildable, setters }: Layer, declared: readonly Iden
     itemsAt(buildable, [field]).map((entry) =>
       isDeclared(kind, textAt(entry, ['name'])) ? entry : withValueAt(entry, ['behavior'], undefined),
     );
+  const replacements = setters.flatMap((setter) => {
+    if (setter.type !== 'copy' || setter.source || setter.field !== 'replacements') return [];
+    const { kind, name } = setter.selector;
+    return declared.some((one) => one.kind === (kind ?? one.kind) && (name ?? one.name).includes(one.name))
+      ? [setter.replacement]
+      : [];
+  });
   return {
     ...buildable,
+    replacements,
     patchesStrategicMerge: [],
     patches,
     replicas,

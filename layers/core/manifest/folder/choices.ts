@@ -6,13 +6,20 @@ import type { FolderEdit } from './folder-edit.ts';
 /** What builds have shown about one write or removal. It steers the next try. */
 export class Choices {
   readonly #failed = new Set<string>();
+  #isHopeless = false;
   /** Why the last try failed, which is the refusal if none is left. */
   failure: Problem | undefined;
   /** What the build makes of an object that is added, before any patch of Backflow's. */
   added: BuiltObject | undefined;
 
   hasFailed(attempt: string): boolean {
-    return this.#failed.has(attempt);
+    return this.#isHopeless || this.#failed.has(attempt);
+  }
+
+  /** Rules out every way. */
+  giveUp(failure: Problem): void {
+    this.#isHopeless = true;
+    this.failure = failure;
   }
 
   fail(attempts: readonly string[], failure: Problem): void {

@@ -41,8 +41,10 @@ export interface StoredObject {
 export interface WriteRequest extends Pick<RevisionRequest, 'keep' | 'optional' | 'base' | 'tracked' | 'substitution'> {
   /** The cleaned live object. */
   readonly document: JsonObject;
-  /** Someone's request made this state. Otherwise, a generated object with an old hash is a leftover, and is not written. */
+  /** Someone's request made this state. Without that or an earlier state, a generated object with an old hash is not written. */
   readonly requested?: boolean | undefined;
+  /** The cleaned object before this state. It stands in for `base` where the object is generated and has an old hash. */
+  readonly previous?: JsonObject | undefined;
   /** Encrypts the document anew, into a file of its own. */
   readonly recipients?: string[] | undefined;
 }

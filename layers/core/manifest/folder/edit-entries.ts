@@ -12,7 +12,7 @@ import {
 } from '#core/manifest/kustomize';
 import type { FolderEdit } from './folder-edit.ts';
 import type { FoundInBuild } from './resolve.ts';
-import { identityBefore, type Placed, reachesOther } from './setters-on.ts';
+import { identityBefore, type Placed, reachesOther, reachesUnknown } from './setters-on.ts';
 
 // The `images` and `replicas` entries of a kustomization. One entry reaches every object that it matches.
 
@@ -46,7 +46,11 @@ function isImageShared(
   reached: (image: string) => boolean,
 ): boolean {
   const stays = (image: string): boolean => image !== to && reached(image);
-  return imagesIn(wanted).some(stays) || reachesOther(edit, found, layer, (other) => imagesIn(other).some(stays));
+  return (
+    imagesIn(wanted).some(stays) ||
+    reachesUnknown(edit, layer) ||
+    reachesOther(edit, found, layer, (other) => imagesIn(other).some(stays))
+  );
 }
 
 function isReplicas({ found }: Subject, { path }: FieldChange): boolean {

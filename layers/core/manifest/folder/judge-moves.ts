@@ -2,6 +2,7 @@ import { groupBy, Problem, sameJson } from '#core/data';
 import { type Build, type Difference, differences, slotOf, withoutHash } from '#core/manifest/built';
 import { fieldName, type Key, nameOf, overlaps, sameKey } from '#core/manifest/kustomize';
 import type { Builds, Outcome } from './builds.ts';
+import { checkpoints } from './checkpoints.ts';
 import type { Attempt } from './choices.ts';
 import { refusal } from './refusal.ts';
 import type { Move } from './script.ts';
@@ -103,6 +104,20 @@ class Trial {
     return blamed;
   }
 
+  /** Refuses the removal of an object to which another refers by a name that kustomize rewrites. */
+  blameRemovals(wrong: readonly Difference[]): boolean {
+    let blamed = false;
+    for (const move of this.#moves.filter(({ key, after }) => !after.get(key))) {
+      const reference = wrong.find(
+        ({ change }) =>
+          change?.from === move.key.name && change.to === move.before.get(move.key)?.origin?.declared.name,
+      );
+      if (reference) move.choices.giveUp(failureOf(move, reference));
+      blamed ||= reference !== undefined;
+    }
+    return blamed;
+  }
+
   /** Finds by halving the first move after which the build is wrong, and rules it out. */
   async bisect(lastWrong: Difference | Problem): Promise<void> {
     let [good, bad, wrong] = [0, this.#moves.length, lastWrong];
@@ -124,7 +139,8 @@ class Trial {
   }
 }
 
-async function judgeRoot(builds: Builds, moves: readonly Move[]): Promise<boolean> {
+/** Whether the build after the last of these moves is as expected. */
+async function judgeLast(builds: Builds, moves: readonly Move[]): Promise<boolean> {
   const trial = new Trial(builds, moves);
   const last = moves.at(-1);
   if (!last) return true;
@@ -136,9 +152,18 @@ async function judgeRoot(builds: Builds, moves: readonly Move[]): Promise<boolea
   const all = differences(last.after, outcome);
   const learned = await trial.learn(outcome, all);
   const wrong = all.filter(({ key }) => !learned.has(slotOf(key)));
-  if (trial.blameFields(wrong) || learned.size > 0 || trial.blameValues(wrong)) return false;
+  if (trial.blameFields(wrong) || learned.size > 0 || trial.blameRemovals(wrong) || trial.blameValues(wrong))
+    return false;
   if (wrong[0]) await trial.bisect(wrong[0]);
   return wrong.length === 0;
+}
+
+async function judgeRoot(builds: Builds, moves: readonly Move[]): Promise<boolean> {
+  for (const index of [moves.length - 1, ...checkpoints(moves)]) {
+    if (builds.timeLeft <= 0 && index < moves.length - 1) return false;
+    if (!(await judgeLast(builds, moves.slice(0, index + 1)))) return false;
+  }
+  return true;
 }
 
 /** Whether kustomize confirms every move. If not, their choices now rule out what failed. */

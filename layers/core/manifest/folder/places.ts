@@ -16,7 +16,15 @@ import { entryLine, newEntry, type Subject } from './edit-entries.ts';
 import { generatorLine } from './edit-generators.ts';
 import { addLatePatch, addPatch, setPatch, unpinImage } from './edit-patches.ts';
 import { patchLine, withoutLine } from './patch-lines.ts';
-import { EARLY_PATCHES, isOwnPatch, type Placed, reachesOther, settersOn } from './setters-on.ts';
+import {
+  copiesField,
+  EARLY_PATCHES,
+  isOwnPatch,
+  type Placed,
+  reachesOther,
+  reachesUnknown,
+  settersOn,
+} from './setters-on.ts';
 
 /** Somewhere that a change can be written. */
 export interface Place {
@@ -63,11 +71,16 @@ async function lineIn(placing: Placing, { layer, setter }: Placed): Promise<Pick
     case 'replicas':
       return whole(entryLine(placing, { layer, setter }, change));
     case 'copy':
-      return whole(setter.fields.includes(typeof last === 'string' ? last : String(last.index)) ? {} : undefined);
+      return whole(copiesField(setter, change) ? {} : undefined);
     case 'pairs': {
       const isPair = typeof last === 'string' && PAIR_FIELDS.includes(change.path.at(-2));
       if (!isPair || change.from === undefined || textAt(setter.pairs, [last]) !== change.from) return undefined;
-      if (!edit.isOwnInput(layer, setter.slot.file) || reachesOther(edit, found, layer, () => true)) return whole({});
+      if (
+        !edit.isOwnInput(layer, setter.slot.file) ||
+        reachesUnknown(edit, layer) ||
+        reachesOther(edit, found, layer, () => true)
+      )
+        return whole({});
       return whole({
         write: () => edit.changeSlot(layer, setter.slot, (pairs = {}) => withValueAt(pairs, [last], change.to)),
       });
@@ -101,8 +114,11 @@ async function existingPlaces(placing: Placing, lines: readonly Line[], floor: n
   const declared = valueIn(own?.value, change);
   const inOwnFile = (): void => {
     if (!own) return;
+    // A map or list that changes as a whole may hold values that kustomize added or renamed.
+    const isWhole = typeof change.from === 'object' && change.to !== undefined;
+    const hasPlace = locate(own.value, change.path).length >= change.path.length - Number(change.from === undefined);
     const next =
-      sameField(declared, change.from) && declared !== undefined
+      hasPlace && !isWhole
         ? applyChanges(own.value, [change])
         : rebase(own.value, found.document, applyChanges(found.document, [change]));
     own.set?.(spell(next));

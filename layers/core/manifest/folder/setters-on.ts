@@ -1,6 +1,7 @@
 import { isJsonObject, itemsAt, type Json, type JsonObject, sameField, textAt, tryReading, valueAt } from '#core/data';
-import { withoutHash } from '#core/manifest/built';
+import { type Origin, withoutHash } from '#core/manifest/built';
 import {
+  type FieldChange,
   type Identity,
   identityAfter,
   identityOf,
@@ -10,6 +11,8 @@ import {
   SCALABLE_KINDS,
   type Selector,
   type Setter,
+  type SetterOf,
+  type Step,
   selects,
 } from '#core/manifest/kustomize';
 import type { FolderEdit } from './folder-edit.ts';
@@ -65,7 +68,38 @@ export function settersOn(edit: FolderEdit, { key, document, declared, route }: 
         return true;
     }
   }
-  return steps.flatMap((layer) => layer.setters.filter(acts).map((setter) => ({ layer, setter })));
+  const ordered: Placed[] = [];
+  let componentsStart = 0;
+  for (const layer of steps) {
+    const own = layer.setters.filter(acts).map((setter) => ({ layer, setter }));
+    // A kustomization's generators run before its components, and the rest of it after them.
+    const early = layer.settings.kind === 'Component' ? [] : own.filter(({ setter }) => setter.type === 'generator');
+    ordered.splice(componentsStart, 0, ...early);
+    ordered.push(...own.filter((one) => !early.includes(one)));
+    if (layer.settings.kind !== 'Component') componentsStart = ordered.length;
+  }
+  return ordered;
+}
+
+/** Whether a replacement reads or writes the changed field, or something in or around it. */
+export function copiesField({ fields }: SetterOf<'copy'>, { path }: FieldChange): boolean {
+  function fits(text: string, step: Step | undefined): boolean {
+    if (step === undefined || text === '*') return true;
+    if (typeof step === 'string') return text === step || text === `[${step}]`;
+    const [, field, value = ''] = /^\[([^=]*)=(.*)\]$/.exec(text) ?? [];
+    if (field === undefined) return text === String(step.index);
+    return step.key?.[0] !== field || step.label?.includes(value) === true;
+  }
+  return fields.some((steps) => steps.every((text, depth) => fits(text, path[depth])));
+}
+
+/** Whether objects that Backflow's build lacks, such as a remote base's, may pass through a layer. */
+export function reachesUnknown({ graph }: FolderEdit, layer: Layer): boolean {
+  return [...graph.layers.values()].some(
+    (other) =>
+      other.skipped.some(({ effect, field }) => effect === 'gives' || field === 'components') &&
+      graph.routesFrom(other).some(({ steps }) => steps.some(({ file }) => file === layer.file)),
+  );
 }
 
 /** Whether another object of the build that passes through a layer meets a condition. */
@@ -73,10 +107,10 @@ export function reachesOther(
   { graph }: FolderEdit,
   { built }: FoundInBuild,
   layer: Layer,
-  meets: (document: JsonObject) => boolean,
+  meets: (document: JsonObject, origin: Origin | undefined) => boolean,
 ): boolean {
   for (const other of built.build.objects.values()) {
-    if (other === built.object || !meets(other.document)) continue;
+    if (other === built.object || !meets(other.document, other.origin)) continue;
     const route = other.origin && graph.routeThrough(other.origin.through);
     if (!route || route.steps.some(({ file }) => file === layer.file)) return true;
   }
@@ -88,12 +122,15 @@ export function isOwnPatch(edit: FolderEdit, found: FoundInBuild, { layer, sette
   const { target, slot } = setter;
   if (!edit.isOwnInput(layer, slot.file)) return false;
   // A namesake of another kind has had the same names as the object, so the target's name is not asked again.
-  const selectsOther = (document: JsonObject): boolean => {
+  const selectsOther = (document: JsonObject, origin: Origin | undefined): boolean => {
     const identity = identityOf(document);
     const isNamesake = identity?.name === found.key.name;
-    return identity !== undefined && maySelect({ ...target, ...(isNamesake && { name: '' }) }, document, [identity]);
+    const history = identity ? [origin?.declared ?? identity, identity] : [];
+    return maySelect({ ...target, ...(isNamesake && { name: '' }) }, document, history);
   };
-  return !target || !reachesOther(edit, found, layer, selectsOther);
+  if (!target) return true;
+  const namesOne = [target.kind, target.name].every((text) => text && /^[\w.:-]+$/.test(text));
+  return (namesOne || !reachesUnknown(edit, layer)) && !reachesOther(edit, found, layer, selectsOther);
 }
 
 export function isDeletePatch(setter: Setter): setter is PatchSetter {

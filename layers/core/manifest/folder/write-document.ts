@@ -1,14 +1,7 @@
-import { digest, type FieldPath, type JsonObject } from '#core/data';
+import { digest, type JsonObject } from '#core/data';
 import { withoutHash } from '#core/manifest/built';
-import {
-  applyChanges,
-  changesBetween,
-  fieldName,
-  identityAfter,
-  nameOf,
-  withNamespace,
-} from '#core/manifest/kustomize';
-import { escapeDollars, reviseDocument } from '#core/manifest/object';
+import { nameOf, withNamespace } from '#core/manifest/kustomize';
+import { escapeDollars } from '#core/manifest/object';
 import { encryptedRecipients } from '#core/manifest/sops';
 import type { DocumentId } from '#core/paths';
 import type { Choices, Prepared, Stored } from './choices.ts';
@@ -19,6 +12,7 @@ import type { FolderEdit } from './folder-edit.ts';
 import { placeChanges } from './place-changes.ts';
 import { FileProblem, refusal } from './refusal.ts';
 import { type Found, supersededBy } from './resolve.ts';
+import { reviseFound } from './revise-found.ts';
 import { unknownChanges } from './unknown-sources.ts';
 
 /** The object as the cluster would have it. A copy, since parsed files and builds are shared. */
@@ -43,34 +37,6 @@ function written(
   return { ...prepared, result: { ...outcome, ...rest } };
 }
 
-/** Kustomize renames references to the objects of a remote base or a plugin too, which Backflow's build lacks. */
-function withUnknownReferences(
-  edit: FolderEdit,
-  { built, route, declared }: Found,
-  existing: JsonObject,
-  revised: JsonObject,
-): JsonObject {
-  if (!built || revised === existing || edit.graph.builtBy(built.root).every(({ skipped }) => skipped.length === 0))
-    return revised;
-  const changes = changesBetween(existing, revised).filter(({ path, from, to }) => {
-    if (typeof from !== 'string' || typeof to !== 'string' || !/name$/i.test(fieldName(path))) return true;
-    return withoutHash(to) !== identityAfter({ ...declared, name: from }, route.steps).name;
-  });
-  return changes.length > 0 ? applyChanges(existing, changes) : existing;
-}
-
-/** Where someone pointed a reference at a generated object's older hash, as a rollback does. No file can say that. */
-function rolledBackReferences({ built }: Found, { base, document, requested }: WriteRequest): FieldPath[] {
-  if (!built || !base || !requested) return [];
-  const { build } = built;
-  return changesBetween(base, document)
-    .filter(
-      ({ from, to }) =>
-        typeof to === 'string' && build.masked(from ?? null) === build.masked(to) && build.withBuiltNames(to) !== to,
-    )
-    .map(({ path }) => [fieldName(path)]);
-}
-
 async function update(
   edit: FolderEdit,
   id: DocumentId,
@@ -87,18 +53,12 @@ async function update(
   }
   const existing = asInCluster(found.document, id);
   const unchanged = { edit, result: { document: existing, path } };
-  if (supersededBy(found, id) && !request.requested)
-    return written(unchanged, id, { changed: false, before: existing });
-  const masked = (document: JsonObject): JsonObject => built?.build.masked(document) ?? document;
-  const base = request.base && masked(request.base);
-  const {
-    document: revised,
-    conflicts,
-    withheld = [],
-  } = reviseDocument({ ...request, existing, wanted: masked(request.document), base });
-  const document = withUnknownReferences(edit, found, existing, revised);
-  const notWritten = [...withheld, ...rolledBackReferences(found, request)];
-  const report = { conflicts, before: existing, ...(notWritten.length > 0 && { withheld: notWritten }) };
+  // An object with an old hash may be a leftover, so only what changed in it counts.
+  const isSuperseded = supersededBy(found, id) !== undefined;
+  const base = request.base ?? (isSuperseded ? request.previous : undefined);
+  if (isSuperseded && !base && !request.requested) return written(unchanged, id, { changed: false, before: existing });
+  const { document, ...notes } = reviseFound(edit, found, existing, { ...request, base });
+  const report = { ...notes, before: existing };
   if (document === existing) return written(unchanged, id, { ...report, changed: false });
   const wanted = withNamespace(document, key.namespace);
   if (!built) {
@@ -112,7 +72,8 @@ async function update(
   const unknown = unknownChanges(edit, found);
   // The last state shows whether what is not run leaves the object alone.
   const isUntouched = (): boolean =>
-    base !== undefined && reviseDocument({ ...request, existing, wanted: base, base: undefined }).document === existing;
+    base !== undefined &&
+    reviseFound(edit, found, existing, { ...request, document: base, base: undefined }).document === existing;
   if (unknown && !isUntouched()) throw unknown;
   const { edit: placed, attempts } = await placeChanges(edit, { ...found, built }, wanted, choices);
   const { root, build, object } = built;

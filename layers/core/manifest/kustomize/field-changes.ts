@@ -43,10 +43,22 @@ export function overlaps(a: readonly Step[], b: readonly Step[]): boolean {
   return a.every((step, depth) => depth >= b.length || nameOfStep(step) === nameOfStep(b[depth] ?? ''));
 }
 
+/** For a list without keys: the items added at its end, or the one item taken out of it. */
+function addedOrRemoved(from: Json[], to: Json[], path: readonly Step[]): FieldChange[] | undefined {
+  if (sameField(from, to.slice(0, from.length)))
+    return to.flatMap((item, index) =>
+      index < from.length ? [] : { path: [...path, { index }], from: undefined, to: item },
+    );
+  const index = from.findIndex((item, at) => !sameField(item, to[at]));
+  return sameField(from.toSpliced(index, 1), to)
+    ? [{ path: [...path, { index }], from: from[index], to: undefined }]
+    : undefined;
+}
+
 function listChanges(from: Json[], to: Json[], path: readonly Step[]): FieldChange[] | undefined {
   const key = listKeyOf(indexesOf(path), to);
   if (!key || !sameField(key, listKeyOf(indexesOf(path), from))) {
-    if (from.length !== to.length) return undefined;
+    if (from.length !== to.length) return addedOrRemoved(from, to, path);
     return to.flatMap((item, index) => changesBetween(from[index], item, [...path, { index }]));
   }
   const [old = [], now = []] = [from, to].map((items) => items.map((item) => itemLabel(item, key)));

@@ -44,8 +44,14 @@ export type Setter = Entry &
     | { readonly type: 'image'; readonly image: ImageEntry }
     | { readonly type: 'replicas'; readonly name: string }
     | { readonly type: 'pairs'; readonly pairs: Json }
-    /** What a replacement or a variable reads, or writes: the objects and the last steps of the fields. */
-    | { readonly type: 'copy'; readonly selector: Selector; readonly fields: readonly string[] }
+    /** Fields that a replacement reads, or with a `source`, writes. Each is a list of steps. */
+    | {
+        readonly type: 'copy';
+        readonly selector: Selector;
+        readonly fields: readonly string[][];
+        readonly source?: Selector;
+        readonly replacement: Json;
+      }
   );
 
 export type SetterOf<Type extends Setter['type']> = Extract<Setter, { type: Type }>;
@@ -62,10 +68,13 @@ export function slotAt({ file, hops }: Slot, ...steps: FieldPath): Slot {
   };
 }
 
-const lastField = z.string().transform((path) => /\[([^\]=]+)\]$/.exec(path)?.[1] ?? path.split('.').at(-1) ?? '');
+/** A dot between brackets, or after a backslash, is part of its step. */
+const fieldSteps = z
+  .string()
+  .transform((path) => (path.match(/\[[^\]]*\]|(?:\\.|[^.])+/g) ?? []).map((step) => step.replaceAll('\\.', '.')));
 const replacementSchema = z.object({
-  source: selectorSchema.extend({ fieldPath: lastField.nullish() }).nullish(),
-  targets: listOf(z.object({ select: selectorSchema, fieldPaths: listOf(lastField) })),
+  source: selectorSchema.extend({ fieldPath: fieldSteps.nullish() }),
+  targets: listOf(z.object({ select: selectorSchema, fieldPaths: listOf(fieldSteps) })),
 });
 
 /** Reads one entry of a field, or the configuration of the built-in plugin that stands for such an entry. */
@@ -102,11 +111,14 @@ const replacement: Reader = (value, entry, open) => {
   const path = textAt(value, ['path']);
   const all = path ? open(entry.slot, path, false).flatMap((part) => part.value) : [value];
   return all.flatMap((one) => {
-    const { source, targets = [] } = replacementSchema.safeParse(one).data ?? {};
-    const read = source ? [{ select: source, fieldPaths: [source.fieldPath ?? 'name'] }] : [];
-    return [...read, ...targets].map(
-      ({ select, fieldPaths }): Setter => ({ ...entry, type: 'copy', selector: select, fields: fieldPaths }),
-    );
+    const { data } = replacementSchema.safeParse(one);
+    if (!data) return [];
+    const { source, targets } = data;
+    const copy = { ...entry, type: 'copy', replacement: one } as const;
+    return [
+      { ...copy, selector: source, fields: [source.fieldPath ?? ['metadata', 'name']] },
+      ...targets.map(({ select, fieldPaths }) => ({ ...copy, selector: select, fields: fieldPaths, source })),
+    ];
   });
 };
 

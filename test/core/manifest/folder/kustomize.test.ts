@@ -330,6 +330,28 @@ describe.skipIf(lacks('kustomize'))('what cannot be built', () => {
     expect(await read(changedMap)).toEqual(changedMap);
   });
 
+  it("edits no line that the objects of a remote base share, and goes on without a replacement's remote source", async () => {
+    const shared = {
+      resources: ['../base', REMOTE],
+      images: [{ name: 'web', newTag: '2' }],
+      patches: [{ target: { kind: 'Deployment' }, patch: emitYaml(webPatch({ minReadySeconds: 5 })) }],
+      replacements: [
+        {
+          source: { kind: 'Service', name: 'cache' },
+          targets: [{ select: { kind: 'ConfigMap' }, fieldPaths: ['data.a'] }],
+        },
+      ],
+    };
+    const { tree, read, write } = await open(overlay(shared));
+    const web = await read(deployment('web', '', 'shop'));
+    web.spec.minReadySeconds = 9;
+    web.spec.template.spec.containers[0].image = 'web:3';
+    await write(web);
+    expect(await read(web)).toEqual(web);
+    expect(tree.text(K)).toMatch(/newTag: "2".*minReadySeconds: 5/s);
+    expect(await write(configMap('a', { a: 'cache' }))).toMatchObject({ changed: false, withheld: [['data.a']] });
+  });
+
   it('leaves a reference as it is that kustomize renames for an object of a remote base', async () => {
     const user = (secretName) => {
       const object = deployment('web');

@@ -124,6 +124,36 @@ describe.skipIf(lacks('kustomize'))('an edit under a rich overlay', () => {
     ]);
   });
 
+  it('leaves the other items of a list as they are spelled, and a neighbour of a copied field in its file', async () => {
+    const web = deployment('web');
+    const [main] = web.spec.template.spec.containers;
+    Object.assign(main, { envFrom: [{ configMapRef: { name: 'a' } }], env: [...main.env, { name: 'B', value: 'b' }] });
+    const source = { kind: 'Deployment', fieldPath: 'spec.template.spec.containers.[name=main].env.[name=A].value' };
+    const { change, value } = await openKustomized({
+      [K]: {
+        resources: ['web.yaml', 'a.yaml'],
+        namespace: 'shop',
+        namePrefix: 'p-',
+        replacements: [{ source, targets: [{ select: { kind: 'ConfigMap' }, fieldPaths: ['data.a'] }] }],
+      },
+      'live/web.yaml': web,
+      'live/a.yaml': configMap('a'),
+    });
+    const edit = (_, [container]) => {
+      container.envFrom.push({ secretRef: { name: 'db' } });
+      container.env[1].value = 'c';
+    };
+    expect(await change('Deployment/shop/p-web', edit)).toEqual(['live/web.yaml']);
+    edit(web, [main]);
+    expect(value('live/web.yaml')).toEqual(web);
+  });
+
+  it('adds an object to a build that notes origins', async () => {
+    const { tree, write } = await open({ [K]: { resources: [], buildMetadata: ['originAnnotations'] } });
+    await write(configMap('a'));
+    expect(Object.keys(tree.snapshot())).toEqual([K, 'live/shop/configmaps/a.yaml']);
+  });
+
   it('goes to a patch where an anchor would carry it elsewhere', async () => {
     const { change } = await openKustomized({
       [K]: { resources: ['a.yaml'], namespace: 'shop' },
@@ -155,6 +185,43 @@ describe.skipIf(lacks('kustomize'))('a generated object', () => {
 
     const rollback = await write(old[own], { base: applied[own], requested: true });
     expect(rollback).toMatchObject({ changed: false, withheld: [[expect.stringMatching(/configMapRef.name$/)]] });
+  });
+
+  it('gives its generator only what changed in it, once its hash is old', async () => {
+    const { live, write, value } = await openKustomized({
+      [K]: { namespace: 'shop', configMapGenerator: [{ name: 'g', literals: ['a=1', 'b=1'] }] },
+    });
+    const [first] = Object.values(live);
+    const withData = (a, b) => ({ ...first, data: { a, b } });
+    await write(withData('2', '1'));
+    // Nobody's request is known for the second edit, and the third is of a copy that lacks the others.
+    await write(withData('3', '1'), { previous: withData('2', '1') });
+    await write(withData('1', '4'), { previous: first, requested: true });
+    expect(value(K).configMapGenerator[0].literals).toEqual(['a=3', 'b=4']);
+  });
+
+  it("takes an edit in a component's generator that merges into the overlay's", async () => {
+    const generator = (literal, more = {}) => ({ configMapGenerator: [{ name: 'g', literals: [literal], ...more }] });
+    const { live, change } = await openKustomized({
+      [K]: { namespace: 'shop', components: ['part'], ...generator('a=1') },
+      'live/part/kustomization.yaml': { kind: 'Component', ...generator('a=2', { behavior: 'merge' }) },
+    });
+    expect(await change(Object.keys(live)[0], ({ data }) => (data.a = '3'))).toEqual(['live/part/kustomization.yaml']);
+  });
+
+  it('keeps a value that a replacement takes from a Secret out of Git', async () => {
+    const replacement = {
+      source: { kind: 'Secret', name: 'db', fieldPath: 'data.password' },
+      targets: [{ select: { kind: 'ConfigMap' }, fieldPaths: ['data.copy'] }],
+    };
+    const { tree, write } = await open({
+      [K]: { resources: ['a.yaml'], secretGenerator: [{ name: 'db', envs: ['db.env'] }], replacements: [replacement] },
+      'live/a.yaml': configMap('a', { a: 'one', copy: '' }),
+      'live/db.env': 'password=ENC[AES256_GCM,data:AA==]\n',
+    });
+    const before = tree.snapshot();
+    expect((await write(configMap('a', { a: 'two', copy: btoa('made-up') }))).withheld).toEqual([['data.copy']]);
+    expect(tree.snapshot()).toEqual({ ...before, 'live/a.yaml': before['live/a.yaml'].replace('one', 'two') });
   });
 
   it('is named as its generator has it in a new reference', async () => {
@@ -270,6 +337,35 @@ describe.skipIf(lacks('kustomize'))('a rehearsal', () => {
       'one',
       'y c6 18',
     ]);
+  });
+
+  it('also judges an edit or a removal that a later one undoes', async () => {
+    const source = { kind: 'ConfigMap', name: 'c1', fieldPath: 'data.a' };
+    const vars = [
+      { name: 'V', objref: { apiVersion: 'v1', kind: 'ConfigMap', name: 'c5' }, fieldref: { fieldPath: 'data.a' } },
+    ];
+    const overlay = files({
+      vars,
+      replacements: [{ source, targets: [{ select: { name: 'c2' }, fieldPaths: ['data.a'] }] }],
+    });
+    const user = deployment('web');
+    user.spec.template.spec.containers[0].args = ['--is=$(V)'];
+    overlay[K].resources.push('web.yaml');
+    const { tree, folder } = await open({ ...overlay, 'live/web.yaml': user });
+    const write = (target, document) => target.write(idOf(document), { document, keep: [], tracked: false });
+    const calls = [
+      (target) => write(target, configMap('c5', { a: 'two' })),
+      (target) => write(target, configMap('c5')),
+      (target) => target.remove(idOf(configMap('c1'))),
+      (target) => write(target, configMap('c1')),
+    ];
+    await folder.rehearse(async (scratch) => {
+      for (const call of calls) await call(scratch).catch(() => {});
+    });
+    for (const call of calls) {
+      await call(folder).catch(() => {});
+      expect(realBuild(tree)['Deployment/shop/web'].spec.template.spec.containers[0].args).toEqual(['--is=one']);
+    }
   });
 
   it('vouches for no other edit', async () => {
