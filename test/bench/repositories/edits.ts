@@ -52,7 +52,7 @@ function containerEdits({ path, value: container }): Edit[] {
 
 /** A Service's `targetPort` defaults to its `port`. */
 function keptTargetPort({ kind, spec }, path: Edit['path']) {
-  const item = kind === 'Service' && path.at(-1) === 'port' && spec.ports[path[2]];
+  const item = kind === 'Service' && path.at(-1) === 'port' && spec.ports?.[path[2]];
   return item && !item.targetPort ? { path: path.with(-1, 'targetPort'), value: item.port } : undefined;
 }
 
