@@ -13,7 +13,7 @@ import {
   startInstallation,
   type TestInstallation,
 } from '../support/installation.ts';
-import { ALWAYS, gate, inventoried, isList, logLines, NO_AUDIT, numbered } from '../support/inventoried.ts';
+import { ALWAYS, inventoried, isList, logLines, NO_AUDIT, numbered } from '../support/inventoried.ts';
 import { defineType } from '../support/kube-objects.ts';
 import { lacks } from '../support/programs.ts';
 
@@ -50,8 +50,11 @@ describe.skipIf(lacks(...SERVERS)).concurrent('cycles, under an audit policy tha
     await world.client.records.store(mirror.provider.ref, spec, {});
     expect(JSON.stringify(await mirror.provider.status())).toContain('so 5m is used');
     await mirror.target.reconcile();
-    const { nextAt, endedAt } = await mirror.progress();
-    expect(nextAt - endedAt).toBe(300_000);
+    // A cycle's report can be published before the cycle has stored its progress.
+    await eventually(async () => {
+      const { nextAt, endedAt } = await mirror.progress();
+      expect(nextAt - endedAt).toBe(300_000);
+    });
   });
 
   it('starts a requested cycle although the first bell for it could not be sent', async () => {
@@ -134,6 +137,8 @@ describe.skipIf(lacks(...SERVERS)).concurrent('cycles, under an audit policy tha
       record('WatchRule', 'shared', 'second', { targetRef: { name: 'second' }, rules: configMaps }),
     );
     await second.ready();
+    // A cycle leaves out a target whose last report is still in the journal.
+    await mirror.drained();
     await mirror.send('alice', 'PATCH', 'configmaps/a', { data: { key: 'two' } });
     mirror.proxy.requests.length = 0;
     // As the ingress does when it sees a CRD: one cycle for all targets.
@@ -154,13 +159,9 @@ describe.skipIf(lacks(...SERVERS)).concurrent('cycles, under an audit policy tha
     const [slow, live] = await Promise.all(
       ['folded', 'bystander'].map((name) => inventoried(world, name, { rules: configMaps })),
     );
-    const [before, held, reached] = [slow.cycles().length, gate(), gate()];
+    const before = slow.cycles().length;
     slow.proxy.requests.length = 0;
-    slow.proxy.override((request) => {
-      if (!isList(request)) return undefined;
-      reached.open();
-      return held.opened;
-    });
+    const list = slow.holdList();
     const uid = await slow.provider.uid();
     for (let count = 0; count < 4; count++) {
       await requestReconcile(world.client, slow.target.ref);
@@ -168,17 +169,17 @@ describe.skipIf(lacks(...SERVERS)).concurrent('cycles, under an audit policy tha
       await eventually(async () =>
         expect((await routedTargets(world.state, uid))[0].request).toBe(reconcileRequestedAt),
       );
-      await reached.opened;
+      await list.reached;
     }
     await live.send('alice', 'POST', 'configmaps', configMap('a'));
     await live.target.reconcile();
     expect([await live.names(), slow.cycles().length]).toEqual([['a'], before]);
 
-    held.open();
+    list.release();
     await slow.target.ready();
     await slow.drained();
     expect(slow.cycles().length).toBe(before + 2);
-    expect(slow.proxy.requests.filter((request) => isList(request))).toHaveLength(2);
+    expect(slow.proxy.requests.filter((request) => isList(request) && !request.query.has('continue'))).toHaveLength(2);
   });
 
   it('ends a reconcile of a dead cluster with the reason, and recovers by itself', async () => {
@@ -290,23 +291,20 @@ describe.skipIf(lacks(...SERVERS)).concurrent('cycles, under an audit policy tha
       backup.set(path, { status: 200, body: (await world.api.request('admin', 'GET', path)).text });
 
     // The list is read now, and its reply arrives after newer events have been published.
-    const [held, reached] = [gate(), gate()];
-    mirror.proxy.override(async (request) => {
-      if (!isList(request)) return undefined;
-      reached.open();
-      await held.opened;
+    const list = mirror.holdList(() => {
       mirror.proxy.override(({ path }) => backup.get(path));
       return backup.get(base);
     });
     const cycle = mirror.target.reconcile();
-    await reached.opened;
+    await list.reached;
     await mirror.publish(
       await mirror.send('alice', 'PATCH', 'configmaps/edited', { data: { key: 'newer' } }),
       await mirror.send('alice', 'DELETE', 'configmaps/deleted'),
     );
     const commits = await mirror.commits();
-    held.open();
+    list.release();
     await cycle;
+    expect(mirror.cycles().at(-1)).toMatchObject({ incomplete: [], counts: { configmaps: 3 } });
     expect([await mirror.commits(), await mirror.names()]).toEqual([commits, ['edited', 'renewed']]);
 
     // The same replies to a list begun later can only come from a cluster that has gone backwards.

@@ -1,6 +1,8 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { clusterProgressSlot, partitions } from '#core/state';
-import type { ProxiedRequest } from './api-proxy.ts';
+import type { ProxiedRequest, ProxyReply } from './api-proxy.ts';
 import { configMap, eventually, type MirrorOptions, type TestInstallation } from './installation.ts';
 
 export const NO_AUDIT = { audit: undefined };
@@ -36,6 +38,15 @@ export async function inventoried(world: TestInstallation, namespace: string, { 
     logLines(world, functionName).filter(
       (line) => line.message === message && line.source_cluster === `${namespace}/prod`,
     );
+  /** The real reply to a list, in pages of this size. */
+  async function page({ path, query, headers }: ProxiedRequest, limit: number) {
+    const paged = new URLSearchParams(query);
+    paged.set('limit', String(limit));
+    const { status, text } = await world.api.request('backflow', 'GET', `${path}?${paged}`, undefined, {
+      accept: headers.accept,
+    });
+    return { status, body: text };
+  }
   let asked = 0;
   return {
     ...mirror,
@@ -59,14 +70,21 @@ export async function inventoried(world: TestInstallation, namespace: string, { 
       await world.client.records.request(target.ref, { approvePrune: `none-${asked++}` });
       await eventually(async () => expect((await target.status()).lastCompleteCycle.id).not.toBe(before.id));
     },
-    /** The real reply to a list, in pages of this size. */
-    async page({ path, query, headers }: ProxiedRequest, limit: number) {
-      const paged = new URLSearchParams(query);
-      paged.set('limit', String(limit));
-      const { status, text } = await world.api.request('backflow', 'GET', `${path}?${paged}`, undefined, {
-        accept: headers.accept,
+    page,
+    /**
+     * Keeps the next list of ConfigMaps going until `release`, and then ends it with `reply` or the real objects. It gets
+     * empty pages meanwhile, since one slow reply would time out on a busy machine.
+     */
+    holdList(reply?: () => ProxyReply | undefined) {
+      const [reached, held] = [gate(), gate()];
+      proxy.override(async (request) => {
+        if (!isList(request)) return undefined;
+        reached.open();
+        if (await Promise.race([held.opened, sleep(2000, true)]))
+          return { status: 200, body: { metadata: { continue: randomUUID() }, items: [] } };
+        return reply?.() ?? page({ ...request, query: new URLSearchParams() }, 500);
       });
-      return { status, body: text };
+      return { reached: reached.opened, release: held.open };
     },
   };
 }
