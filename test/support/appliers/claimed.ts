@@ -6,6 +6,7 @@ import { promisify } from 'node:util';
 import { expect } from 'vitest';
 import { stringify } from 'yaml';
 import type { JsonObject } from '#core/data';
+import { type JournalEntry, parseJournalKey } from '#core/state';
 import type { TestApiServer } from '../api-server.ts';
 import type { BareRepository } from '../git-repository.ts';
 import { configMap, eventually, type MirrorOptions, record, SERVERS, startInstallation } from '../installation.ts';
@@ -62,13 +63,18 @@ export const ROLE_USER = 'arn:aws:sts::123456789012:assumed-role/deployer/sessio
 
 const EVERYWHERE = { sourceRepos: ['*'], sourceNamespaces: ['*'], destinations: [{ server: '*', namespace: '*' }] };
 
+/** An inventory that races an event journals a finding, which then waits for minutes although the event has come. */
+function awaitsGrace({ sk, value }: { sk: string; value: JournalEntry }) {
+  const isFinding =
+    value.type === 'changes' && value.changes.every(({ change }) => ['found', 'missed'].includes(change.op));
+  return isFinding && parseJournalKey(sk).dueAt > Date.now();
+}
+
 /** An installation whose cluster also has Flux and Argo CD: the stand-ins, or the real ones. */
 export async function startClaimsWorld() {
   const world = await startInstallation({
     users: [FLUX_USER, HELM_USER, ARGO_USER, ROLE_USER],
     schedule: false,
-    // Claims poll for minutes, which pays for some optimization.
-    nodeFlags: ['--max-opt=2', '--single-threaded-gc'],
   });
   const { api } = world;
   // Argo CD prunes in the foreground, which the garbage collector has to finish.
@@ -194,7 +200,7 @@ export async function startClaimsWorld() {
     async function delivered() {
       const { length } = await spoke.flushAudit();
       await eventually(() => expect(audit.next).toBeGreaterThanOrEqual(length));
-      await mirror.drained();
+      await eventually(async () => expect((await mirror.journal()).filter((one) => !awaitsGrace(one))).toEqual([]), 40);
     }
     /** Waits until every event so far is published and a look by the claim finds nothing to do. */
     const settled = () =>
