@@ -25,8 +25,9 @@ export default defineConfig({
       AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
       AWS_REGION: 'us-east-1',
       CDK_DISABLE_CLI_TELEMETRY: 'true',
-      // The servers then spend less time collecting garbage.
+      // The servers then spend less time collecting garbage, and none in looking for work for a second thread.
       GOGC: '400',
+      GOMAXPROCS: '1',
       SOPS_DISABLE_VERSION_CHECK: '1',
     },
   },

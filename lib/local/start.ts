@@ -24,6 +24,8 @@ import { deploy } from './template/deploy.ts';
 import { synthesize } from './template/synthesize.ts';
 
 const IDLE_CHECK_MS = 5;
+/** Only kustomizations and applications need these. */
+const STARTED_ON_DEMAND = ['render', 'provision'];
 
 export interface LocalCloudOptions {
   /** Gets the CA certificate, and each function's log under `logs`. */
@@ -137,8 +139,7 @@ export async function startLocalCloud(options: LocalCloudOptions): Promise<Local
     await stop();
     throw error;
   });
-  // Only a folder with a kustomization needs the render function, so that one starts when it is called.
-  for (const { pool, functionName } of functions.all) if (functionName !== 'render') pool.grow();
+  for (const { pool, functionName } of functions.all) if (!STARTED_ON_DEMAND.includes(functionName)) pool.grow();
   if (schedule) schedules.runUntil(stopping.signal);
 
   return {

@@ -34,8 +34,8 @@ function run(program: string, given: Arguments, cwd: string, cloudEnv: Record<st
   });
 }
 
-/** A test's processes end before optimized code has paid for its compilation. */
-const SHORT_LIVED = ['--max-opt=1', '--single-threaded-gc'];
+/** A test's processes end before the top compiler has paid for itself, and find no spare core for helper threads. */
+const SHORT_LIVED = ['--max-opt=2', '--single-threaded'];
 
 /** A local cloud on the built `dist`, in a folder that `stop` removes. */
 export async function startTestCloud(options: Omit<LocalCloudOptions, 'dir'> = {}) {
@@ -50,7 +50,8 @@ export async function startTestCloud(options: Omit<LocalCloudOptions, 'dir'> = {
       region: cloud.env.AWS_REGION,
       credentials: { accessKeyId: 'local', secretAccessKey: 'local' },
     },
-    backflow: (...args: Arguments) => run(process.execPath, [builtPath('bin/backflow.js'), ...args], dir, cloud.env),
+    backflow: (...args: Arguments) =>
+      run(process.execPath, [...SHORT_LIVED, builtPath('bin/backflow.js'), ...args], dir, cloud.env),
     aws: (...args: Arguments) => run('aws', args, dir, cloud.env),
     logOf: (functionName: string) => readFileSync(join(dir, 'logs', `${functionName}.log`), 'utf8'),
     async stop() {
