@@ -27,16 +27,16 @@ let parsed: [kinds: string, pattern: FieldPattern][] | undefined;
 
 /** Of items with one name or key, only the last is taken: a controller appends its own to the author's. */
 function membersNamed(value: Json | undefined, glob: string): (string | number)[] {
-  if (!Array.isArray(value)) {
-    if (glob.includes('*')) return keysOf(value).filter((key) => matchesGlob(glob, key));
-    return member(value, glob) === undefined ? [] : [glob];
-  }
+  if (!Array.isArray(value)) return keysOf(value).filter((key) => matchesGlob(glob, key));
   const byLabel = new Map(value.map((item, i) => [textAt(item, ['name']) ?? textAt(item, ['key']) ?? `${i}`, i]));
   return [...byLabel].flatMap(([label, index]) => (matchesGlob(glob, label) ? index : []));
 }
 
 function expand(value: Json | undefined, [glob, ...rest]: FieldPattern): FieldPath[] {
+  if (value === undefined) return [];
   if (glob === undefined) return [[]];
+  if (!Array.isArray(value) && !glob.includes('*'))
+    return expand(member(value, glob), rest).map((path) => [glob, ...path]);
   return membersNamed(value, glob).flatMap((step) =>
     expand(valueAt(value, [step]), rest).map((path) => [step, ...path]),
   );
@@ -48,5 +48,7 @@ export function knownMarks(document: JsonObject): FieldPath[] {
     patterns.map((text): [string, FieldPattern] => [kinds, parseFieldPattern(text)]),
   );
   const kind = kindNameOf(document);
-  return parsed.flatMap(([kinds, pattern]) => (matchesGlob(kinds, kind) ? expand(document, pattern) : []));
+  return parsed.flatMap(([kinds, pattern]) =>
+    kinds === '*' || matchesGlob(kinds, kind) ? expand(document, pattern) : [],
+  );
 }

@@ -74,9 +74,14 @@ function descend(fields: Json, step: OwnedStep): (Json | undefined)[] {
 
 /** Those of a field's owners that name what `step` leads to, or something below it. */
 export function ownersBelow(owners: readonly Owner[], step: OwnedStep): Owner[] {
-  return owners.flatMap((owner) =>
-    descend(owner.fields, step).flatMap((fields) => (fields === undefined ? [] : { ...owner, fields })),
-  );
+  // This runs for every field of every object, and loops are several times faster here than `flatMap`.
+  const below: Owner[] = [];
+  for (const { name, subresource, apiVersion, applies, fields: all } of owners) {
+    for (const fields of descend(all, step)) {
+      if (fields !== undefined) below.push({ name, subresource, apiVersion, applies, fields });
+    }
+  }
+  return below;
 }
 
 /** Who set the field at `path`, or something below it. */

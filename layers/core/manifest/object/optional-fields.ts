@@ -28,6 +28,8 @@ export interface Provenance {
 }
 
 const MAX_MARKS_TEXT = 4000;
+// Far more than controllers add. Any further ones are written.
+const MAX_TABLE_MARKS = 200;
 
 function stepsOfItems(path: FieldPath, items: Json[]): (string | number)[] {
   const key = listKeyOf(path, items);
@@ -92,22 +94,26 @@ function tableMarks(
   byHand: boolean,
 ): Unrequested[] {
   const isRecorded = ownersOf(live, []).length > 0;
-  const found = knownMarks(document).flatMap((path) => {
-    const steps = ownedSteps(document, path);
-    const around = steps.flatMap((_, end) => (end > 0 ? ownersOf(live, steps.slice(0, end)).filter(ownsWhole) : []));
-    const own = ownersOf(live, steps);
-    const managers = (own.length > 0 ? own : around).map(({ name }) => name);
-    return (isRecorded ? managers.some((name) => roleOf(name) === 'author') : byHand) ? [] : { path, managers };
-  });
+  const found = knownMarks(document)
+    .slice(0, MAX_TABLE_MARKS)
+    .flatMap((path) => {
+      const steps = ownedSteps(document, path);
+      const around = steps.flatMap((_, end) => (end > 0 ? ownersOf(live, steps.slice(0, end)).filter(ownsWhole) : []));
+      const own = ownersOf(live, steps);
+      const managers = (own.length > 0 ? own : around).map(({ name }) => name);
+      return (isRecorded ? managers.some((name) => roleOf(name) === 'author') : byHand) ? [] : { path, managers };
+    });
   // Parents are appended, and so looked at in their turn.
-  const taken = new Set(found.map(({ path }) => JSON.stringify(path)));
+  const counts = new Map<Json | undefined, { marks: number; members: number }>();
   for (const { path, managers } of found) {
     const parent = path.slice(0, -1);
     const value = valueAt(document, parent);
-    const members = Array.isArray(value) ? [...value.keys()] : keysOf(value);
-    if (parent.length < 2 || !members.every((step) => taken.has(JSON.stringify([...parent, step])))) continue;
-    taken.add(JSON.stringify(parent));
-    found.push({ path: parent, managers });
+    const count = counts.get(value) ?? {
+      marks: 0,
+      members: Array.isArray(value) ? value.length : keysOf(value).length,
+    };
+    counts.set(value, count);
+    if (++count.marks === count.members && parent.length > 1) found.push({ path: parent, managers });
   }
   return found;
 }
