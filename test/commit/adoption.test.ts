@@ -102,6 +102,33 @@ describe.skipIf(lacks('etcd', 'kube-apiserver'))("people's files, over a real AP
       expect(mirror.document(file).spec).toMatchObject({ minReplicas: 3, targetCPUUtilizationPercentage: 70 });
     });
 
+    it('gives each of several quick edits its own commit, if both versions spell them alike', async () => {
+      const { mirror, file, edit } = await adopted(true);
+      await mirror.deliver([
+        await edit('alice', { spec: { maxReplicas: 9 } }),
+        await edit('bob', { metadata: { annotations: { team: 'a' } } }),
+        await edit('carol', { spec: { maxReplicas: 7, minReplicas: null } }),
+      ]);
+      const states = mirror.branch.repository.log().slice(0, 3).reverse();
+      const annotated = { ...file, metadata: { ...file.metadata, annotations: { team: 'a' } } };
+      expect(states.map(({ author, files }) => [author, doc(Object.values(files)[0])])).toEqual([
+        ['alice', withSpec(file, { maxReplicas: 9 })],
+        ['bob', withSpec(annotated, { maxReplicas: 9 })],
+        ['carol', withSpec(annotated, { maxReplicas: 7, minReplicas: 1 })],
+      ]);
+    });
+
+    it('never gets a field of the other version that came and went', async () => {
+      const { mirror, edit } = await adopted(false);
+      const behavior = { scaleDown: { stabilizationWindowSeconds: 60 } };
+      await mirror.deliver([
+        await edit('alice', { spec: { behavior } }),
+        await edit('bob', { spec: { behavior: null } }),
+      ]);
+      expect(JSON.stringify(mirror.branch.repository.log().map(({ files }) => files))).not.toContain('behavior');
+      expect(mirror.log().join()).toContain('alice');
+    });
+
     it("does not put a later edit into an earlier one's commit unnamed", async () => {
       const { mirror, file, edit } = await adopted(false);
       const events = [await edit('alice', { spec: { maxReplicas: 9 } }), await edit('bob', cpu(70))];

@@ -83,7 +83,7 @@ function peoplesShare(
     applied,
     credit: { evidence: credit.evidence, author, others: people.filter((request) => request !== author) },
     claim: {
-      atRisk: people.filter((request) => request.startedAt < appliedAt),
+      atRisk: people.filter(({ startedAt, manager = '' }) => startedAt < appliedAt && !seen.markers.includes(manager)),
       applied: applierWrote && from && base ? { from, to: base } : undefined,
     },
     action: action && {

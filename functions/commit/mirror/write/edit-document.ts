@@ -10,7 +10,8 @@ import { isAdopted } from '../steps/next-entry.ts';
 import { withReplicas } from '../steps/observation.ts';
 import type { Action, WriteAction } from '../steps/step.ts';
 import type { Edit } from './commit-message.ts';
-import { convertBase, observeAt } from './file-version.ts';
+import { convertBase } from './convert-past.ts';
+import { observeAt } from './file-version.ts';
 
 export interface EditResult {
   /** The ledger's `document` afterwards. */
@@ -69,7 +70,7 @@ async function write(
   const base = entry.unwritten ? undefined : action.base;
   const version = present && lane.cluster.otherVersionOf(id, present.document);
   if (!present || !version) return writeState(lane, folder, entry, { ...action, base }, present);
-  const converted = await observeAt(lane, entry, seen, version);
+  const converted = await observeAt(lane, entry, seen, version, present.document);
   if (!converted) return NEEDS_OBJECT;
   const sides = { after: content.document, converted: converted.content.document, file: present.document };
   return writeState(
