@@ -78,7 +78,7 @@ function versionsOf(mirror: MirrorReader, id: DocumentId): (oid: string) => Prom
       const folder = await folderAt(mirror, oid);
       return { document: (await folder.read(id))?.document };
     } catch (error) {
-      if (!(error instanceof Problem) || error instanceof GitError) throw error;
+      if (!(error instanceof Problem) || error instanceof GitError || error.reason === 'KubectlMissing') throw error;
       return { unreadable: true };
     }
   }

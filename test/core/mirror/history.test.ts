@@ -1,7 +1,11 @@
+import { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { generateIdentity, identityToRecipient } from 'age-encryption';
-import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { collect } from '#core/data';
 import { openRepository } from '#core/git';
+import { findOnPath } from '#core/manifest/render';
 import { encryptDocument } from '#core/manifest/sops';
 import {
   blame,
@@ -130,6 +134,21 @@ describe('restoring', () => {
     const mirror = await mirrorOf(repo);
     const faults = [expect.stringMatching(/^Secret shop\/db-.*generates it from a SOPS file/)];
     expect(await restore(mirror, mirror.tip, { ageKeys: [] })).toMatchObject({ documents: [], faults });
+  });
+
+  it('says that kubectl is missing, and does not take the folder for an empty one', async () => {
+    const repo = await server.createRepository(undefined, { 'live/kustomization.yaml': 'namespace: unbuilt\n' });
+    const mirror = await mirrorOf(repo);
+    const onlyGit = mkdtempSync(join(tmpdir(), 'backflow-path-'));
+    symlinkSync(findOnPath('git'), join(onlyGit, 'git'));
+    vi.stubEnv('PATH', onlyGit);
+    onTestFinished(() => {
+      vi.unstubAllEnvs();
+      rmSync(onlyGit, { recursive: true });
+    });
+    const missing = { reason: 'KubectlMissing' };
+    await expect(restore(mirror, mirror.tip, { ageKeys: [] })).rejects.toMatchObject(missing);
+    await expect(objectHistory(mirror, ID, {}).next()).rejects.toMatchObject(missing);
   });
 
   it('puts a CRD before its resources, and webhooks last', () => {

@@ -1,5 +1,4 @@
 import { Problem } from '#core/data';
-import { GitError } from '#core/git';
 import { type Build, runBuild } from '#core/manifest/built';
 import type { Layer } from '#core/manifest/kustomize';
 import { localRenderer, type Renderer } from '#core/manifest/render';
@@ -10,6 +9,8 @@ import type { Graph } from './graph.ts';
 import { refusal } from './refusal.ts';
 
 type Sources = Parameters<typeof buildInputs>[0];
+
+const FAULTS_OF_FILES = ['BuildFailed', 'KustomizeUnsupported', 'PathFiltered', 'UnreadableFile'];
 
 /** A build, or why it fails. */
 export type Outcome = Build | Problem;
@@ -52,7 +53,7 @@ export class Builds {
     try {
       return await runBuild(this.#renderer, await buildInputs(this.#sources, graph, root, pending));
     } catch (error) {
-      if (!(error instanceof Problem) || error instanceof GitError) throw error;
+      if (!(error instanceof Problem) || !FAULTS_OF_FILES.includes(error.reason)) throw error;
       return error;
     }
   }
