@@ -9,7 +9,14 @@ import {
   valueAt,
 } from '#core/data';
 import { withoutHash } from '#core/manifest/built';
-import { changesBetween, identityOf, type Layer, type PatchSetter, withIdentity } from '#core/manifest/kustomize';
+import {
+  changesBetween,
+  identityOf,
+  isClusterScoped,
+  type Layer,
+  type PatchSetter,
+  withIdentity,
+} from '#core/manifest/kustomize';
 import { emitYaml } from '#core/manifest/yaml';
 import { baseName, fileStem } from '#core/paths';
 import type { FolderEdit } from './folder-edit.ts';
@@ -38,7 +45,9 @@ export async function addPatch(edit: FolderEdit, layer: Layer, found: Found, bod
 /** Adds a patch of either form to a layer's `transformers`, which run after its labels, images and replacements. */
 export async function addLatePatch(edit: FolderEdit, layer: Layer, found: Found, body: Json): Promise<void> {
   const path = await newPatchPath(edit, layer, found, LATE);
-  const { kind, namespace } = found.key;
+  const { kind } = found.key;
+  // Kustomize matches no namespace to a cluster-scoped object, even if its file has one.
+  const namespace = isClusterScoped({ ...found.declared, kind }) ? '' : found.key.namespace;
   const name = found.built?.object.origin?.generated ? withoutHash(found.key.name) : found.key.name;
   const transformer = {
     apiVersion: 'builtin',

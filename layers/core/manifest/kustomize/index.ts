@@ -13,6 +13,7 @@ export {
 export {
   type Identity,
   identityOf,
+  isClusterScoped,
   type Key,
   keyOf,
   nameOf,

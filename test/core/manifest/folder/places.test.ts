@@ -148,6 +148,22 @@ describe.skipIf(lacks('kustomize'))('an edit under a rich overlay', () => {
     expect(value('live/web.yaml')).toEqual(web);
   });
 
+  it('reaches a cluster-scoped object whose file has a namespace with a late patch', async () => {
+    const role = (name) => ({
+      apiVersion: 'rbac.authorization.k8s.io/v1',
+      kind: 'ClusterRole',
+      metadata: { name, namespace: 'stray' },
+    });
+    const files = {
+      [K]: { resources: ['a.yaml', 'b.yaml'], commonLabels: { team: 'a' } },
+      'live/a.yaml': role('a'),
+      'live/b.yaml': role('b'),
+    };
+    const { tree, write } = await open(files);
+    await write({ ...role('a'), metadata: { name: 'a', labels: { team: 'b' } } });
+    expect(Object.values(realBuild(tree)).map(({ metadata }) => metadata.labels.team)).toEqual(['b', 'a']);
+  });
+
   it('adds an object to a build that notes origins', async () => {
     const { tree, write } = await open({ [K]: { resources: [], buildMetadata: ['originAnnotations'] } });
     await write(configMap('a'));
