@@ -7,9 +7,11 @@ import { StateTable } from '#core/state';
 import { createTelemetry, type Telemetry } from '#core/telemetry';
 import { readSettings, type Settings } from './settings.ts';
 
-/** The SDK's own default is to wait for ever. */
 export const AWS_CLIENT_OPTIONS = {
   maxAttempts: 5,
+  // No middleware is added later, so each kind of call is set up once.
+  cacheMiddleware: true,
+  // The SDK's own default is to wait for ever.
   requestHandler: { connectionTimeout: 3000, requestTimeout: 10_000, throwOnRequestTimeout: true },
 } as const;
 
