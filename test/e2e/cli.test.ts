@@ -460,6 +460,8 @@ describe.skipIf(lacks(...SERVERS))('the command line', () => {
       '#   create ConfigMap kiosk/chart\n#     added apps/prod/chart-ConfigMap.yaml\n',
     );
 
+    const push = { commitWindow: '0s', minInterval: '0s' };
+    await site.apply(record('GitProvider', 'adopt', 'unpaced', { url: repo.url, allowedBranches: ['main'], push }));
     // Plays the token controller beforehand, so that connect need not wait for it.
     const account = { namespace: 'kube-system', name: 'backflow-adopt.local' };
     const metadata = { ...account, annotations: { 'kubernetes.io/service-account.name': account.name } };
