@@ -48,6 +48,21 @@ describe.skipIf(lacks('etcd', 'kube-apiserver'))("people's files, over a real AP
   const tracked = (object) => ({ ...object, metadata: { ...object.metadata, ...TRACKED } });
   const withSpec = (object, fields) => ({ ...object, spec: { ...object.spec, ...fields } });
 
+  it('leave out a node port that the server chose, also after edits of its port, and take one that a person chose', async () => {
+    const mirror = await start();
+    const file = mirror.service('type: NodePort');
+    await mirror.deliver(await mirror.create(file));
+    const edit = async (path, value) => {
+      await mirror.deliver(
+        await mirror.patch('alice', 'kubectl-edit', file, [{ op: 'add', path: `/spec/ports/0/${path}`, value }]),
+      );
+      return mirror.document(file).spec.ports;
+    };
+    expect(await edit('port', 81)).toEqual([{ port: 81, targetPort: 80 }]);
+    expect(await edit('port', 80)).toEqual([{ port: 80, targetPort: 80 }]);
+    expect(await edit('nodePort', 30011)).toEqual([{ port: 80, targetPort: 80, nodePort: 30011 }]);
+  });
+
   describe('a file at another version than the mirrored one', () => {
     const V2 = { apiVersion: 'autoscaling/v2' };
     const cpu = (averageUtilization) => ({

@@ -12,11 +12,14 @@ const BLOCK = `# note\n${HEAD}data:\n  plain: some words # note\n  text: |\n    
 const FLOW = `---\n${HEAD}data: {z: 'z', plain: x,\n  gone: y}\n---\na: &l {b: [1, 2]}\nc: {<<: *l}\n...\n`;
 
 /** What is fuzzed is the reading of a kustomization, not kustomize. */
-const renderer = { kustomize: () => Promise.reject(new Problem('BuildFailed', 'kustomize is not run')) };
+const renderer = { kustomize: async () => [] };
+
+const open = (files: Record<string, string>) =>
+  openFolder(new MemoryTree(files), { path: '', mayRead: () => true, renderer });
 
 /** Finds the object among these files, splices a change into it, and takes it out. */
 async function edit(files: Record<string, string>) {
-  const folder = await openFolder(new MemoryTree(files), { path: '', mayRead: () => true, renderer });
+  const folder = await open(files);
   await folder.documents();
   await folder.write(id, { document, keep: [], tracked: false });
   await folder.remove(id);
@@ -35,7 +38,7 @@ export const manifests: Subject = {
     [JSON.stringify({ ...document, data: { plain: 'old', gone: 'x' } }, null, 2), (text) => edit({ 'a.json': text })],
     [
       'namespace: shop\nresources: [a.yaml]\npatches: [{patch: "[]", target: {name: a}}]\ntransformers: [a.yaml]\n',
-      (text) => edit({ 'kustomization.yaml': text, 'a.yaml': BLOCK }),
+      async (text) => (await open({ 'kustomization.yaml': text, 'a.yaml': BLOCK })).documents(),
     ],
     ['resources:\n- a.yaml\n', (text) => edit({ 'kustomization.yaml': text, 'a.yaml': BLOCK })],
     ['drafts/\n*.tmp\n!keep/**/*.yaml\n', (text) => edit({ '.backflowignore': text, 'a.yaml': BLOCK })],

@@ -5,7 +5,14 @@ import { readMetadata } from '#core/kube/metadata';
 import { holdFields, overridesIn, rendererOf, transformedFields } from '#core/manifest/applier';
 import { type Folder, openFolder } from '#core/manifest/folder';
 import { isHook, isSkipped } from '#core/manifest/noise';
-import { type CleanedObject, cleanObject, type Provenance, type Substitution, trackedBy } from '#core/manifest/object';
+import {
+  type CleanedObject,
+  type CleanOptions,
+  cleanObject,
+  type Provenance,
+  type Substitution,
+  trackedBy,
+} from '#core/manifest/object';
 import type { Renderer } from '#core/manifest/render';
 import { isWithin } from '#core/paths';
 import type { SpecOf } from '#core/records';
@@ -105,7 +112,7 @@ export class TargetView {
   }
 
   /** Leaves out what the server adds, what the target ignores, and what its applier or claim sets in the cluster. */
-  clean(body: JsonObject, known: Provenance & { autoscaled?: boolean } = {}): CleanedObject {
+  clean(body: JsonObject, known: Provenance & Pick<CleanOptions, 'autoscaled' | 'nodePorts'> = {}): CleanedObject {
     const { fields, annotations, managers } = this.spec.ignore;
     const transformed = transformedFields(body, this.#sources.binding?.transforms ?? []);
     return cleanObject(body, {

@@ -49,6 +49,8 @@ const liveSchema = z.object({
   marksHash: z.string().optional(),
   /** Its optional fields, for when `managedFields` stops showing them. Never for a sensitive type. */
   marks: z.array(z.object({ at: pathSchema, digest: z.string(), essential: z.boolean().optional() })).optional(),
+  /** A Service's node ports that the server chose, for the same reason. */
+  nodePorts: z.record(z.string(), z.number()).optional(),
   replicas: z.number().optional(),
   /** Tells whether a collection delete can have taken it. Missing if there are too many. */
   labels: z.record(z.string(), z.string()).optional(),

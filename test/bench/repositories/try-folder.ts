@@ -2,7 +2,7 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { apiGroupOf, groupBy, Problem } from '#core/data';
-import { contentFor } from '#core/manifest/object';
+import { chosenNodePorts, contentFor } from '#core/manifest/object';
 import { type FileChange, objectLabel, recordingTree } from '#core/mirror';
 import { fitRules, ruleRecords, viewOfRecords } from '../../../lib/cli/adopt/fit-target.ts';
 import { isClusterType } from '../../../lib/cli/adopt/offline-types.ts';
@@ -122,7 +122,7 @@ export async function tryFolder(context, found, addResult: (result: Result) => v
   async function write({ id, live, edited, schema }, isEdit: boolean, scratch?) {
     const folder = scratch ?? (await opened);
     const content = contentFor(
-      view.clean(isEdit ? edited : live, { schema, byHand: isEdit }),
+      view.clean(isEdit ? edited : live, { schema, byHand: isEdit, nodePorts: chosenNodePorts(live) }),
       (await folder.read(id))?.document,
       false,
     );

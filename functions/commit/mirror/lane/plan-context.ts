@@ -14,7 +14,7 @@ import { apiVersionOf } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
 import { mayBeGenerated } from '#core/manifest/built';
 import { skipClass, skipReason } from '#core/manifest/noise';
-import { marksOf, trackedBy } from '#core/manifest/object';
+import { chosenNodePorts, marksOf, trackedBy } from '#core/manifest/object';
 import type { TargetView } from '#core/mirror';
 import { mirroredVersion, OPERATIONS, type Operation, type Rule } from '#core/rules';
 import { type LedgerEntry, managerTimes, metadataHash } from '#core/state';
@@ -68,8 +68,8 @@ function observe(
   const { labels, annotations, finalizers, ownerReferences } = metadata;
   const kind = textAt(body, ['kind']) ?? '';
   const version = documentVersion(body);
-  const marks = entry.live?.uid === metadata.uid ? entry.live.marks : undefined;
-  const known = { autoscaled, byHand, marks, actors: entry.actors, schema: cluster.schemaOf(body) };
+  const { marks, nodePorts } = entry.live?.uid === metadata.uid ? entry.live : {};
+  const known = { autoscaled, byHand, marks, nodePorts, actors: entry.actors, schema: cluster.schemaOf(body) };
   const { markers = [], ...content } = view.clean(body, known);
   const { document, optional, essential = [] } = content;
   const sensitive = view.isSensitive(object);
@@ -108,6 +108,7 @@ function observe(
       metadataHash: sensitive ? undefined : metadataHash(metadata),
       marksHash: sensitive ? undefined : digest([labels, annotations, finalizers, ownerReferences]).slice(0, 8),
       marks: sensitive ? undefined : optional && marksOf(document, optional, essential),
+      nodePorts: chosenNodePorts(body, nodePorts),
       replicas: sensitive ? undefined : replicasOf(body),
       labels: JSON.stringify(metadata.labels).length <= MAX_LABELS_TEXT ? { ...metadata.labels } : undefined,
       autoscaled: autoscaled || undefined,

@@ -1,7 +1,8 @@
-import { type FieldPath, isJsonObject, itemsAt, type JsonObject, sameJson, textAt, valueAt } from '#core/data';
+import { type FieldPath, itemsAt, type JsonObject, sameJson, textAt, valueAt } from '#core/data';
 import { addedMetadata, itemsWhere, keysWhere } from './added-metadata.ts';
 import { addedToPod } from './added-to-pods.ts';
 import { isUnrequested } from './managed-fields.ts';
+import { nodePortFields } from './node-ports.ts';
 import { kindNameOf, words } from './values.ts';
 
 type Rule = (object: JsonObject) => FieldPath[];
@@ -17,13 +18,7 @@ function service(object: JsonObject): FieldPath[] {
   if (sameJson(valueAt(object, families), ['IPv4']) || isUnrequested(object, families, ['spec'])) added.push(families);
   const healthCheck = ['spec', 'healthCheckNodePort'];
   if (isUnrequested(object, healthCheck, ['spec', 'type'])) added.push(healthCheck);
-  itemsAt(object, ['spec', 'ports']).forEach((port, index) => {
-    if (!isJsonObject(port) || port.nodePort === undefined) return;
-    const owned = ['spec', 'ports', port];
-    if (isUnrequested(object, [...owned, 'nodePort'], [...owned, 'port']))
-      added.push(['spec', 'ports', index, 'nodePort']);
-  });
-  return added;
+  return [...added, ...nodePortFields(object)];
 }
 
 function job(object: JsonObject): FieldPath[] {

@@ -5,6 +5,7 @@ import type { FieldPattern } from './field-pattern.ts';
 import { findIgnored } from './ignore-fields.ts';
 import { type Position, sortKeys } from './key-order.ts';
 import { ownersOf } from './managed-fields.ts';
+import { type NodePorts, nodePortFields } from './node-ports.ts';
 import { optionalFields, type Provenance } from './optional-fields.ts';
 import { type PathSet, pathSet } from './path-set.ts';
 import { childShape, defaultOf, isDroppedByServer, type Shape, shapeOf } from './shape.ts';
@@ -17,6 +18,8 @@ export interface CleanOptions extends Provenance {
   ignoreAnnotations?: readonly string[];
   /** An autoscaler is known to target this object, whatever `managedFields` says. */
   autoscaled?: boolean;
+  /** What `chosenNodePorts` gave for its previous state. */
+  nodePorts?: NodePorts | undefined;
 }
 
 export interface CleanedObject {
@@ -94,7 +97,11 @@ function renumber(path: FieldPath, omit: PathSet | undefined): FieldPath | undef
 /** The document that a person would write for a live object. Shares nothing with its input, and leaves it alone. */
 export function cleanObject(live: JsonObject, options: CleanOptions = {}): CleanedObject {
   const ignored = findIgnored(live, patternsFor(live, options));
-  const omit = pathSet([...addedFields(live), ...ignored.live]);
+  const omit = pathSet([
+    ...addedFields(live),
+    ...(options.nodePorts ? nodePortFields(live, options.nodePorts) : []),
+    ...ignored.live,
+  ]);
   const document = copyMap(live, shapeOf(live), omit, { field: undefined, inList: false }, live);
   const keep = ignored.keep.map((path) => renumber(path, omit)).filter((path) => path !== undefined);
   const fields = optionalFields(live, document, options);

@@ -3,6 +3,7 @@ export { type CleanedObject, type CleanOptions, cleanObject, contentFor, newDocu
 export { type FieldPattern, parseFieldPattern } from './field-pattern.ts';
 export { listKeyOf } from './list-key.ts';
 export { isAuthoringTool, type ManagerActors } from './managers.ts';
+export { chosenNodePorts } from './node-ports.ts';
 export { marksOf, type Provenance } from './optional-fields.ts';
 export { patchMergeKeyOf } from './patch-merge-key.ts';
 export { escapeDollars, type Substitution } from './placeholders.ts';
