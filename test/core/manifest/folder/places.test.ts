@@ -164,6 +164,25 @@ describe.skipIf(lacks('kustomize'))('an edit under a rich overlay', () => {
     expect(Object.values(realBuild(tree)).map(({ metadata }) => metadata.labels.team)).toEqual(['b', 'a']);
   });
 
+  it("changes a chart's version in the overlay's values patch, whose target names only a kind", async () => {
+    const release = (version) => ({
+      apiVersion: 'helm.toolkit.fluxcd.io/v2',
+      kind: 'HelmRelease',
+      metadata: { name: 'web', namespace: 'shop' },
+      spec: { chart: { spec: { version } } },
+    });
+    const { change, value } = await openKustomized({
+      [K]: { resources: ['../base'], patches: [{ path: 'values.yaml', target: { kind: 'HelmRelease' } }] },
+      'live/values.yaml': release('2.0.0'),
+      'base/kustomization.yaml': { resources: ['web.yaml'] },
+      'base/web.yaml': release('1.0.0'),
+    });
+    expect(await change('HelmRelease/shop/web', ({ spec }) => (spec.chart.spec.version = '2.0.1'))).toEqual([
+      'live/values.yaml',
+    ]);
+    expect(value('live/values.yaml')).toEqual(release('2.0.1'));
+  });
+
   it('adds an object to a build that notes origins', async () => {
     const { tree, write } = await open({ [K]: { resources: [], buildMetadata: ['originAnnotations'] } });
     await write(configMap('a'));
