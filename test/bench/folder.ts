@@ -1,4 +1,4 @@
-// The folder layer on a real Git tree. docs/folders.md has the command and the figures.
+// The folder layer on a real Git tree. docs/folders.md and docs/kustomize.md have the commands and the figures.
 import { execFile } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { promisify } from 'node:util';
