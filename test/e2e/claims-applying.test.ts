@@ -242,9 +242,8 @@ describe
     });
 
     it('undoes an edit that cannot be written, if the target says so', async () => {
-      const generator = { name: 'settings', literals: ['colour=red'], options: { disableNameSuffixHash: true } };
       const site = await world.claimed('Flux', 'reapplied', {
-        files: { 'live/kustomization.yaml': stringify({ namespace: 'reapplied', configMapGenerator: [generator] }) },
+        files: { ...configMapFile('reapplied', 'settings', { colour: 'red' }), 'live/.backflowignore': 'settings.yaml\n' },
         target: { onRefusal: 'Reapply' },
       });
       await site.settled();
