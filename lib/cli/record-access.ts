@@ -87,6 +87,13 @@ export class RecordAccess {
     return facts?.routed && this.state(targetProgressSlot(partitions.ledger(uid, facts.routed.cluster)));
   }
 
+  /** Whether the target's first snapshot is in Git. Without the state table, its status tells. */
+  async hasPublished(target: Target): Promise<boolean> {
+    if ((await this.progressOf(target))?.snapshot) return true;
+    const { lastCommit, lastCompleteCycle } = statusFields((await getRecord(this.installation, target)).status);
+    return !this.hasState && (lastCommit ?? lastCompleteCycle) !== undefined;
+  }
+
   clusterOf(target: Target): Promise<Loaded<'KubeProvider'>> {
     return this.load(resolveRef(target, 'KubeProvider', target.spec.kubeProviderRef));
   }

@@ -50,7 +50,7 @@ async function compare(session: Session, ref: RecordRef<'GitTarget'>, ageKeys: s
   const { terminal } = session;
   const access = await RecordAccess.of(session);
   const target = await access.load(ref);
-  const isUnpublished = target.spec.suspend && !(await access.progressOf(target))?.snapshot;
+  const isUnpublished = target.spec.suspend && !(await access.hasPublished(target));
   const { tip, ...mirror } = await (isUnpublished ? fetchMirror : openMirror)(access, target);
   if (mirror.view.rules.length === 0)
     throw new Problem('NoRules', `${describeRef(ref)} has no rule, so it mirrors nothing`);
