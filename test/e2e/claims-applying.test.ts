@@ -243,7 +243,10 @@ describe
 
     it('undoes an edit that cannot be written, if the target says so', async () => {
       const site = await world.claimed('Flux', 'reapplied', {
-        files: { ...configMapFile('reapplied', 'settings', { colour: 'red' }), 'live/.backflowignore': 'settings.yaml\n' },
+        files: {
+          ...configMapFile('reapplied', 'settings', { colour: 'red' }),
+          'live/.backflowignore': 'settings.yaml\n',
+        },
         target: { onRefusal: 'Reapply' },
       });
       await site.settled();
