@@ -121,6 +121,7 @@ async function forgetLedger(target: Target, context: ReconcileContext): Promise<
 export async function forgetTarget(target: Target, context: ReconcileContext): Promise<true | number> {
   const { state, now, deadline } = context;
   if (!(await forgetLedger(target, context))) return now();
+  if (!(await state.clear({ pk: partitions.proposals(target.uid) }, () => now() < deadline))) return now();
   const branch = target.facts?.routed?.branch;
   if (!branch) return true;
   const lane = { pk: partitions.journal(branch), prefix: prefixes.lane(target.uid) };

@@ -138,3 +138,8 @@ export function checkFolderAllowed(provider: Loaded<'GitProvider'>, namespace: s
       'use a path in there, or have its owner widen spec.allowedPaths',
   );
 }
+
+/** What the name of each of a branch's proposal branches starts with. */
+export function proposalPrefix(branch: string): string {
+  return `${branch}-proposal-`;
+}

@@ -2,6 +2,7 @@ export * from './access.ts';
 export * from './attribute-value.ts';
 export * from './glob.ts';
 export * from './kinds/fields.ts';
+export * from './kinds/pull-requests.ts';
 export * from './kinds/seen-request.ts';
 export * from './kinds.ts';
 export * from './read-spec.ts';

@@ -8,5 +8,6 @@ export * from './keys.ts';
 export * from './ledger.ts';
 export * from './notices.ts';
 export * from './progress.ts';
+export * from './proposals.ts';
 export * from './routes.ts';
 export * from './state-table.ts';

@@ -28,6 +28,7 @@ export const partitions = {
   /** A ledger belongs to one target and one provider, so a recreated provider starts with an empty one. */
   ledger: (targetUid: string, clusterUid: string): string => `ledger#${targetUid}#${clusterUid}`,
   targetProgress: (ledger: string): string => `mirror#${ledger}`,
+  proposals: (targetUid: string): string => `proposals#${targetUid}`,
   provision: (topic: string): string => `provision#${topic}`,
 };
 
@@ -37,6 +38,8 @@ export const prefixes = {
   pausedCycle: 'cycle',
   pausedCycleParts: (version: string): string => `cycle#${version}#`,
   lane: (laneId: string): string => `${laneId}#`,
+  edits: 'edit#',
+  proposals: 'proposal#',
 };
 
 function key(pk: string, sk: string): ItemKey {
@@ -83,6 +86,13 @@ export const itemKeys = {
   folderSummary: (ledger: string): ItemKey => key(partitions.targetProgress(ledger), 'folder'),
   commitResult: (requestUid: string): ItemKey => key(`request#${requestUid}`, 'result'),
   imageRuns: (automationUid: string): ItemKey => key(`images#${automationUid}`, 'runs'),
+
+  edit: (targetUid: string, id: string): ItemKey => key(partitions.proposals(targetUid), prefixes.edits + id),
+  proposal: (targetUid: string, branchName: string): ItemKey =>
+    key(partitions.proposals(targetUid), prefixes.proposals + branchName),
+  proposalProgress: (targetUid: string): ItemKey => key(partitions.proposals(targetUid), 'progress'),
+  proposalReport: (targetUid: string): ItemKey => key(partitions.proposals(targetUid), 'report'),
+  overridden: (targetUid: string): ItemKey => key(partitions.proposals(targetUid), 'overridden'),
 
   claimBinding: (targetUid: string): ItemKey => key(`claimed#${targetUid}`, 'binding'),
   claimState: (claimUid: string): ItemKey => key(`claim#${claimUid}`, 'memory'),
