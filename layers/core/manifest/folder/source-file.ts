@@ -1,6 +1,6 @@
 import { type FieldPath, isJsonObject, type Json, type JsonObject, textAt } from '#core/data';
-import { type Identity, identityOf, itemLabel } from '#core/manifest/kustomize';
-import { listKeyOf } from '#core/manifest/object';
+import { type Identity, identityOf } from '#core/manifest/kustomize';
+import { labelItems } from '#core/manifest/object';
 import { emitYaml, type ManifestDocument, type ManifestFile, readManifestFile } from '#core/manifest/yaml';
 import { inFile } from './refusal.ts';
 
@@ -29,11 +29,6 @@ function inheritedBy(item: Json | undefined, list: Json | undefined): JsonObject
 
 function withInherited(item: Json, list: Json | undefined): Json {
   return isJsonObject(item) ? { ...inheritedBy(item, list), ...item } : item;
-}
-
-function labelItems(path: FieldPath, items: Json[]): string[] | undefined {
-  const key = listKeyOf(path, items);
-  return key && items.map((item) => itemLabel(item, key));
 }
 
 /** One version of a file, parsed when first needed. Each edit gives a new one. */

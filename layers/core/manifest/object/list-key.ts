@@ -56,6 +56,12 @@ export function listKeyOf(path: FieldPath, items: Json[]): string[] | undefined 
   return items.length === 0 ? undefined : sharedListKey(path, [items])?.slice();
 }
 
+/** The natural key of each item, if the list has one. */
+export function labelItems(path: FieldPath, items: Json[]): string[] | undefined {
+  const key = listKeyOf(path, items);
+  return key && items.map((item) => itemLabel(item, key));
+}
+
 export function orderMatters(path: FieldPath): boolean {
   return !UNORDERED.has(path.at(-1));
 }

@@ -1,0 +1,1 @@
+export { type FileVersions, type MergedFile, mergeFile } from './merge-file.ts';
