@@ -83,7 +83,11 @@ async function bind(run: ClaimRun, observed: Observations): Promise<BoundApplier
     throw new Problem('NoTargets', `No admitted target names this claim; ${fix}`);
   }
   checkValidated(provider, claim);
-  const source = await driver.readSource(applier, sameNamespace);
+  const folders = named.map(({ target, destination }) => ({
+    url: destination.provider.spec.url,
+    path: target.spec.path,
+  }));
+  const source = await driver.readSource(applier, sameNamespace, folders);
   const { targets, mismatched } = await cover(run, source, named);
   observed.mismatched = mismatched;
   const [first, ...others] = targets;
@@ -99,7 +103,12 @@ async function bind(run: ClaimRun, observed: Observations): Promise<BoundApplier
 async function bindTargets(
   run: ClaimRun,
   targets: readonly CoveredTarget[],
-  { transforms, overrides, substitutes = false }: Pick<Source, 'transforms' | 'overrides' | 'substitutes'>,
+  {
+    transforms,
+    overrides,
+    application,
+    substitutes = false,
+  }: Pick<Source, 'transforms' | 'overrides' | 'application' | 'substitutes'>,
   barrier?: string,
 ): Promise<void> {
   const { state, bells } = run.context;
@@ -125,6 +134,7 @@ async function bindTargets(
       substitutes,
       transforms: [...transforms],
       overrides,
+      application,
       barrier: barrier ?? before?.barrier,
     };
     if (!sameJson(binding, before)) await state.put(slot, binding);

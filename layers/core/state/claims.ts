@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { jsonObjectSchema } from '#core/data';
 import { overridesSchema, transformSchema } from '#core/manifest/applier';
 import type { Slot } from './item-codec.ts';
 import { itemKeys } from './keys.ts';
@@ -10,6 +11,8 @@ const claimBindingSchema = z.object({
   applier: z.object({ kind: z.enum(['Flux', 'ArgoCD']), namespace: z.string(), name: z.string() }),
   transforms: z.array(transformSchema),
   overrides: overridesSchema.optional(),
+  /** What an Argo CD application renders, if it has a chart or several sources. It may be in another cluster. */
+  application: jsonObjectSchema.optional(),
   /** Whether the applier fills in `${…}`. */
   substitutes: z.boolean().optional(),
   applierUsers: z.array(z.string()).optional(),
@@ -22,7 +25,7 @@ export function claimBindingSlot(targetUid: string): Slot<ClaimBinding> {
   return { ...itemKeys.claimBinding(targetUid), schema: claimBindingSchema };
 }
 
-const APPLY_REASONS = ['Adoption', 'Repair', 'Refusal'] as const;
+const APPLY_REASONS = ['Adoption', 'Repair', 'Refusal', 'Values'] as const;
 
 /** What the committer tells a target's claim, as part of the target's progress. */
 export const claimReportSchema = z.object({

@@ -8,7 +8,7 @@ import { MemoryTree } from '../../support/memory-tree.ts';
 import { application, kustomization } from './appliers.ts';
 
 const request = { token: 'ours', commit: 'c1' };
-const sourceOf = (applier: Applier, sameNamespace = false) => applier.driver.readSource(applier, sameNamespace);
+const sourceOf = (applier: Applier, sameNamespace = false) => applier.driver.readSource(applier, sameNamespace, []);
 const ready = (status: string) => [{ type: 'Ready', status, reason: 'Why', message: 'words' }];
 
 describe('following Flux', () => {
@@ -161,8 +161,9 @@ describe("an applier's source", () => {
     ],
     ['follows no branch', kustomization({}, { spec: { ref: { branch: 'main', commit: 'c1' } } })],
     ['follows no branch', application({ targetRevision: 'a'.repeat(40) })],
-    ['helm', application({ helm: {} })],
-    ['exactly one', application({}, { spec: { sources: [{ repoURL: 'a' }, { repoURL: 'b' }] } })],
+    ['plugin', application({ plugin: {} })],
+    ['no folder or values file', application({ chart: 'web' })],
+    ['hydrator', application({}, { spec: { sourceHydrator: {} } })],
   ])('is unsupported, and says why: %s', async (words, applier) => {
     await expect(sourceOf(applier)).rejects.toMatchObject({
       reason: 'UnsupportedSource',

@@ -12,6 +12,10 @@ export interface Source {
   /** `undefined` is the repository's default branch. */
   readonly branch: string | undefined;
   readonly path: string;
+  /** The folders and files outside `path` that its settings name on the same branch. */
+  readonly reads?: readonly string[];
+  /** What an Argo CD application renders, if it has a chart or several sources. */
+  readonly application?: JsonObject;
   readonly transforms: readonly Transform[];
   readonly overrides?: Overrides;
   /** It fills in `${…}`. */
@@ -24,6 +28,9 @@ export interface Source {
   /** The gitignore patterns by which it skips files: those in files of this name, and then its own. */
   readonly ignores?: { readonly file: string; readonly patterns: string };
 }
+
+/** Where a target writes. */
+export type TargetFolder = Pick<Source, 'url' | 'path'>;
 
 /** How far one step of an operation has come. */
 export type Progress =
@@ -54,10 +61,13 @@ export interface Driver {
   /** Names what starts the applier's syncs whatever its switch says, and how to end that. */
   syncedBy?(applier: Applier): Promise<string | undefined>;
   /** The commit that the applier last applied with success, whoever asked it to. */
-  appliedCommit(applier: Applier): string | undefined;
+  appliedCommit(applier: Applier, source: Source): string | undefined;
 
-  /** Throws `UnsupportedSource` for what cannot be modelled. `sameNamespace` forbids a source in another one. */
-  readSource(applier: Applier, sameNamespace: boolean): Promise<Source>;
+  /**
+   * Throws `UnsupportedSource` for what cannot be modelled. `sameNamespace` forbids a source in another one. Of several
+   * sources it gives that of the `targets`.
+   */
+  readSource(applier: Applier, sameNamespace: boolean, targets: readonly TargetFolder[]): Promise<Source>;
   /** Whether the folder has anything for this applier to apply. */
   hasContent(applier: Applier, tree: FileTree, path: string): Promise<boolean>;
   /** Whether other appliers wait until this one has applied the commit. */
@@ -65,7 +75,7 @@ export interface Driver {
 
   /** `done` once the applier can start, with the commit that it would then apply. */
   prepare(applier: Applier, request: Request): Promise<Progress>;
-  start(applier: Applier, request: Request, hold: Hold): Promise<void>;
+  start(applier: Applier, request: Request, hold: Hold, source: Source): Promise<void>;
   /** `undefined` if the applier has no trace of the request. */
   follow(applier: Applier, request: Request): Promise<Progress | undefined>;
   /** Turns the switch off again. `true` once it is off and no apply is still running. */

@@ -102,7 +102,7 @@ export async function startOperation(run: ClaimRun, bound: BoundApplier, stored:
     if (isAt(hold, 'Applying')) {
       // The timer comes first, so that no crash leaves a resumed applier unwatched.
       await context.bells.ringAt(recordBell(run.claim.key), context.now() + SECOND);
-      await driver.start(bound.applier, hold.operation.step.request, hold);
+      await driver.start(bound.applier, hold.operation.step.request, hold, bound.source);
     }
   }
   return hold;

@@ -12,11 +12,17 @@ const CLIMBING_PATH = /(?:\.\/)*\.\.(?:\/[^\s"',\]}]*)?/g;
 const IMPORTS = /(^|\/)Chart\.yaml$|\.jsonnet$/;
 
 /**
- * A hash of all that an applier of a folder can read: the folder, the components that the applier adds, and what
- * their kustomizations name outside them. Where that cannot be told, it is of the whole repository.
+ * A hash of all that an applier of a folder can read: the folder, the components that the applier adds, the other
+ * paths that it `reads`, and what their kustomizations name outside them. Where that cannot be told, it is of the whole
+ * repository.
  */
-export async function inputsOf(tree: FileTree, folder: string, components: readonly string[] = []): Promise<string> {
-  const paths = [folder];
+export async function inputsOf(
+  tree: FileTree,
+  folder: string,
+  components: readonly string[] = [],
+  reads: readonly string[] = [],
+): Promise<string> {
+  const paths = [folder, ...reads];
   const include = (from: string, reference: string): void => {
     const named = pathFrom(from, reference);
     if (named !== undefined && !paths.some((known) => isWithin(known, named))) paths.push(named);

@@ -66,7 +66,7 @@ async function arePushesIdle(repository: Repository, { source, targets }: BoundA
   const first = externalPushes.findIndex(({ after }) => after === since);
   if (first < 0 || externalPushes.at(-1)?.id !== foreignMark) return false;
   const inputsAt = async (commit: string | undefined): Promise<string> =>
-    inputsOf(await repository.checkout(commit), source.path, source.overrides?.components);
+    inputsOf(await repository.checkout(commit), source.path, source.overrides?.components, source.reads);
   for (const { from, to } of externalPushes.slice(first))
     if ((await inputsAt(from)) !== (await inputsAt(to))) return false;
   return true;
@@ -84,7 +84,7 @@ export async function dropIdleCauses(run: ClaimRun, bound: BoundApplier, hold: H
   const settled = { ...last.causes };
   await withBranch(run, bound, async (repository, branch) => {
     const tip = await repository.tip(branch);
-    const isApplied = tip === last.commit && tip === run.driver.appliedCommit(bound.applier);
+    const isApplied = tip === last.commit && tip === run.driver.appliedCommit(bound.applier, bound.source);
     for (const cause of fresh) {
       // The host may no longer have a commit that was force-pushed away.
       const isIdle =

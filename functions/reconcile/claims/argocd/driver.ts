@@ -2,9 +2,10 @@ import { isJsonObject, type JsonObject, valueAt } from '#core/data';
 import type { ListedType } from '#core/kube';
 import { SWITCH_PATHS } from '#core/manifest/applier';
 import { type Applier, parseObject, patchApplier } from '../applier/applier.ts';
-import { type Driver, failure, type Progress, WINDOW_CLOSED, waiting } from '../applier/driver.ts';
+import { type Driver, failure, type Progress, type Source, WINDOW_CLOSED, waiting } from '../applier/driver.ts';
 import type { Request } from '../applier/hold.ts';
 import { generatorOf, syncedBy } from './application-set.ts';
+import { isOnBranch } from './own-source.ts';
 import { type Application, applicationSchema } from './resources.ts';
 import { hasContent, readArgoSource } from './source.ts';
 
@@ -32,7 +33,9 @@ function isBlocked({ status: { operationState: state } }: Application): boolean 
 }
 
 /** A sync takes its settings from the operation alone. `retry.refresh` is left out, because it would unpin the commit. */
-function syncOperation({ spec }: Application, { token, commit, scope }: Request): JsonObject {
+function syncOperation({ spec }: Application, { token, commit, scope }: Request, own: Source): JsonObject {
+  // Sources elsewhere follow their own revisions, as they do in an automated sync.
+  const revisions = spec.sources.map((source) => (isOnBranch(source, own) ? commit : source.targetRevision));
   const { automated, retry } = spec.syncPolicy;
   const syncOptions = [...spec.syncPolicy.syncOptions, ...(scope === 'differences' ? ['ApplyOutOfSyncOnly=true'] : [])];
   return {
@@ -40,7 +43,7 @@ function syncOperation({ spec }: Application, { token, commit, scope }: Request)
     initiatedBy: { username: 'backflow', automated: true },
     info: [{ name: TOKEN_INFO, value: token }],
     sync: {
-      ...(spec.sources.length > 0 ? { revisions: [commit] } : { revision: commit }),
+      ...(revisions.length > 0 ? { revisions } : { revision: commit }),
       prune: automated?.prune ?? false,
       ...(syncOptions.length > 0 && { syncOptions }),
       // This strategy runs no hooks.
@@ -84,14 +87,16 @@ export const argoDriver: Driver = {
   hasSwitch,
   isOff: (object) => !hasSwitch(object) || valueAt(object, SWITCH_PATHS.ArgoCD) === false,
   generatorOf,
-  readSource: async (applier) => readArgoSource(applier),
+  readSource: async (applier, _sameNamespace, targets) => readArgoSource(applier, targets),
   hasContent,
   follow,
   syncedBy,
 
-  appliedCommit({ object }): string | undefined {
-    const { phase, syncResult } = parseObject(applicationSchema, object).status.operationState ?? {};
-    return phase === 'Succeeded' ? (syncResult?.revisions[0] ?? syncResult?.revision) : undefined;
+  appliedCommit({ object }, own): string | undefined {
+    const { spec, status } = parseObject(applicationSchema, object);
+    const { phase, syncResult } = status.operationState ?? {};
+    const position = spec.sources.findIndex((source) => isOnBranch(source, own));
+    return phase === 'Succeeded' ? (syncResult?.revisions[position] ?? syncResult?.revision) : undefined;
   },
 
   async settle(applier): Promise<boolean> {
@@ -104,11 +109,11 @@ export const argoDriver: Driver = {
     return busy ? waiting("Waiting for the application's running operation to end") : { state: 'done', commit };
   },
 
-  start: (applier, request) =>
+  start: (applier, request, _hold, source) =>
     patchApplier(applier, ({ object }) => {
       const application = parseObject(applicationSchema, object);
       // Argo CD merges a new operation into the last one's state, with its list of resources and its `force`.
       const status = { operationState: null };
-      return application.operation ? undefined : { operation: syncOperation(application, request), status };
+      return application.operation ? undefined : { operation: syncOperation(application, request, source), status };
     }),
 };

@@ -12,7 +12,8 @@ const source = z.object({
   path: z.string().default(''),
   targetRevision: z.string().default(''),
   chart: text,
-  helm: anything,
+  ref: text,
+  helm: z.object({ valueFiles: texts }).optional(),
   plugin: anything,
   directory: z.object({ recurse: flag, include: text, exclude: text }).default({}),
   kustomize: z
@@ -53,6 +54,7 @@ export const applicationSchema = z.object({
   status: z
     .object({
       resources: z.array(z.unknown()).default([]),
+      sourceType: text,
       operationState: z
         .object({
           operation,

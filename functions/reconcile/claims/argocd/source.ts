@@ -1,12 +1,12 @@
-import { isJsonObject, itemsAt, type Json } from '#core/data';
+import { isJsonObject, itemsAt, type Json, type JsonObject } from '#core/data';
 import type { FileTree, TreeFile } from '#core/git';
 import { overridesIn, type Transform } from '#core/manifest/applier';
 import { KUSTOMIZATION_FILES, SCALABLE_KINDS } from '#core/manifest/kustomize';
 import { isRemote } from '#core/manifest/render';
 import { readManifestFile, YamlError } from '#core/manifest/yaml';
-import { joinPath, normalizeFolder } from '#core/paths';
+import { isWithin, joinPath } from '#core/paths';
 import { type Applier, parseObject, unsupported } from '../applier/applier.ts';
-import type { Source } from '../applier/driver.ts';
+import type { Source, TargetFolder } from '../applier/driver.ts';
 import { additions } from '../applier/overrides.ts';
 import {
   imageTransform,
@@ -16,6 +16,7 @@ import {
   refuseSettings,
 } from '../applier/transforms.ts';
 import { matchesFileGlob } from './file-glob.ts';
+import { branchOf, folderOf, ownSource, pathsOnBranch, sourcesOf } from './own-source.ts';
 import { type ApplicationSource, applicationSchema } from './resources.ts';
 
 const TEMPLATES = [...POD_TEMPLATES, '/spec/jobTemplate'];
@@ -31,17 +32,6 @@ const PRODUCERS = [
   'generators',
   'helmCharts',
 ];
-
-/** `sources` outranks `source`. */
-function onlySource(applier: Applier): ApplicationSource {
-  const { source, sources, sourceHydrator } = parseObject(applicationSchema, applier.object).spec;
-  const [only, second] = sources.length > 0 ? sources : [source];
-  if (only && !second && !sourceHydrator) return only;
-  throw unsupported(
-    applier,
-    'does not have exactly one plain source; give the mirrored folder an Application of its own',
-  );
-}
 
 /** The name in `[old=]name[:tag][@digest]`. */
 function imageNameOf(override: string): string {
@@ -64,23 +54,56 @@ function kustomizeTransforms(applier: Applier, kustomize: ApplicationSource['kus
   ];
 }
 
-export function readArgoSource(applier: Applier): Source {
-  const { repoURL, targetRevision, path, chart, helm, plugin, kustomize } = onlySource(applier);
+function addedBy(applier: Applier, { kustomize }: ApplicationSource): Pick<Source, 'overrides' | 'transforms'> {
   const { namespace, namePrefix, nameSuffix, components } = kustomize;
-  refuseSettings(applier, 'spec.source', { chart, helm, plugin });
   if (components.some((entry) => !isRemote(entry) && /[*?[]/.test(entry))) {
     throw unsupported(applier, 'has a wildcard in spec.source.kustomize.components; list each component');
   }
   const skips = { skipsMissing: kustomize.ignoreMissingComponents, skipsListed: true };
-  if (/^[0-9a-f]{40}$|^refs\/(?!heads\/)/.test(targetRevision)) {
+  const settings = { namespace, namePrefix, nameSuffix, components, ...skips };
+  return additions(settings, kustomizeTransforms(applier, kustomize));
+}
+
+/** The parts of an application that say what it renders. */
+function renderingOf({ object, metadata: { namespace, name } }: Applier): JsonObject {
+  const only = (map: Json | undefined, keys: readonly string[]): JsonObject =>
+    Object.fromEntries(Object.entries(isJsonObject(map) ? map : {}).filter(([key]) => keys.includes(key)));
+  return {
+    ...only(object, ['apiVersion', 'kind']),
+    metadata: { namespace, name },
+    spec: only(object.spec, ['source', 'sources', 'destination']),
+    status: only(object.status, ['sourceType', 'sourceTypes']),
+  };
+}
+
+export function readArgoSource(applier: Applier, targets: readonly TargetFolder[]): Source {
+  const application = parseObject(applicationSchema, applier.object);
+  if (application.spec.sourceHydrator)
+    throw unsupported(applier, 'uses the source hydrator; give the mirrored folder an Application of its own');
+  const all = sourcesOf(application);
+  const own = ownSource(all, targets);
+  if (!own) {
+    const fix =
+      "add the target's repository as a source with a ref, and name a values file of its folder in valueFiles";
+    throw unsupported(
+      applier,
+      `reads no folder or values file from Git; ${fix}, or claim what applies this Application`,
+    );
+  }
+  const { source, path } = own;
+  refuseSettings(applier, 'spec.source', { plugin: source.plugin });
+  if (/^[0-9a-f]{40}$|^refs\/(?!heads\/)/.test(source.targetRevision)) {
     throw unsupported(applier, "follows no branch; set its targetRevision to the target's branch");
   }
+  const followed = { url: source.repoURL, branch: branchOf(source) };
+  const isPlain = all.length === 1 && !source.helm && application.status.sourceType !== 'Helm';
   return {
     encryptionFix: 'Argo CD does not decrypt SOPS files, so mirror Secrets with a target outside its folder',
-    url: repoURL,
-    branch: ['', 'HEAD'].includes(targetRevision) ? undefined : targetRevision.replace(/^refs\/heads\//, ''),
-    path: normalizeFolder(path),
-    ...additions({ namespace, namePrefix, nameSuffix, components, ...skips }, kustomizeTransforms(applier, kustomize)),
+    ...followed,
+    path,
+    reads: pathsOnBranch(all, followed).filter((other) => !isWithin(path, other)),
+    application: isPlain ? undefined : renderingOf(applier),
+    ...addedBy(applier, source),
   };
 }
 
@@ -108,19 +131,22 @@ function isRead({ recurse, include, exclude }: ApplicationSource['directory'], r
 
 /** Argo CD's own guard against syncing to nothing is part of automated sync, which the hold turns off. */
 export async function hasContent(applier: Applier, tree: FileTree, path: string): Promise<boolean> {
+  const application = parseObject(applicationSchema, applier.object);
+  const source = sourcesOf(application).find((one) => folderOf(one) === path);
+  // A chart gives objects whatever its values are.
+  if (!source || (await tree.stat(joinPath(path, 'Chart.yaml')))) return true;
   const files = (await tree.list(path)).filter(({ type }) => type === 'file');
   const root = files.find((file) => KUSTOMIZATION_FILES.some((name) => file.path === joinPath(path, name)));
   if (root) {
-    const added = await overridesIn(tree, path, readArgoSource(applier).overrides ?? {}, () => true);
+    const added = await overridesIn(tree, path, addedBy(applier, source).overrides ?? {}, () => true);
     return producesObjects(added ?? {}) || someDocument(tree, [root], producesObjects);
   }
-  const { directory } = onlySource(applier);
   // Files that Argo CD does not read make no difference while it has nothing that it could prune.
-  const tracksNothing = parseObject(applicationSchema, applier.object).status.resources.length === 0;
+  const tracksNothing = application.status.resources.length === 0;
   const manifests = files.filter(
     (file) =>
       /\.(ya?ml|json)$/.test(file.path) &&
-      (tracksNothing || isRead(directory, file.path.slice(path ? path.length + 1 : 0))),
+      (tracksNothing || isRead(source.directory, file.path.slice(path ? path.length + 1 : 0))),
   );
   return someDocument(tree, manifests, (document) => isJsonObject(document) && 'kind' in document);
 }

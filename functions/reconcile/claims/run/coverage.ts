@@ -1,6 +1,7 @@
 import { attempt, type Issue, Problem } from '#core/data';
 import type { Repository } from '#core/git';
 import { repositoryId } from '#core/git/url';
+import { sourceRepositoryId } from '#core/manifest/applier';
 import { isWithin } from '#core/paths';
 import { type AdmittedTarget, admitTarget, describeRef, refOfKey } from '#core/records';
 import {
@@ -77,9 +78,7 @@ async function mismatchOf(run: ClaimRun, source: Source, admitted: AdmittedTarge
       `${describeApplier(run.driver, run.applierName)} applies the ${what} "${applied}", and ${describeRef(target)} ` +
       `writes "${written}"; point the applier there, or name another claim`,
   });
-  // Appliers allow credentials in a URL, which a provider does not.
-  const url = source.url.replace(/^(https?:\/\/)[^/]*@/i, '$1');
-  const { value: applied = 'an unreadable URL' } = await attempt(async () => repositoryId(url));
+  const applied = sourceRepositoryId(source.url) ?? 'an unreadable URL';
   const written = repositoryId(destination.provider.spec.url);
   if (applied !== written) return differs('repository', applied, written);
   const branch = source.branch ?? (await defaultBranchOf(run, admitted));
