@@ -3,26 +3,35 @@ import { issueOf } from '#core/data';
 import {
   MIB,
   packOutput,
+  packRenderings,
   RENDER_LIMITS,
   type RenderReply,
   renderEventSchema,
+  runHelm,
   runKustomize,
+  unpackHelmRequest,
   unpackRequest,
 } from '#core/manifest/render';
 
-/** Where Lambda unpacks kubectl from its layer. */
-const LAYER_DIRECTORY = '/opt/kubectl';
+/** Where Lambda unpacks kubectl and Helm from their layer. */
+const LAYER_DIRECTORIES = ['/opt/kubectl', '/opt/helm'];
 /** The rest is for this process, so that a build that explodes ends alone and can be reported. */
 const BUILD_SHARE_OF_MEMORY = 0.75;
 
-process.env.PATH = [LAYER_DIRECTORY, process.env.PATH].join(delimiter);
+process.env.PATH = [...LAYER_DIRECTORIES, process.env.PATH].join(delimiter);
 
 /** It logs nothing of a request or its result, since either can hold a Secret's values. */
 export async function handler(event: unknown, context: { readonly memoryLimitInMB: string }): Promise<RenderReply> {
-  const request = unpackRequest(renderEventSchema.parse(event).input);
+  const { tool, input } = renderEventSchema.parse(event);
   const memoryBytes = Math.floor(Number(context.memoryLimitInMB) * BUILD_SHARE_OF_MEMORY) * MIB;
+  const limits = { ...RENDER_LIMITS, memoryBytes };
   try {
-    return { output: packOutput(await runKustomize(request, { ...RENDER_LIMITS, memoryBytes }), request.root) };
+    if (tool === 'helm') {
+      const request = unpackHelmRequest(input);
+      return { output: packRenderings(await runHelm(request, limits), request.chart.name) };
+    }
+    const request = unpackRequest(input);
+    return { output: packOutput(await runKustomize(request, limits), request.root) };
   } catch (error) {
     return { issue: issueOf(error) };
   }

@@ -1,7 +1,25 @@
-export { type BuildRequest, MIB, RENDER_LIMITS, type Renderer } from './contract.ts';
+export {
+  type BuildRequest,
+  type ChartFiles,
+  type HelmRequest,
+  MIB,
+  RENDER_LIMITS,
+  type RenderedObject,
+  type Renderer,
+  type Rendering,
+} from './contract.ts';
 export { functionRenderer } from './function-renderer.ts';
 export { localRenderer } from './local-renderer.ts';
 export { findOnPath } from './on-path.ts';
-export { packOutput, type RenderReply, renderEventSchema, unpackRequest } from './payload.ts';
+export { isSubchartArchive } from './pack-chart.ts';
+export {
+  packOutput,
+  packRenderings,
+  type RenderReply,
+  renderEventSchema,
+  unpackHelmRequest,
+  unpackRequest,
+} from './payload.ts';
 export { isBuiltinPlugin, isRemote, type Reference, referencesOf } from './references.ts';
+export { runHelm } from './run-helm.ts';
 export { runKustomize } from './run-kustomize.ts';

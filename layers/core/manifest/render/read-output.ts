@@ -5,7 +5,7 @@ import { resolvePlain } from '#core/manifest/yaml';
 import { buildFailed } from './contract.ts';
 
 /** kustomize prints JSON values with go-yaml, which quotes every text that it would not read back as one. */
-const GO_YAML = FAILSAFE_SCHEMA.extend({
+export const GO_YAML = FAILSAFE_SCHEMA.extend({
   implicit: [
     new Type('plain', {
       kind: 'scalar',
