@@ -1,9 +1,9 @@
 import { rcompare, satisfies } from 'semver';
-import { digest, type JsonObject, listSome, Problem } from '#core/data';
+import { digest, type JsonObject, listSome, mergeValues, Problem } from '#core/data';
 import { describeRef, type Loaded, type RecordRef, type SpecOf } from '#core/records';
 import { groupNames } from '#core/state';
 import { type Address, type ApplicationSpec, addressOf } from './identity.ts';
-import { mergeValues, type Parameter } from './values.ts';
+import type { Parameter } from './values.ts';
 
 export type CatalogueVersion = SpecOf<'HelmApplication'>['versions'][number];
 

@@ -1,17 +1,7 @@
-import { type FieldPath, isJsonObject, type Json, type JsonObject, setKey, valueAt } from '#core/data';
+import { type FieldPath, isJsonObject, type Json, type JsonObject, valueAt } from '#core/data';
 import type { SpecOf } from '#core/records';
 
 export type Parameter = SpecOf<'Application'>['parameters'][number];
-
-/** As Helm merges values files: maps key by key, and anything else replaced. */
-export function mergeValues(base: JsonObject, over: JsonObject): JsonObject {
-  const merged = { ...base };
-  for (const [key, value] of Object.entries(over)) {
-    const under = valueAt(base, [key]);
-    setKey(merged, key, isJsonObject(under) && isJsonObject(value) ? mergeValues(under, value) : value);
-  }
-  return merged;
-}
 
 /** The type that `helm --set` gives a value. */
 function typed({ value, forceString }: Parameter): Json {

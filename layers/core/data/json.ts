@@ -180,3 +180,13 @@ export function sameField(a: unknown, b: unknown): boolean {
 export function digest(value: unknown): string {
   return createHash('sha256').update(canonicalJson(value)).digest('hex').slice(0, 32);
 }
+
+/** As Helm merges values files: maps key by key, and anything else replaced. */
+export function mergeValues(base: JsonObject, over: JsonObject): JsonObject {
+  const merged = { ...base };
+  for (const [key, value] of Object.entries(over)) {
+    const under = valueAt(base, [key]);
+    setKey(merged, key, isJsonObject(under) && isJsonObject(value) ? mergeValues(under, value) : value);
+  }
+  return merged;
+}

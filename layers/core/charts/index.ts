@@ -1,0 +1,2 @@
+export { type ChartSources, chartSources } from './chart-sources.ts';
+export { CHART_LIMITS, type Chart, type ChartContext, ChartError } from './contract.ts';
