@@ -39,15 +39,12 @@ export class ClusterSources {
   }
 
   async fluxSource(kind: FluxKind, namespace: string, name: string): Promise<JsonObject | undefined> {
+    const type = { group: FLUX_GROUP, resource: FLUX_RESOURCES[kind], kind };
     for (const version of FLUX_VERSIONS) {
-      const live = await this.get(
-        { group: FLUX_GROUP, version, resource: FLUX_RESOURCES[kind], kind },
-        namespace,
-        name,
-      );
+      const live = await this.get({ ...type, version }, namespace, name);
       if (live) return live;
     }
-    return this.#context.documentOf?.({ group: FLUX_GROUP, resource: FLUX_RESOURCES[kind], kind, namespace, name });
+    return this.#context.documentOf?.({ ...type, version: 'v1', namespace, name });
   }
 
   helmRepositories(namespace: string): Promise<JsonObject[]> {
