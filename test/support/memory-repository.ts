@@ -1,9 +1,11 @@
 import { digest } from '#core/data';
-import { GitError } from '#core/git';
+import { GitError, type MergeRequest } from '#core/git';
 import { MemoryTree } from './memory-tree.ts';
 
 interface Commit {
   parent?: string;
+  /** The second parent. */
+  merged?: string;
   files: Record<string, string>;
   author: string;
   message: string;
@@ -14,16 +16,17 @@ type Update = { ref: string; from?: string; to: string };
 /** What becomes of a push: `lost-reply` lands it unanswered, and `delayed` leaves it unanswered for `landDelayed`. */
 export type PushFault = 'lost-reply' | 'delayed' | 'refused' | (() => unknown);
 
-/** A `Repository` in memory, with no merges. */
+/** A `Repository` in memory. */
 export class MemoryRepository {
   readonly refs = new Map<string, string>();
   /** One is taken for each push. */
   readonly faults: PushFault[] = [];
   pushes = 0;
   readonly #commits = new Map<string, Commit>();
+  readonly #blobs = new Map<string, Buffer>();
   #delayed: Update[] = [];
 
-  /** Newest first. */
+  /** First parents, newest first. */
   log(tip = this.refs.get('refs/heads/main')) {
     const commits: (Commit & { oid: string })[] = [];
     for (let oid = tip; oid; oid = commits.at(-1).parent) commits.push({ oid, ...this.#commits.get(oid) });
@@ -53,15 +56,35 @@ export class MemoryRepository {
   }
 
   async contains({ tip, commit }: { tip: string; commit: string }) {
-    return this.log(tip).some(({ oid }) => oid === commit);
+    return this.#ancestry(tip).has(commit);
   }
 
-  async checkout(parent: string | undefined) {
-    const builder = Object.assign(new MemoryTree(this.#commits.get(parent)?.files), {
+  async divergence(tip: string, other: string) {
+    const [own, others] = [this.#ancestry(tip), this.#ancestry(other)];
+    return { commits: [], mergeBase: [...this.#commits.keys()].findLast((oid) => own.has(oid) && others.has(oid)) };
+  }
+
+  async merge(request: MergeRequest) {
+    const builder = await this.checkout(request.ours, request.theirs);
+    const [before, after] = [await this.checkout(request.ancestor), await this.checkout(request.theirs)];
+    const contested = [];
+    for (const path of Object.keys({ ...before.snapshot(), ...after.snapshot() })) {
+      const [ancestor, ours, theirs] = [await before.stat(path), await builder.stat(path), await after.stat(path)];
+      if (theirs?.oid === ancestor?.oid || theirs?.oid === ours?.oid) continue;
+      if (ours?.oid !== ancestor?.oid) contested.push({ path, ancestor, ours, theirs });
+      else if (theirs) builder.put(path, after.text(path));
+      else await builder.remove(path);
+    }
+    return { builder, contested };
+  }
+
+  async checkout(parent: string | undefined, secondParent?: string) {
+    const builder = Object.assign(new MemoryTree(this.#commits.get(parent)?.files, this.#blobs), {
       head: parent,
       commit: async ({ author, committer, message, allowEmpty }) => {
         if (!isChanged() && !allowEmpty) return undefined;
-        const commit = { parent: builder.head, files: builder.snapshot(), author: author.name, message };
+        const merged = builder.head === parent ? secondParent : undefined;
+        const commit = { parent: builder.head, merged, files: builder.snapshot(), author: author.name, message };
         builder.head = this.#store(commit, committer.time);
         return builder.head;
       },
@@ -80,6 +103,15 @@ export class MemoryRepository {
     if (fault === 'delayed' || fault === 'lost-reply') throw new GitError('Unreachable', 'the host did not answer');
     const isThere = updates.every(({ ref, to }) => this.refs.get(ref) === to);
     return { outcome: isThere || this.#swap(updates) ? 'pushed' : 'moved' };
+  }
+
+  #ancestry(tip: string) {
+    const found = new Set([tip]);
+    for (const oid of found) {
+      const { parent, merged } = this.#commits.get(oid) ?? {};
+      for (const one of [parent, merged]) if (one) found.add(one);
+    }
+    return found;
   }
 
   #swap(updates: Update[]) {

@@ -9,10 +9,12 @@ const sha1 = (content: Buffer | string) => createHash('sha1').update(content).di
 export class MemoryTree implements FileTree {
   readonly calls = { lists: 0, reads: 0, blobs: [] as string[] };
   private readonly files = new Map<string, TreeFile>();
-  private readonly blobs = new Map<string, Buffer>();
+  private readonly blobs: Map<string, Buffer>;
   private readonly filesBelow = new Map<string, number>();
 
-  constructor(files: Record<string, string | Buffer> = {}) {
+  /** Trees that share `blobs` can read each other's files, as the checkouts of one repository can. */
+  constructor(files: Record<string, string | Buffer> = {}, blobs = new Map<string, Buffer>()) {
+    this.blobs = blobs;
     for (const [path, content] of Object.entries(files)) this.put(path, content);
   }
 

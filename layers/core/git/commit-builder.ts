@@ -3,6 +3,7 @@ import { GitError, malformed } from './base/errors.ts';
 import { LIMITS, MIB } from './base/limits.ts';
 import { Directory, type Entry } from './directory.ts';
 import type { FileTree, TreeFile } from './file-tree.ts';
+import { type ContestedPath, mergeTrees } from './merge-trees.ts';
 import { type CommitDetails, formatCommit, treeAndParents } from './objects/commit.ts';
 import {
   contentOf,
@@ -13,7 +14,7 @@ import {
   wholeObject,
 } from './objects/git-object.ts';
 import type { ObjectStore } from './objects/object-store.ts';
-import { entryType, Tree } from './objects/tree.ts';
+import { decodeName, entryType, Tree } from './objects/tree.ts';
 
 const FILE_MODE = '100644';
 const MAX_NAME_BYTES = 255;
@@ -49,6 +50,8 @@ export class Checkout implements CommitBuilder {
   readonly #source: ObjectSource;
   #root = new Directory();
   #head: string | undefined;
+  /** The next commit's second parent. */
+  #merged: string | undefined;
 
   private constructor(store: ObjectStore, source: ObjectSource) {
     this.#store = store;
@@ -165,9 +168,18 @@ export class Checkout implements CommitBuilder {
     removeBelow(this.#root, 0);
   }
 
+  /** Takes the changes between two published commits that are in the store. Call it before anything else. */
+  merge(ancestor: string, theirs: string): Promise<ContestedPath[]> {
+    const treeOf = (commit: string): string => treeAndParents(this.#object(commit, 'commit')).tree;
+    this.#merged = theirs;
+    return mergeTrees(this.#root, { ancestor: treeOf(ancestor), theirs: treeOf(theirs) }, (oid) => this.#tree(oid));
+  }
+
   async commit(options: CommitOptions): Promise<string | undefined> {
     if (!options.allowEmpty && !this.changed) return undefined;
-    const commit = wholeObject('commit', unpooled(formatCommit(this.#root.tree().oid, this.#head, options)));
+    const parents = [this.#head, this.#merged].filter((parent) => parent !== undefined);
+    const commit = wholeObject('commit', unpooled(formatCommit(this.#root.tree().oid, parents, options)));
+    this.#merged = undefined;
     const objects: GitObject[] = [];
     this.#root.commit(objects);
     objects.push(commit);
@@ -253,10 +265,6 @@ function pathBlocked(path: string, reason: string): GitError {
 /** A path's segments as trees key them, one Latin-1 character for each byte; none for the root. */
 function encodePath(path: string): string[] {
   return path === '' ? [] : Buffer.from(path).toString('latin1').split('/');
-}
-
-function decodeName(key: string): string {
-  return Buffer.from(key, 'latin1').toString();
 }
 
 /** Throws `PathBlocked` unless every Git client can check a file out at this path. */

@@ -20,18 +20,18 @@ export interface HistoryOptions {
   readonly limit?: number;
   /** Stops at the first commit that was committed before this. */
   readonly since?: number | Date;
+  /** The parents to go on to; all of them by default. */
+  readonly follow?: (commit: HistoryCommit) => readonly string[];
 }
 
-/** Commits in the order of `git log`, fetched in growing pages as the walk reaches them. */
-export async function* walkHistory(
+/** Reads commits by id. Each fetch also brings a page of ancestors, larger than the last, and at most `limit` deep. */
+export function commitLoader(
   remote: Remote,
-  tip: string,
-  options: HistoryOptions,
-): AsyncGenerator<HistoryCommit> {
-  const { limit = Number.POSITIVE_INFINITY, since = 0 } = options;
+  limit: number = Number.POSITIVE_INFINITY,
+): (oid: string) => Promise<HistoryCommit> {
   const pages: Fetched[] = [];
   let depth = FIRST_DEPTH;
-  const load = async (oid: string): Promise<HistoryCommit> => {
+  return async (oid) => {
     let object = pages.findLast((page) => page.get(oid))?.get(oid);
     if (!object) {
       const page = await remote.read((host) => fetchHistory(host, oid, Math.min(depth, limit)));
@@ -42,7 +42,16 @@ export async function* walkHistory(
     if (object?.type !== 'commit') throw commitNotFound(oid);
     return decodeCommit(object);
   };
+}
 
+/** Commits in the order of `git log`, fetched as the walk reaches them. */
+export async function* walkHistory(
+  remote: Remote,
+  tip: string,
+  options: HistoryOptions,
+): AsyncGenerator<HistoryCommit> {
+  const { limit = Number.POSITIVE_INFINITY, since = 0, follow = ({ parents }) => parents } = options;
+  const load = commitLoader(remote, limit);
   const seen = new Set([tip]);
   const queue: HistoryCommit[] = [];
   let next = [tip];
@@ -51,7 +60,7 @@ export async function* walkHistory(
     const commit = queue.sort((a, b) => b.committer.time - a.committer.time).shift();
     if (!commit || commit.committer.time < Number(since)) return;
     yield commit;
-    next = [...new Set(commit.parents)].filter((oid) => !seen.has(oid));
+    next = [...new Set(follow(commit))].filter((oid) => !seen.has(oid));
     for (const oid of next) seen.add(oid);
   }
 }

@@ -1,9 +1,11 @@
 import { LRUCache } from 'lru-cache';
 import { type AncestryQuestion, fetchAncestry, searchAncestry } from './ancestry.ts';
 import { Checkout, type CommitBuilder, type ObjectSource } from './commit-builder.ts';
+import { type Divergence, findDivergence } from './divergence.ts';
 import { BlobFetcher } from './fetch-blobs.ts';
 import { fetchCommit, fetchObjects, fetchTrees, withFallback } from './fetch-commits.ts';
-import { type HistoryCommit, type HistoryOptions, walkHistory } from './history.ts';
+import { commitLoader, type HistoryCommit, type HistoryOptions, walkHistory } from './history.ts';
+import type { ContestedPath } from './merge-trees.ts';
 import type { GitObject } from './objects/git-object.ts';
 import type { ObjectCache } from './objects/object-cache.ts';
 import type { ObjectStore } from './objects/object-store.ts';
@@ -12,6 +14,20 @@ import { branchRef, checkOids, checkPushRequest, type PushRequest, type PushResu
 import type { Remote } from './remote.ts';
 
 const REMEMBERED_TIPS = 8;
+
+/** Commits of the remote. `ancestor` is the one from which the two sides' changes count. */
+export interface MergeRequest {
+  readonly ancestor: string;
+  readonly ours: string;
+  readonly theirs: string;
+}
+
+export interface StartedMerge {
+  /** At `ours`, with what only `theirs` changed. Its next commit has both as parents. */
+  readonly builder: CommitBuilder;
+  /** Left as `ours` has them. The builder can read all their versions. */
+  readonly contested: readonly ContestedPath[];
+}
 
 /** A remote repository. Each call has a deadline, and fails with a `GitError`. */
 export interface Repository {
@@ -27,6 +43,10 @@ export interface Repository {
   contains(question: AncestryQuestion): Promise<boolean>;
   /** Starts from any commit of the remote, from another builder's head, or from nothing. */
   checkout(parent: string | undefined): Promise<CommitBuilder>;
+  /** Merges two commits' trees, up to the files that both changed. */
+  merge(request: MergeRequest): Promise<StartedMerge>;
+  /** What `tip` has that `other` lacks, and where they parted. */
+  divergence(tip: string, other: string): Promise<Divergence>;
   /**
    * Updates all of the refs or none, each only if it still holds `from`. It does not check that `to` descends from
    * `from`. If it throws, the push may have landed or may yet land.
@@ -86,10 +106,22 @@ export class RemoteRepository implements Repository {
   async checkout(parent: string | undefined): Promise<CommitBuilder> {
     checkOids(parent);
     const store = (parent ? this.#cache.storeOf(parent) : undefined) ?? this.#cache.storeForFetch();
-    if (parent && !store.commitsWithTrees.has(parent)) {
-      await this.#remote.read((host) => fetchTrees(host, store, parent, this.#tipsIn(store)));
-    }
-    return Checkout.open(store, parent, this.#sourceFor(store, parent));
+    if (parent) await this.#bringTrees(store, parent);
+    return Checkout.open(store, parent, this.#sourceFor(store, [parent]));
+  }
+
+  async merge({ ancestor, ours, theirs }: MergeRequest): Promise<StartedMerge> {
+    const commits = [ours, theirs, ancestor];
+    checkOids(...commits);
+    const store = this.#cache.storeOf(ours) ?? this.#cache.storeForFetch();
+    for (const commit of commits) await this.#bringTrees(store, commit);
+    const builder = await Checkout.open(store, ours, this.#sourceFor(store, commits));
+    return { builder, contested: await builder.merge(ancestor, theirs) };
+  }
+
+  async divergence(tip: string, other: string): Promise<Divergence> {
+    checkOids(tip, other);
+    return findDivergence(commitLoader(this.#remote), tip, other);
   }
 
   async push(request: PushRequest): Promise<PushResult> {
@@ -105,14 +137,23 @@ export class RemoteRepository implements Repository {
     yield* walkHistory(this.#remote, tip, options);
   }
 
-  #sourceFor(store: ObjectStore, parent: string | undefined): ObjectSource {
+  async #bringTrees(store: ObjectStore, commit: string): Promise<void> {
+    if (store.commitsWithTrees.has(commit)) return;
+    await this.#remote.read((host) => fetchTrees(host, store, commit, this.#tipsIn(store)));
+  }
+
+  /** For a builder that reads the files of these commits. */
+  #sourceFor(store: ObjectStore, commits: readonly (string | undefined)[]): ObjectSource {
     // Some hosts refuse requests for single objects; the commit is then fetched with all of its files.
     const orWholeCommit = async (byOid: () => Promise<readonly GitObject[]>): Promise<readonly GitObject[]> => {
       // The host does not have local commits, so take the nearest ancestor that it has.
-      const published = parent && store.local.has(parent) ? store.unpublished(parent)[0]?.parent : parent;
-      if (!published) return byOid();
+      const published = commits.flatMap(
+        (commit) => (commit && store.local.has(commit) ? store.unpublished(commit)[0]?.parent : commit) ?? [],
+      );
+      if (published.length === 0) return byOid();
       return withFallback(byOid, async () => {
-        await this.#remote.read((host) => fetchCommit(host, { wants: [published], depth: 1 }, store));
+        for (const commit of published)
+          await this.#remote.read((host) => fetchCommit(host, { wants: [commit], depth: 1 }, store));
         return [];
       });
     };

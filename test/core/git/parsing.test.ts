@@ -57,7 +57,7 @@ it('refuses to list a few trees that name each other a billion times', async () 
     store.add([tree]);
     target = { mode: '40000', oid: tree.oid };
   }
-  const commit = wholeObject('commit', formatCommit(target.oid, undefined, details()));
+  const commit = wholeObject('commit', formatCommit(target.oid, [], details()));
   store.add([commit]);
   const builder = await Checkout.open(store, commit.oid, { tree: async () => {}, blobs: async () => [] });
   expect(await builder.stat('1/2/3')).toMatchObject({ type: 'file' });

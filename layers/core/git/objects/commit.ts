@@ -25,10 +25,10 @@ export interface CommitDetails {
 const LAST_SECOND_OF_9999 = 253_402_300_799;
 
 /** A commit object that passes `git fsck --strict`, whatever the details hold. */
-export function formatCommit(tree: string, parent: string | undefined, details: CommitDetails): Buffer {
+export function formatCommit(tree: string, parents: readonly string[], details: CommitDetails): Buffer {
   const headers = [
     `tree ${tree}\n`,
-    parent ? `parent ${parent}\n` : '',
+    ...parents.map((parent) => `parent ${parent}\n`),
     `author ${formatIdentity(details.author)}\n`,
     `committer ${formatIdentity(details.committer)}\n`,
   ].join('');

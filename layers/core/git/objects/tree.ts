@@ -18,6 +18,10 @@ export const DIRECTORY_MODE = '40000';
 const OID_BYTES = 20;
 const SPACE = 0x20;
 
+export function decodeName(key: EntryKey): string {
+  return Buffer.from(key, 'latin1').toString();
+}
+
 export function entryType(mode: string): 'directory' | 'file' | 'symlink' | 'submodule' {
   const format = Number.parseInt(mode, 8) & 0o170000;
   if (format === 0o040000) return 'directory';
