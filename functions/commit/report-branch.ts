@@ -1,3 +1,4 @@
+import { sameJson } from '#core/data';
 import { notify } from '#core/notify';
 import { announce, recordBell } from '#core/reconcile';
 import { refOfKey } from '#core/records';
@@ -37,8 +38,14 @@ export async function reportBranch(
   const failedNow = after.failure && after.failure.at !== before?.failure?.at;
   if (failedNow) telemetry.warn('Publishing failed, and changes wait', { branch: key, ...after.failure });
   if (failedNow || after.laneFailures || after.refusedLanes) telemetry.measure('publish_failures', 1);
-  if (after.foreignMark !== before?.foreignMark) await announce(services, topics.externalPush(key));
-  if (after.tip !== before?.tip || hadOpenIntents) await announce(services, topics.tip(key));
+  const baseOf = (progress: BranchProgress | undefined): unknown => {
+    const { name, merged, failure } = progress?.base ?? {};
+    return [name, merged, failure?.message];
+  };
+  const baseChanged = !sameJson(baseOf(after), baseOf(before));
+  if (baseChanged) await bells.ring(recordBell(key));
+  if (baseChanged || after.foreignMark !== before?.foreignMark) await announce(services, topics.externalPush(key));
+  if (baseChanged || after.tip !== before?.tip || hadOpenIntents) await announce(services, topics.tip(key));
   if (hasFailed(after) || hasFailed(before) || hadOpenIntents || after.rewind?.id !== before?.rewind?.id) {
     const targets = await membersOf(state, groupNames.folders(key));
     await Promise.all([key, ...targets.map((target) => target.key)].map((record) => bells.ring(recordBell(record))));

@@ -3,6 +3,7 @@ import type { Bell } from '#core/queue';
 import { checkHoldsBranch, type Destination, RecordReader, refOfKey, resolveDestination } from '#core/records';
 import type { RecordServices } from '#core/remotes';
 import { type BranchProgress, branchProgressSlot, nextFailure } from '#core/state';
+import { followBase, isBaseDue } from './base/follow-base.ts';
 import { runImageJobs } from './images/image-jobs.ts';
 import { publishMirror } from './mirror/publish-mirror.ts';
 import { hasNoWork, type JournalWork, readJournal } from './mirror/read/read-journal.ts';
@@ -28,12 +29,18 @@ async function heldDestination(reader: RecordReader, key: string): Promise<Desti
   return value;
 }
 
-/** Publishes the mirror's changes and then the image updates. Gives the time at which there is more to do. */
+/** Merges the base, and publishes the mirror's changes and then the image updates. Gives the time at which there is more to do. */
 async function publishJournal(publisher: Publisher, alreadyRead: JournalWork | undefined): Promise<number | undefined> {
+  // First, or the mirror would make a second document for an object that the base has just brought to the cluster.
+  const mergeAt = await followBase(publisher);
+  if (mergeAt !== undefined) return mergeAt;
   const outcome = await publishMirror(publisher, alreadyRead);
   if (outcome.type === 'paced') return outcome.until;
   if (outcome.type === 'overtaken') return publisher.services.now() + SECOND;
   const { jobs, laneFailures, refusedLanes, repairedRewind, wakeAt } = outcome.result;
+  // The mirror may have made the branch from its base.
+  const { base } = publisher.lease.progress;
+  const baseWakeAt = base && !base.merged && !base.failure ? await followBase(publisher) : undefined;
   const jobsWakeAt = await runImageJobs(publisher, jobs);
   const rewind = publisher.rewind && {
     ...publisher.rewind,
@@ -45,6 +52,7 @@ async function publishJournal(publisher: Publisher, alreadyRead: JournalWork | u
   return earliest(
     wakeAt,
     jobsWakeAt,
+    baseWakeAt,
     rewind?.pending && !laneFailures && !refusedLanes ? publisher.services.now() : undefined,
   );
 }
@@ -70,7 +78,7 @@ async function serve(services: RecordServices, { key, since = 0 }: Bell): Promis
   const hadOpenIntents = storedIntents.length > 0;
   // After a committer has died, less of it is read.
   const work = hadOpenIntents || before?.leaseUntil ? undefined : await readJournal(services, key, { reader });
-  if (work && hasNoWork(work) && !mustFetch) return work.wakeAt;
+  if (work && hasNoWork(work) && !mustFetch && !(await isBaseDue(services, destination, before))) return work.wakeAt;
 
   const startedAt = now();
   const lease = await BranchLease.take(services, key, before);

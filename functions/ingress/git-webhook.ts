@@ -26,9 +26,11 @@ async function authenticate(services: Services, id: string, delivery: Delivery):
   return undefined;
 }
 
-/** Has every branch that the push is about read its remote, and returns their record keys. */
+/** Has every branch that was pushed to, or whose base was, read its remote, and returns their record keys. */
 async function ringBranches({ state, bells, now }: Services, { repositories, branches }: Push): Promise<string[]> {
-  const groups = repositories.flatMap((id) => branches.map((branch) => groupNames.destination(id, branch)));
+  const groups = repositories.flatMap((id) =>
+    branches.flatMap((branch) => [groupNames.destination(id, branch), groupNames.baseFollowers(id, branch)]),
+  );
   const keys = new Set<string>();
   for (const some of chunk(groups, LOOKUPS_AT_ONCE)) {
     const members = await Promise.all(some.map((group) => membersOf(state, group)));

@@ -10,6 +10,7 @@ import {
   groupNames,
   itemKeys,
   lastDeliverySlot,
+  type Member,
   membersOf,
   parseJournalKey,
   partitions,
@@ -40,12 +41,15 @@ async function* laneHeads(
   }
 }
 
-/** Rings a branch that has work due, and returns its backlog. A suspended target's work is meant to wait. */
-async function ringBranch(services: RecordServices, key: string): Promise<{ age: number; entries: number }> {
+/** Rings a branch that has work due or a base to look at, and returns its backlog. A suspended target's work is meant to wait. */
+async function ringBranch(
+  services: RecordServices,
+  { key, note: base }: Member,
+): Promise<{ age: number; entries: number }> {
   const { state, records, bells, now } = services;
   const heads = await collect(laneHeads(services, key));
   const due = heads.filter(({ dueAt }) => dueAt <= now());
-  if (due.length > 0) await bells.ring({ to: 'commit', key });
+  if (due.length > 0 || base) await bells.ring({ to: 'commit', key });
   const reader = new RecordReader(records, state);
   let age = 0;
   for (const { dueAt, target } of due) {
@@ -57,8 +61,8 @@ async function ringBranch(services: RecordServices, key: string): Promise<{ age:
 
 async function ringBranches(services: RecordServices): Promise<void> {
   const { state, telemetry } = services;
-  const backlogs = await pLimit(PARALLEL).map(await membersOf(state, groupNames.allBranches), ({ key }) =>
-    ringBranch(services, key),
+  const backlogs = await pLimit(PARALLEL).map(await membersOf(state, groupNames.allBranches), (member) =>
+    ringBranch(services, member),
   );
   telemetry.measure('journal_age', backlogs.reduce((most, { age }) => Math.max(most, age), 0) / SECOND);
   const total = backlogs.reduce((sum, { entries }) => sum + entries, 0);

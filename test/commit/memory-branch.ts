@@ -78,13 +78,13 @@ export class MemoryBranch {
     telemetry: { info() {}, warn() {}, measure() {}, error: (message: string) => this.errors.push(message) },
   };
 
-  /** With one target, `live`. `push` and `target` add to the provider's and the target's spec. */
-  static async open({ push = {}, target = {} } = {}) {
+  /** With one target, `live`. `push`, `spec` and `target` add to the provider's, the branch's and the target's spec. */
+  static async open({ push = {}, spec = {}, target = {} } = {}) {
     const branch = new MemoryBranch();
     const provider = { url: URL, allowedBranches: ['main'], push: { commitWindow: '0s', minInterval: '0s', ...push } };
     const facts = { holds: true, proven: destinationOf(URL, 'main'), attempt: '' };
     await branch.addRecord('GitProvider', 'repo', provider);
-    await branch.addRecord('GitBranch', 'main', { gitProviderRef: { name: 'repo' }, branch: 'main' }, facts);
+    await branch.addRecord('GitBranch', 'main', { gitProviderRef: { name: 'repo' }, branch: 'main', ...spec }, facts);
     await branch.addRecord('KubeProvider', 'prod', {
       secretRef: { name: 'prod' },
       audit: { secretRef: { name: 'audit' } },

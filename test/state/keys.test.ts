@@ -67,6 +67,7 @@ it('names the groups and topics of format 1', () => {
     'branches',
     'clusters',
     'destination:9d89fe670621c29f0c30d9ace663c798',
+    'destination:base:9d89fe670621c29f0c30d9ace663c798',
     'folders:A',
     'rules:A',
     'route:A',

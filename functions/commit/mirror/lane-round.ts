@@ -68,14 +68,14 @@ export async function decideLane({ services, rewind }: Publisher, work: LaneWork
 
 /** The lane's decisions, and what was written before them. While a repair is unfinished, no change is taken. */
 async function afterRepair(
-  { repository, rewind, tip, services }: Publisher,
+  { repository, rewind, start, services }: Publisher,
   { lane, work, decisions }: OpenedLane,
   output: LaneOutput,
 ): Promise<Decisions & { repair: Written; isPartial?: boolean }> {
   const { policy } = lane;
   if (decisions) return { ...decisions, repair: nothingWritten(decisions.resolved.ledger) };
   const ledger = new Ledger(services.state, policy.ledger);
-  const lost = await LostHistory.open(repository, policy.view, lostTipOf(rewind, lane.progress), tip);
+  const lost = await LostHistory.open(repository, policy.view, lostTipOf(rewind, lane.progress), start);
   const { written: repair, isPartial } = await repairRewind(lane, output, ledger, lost);
   const taken = isPartial ? laneWork(policy, [], work.nextKey, services.now()) : work;
   return { ...(await decide(lane, taken, repair.ledger)), repair, isPartial };

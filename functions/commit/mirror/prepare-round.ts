@@ -38,8 +38,7 @@ async function writeLanes(
   signer: Signer | undefined,
   failures: LaneFailures,
 ): Promise<{ builder: CommitBuilder; lanes: LaneResult[] }> {
-  const { repository, tip } = publisher;
-  const builder = await repository.checkout(tip);
+  const builder = await publisher.repository.checkout(publisher.start);
   const lanes: LaneResult[] = [];
   for (const one of decided) {
     const result = await failures.attempt(one.work.policy, () => writeLane(publisher, one, builder, signer));
@@ -108,7 +107,7 @@ export async function prepareRound(
   share: number,
   failures: LaneFailures,
 ): Promise<Prepared<Round>> {
-  const { services, destination, intents, tip } = publisher;
+  const { services, destination, intents, tip, start } = publisher;
   const signer = await services.remotes.signer(destination.provider);
   const all = await lanesOf(publisher, work);
   const ids = all.map(({ policy }) => policy.lane.id);
@@ -132,7 +131,9 @@ export async function prepareRound(
   };
   const round = { work, lanes, effects, notified, leftOut, leftOutUntil };
   const consumesJournal = effects.remove.length > 0 || effects.trim.length > 0;
-  if (builder.head === tip && intents.open.length > 0 && consumesJournal) await supersede(publisher, builder, signer);
+  // A push that only makes the branch from its base would be the same push as an unanswered one.
+  const mustMove = consumesJournal || start !== tip;
+  if (builder.head === start && intents.open.length > 0 && mustMove) await supersede(publisher, builder, signer);
 
   const { head } = builder;
   if (!head || head === tip) return { type: 'ready', result: round };

@@ -21,6 +21,7 @@ export class Pacer {
   readonly #services: Services;
   readonly #provider: Loaded<'GitProvider'>;
   #mayFollowMirror = false;
+  #mirrorMayFollow = false;
 
   constructor(services: Services, provider: Loaded<'GitProvider'>) {
     this.#services = services;
@@ -36,9 +37,10 @@ export class Pacer {
 
   /**
    * Takes the repository's next push, if it is free. The mirror always asks first, and on a busy branch would starve
-   * the others, so one producer that has waited long may push straight after it.
+   * the others, so one producer that has waited long may push straight after it. Nor does a busy base starve the mirror.
    */
-  async reserve({ isMirror, pacedSince }: Pick<Producer<unknown>, 'isMirror' | 'pacedSince'>): Promise<boolean> {
+  async reserve(producer: Pick<Producer<unknown>, 'isMirror' | 'precedesMirror' | 'pacedSince'>): Promise<boolean> {
+    const { isMirror, precedesMirror = false, pacedSince } = producer;
     const { state, now } = this.#services;
     const { minInterval } = this.#provider.spec.push;
     if (minInterval === 0) return true;
@@ -46,7 +48,12 @@ export class Pacer {
       last + minInterval <= now() ? now() : undefined,
     );
     if (reservedAt !== undefined) {
-      this.#mayFollowMirror ||= isMirror;
+      this.#mayFollowMirror ||= isMirror || precedesMirror;
+      this.#mirrorMayFollow = precedesMirror;
+      return true;
+    }
+    if (isMirror && this.#mirrorMayFollow) {
+      this.#mirrorMayFollow = false;
       return true;
     }
     const waitedLong = pacedSince !== undefined && now() >= pacedSince + PATIENCE_INTERVALS * minInterval;

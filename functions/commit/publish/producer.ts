@@ -36,6 +36,8 @@ export type Prepared<Result> =
 export interface Producer<Result> {
   /** Only the mirror's pushes are known to its ledgers. To the mirror, any other producer's push is like a person's. */
   readonly isMirror: boolean;
+  /** The mirror builds on its push, and may push straight after it. */
+  readonly precedesMirror?: boolean;
   /** Since when it has been waiting for the repository's next push. */
   readonly pacedSince?: number | undefined;
   /** Its pushes that are not accounted for, oldest first. */

@@ -5,7 +5,7 @@ import type { PushResult, Repository } from '#core/git';
 import { type Destination, destinationOf } from '#core/records';
 import type { RecordServices } from '#core/remotes';
 import type { Services } from '#core/runtime';
-import type { BranchProgress, Rewind } from '#core/state';
+import { type BranchProgress, baseProgressOf, type Rewind } from '#core/state';
 import { BranchIntents, type StoredIntent } from './branch-intents.ts';
 import type { BranchLease } from './branch-lease.ts';
 import { afterPush, Pacer } from './pacing.ts';
@@ -46,6 +46,24 @@ export class Publisher {
   /** The branch's tip as last fetched or pushed; `undefined` if the branch does not exist. */
   get tip(): string | undefined {
     return this.lease.progress.tip;
+  }
+
+  /** The commit that the mirror builds on: the tip, or the base's for a branch that has yet to be made from it. */
+  get start(): string | undefined {
+    const { base } = this.destination.branch.spec;
+    if (this.tip !== undefined || base === undefined) return this.tip;
+    const { tip, failure } = baseProgressOf(this.lease.progress, base) ?? {};
+    if (tip !== undefined) return tip;
+    throw new Problem(failure?.reason ?? 'BaseNotFound', failure?.message ?? `The base ${base} has not been read yet`);
+  }
+
+  get #otherWayOut(): string {
+    const { branch, base } = this.destination.branch.spec;
+    if (base !== undefined) return ', which must also allow merge commits';
+    return (
+      `, or give Backflow a branch of its own: in the GitBranch, set branch to backflow/history and base to ${branch}, ` +
+      'and add pullRequests to have edits reviewed'
+    );
   }
 
   /** Changes whenever anyone but the mirror moves the branch. */
@@ -164,7 +182,7 @@ export class Publisher {
       throw new Problem(
         REFUSED,
         `The host refused the push to ${names.join(' and ')}: "${result.message}". Changes wait. Let Backflow's ` +
-          'user or app bypass the protection, or give Backflow a branch of its own',
+          `user or app bypass the protection${this.#otherWayOut}`,
       );
     }
     if (producer.isMirror) {

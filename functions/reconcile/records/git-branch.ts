@@ -3,6 +3,7 @@ import { repositoryId } from '#core/git/url';
 import { failed, holderOf, type ReconcileContext, type Reconciler, ready } from '#core/reconcile';
 import {
   awaitsRetry,
+  type ConditionState,
   checkBranchAllowed,
   condition,
   type Destination,
@@ -12,7 +13,7 @@ import {
   resolveDestination,
   seeRequest,
 } from '#core/records';
-import { branchProgressSlot, describeRewind, groupNames } from '#core/state';
+import { type BaseProgress, baseProgressOf, branchProgressSlot, describeRewind, groupNames } from '#core/state';
 
 type Ownership = Pick<FactsOf<'GitBranch'>, 'proven' | 'holds' | 'attempt'>;
 
@@ -40,15 +41,24 @@ async function acquire(
         `${name} already writes ${branch.spec.branch} of this repository; refer to that one, or use another branch`,
       );
     }
+    const { base } = branch.spec;
+    if (base !== undefined) await links.join(groupNames.baseFollowers(repositoryId(provider.spec.url), base));
   }
   if (probe.issue) throw new Problem(probe.issue.reason, probe.issue.message);
+}
+
+function baseCondition(base: string, { merged, failure }: Partial<BaseProgress> = {}): ConditionState {
+  const type = 'FollowsBase';
+  if (!merged && !failure) return { type, status: 'Unknown', reason: 'NotChecked', message: '' };
+  return condition(type, failure, `The branch has ${base} up to ${merged?.slice(0, 7)}`);
 }
 
 /** Deleting one needs no clean-up: its journal belongs to its targets, and waits for a record of the same name. */
 export const gitBranchReconciler: Reconciler<'GitBranch'> = {
   async reconcile(branch, context) {
     const { reader, links, state, bells, now } = context;
-    await links.join(groupNames.allBranches);
+    const { base } = branch.spec;
+    await links.join(groupNames.allBranches, { note: base });
     const ownership: Ownership = { holds: false, attempt: '' };
     const { issue: unwritable } = await attempt(async () => {
       const destination = await resolveDestination(reader, branch);
@@ -70,15 +80,21 @@ export const gitBranchReconciler: Reconciler<'GitBranch'> = {
     const progress = await state.get(branchProgressSlot(branch.key));
     const issue = unwritable ?? progress?.failure;
     const { lastPush, rewind } = progress ?? {};
+    const followed = baseProgressOf(progress, base);
+    const fault = issue ?? followed?.failure;
     const message = `${describeRef(branch)} can push to ${branch.spec.branch}`;
     return {
       facts,
-      readiness: issue ? failed(issue) : ready(message),
+      readiness: fault ? failed(fault) : ready(message),
       requestPending: !unwritable && awaitsRetry(facts.request, progress?.failure),
-      conditions: [condition('Writable', issue, message)],
+      conditions: [
+        condition('Writable', issue, message),
+        ...(base === undefined ? [] : [baseCondition(base, followed)]),
+      ],
       status: {
         lastPushCommit: lastPush?.commit,
         lastPushTime: lastPush && timestamp(lastPush.at),
+        baseCommit: followed?.merged,
         lastRewind: rewind && { time: timestamp(rewind.at), from: rewind.from, to: rewind.to },
       },
       warnings: [rewind && now() < rewind.at + DAY && describeRewind(rewind)],

@@ -14,6 +14,8 @@ export const TRAILERS = {
   auditId: 'Backflow-Audit-Id',
   committedIn: 'Backflow-Committed-In',
   unseen: 'Backflow-Unseen',
+  base: 'Backflow-Base',
+  mergedFrom: 'Backflow-Merged-From',
   coAuthor: 'Co-authored-by',
 } as const;
 
@@ -45,6 +47,8 @@ export interface ParsedCommit {
   readonly committedIn: readonly string[];
   /** The objects whose changes it records without their content. */
   readonly unseen: readonly string[];
+  /** For a merge of the branch's base, the commit of the base that the branch had before. */
+  readonly mergedFrom?: string;
 }
 
 const TRAILER_LINE = /^([A-Za-z][\w-]*): (.*)$/;
@@ -78,6 +82,7 @@ export function parseCommit({ oid, parents, author, message }: HistoryCommit): P
     auditIds: values(TRAILERS.auditId),
     committedIn: values(TRAILERS.committedIn),
     unseen: values(TRAILERS.unseen),
+    mergedFrom: values(TRAILERS.mergedFrom).find((from) => parents.length === 2 && /^[0-9a-f]{40}$/.test(from)),
   };
 }
 

@@ -115,12 +115,15 @@ export const DESTINATION_GROUP = 'destination:';
 
 /** The names of groups, which are sets of records. */
 export const groupNames = {
-  /** The schedule goes through these two. A cluster's note is its uid. */
+  /** The schedule goes through these two. A branch's note is its base, and a cluster's its uid. */
   allBranches: 'branches',
   allClusters: 'clusters',
   /** The `GitBranch` records that have shown that they can push there. At most one of them holds it. */
   destination: (repositoryId: string, branchName: string): string =>
     DESTINATION_GROUP + digest(`${repositoryId}#${branchName}`),
+  /** The `GitBranch` records that follow this base. The ingress may read it, as it may a destination's. */
+  baseFollowers: (repositoryId: string, branchName: string): string =>
+    `${DESTINATION_GROUP}base:${digest(`${repositoryId}#${branchName}`)}`,
   /** A branch's admitted targets. A member's `since` is its age, and its note its path. */
   folders: (branch: string): string => `folders:${branch}`,
   rules: (target: string): string => `rules:${target}`,

@@ -35,6 +35,25 @@ export function describeRewind({ at, from, to }: Rewind): string {
   );
 }
 
+/** A merge of the base that was sent, and is not accounted for. It puts `head` on `base`, the branch's tip. */
+const mergeIntentSchema = z.object({ base: z.string(), head: z.string(), merges: z.string(), createdAt: z.number() });
+export type MergeIntent = z.infer<typeof mergeIntentSchema>;
+
+const baseProgressSchema = z.object({
+  name: z.string(),
+  /** The base's tip at the last look; missing if it did not exist. */
+  tip: z.string().optional(),
+  /** The commit of the base whose changes the branch has; missing if there is none. */
+  merged: z.string().optional(),
+  /** The branch's `foreignMark` when `merged` was last known to be true, and at the last failure. */
+  checkedMark: z.string().optional(),
+  failedMark: z.string().optional(),
+  /** Why the base cannot be merged. */
+  failure: failureSchema.optional(),
+  intents: z.array(mergeIntentSchema).optional(),
+});
+export type BaseProgress = z.infer<typeof baseProgressSchema>;
+
 /** The committer's state for one branch. */
 const branchProgressSchema = z.object({
   /** Raised by each committer that takes the lease. It may write until `leaseUntil`. */
@@ -45,6 +64,7 @@ const branchProgressSchema = z.object({
   /** A hash of the repository and branch that `tip` is from. */
   destination: z.string().optional(),
   rewind: rewindSchema.optional(),
+  base: baseProgressSchema.optional(),
   /** The publisher's `externalPushId`: a new random id whenever anyone but the mirror moves the branch. */
   foreignMark: z.string().optional(),
   /** The last such moves, oldest first. `after` is the id of the one before. */
@@ -63,6 +83,14 @@ const branchProgressSchema = z.object({
   workingOn: z.string().optional(),
 });
 export type BranchProgress = z.infer<typeof branchProgressSchema>;
+
+/** What is known of the base that a branch's spec names now. */
+export function baseProgressOf(
+  progress: BranchProgress | undefined,
+  base: string | undefined,
+): BaseProgress | undefined {
+  return progress?.base?.name === base ? progress?.base : undefined;
+}
 
 export function branchProgressSlot(branch: string): Slot<BranchProgress> {
   return { ...itemKeys.branchProgress(branch), schema: branchProgressSchema };

@@ -1,0 +1,64 @@
+import type { CommitBuilder, ContestedPath, MergeRequest } from '#core/git';
+import { mergeFile } from '#core/manifest/merge';
+import { TRAILERS } from '#core/mirror';
+import type { Publisher } from '../publish/publisher.ts';
+
+const MAX_LISTED_CONFLICTS = 50;
+const MAX_CONFLICT_LENGTH = 300;
+
+/** Merges the files that both sides changed, and gives the conflicts, in which the branch's version stays. */
+async function mergeContested(builder: CommitBuilder, contested: readonly ContestedPath[]): Promise<string[]> {
+  const isMergeable = ({ ancestor, ours, theirs }: ContestedPath): boolean =>
+    (ours ?? theirs) !== undefined && [ancestor, ours, theirs].every((file) => !file || file.type === 'file');
+  const mergeable = contested.filter(isMergeable);
+  const conflicts = contested.filter((one) => !isMergeable(one)).map(({ path }) => path);
+  const contents = await builder.read(
+    mergeable.flatMap(({ ancestor, ours, theirs }) => [ancestor ?? [], ours ?? [], theirs ?? []].flat()),
+  );
+  for (const { path, ...files } of mergeable) {
+    const [ancestor, ours, theirs] = [files.ancestor, files.ours, files.theirs].map(
+      (file) => file && contents.get(file.oid),
+    );
+    // The base's bytes are the ones to keep: the file is then the base's again once the base has its edits.
+    const merged = mergeFile(path, { ancestor, ours: theirs, theirs: ours, prefer: 'theirs' });
+    if (!merged.content) await builder.remove(path);
+    else if (!ours?.equals(merged.content)) await builder.write(path, merged.content);
+    conflicts.push(...merged.conflicts.map((place) => `${path}: ${place}`));
+  }
+  return conflicts;
+}
+
+function describeMerge(base: string, { ancestor, theirs }: MergeRequest, conflicts: readonly string[]): string {
+  // Paths and keys are users' text. In quotes, they cannot pass for a line of their own.
+  const listed = conflicts
+    .slice(0, MAX_LISTED_CONFLICTS)
+    .map((conflict) => `- ${JSON.stringify(conflict.slice(0, MAX_CONFLICT_LENGTH))}`);
+  const more = conflicts.length > listed.length ? [`- and ${conflicts.length - listed.length} more`] : [];
+  const body = conflicts.length > 0 ? [['Both changed these, and this branch keeps its own:', ...listed, ...more]] : [];
+  return [
+    [`Merge ${base} at ${theirs.slice(0, 7)}`],
+    ...body,
+    [`${TRAILERS.base}: ${base}`, `${TRAILERS.mergedFrom}: ${ancestor}`],
+  ]
+    .map((lines) => `${lines.join('\n')}\n`)
+    .join('\n');
+}
+
+/** Makes the commit that merges a commit of `base` into the branch. */
+export async function makeMergeCommit(
+  { services, destination, repository }: Publisher,
+  base: string,
+  request: MergeRequest,
+): Promise<string> {
+  const { builder, contested } = await repository.merge(request);
+  const conflicts = await mergeContested(builder, contested);
+  const committer = { ...destination.provider.spec.commit.committer, time: services.now() };
+  const head = await builder.commit({
+    author: committer,
+    committer,
+    message: describeMerge(base, request, conflicts),
+    signer: await services.remotes.signer(destination.provider),
+    allowEmpty: true,
+  });
+  return head ?? request.ours;
+}
