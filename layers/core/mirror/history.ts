@@ -1,8 +1,9 @@
 import { LRUCache } from 'lru-cache';
-import { type Json, type JsonObject, Problem, sameJson } from '#core/data';
+import { type Json, type JsonObject, Problem, sameField, sameJson } from '#core/data';
 import { GitError } from '#core/git';
 import { changedFields } from '#core/manifest/object';
 import type { DocumentId } from '#core/paths';
+import { changedPaths, mergedCommits, ownParents } from './base-history.ts';
 import { Corrections } from './corrections.ts';
 import { fieldValues, isEncrypted } from './fields.ts';
 import { folderAt, type MirrorReader } from './mirror-reader.ts';
@@ -26,6 +27,8 @@ export interface ObjectChange {
   readonly action: 'Create' | 'Update' | 'Delete' | 'Break' | 'Unseen';
   /** The fields that an update changed. */
   readonly fields: readonly string[];
+  /** For a commit of the base, the fields whose values its merge changed on the branch. */
+  readonly brought?: ReadonlySet<string>;
 }
 
 async function* commitsOf(
@@ -33,7 +36,7 @@ async function* commitsOf(
   { since, progress }: HistoryOptions,
 ): AsyncGenerator<ParsedCommit> {
   let read = 0;
-  for await (const commit of repository.history(tip, { since })) {
+  for await (const commit of repository.history(tip, { since, follow: ownParents })) {
     read++;
     progress?.(`Reading the history of ${name}: ${read} commits`);
     yield parseCommit(commit);
@@ -43,11 +46,28 @@ async function* commitsOf(
 /** The part of a commit whose history is wanted, as a value that can be compared. `undefined` if it is absent. */
 type StateAt = (oid: string) => Promise<unknown>;
 
-/** As in `git log PATH`, a merge counts only if it differs from all of its parents. */
+/** As in `git log PATH`, a merge counts only if it differs from all of its parents. A base is no such parent. */
 async function differs(commit: ParsedCommit, stateAt: StateAt): Promise<boolean> {
   const own = await stateAt(commit.oid);
-  for (const parent of commit.parents) if (sameJson(await stateAt(parent), own)) return false;
+  for (const parent of commit.mergedFrom ? commit.parents.slice(0, 1) : commit.parents)
+    if (sameJson(await stateAt(parent), own)) return false;
   return commit.parents.length > 0 || own !== undefined;
+}
+
+/** The base's commits whose changes to the folder a merge brought, and the merge itself if it did more, as after a force-push. */
+async function* broughtToFolder(
+  { repository, view, name }: MirrorReader,
+  merge: ParsedCommit,
+): AsyncGenerator<ParsedCommit> {
+  const brought = new Set(await changedPaths(repository, view.spec.path, merge));
+  const unexplained = new Set(brought);
+  for (const commit of await mergedCommits(repository, merge)) {
+    const paths = (await changedPaths(repository, view.spec.path, commit)).filter((path) => brought.has(path));
+    for (const path of paths) unexplained.delete(path);
+    // One with the target's name is a copy of a commit that the branch has.
+    if (paths.length > 0 && commit.target !== name) yield commit;
+  }
+  if (unexplained.size > 0) yield merge;
 }
 
 /** The target's own commits, and anyone else's that changed its folder, newest first, with late corrections. */
@@ -63,7 +83,10 @@ export async function* folderHistory(
   for await (const read of commitsOf(mirror, options)) {
     corrections.note(read);
     const commit = { ...read, credit: corrections.creditOf(read) };
-    if (isWanted(commit) && (commit.target === name || (await differs(commit, folderId)))) yield commit;
+    if (commit.mergedFrom) {
+      if (!(await differs(commit, folderId))) continue;
+      for await (const brought of broughtToFolder(mirror, commit)) if (isWanted(brought)) yield brought;
+    } else if (isWanted(commit) && (commit.target === name || (await differs(commit, folderId)))) yield commit;
   }
 }
 
@@ -128,6 +151,27 @@ function actionOf(
   return { action: 'Update', fields: isEncrypted(before) || isEncrypted(after) ? [] : changedFields(before, after) };
 }
 
+/** The fields that a change set or removed. */
+function touchedFields({ before, after }: ObjectChange): string[] {
+  const [old, now] = [fieldValues(before), fieldValues(after)];
+  return [...new Set([...old.keys(), ...now.keys()])].filter((field) => !sameField(old.get(field), now.get(field)));
+}
+
+/** What a merge of the base changed, as the changes of the base's commits, and as its own where none gave the value. */
+function broughtToObject(merge: ObjectChange, ofBase: readonly ObjectChange[]): ObjectChange[] {
+  const brought = new Set(touchedFields(merge));
+  const values = fieldValues(merge.after);
+  const unexplained = new Set(brought);
+  const relevant = ofBase.filter((change) => {
+    const fields = touchedFields(change).filter((field) => brought.has(field));
+    const after = fieldValues(change.after);
+    for (const field of fields) if (sameField(after.get(field), values.get(field))) unexplained.delete(field);
+    return fields.length > 0;
+  });
+  const own = unexplained.size > 0 || relevant.length === 0 ? [{ ...merge, brought: unexplained }] : [];
+  return [...own, ...relevant.map((change) => ({ ...change, brought }))];
+}
+
 /** Every change to one object, newest first. It follows the object through moved files, bundles and overlays. */
 export async function* objectHistory(
   mirror: MirrorReader,
@@ -140,14 +184,24 @@ export async function* objectHistory(
     return unreadable ? 'unreadable' : document;
   };
   const corrections = new Corrections();
-  for await (const commit of candidates(commitsOf(mirror, options), objectLabel(id), stateAt)) {
-    corrections.note(commit);
-    if (commit.unseen.includes(objectLabel(id))) yield { commit, credit: commit.credit, action: 'Unseen', fields: [] };
-    if (!(await differs(commit, stateAt))) continue;
+  async function changeBy(commit: ParsedCommit): Promise<ObjectChange | undefined> {
+    if (!(await differs(commit, stateAt))) return undefined;
     const version = await versionAt(commit.oid);
     const before = commit.parents[0] === undefined ? undefined : (await versionAt(commit.parents[0])).document;
     const credit = corrections.creditOf(commit);
-    yield { commit, credit, before, after: version.document, ...actionOf(before, version) };
+    return { commit, credit, before, after: version.document, ...actionOf(before, version) };
+  }
+  for await (const commit of candidates(commitsOf(mirror, options), objectLabel(id), stateAt)) {
+    corrections.note(commit);
+    if (commit.unseen.includes(objectLabel(id))) yield { commit, credit: commit.credit, action: 'Unseen', fields: [] };
+    const change = await changeBy(commit);
+    if (!change) continue;
+    const ofBase: ObjectChange[] = [];
+    for (const merged of await mergedCommits(mirror.repository, commit)) {
+      const made = await changeBy(merged);
+      if (made) ofBase.push(made);
+    }
+    yield* commit.mergedFrom ? broughtToObject(change, ofBase) : [change];
   }
 }
 
@@ -169,6 +223,7 @@ export async function blame(mirror: MirrorReader, id: DocumentId, options: Histo
     const after = fieldValues(change.after);
     for (const [field, value] of current) {
       const hasValue = (side: Map<string, Json>): boolean => side.has(field) && sameJson(side.get(field), value);
+      if (change.brought?.has(field) === false) continue;
       if (!found.has(field) && hasValue(after) && !hasValue(before)) found.set(field, change);
     }
     if (found.size === current.size) break;

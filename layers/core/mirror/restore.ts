@@ -9,14 +9,12 @@ export type RestorePoint = { readonly commit: string } | { readonly time: number
 
 /** The branch's commit with that prefix, or the one that was its tip at that time. */
 export async function commitAt({ repository, tip }: MirrorReader, point: RestorePoint): Promise<HistoryCommit> {
-  let firstParent: string | undefined = tip;
+  // A commit on a side branch was never the tip, so only first parents count for a time.
+  const follow = ({ parents }: HistoryCommit): readonly string[] => ('time' in point ? parents.slice(0, 1) : parents);
   let oldestTime = 0;
-  for await (const commit of repository.history(tip)) {
+  for await (const commit of repository.history(tip, { follow })) {
     if ('commit' in point && commit.oid.startsWith(point.commit)) return commit;
-    // A commit on a side branch was never the tip, so only first parents count for a time.
-    if (commit.oid !== firstParent) continue;
     if ('time' in point && commit.committer.time <= point.time) return commit;
-    firstParent = commit.parents[0];
     oldestTime = commit.committer.time;
   }
   if ('commit' in point) throw new Problem('NotFound', `The branch has no commit ${point.commit}; see "backflow log"`);

@@ -11,6 +11,7 @@ import {
   blame,
   commitAt,
   creditsUser,
+  folderHistory,
   inDependencyOrder,
   type MirrorReader,
   objectHistory,
@@ -161,5 +162,44 @@ describe('restoring', () => {
       ['admissionregistration.k8s.io', 'ValidatingWebhookConfiguration'],
     ].map(([group = '', kind = '']) => ({ ...ID, group, kind }));
     expect(inDependencyOrder(ordered.toReversed())).toEqual(ordered);
+  });
+});
+
+describe('the history of a branch that follows a base', () => {
+  it('keeps the author of a squashed or rebased edit, and credits the base’s own commits', async () => {
+    const repo = await server.createRepository();
+    const a = (x: string, y: string, z: string) => ({ 'live/a.yaml': object('a', { x, y, z }) });
+    const onBase = (name: string, files: Files, options = {}) => by(repo, name, files, { branch: 'base', ...options });
+    const merge = (from: string, to: string, files: Files) =>
+      by(repo, 'Backflow', files, {
+        merge: to,
+        message: `Merge\n\nBackflow-Base: base\nBackflow-Merged-From: ${from}`,
+      });
+    const first = await by(repo, 'creator', a('1', '1', '1'));
+    await by(repo, 'alice', a('2', '1', '1'), mirrored('Update ConfigMap shop/a: data.x'));
+    const squashed = await onBase('squasher', a('2', '1', '1'), { parent: first });
+    await merge(first, squashed, {});
+    await by(repo, 'bob', a('2', '2', '1'), mirrored('Update ConfigMap shop/a: data.y'));
+    await onBase('bob', a('2', '2', '1'), mirrored('Update ConfigMap shop/a: data.y'));
+    await onBase('writer', { 'README.md': 'Shop' });
+    const pushed = await onBase('pusher', a('2', '2', '2'));
+    const last = await merge(squashed, pushed, { ...a('2', '2', '2'), 'README.md': 'Shop' });
+    const blamed = async (mirror: MirrorReader) =>
+      (await blame(mirror, ID, {})).flatMap(({ field, change }) =>
+        field.startsWith('data') ? change?.credit.author : [],
+      );
+    const logged = async (mirror: MirrorReader) =>
+      (await collect(folderHistory(mirror, {}, () => true))).map(({ credit }) => credit.author);
+
+    const mirror = await mirrorOf(repo);
+    const authors = ['pusher', 'bob', 'alice', 'creator'];
+    expect([await authorsOf(mirror), await logged(mirror)]).toEqual([authors, authors]);
+    expect(await blamed(mirror)).toEqual(['alice', 'bob', 'pusher']);
+    expect((await commitAt(mirror, { time: Date.now() })).oid).toBe(last);
+
+    // A force-push takes the last commit off the base, so no commit there explains the change.
+    await merge(pushed, await repo.git('rev-parse', 'base~'), a('2', '2', '1'));
+    const rewound = await mirrorOf(repo);
+    expect([(await logged(rewound))[0], await blamed(rewound)]).toEqual(['Backflow', ['alice', 'bob', 'Backflow']]);
   });
 });
