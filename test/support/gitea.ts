@@ -4,6 +4,7 @@ import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir, userInfo } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
+import { vi } from 'vitest';
 import { HttpClient } from '#core/net';
 import { loopbackCertificate } from '../../lib/local/certificate.ts';
 import { freePort, startServerProcess } from '../../lib/local/server-process.ts';
@@ -108,6 +109,7 @@ export async function startGitea() {
       '--email',
       'owner@example.com',
       '--must-change-password=false',
+      '--admin',
     ];
     await promisify(execFile)('gitea', [...config, 'admin', 'user', 'create', ...user]);
   } catch (error) {
@@ -122,6 +124,18 @@ export async function startGitea() {
     knownHosts,
     api,
     stop,
+    /** Another user, and a secret with a token of theirs. */
+    async createUser(username: string, scopes = ['write:repository', 'write:issue']) {
+      await api('POST', '/admin/users', {
+        username,
+        password,
+        email: `${username}@example.com`,
+        must_change_password: false,
+      });
+      const token = async (...wanted: string[]): Promise<string> =>
+        (await api('POST', `/users/${username}/tokens`, { name: randomBytes(4).toString('hex'), scopes: wanted })).sha1;
+      return { token, secret: { username, password: await token(...scopes), 'ca.crt': cert } };
+    },
     /** Private and empty. */
     async createRepository(name: string) {
       await api('POST', '/user/repos', { name, private: true, default_branch: 'main' });
@@ -142,8 +156,32 @@ export async function startGitea() {
         /** The owner adds a file through Gitea, which fires webhooks. */
         addFile: (file: string, text: string, branch = 'main') =>
           api('POST', `${path}/contents/${file}`, { branch, content: Buffer.from(text).toString('base64') }),
-        protect: (branch = 'main') =>
-          api('POST', `${path}/branch_protections`, { rule_name: branch, enable_push: false }),
+        /** The same for a file that is there. */
+        async changeFile(file: string, text: string, branch = 'main') {
+          const { sha } = await api('GET', `${path}/contents/${file}?ref=${encodeURIComponent(branch)}`);
+          return api('PUT', `${path}/contents/${file}`, { branch, sha, content: Buffer.from(text).toString('base64') });
+        },
+        /** Only pull requests reach the branch. `rules` are Gitea's, such as `required_approvals`. */
+        protect: (branch = 'main', rules: object = {}) =>
+          api('POST', `${path}/branch_protections`, { rule_name: branch, enable_push: false, ...rules }),
+        addCollaborator: (user: string, permission = 'write') =>
+          api('PUT', `${path}/collaborators/${user}`, { permission }),
+        /** Oldest first, as Gitea gives them: `number`, `title`, `body`, `state`, `merged`, `head.label`, `html_url`. */
+        pullRequests: (state: 'open' | 'closed' | 'all' = 'all') =>
+          api('GET', `${path}/pulls?state=${state}&sort=oldest&limit=50`),
+        comments: async (number: number): Promise<string[]> =>
+          (await api('GET', `${path}/issues/${number}/comments`)).map(({ body }: { body: string }) => body),
+        /** The owner merges, once Gitea has checked that it can be done. */
+        async merge(number: number, method: 'merge' | 'rebase' | 'squash' = 'merge', { deleteBranch = false } = {}) {
+          const form = { Do: method, delete_branch_after_merge: deleteBranch };
+          await vi.waitFor(() => api('POST', `${path}/pulls/${number}/merge`, form), {
+            timeout: 60_000,
+            interval: 200,
+          });
+        },
+        close: (number: number) => api('PATCH', `${path}/pulls/${number}`, { state: 'closed' }),
+        /** Calls the API below this repository's path. */
+        api: (method: string, below: string, body?: object) => api(method, path + below, body),
         /** Posts each push to a loopback URL. */
         addWebhook: (url: string, secret: string) =>
           api('POST', `${path}/hooks`, {

@@ -1,5 +1,6 @@
 import { Problem } from '#core/data';
 import { createSigner, openRepository, type Repository, type Signer } from '#core/git';
+import { type HostSettings, openHost, type PullRequestHost } from '#core/hosts';
 import { type Cluster, type ClusterAccess, connectCluster } from '#core/kube';
 import type { NetworkPolicy } from '#core/net';
 import { type Loaded, shortName } from '#core/records';
@@ -54,6 +55,25 @@ export class Remotes {
 
   async repository(provider: Loaded<'GitProvider'>): Promise<Repository> {
     return openRepository({ url: provider.spec.url, secret: await this.gitSecret(provider), network: this.network });
+  }
+
+  /** The API of the provider's host, for a record of `namespace`, in which `secretRef` is looked up. Sends nothing. */
+  async pullRequests(
+    provider: Loaded<'GitProvider'>,
+    { type, apiUrl, secretRef }: HostSettings & { readonly secretRef?: { readonly name: string } },
+    namespace: string = provider.namespace,
+  ): Promise<PullRequestHost> {
+    const outsider = namespace !== provider.namespace;
+    const hasOwnSecret = secretRef && (outsider || secretRef.name !== provider.spec.secretRef?.name);
+    return openHost({
+      type,
+      apiUrl,
+      outsider,
+      url: provider.spec.url,
+      gitSecret: await this.gitSecret(provider),
+      apiSecret: hasOwnSecret ? await this.#secrets.read(namespace, secretRef.name) : undefined,
+      network: this.network,
+    });
   }
 
   async signer({ namespace, spec }: Loaded<'GitProvider'>): Promise<Signer | undefined> {

@@ -9,5 +9,6 @@ export * from './ledger.ts';
 export * from './notices.ts';
 export * from './progress.ts';
 export * from './proposals.ts';
+export * from './pull-request.ts';
 export * from './routes.ts';
 export * from './state-table.ts';

@@ -9,9 +9,16 @@ import type { RepositoryUrl } from '../url/index.ts';
 import { type Authorizer, basicAuthorizer } from './authorizer.ts';
 import { invalidSecret, pick, type Secret } from './secret.ts';
 
+const TOKEN_USER = 'x-access-token';
 const RENEW_BEFORE_MS = 5 * 60_000;
 /** GitHub advises dating a JWT back by a minute, against clock drift. The library takes off the other half. */
 const BACKDATE_SECONDS = 30;
+
+export type AppPermissions = Readonly<Record<string, 'read' | 'write'>>;
+
+export function isGitHubApp(secret: Secret): boolean {
+  return Object.keys(secret).some((key) => key.startsWith('githubApp') && pick(secret, key));
+}
 
 /** Exchanges a GitHub App's key for an installation token that reaches this one repository. */
 export class GitHubApp implements Authorizer {
@@ -20,10 +27,13 @@ export class GitHubApp implements Authorizer {
   readonly #privateKey: string;
   readonly #api: string;
   readonly #repository: readonly string[];
-  #token: Authorizer | undefined;
+  readonly #permissions: AppPermissions | undefined;
+  #token: string | undefined;
   #renewAt = 0;
 
-  constructor(url: RepositoryUrl, secret: Secret) {
+  /** Without `permissions`, the token has all that the app was granted. */
+  constructor(url: RepositoryUrl, secret: Secret, permissions?: AppPermissions) {
+    this.#permissions = permissions;
     const appId = pick(secret, 'githubAppID')?.trim();
     if (!appId) throw invalidSecret('lacks "githubAppID"; copy it from the app\'s settings');
     this.#appId = appId;
@@ -40,20 +50,24 @@ export class GitHubApp implements Authorizer {
   }
 
   async header(client: HttpClient, deadline: Deadline): Promise<string> {
+    return basicAuthorizer(TOKEN_USER, await this.token(client, deadline)).header(client, deadline);
+  }
+
+  async token(client: HttpClient, deadline: Deadline): Promise<string> {
     if (!this.#token || Date.now() >= this.#renewAt) {
       const lookUp = `/repos/${this.#repository.join('/')}/installation`;
       const id = this.#installationId ?? (await this.#call(client, deadline, lookUp, z.object({ id: z.int() }))).id;
       const schema = z.object({ token: z.string().min(1), expires_at: z.iso.datetime({ offset: true }) });
-      const scope = { repositories: this.#repository.slice(-1) };
+      const scope = { repositories: this.#repository.slice(-1), permissions: this.#permissions };
       const reply = await this.#call(client, deadline, `/app/installations/${id}/access_tokens`, schema, scope);
-      this.#token = basicAuthorizer('x-access-token', reply.token);
+      this.#token = reply.token;
       this.#renewAt = Date.parse(reply.expires_at) - RENEW_BEFORE_MS;
     }
-    return this.#token.header(client, deadline);
+    return this.#token;
   }
 
   secrets(): string[] {
-    return this.#token?.secrets() ?? [];
+    return this.#token ? basicAuthorizer(TOKEN_USER, this.#token).secrets() : [];
   }
 
   forget(): void {
@@ -91,6 +105,10 @@ export class GitHubApp implements Authorizer {
     const answer = `${this.#api} answered the GitHub App with ${status}${message && ` "${message}"`}`;
     if (status >= 500 || status === 429) throw new GitError('Unreachable', `${answer}; check that GitHub is up`);
     if (status < 400) throw new GitError('ProtocolError', `${answer} and no token; check "githubAppBaseURL"`);
+    if (status === 422 && this.#permissions) {
+      const asked = Object.entries(this.#permissions).map(([name, level]) => `${name}: ${level}`);
+      throw new GitError('PermissionDenied', `${answer}; grant the app ${asked.join(' and ')} on this repository`);
+    }
     const fix = "check the app's ids and key, and that it is installed on this repository";
     throw new GitError('AuthenticationFailed', `${answer}; ${fix}`);
   }

@@ -1,7 +1,7 @@
 import { type TlsOptions, tlsProblem } from '#core/net';
 import type { RepositoryUrl } from '../url/index.ts';
 import { type Authorizer, basicAuthorizer, fixedAuthorizer } from './authorizer.ts';
-import { GitHubApp } from './github-app.ts';
+import { GitHubApp, isGitHubApp } from './github-app.ts';
 import { invalidSecret, pick, type Secret, SSH_KEY_NAMES } from './secret.ts';
 
 const TLS_PROBLEMS = {
@@ -15,8 +15,7 @@ export interface HttpCredentials {
   readonly tls: TlsOptions;
 }
 
-export function readHttpCredentials(url: RepositoryUrl, secret: Secret): HttpCredentials {
-  const authorizer = readAuthorizer(url, secret);
+export function readTls(secret: Secret): TlsOptions {
   const tls = {
     ca: pick(secret, 'ca.crt', 'caFile'),
     cert: pick(secret, 'tls.crt', 'tlsClientCertData'),
@@ -24,6 +23,12 @@ export function readHttpCredentials(url: RepositoryUrl, secret: Secret): HttpCre
   };
   const problem = tlsProblem(tls);
   if (problem) throw invalidSecret(TLS_PROBLEMS[problem]);
+  return tls;
+}
+
+export function readHttpCredentials(url: RepositoryUrl, secret: Secret): HttpCredentials {
+  const authorizer = readAuthorizer(url, secret);
+  const tls = readTls(secret);
   if (!authorizer && !tls.ca && !tls.cert && Object.keys(secret).length > 0) {
     throw invalidSecret('has no credential; give "username" and "password", "bearerToken", or a GitHub App\'s keys');
   }
@@ -35,7 +40,7 @@ function readAuthorizer(url: RepositoryUrl, secret: Secret): Authorizer | undefi
   const [username, password, token] = ['username', 'password', 'bearerToken'].map((key) =>
     pick(secret, key)?.replace(/\r?\n$/, ''),
   );
-  const isApp = Object.keys(secret).some((key) => key.startsWith('githubApp') && pick(secret, key));
+  const isApp = isGitHubApp(secret);
   if ([password, token, isApp].filter(Boolean).length > 1) {
     throw invalidSecret('has more than one of "password", "bearerToken" and a GitHub App; keep one');
   }
