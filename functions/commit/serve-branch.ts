@@ -7,6 +7,7 @@ import { followBase, isBaseDue } from './base/follow-base.ts';
 import { runImageJobs } from './images/image-jobs.ts';
 import { publishMirror } from './mirror/publish-mirror.ts';
 import { hasNoWork, type JournalWork, readJournal } from './mirror/read/read-journal.ts';
+import { areProposalsDue, serveProposals } from './propose/serve-proposals.ts';
 import { readIntents } from './publish/branch-intents.ts';
 import { BranchLease, LeaseLost } from './publish/branch-lease.ts';
 import { Pacer } from './publish/pacing.ts';
@@ -29,8 +30,12 @@ async function heldDestination(reader: RecordReader, key: string): Promise<Desti
   return value;
 }
 
-/** Merges the base, and publishes the mirror's changes and then the image updates. Gives the time at which there is more to do. */
-async function publishJournal(publisher: Publisher, alreadyRead: JournalWork | undefined): Promise<number | undefined> {
+/** Publishes the base's merge, the mirror's changes, image updates and proposals. Gives the time at which there is more to do. */
+async function publishJournal(
+  publisher: Publisher,
+  alreadyRead: JournalWork | undefined,
+  since: number,
+): Promise<number | undefined> {
   // First, or the mirror would make a second document for an object that the base has just brought to the cluster.
   const mergeAt = await followBase(publisher);
   if (mergeAt !== undefined) return mergeAt;
@@ -48,11 +53,13 @@ async function publishJournal(publisher: Publisher, alreadyRead: JournalWork | u
   };
   // Cleared only here, since an attempt that was paced or overtaken does not show that a failure is over.
   publisher.lease.update({ failure: undefined, interruptions: undefined, laneFailures, refusedLanes, rewind });
+  const proposalsWakeAt = await serveProposals(publisher, since);
   // An image update's fetch may have been the one to find a rewind.
   return earliest(
     wakeAt,
     jobsWakeAt,
     baseWakeAt,
+    proposalsWakeAt,
     rewind?.pending && !laneFailures && !refusedLanes ? publisher.services.now() : undefined,
   );
 }
@@ -78,7 +85,9 @@ async function serve(services: RecordServices, { key, since = 0 }: Bell): Promis
   const hadOpenIntents = storedIntents.length > 0;
   // After a committer has died, less of it is read.
   const work = hadOpenIntents || before?.leaseUntil ? undefined : await readJournal(services, key, { reader });
-  if (work && hasNoWork(work) && !mustFetch && !(await isBaseDue(services, destination, before))) return work.wakeAt;
+  const isIdle = work && hasNoWork(work) && !mustFetch && !areProposalsDue(destination, before, now());
+  if (isIdle && !(await isBaseDue(services, destination, before)))
+    return earliest(work.wakeAt, before?.proposals?.dueAt);
 
   const startedAt = now();
   const lease = await BranchLease.take(services, key, before);
@@ -86,7 +95,11 @@ async function serve(services: RecordServices, { key, since = 0 }: Bell): Promis
   let wakeAt = lease.progress.failure?.at === failure?.at ? undefined : lease.progress.failure?.retryAt;
   try {
     const repository = await remotes.repository(destination.provider);
-    wakeAt ??= await publishJournal(new Publisher(services, destination, repository, lease, storedIntents), work);
+    wakeAt ??= await publishJournal(
+      new Publisher(services, destination, repository, lease, storedIntents),
+      work,
+      since,
+    );
   } catch (error) {
     if (error instanceof LeaseLost) throw error;
     // Stored and not thrown: a failed message would block the branch's group for a visibility timeout. It is dated from

@@ -144,8 +144,8 @@ export class MemoryBranch {
   }
 
   /** Journals the changes as one entry. */
-  journal(changes: Change[], { target = 'live', dueAt = this.now } = {}) {
-    const items = changes.map((change) => ({ change, receivedAt: this.now }));
+  journal(changes: Change[], { target = 'live', dueAt = this.now, snapshot = false } = {}) {
+    const items = changes.map((change) => ({ change, receivedAt: this.now, ...(snapshot && { snapshot }) }));
     return this.state.putMany(journalChanges(laneOf(target), items, dueAt));
   }
 

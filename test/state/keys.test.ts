@@ -37,6 +37,7 @@ it('builds the keys of format 1', () => {
     'quarantine#A B',
     'notices#A notices',
     'branch#A progress',
+    'branch#A write-budgets',
     'repository#798640599597df7a8daa32b1132f0785 last-push#5',
     'intent#A B',
     'intent-part#A B#000007',

@@ -11,7 +11,7 @@ interface Commit {
   message: string;
 }
 
-type Update = { ref: string; from?: string; to: string };
+type Update = { ref: string; from?: string; to?: string };
 
 /** What becomes of a push: `lost-reply` lands it unanswered, and `delayed` leaves it unanswered for `landDelayed`. */
 export type PushFault = 'lost-reply' | 'delayed' | 'refused' | (() => unknown);
@@ -116,7 +116,10 @@ export class MemoryRepository {
 
   #swap(updates: Update[]) {
     if (updates.some(({ ref, from }) => this.refs.get(ref) !== from)) return false;
-    for (const { ref, to } of updates) this.refs.set(ref, to);
+    for (const { ref, to } of updates) {
+      if (to) this.refs.set(ref, to);
+      else this.refs.delete(ref);
+    }
     return true;
   }
 

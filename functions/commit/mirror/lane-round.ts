@@ -91,7 +91,7 @@ export async function writeLane(
   const { lane } = opened;
   const { policy, services } = lane;
   const { externalPushId, rewind } = publisher;
-  const output = new LaneOutput(lane, builder, signer);
+  const output = new LaneOutput(lane, builder, signer, publisher.lease.progress.epoch);
   const { work, resolved, planned, repair, isPartial } = await afterRepair(publisher, opened, output);
   const groups = groupSteps(planned.steps, policy.destination.provider.spec.push.commitWindow);
   const message = work.requests.flatMap((request) => request.message || []).join('\n\n');
@@ -125,7 +125,7 @@ export async function writeLane(
     ({ auditIds, evidence }) => auditIds.length > 0 && evidence !== 'late',
   )?.commit;
   const answers = work.requests.map(({ uid }) => putOf(commitResultSlot(uid), { commit, waiting }));
-  const store = [...answers, ...puts, ...ledger.puts(now), ...(await output.summaryPuts())];
+  const store = [...answers, ...puts, ...ledger.puts(now), ...(await output.puts())];
   const trim = [...work.remainders, ...progressPuts];
   // After the push, it would be too late to find this out.
   const tooLarge = [...store, ...trim].find((put) => !fits(put));

@@ -5,11 +5,18 @@ import type { PushDestination } from '#core/images';
 /** A ref to push to, and the commit that it holds now. A review's ref cannot be read, so it has none. */
 export interface DestinationTip extends PushDestination {
   readonly tip: string | undefined;
+  /** Where it goes, if not to the intent's `head`. With no commit it is deleted. */
+  readonly movesTo?: { readonly commit: string | undefined };
 }
 
 /** The leased branch as a destination. */
 export function sourceDestination(branch: string, tip: string | undefined): DestinationTip {
   return { ref: `refs/heads/${branch}`, branch, role: 'source', replaces: 'none', tip };
+}
+
+/** A branch of Backflow's own that moves from `tip` to a commit of its own, whatever it holds. */
+export function sideDestination(branch: string, tip: string | undefined, commit: string | undefined): DestinationTip {
+  return { ref: `refs/heads/${branch}`, branch, role: 'side', replaces: 'any', tip, movesTo: { commit } };
 }
 
 export function readDestinations(

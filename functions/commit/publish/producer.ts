@@ -17,8 +17,21 @@ export interface Intent {
   forget(): Promise<void>;
 }
 
+/** The intent of a push that never has to be settled, since its producer reads what came of it from the branches. */
+export function passingIntent(head: string, complete: () => Promise<void> = async () => {}): Intent {
+  return {
+    base: undefined,
+    firstCommit: head,
+    head,
+    branch: undefined,
+    createdAt: 0,
+    complete,
+    forget: async () => {},
+  };
+}
+
 export interface Push {
-  /** All of them move to the intent's `head`, or none does. */
+  /** All of them move, or none does. */
   readonly destinations: readonly DestinationTip[];
   /** As `git push --push-option` gives them. */
   readonly options?: readonly string[];

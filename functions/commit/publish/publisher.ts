@@ -204,10 +204,10 @@ export class Publisher {
     // A host without reviews stores a review's ref like any other, and then it holds one of our earlier commits.
     const isReview = destinations.some(({ role }) => role === 'review');
     for (const reviewTip of isReview ? [undefined, ...earlierHeads] : [undefined]) {
-      const updates = destinations.map(({ ref, role, tip }) => ({
+      const updates = destinations.map(({ ref, role, tip, movesTo }) => ({
         ref,
         from: role === 'review' ? reviewTip : tip,
-        to,
+        to: movesTo ? movesTo.commit : to,
       }));
       await this.lease.check();
       const result = await this.repository.push({ updates, options });

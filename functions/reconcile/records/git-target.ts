@@ -7,9 +7,11 @@ import {
   type Failure,
   noticesSlot,
   partitions,
+  proposalReportSlot,
   targetProgressSlot,
 } from '#core/state';
 import { claimConditions } from './target-claim.ts';
+import { proposalConditions, proposalStatus, proposalWarnings } from './target-proposals.ts';
 import { forgetTarget, type Routing, routeOrRefuse, type Target } from './target-routing.ts';
 import {
   incompleteInventory,
@@ -33,7 +35,9 @@ async function readReports(target: Target, routed: Routing['where'], { state }: 
   const redacted = (owner: RecordRef, failure: Failure | undefined): Failure | undefined =>
     failure && { ...failure, ...asSeenBy(target.namespace, owner, failure) };
   const branchRef = resolveRef(target, 'GitBranch', target.spec.gitBranchRef);
+  const proposals = branch?.proposals && (await state.get(proposalReportSlot(target.uid)));
   return {
+    proposals: proposals && { ...proposals, failure: redacted(branchRef, proposals.failure) },
     progress: progress && { ...progress, readFailure: redacted(provider, progress.readFailure) },
     cluster: cluster && { ...cluster, failure: redacted(provider, cluster.failure) },
     pushFailure:
@@ -105,9 +109,11 @@ export const gitTargetReconciler: Reconciler<'GitTarget'> = {
         ...(await providerConditions(target, reports, context)),
         ...(await claimConditions(target, context)),
         ...progressConditions(reports.progress),
+        ...proposalConditions(reports.proposals),
       ],
       status: {
         ...progressStatus(target, reports.progress),
+        ...proposalStatus(reports.proposals),
         notices: noticeStatus(notices, now()),
         // For the command line, whose caller may have no other way to read the stack's settings.
         sensitiveTypes: unlessEmpty(context.settings.sensitiveTypes),
@@ -115,6 +121,7 @@ export const gitTargetReconciler: Reconciler<'GitTarget'> = {
       warnings: [
         target.spec.prune.mode.diagnostic,
         ...progressWarnings(target, reports.progress),
+        ...proposalWarnings(reports.proposals),
         ...noticeWarnings(notices, now()),
       ],
     };

@@ -1,7 +1,14 @@
 import { attempt, DAY, type Issue, listSome, timestamp } from '#core/data';
 import type { ReconcileContext, Warnings } from '#core/reconcile';
 import { asSeenBy, type ConditionState, checkValidated, condition, unlessEmpty, useKubeProvider } from '#core/records';
-import { type ClusterProgress, type Failure, NOTICE_LIFETIME, type Notice, type TargetProgress } from '#core/state';
+import {
+  type ClusterProgress,
+  type Failure,
+  NOTICE_LIFETIME,
+  type Notice,
+  type ProposalReport,
+  type TargetProgress,
+} from '#core/state';
 import { reachability } from './kube-provider.ts';
 import type { Target } from './target-routing.ts';
 
@@ -10,6 +17,8 @@ export interface Reports {
   readonly progress?: TargetProgress;
   readonly cluster?: ClusterProgress;
   readonly pushFailure?: Failure;
+  /** Only on a branch with pull requests. */
+  readonly proposals?: ProposalReport;
 }
 
 export function incompleteInventory(progress: TargetProgress | undefined): Issue | undefined {

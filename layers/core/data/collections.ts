@@ -39,3 +39,24 @@ export function listSome(items: readonly string[], most: number, separator: stri
   const rest = items.length - most;
   return items.slice(0, most).join(separator) + (rest > 0 ? ` and ${rest} more` : '');
 }
+
+/** Groups the items that share a key, directly or through other items. Groups and their items stay in order. */
+export function linkedGroups<T>(items: readonly T[], keysOf: (item: T) => Iterable<string>): T[][] {
+  const leaders = items.map((_, index) => index);
+  function leaderOf(start: number): number {
+    let index = start;
+    while (leaders[index] !== index) index = leaders[index] ?? index;
+    leaders[start] = index;
+    return index;
+  }
+  const firstWith = new Map<string, number>();
+  for (const [index, item] of items.entries()) {
+    for (const key of keysOf(item)) {
+      if (!firstWith.has(key)) firstWith.set(key, index);
+      const both = [leaderOf(index), leaderOf(firstWith.get(key) ?? index)];
+      leaders[Math.max(...both)] = Math.min(...both);
+    }
+  }
+  const groups = groupBy(items.entries(), ([index]) => leaderOf(index));
+  return [...groups.values()].map((group) => group.map(([, item]) => item));
+}

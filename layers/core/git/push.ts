@@ -63,11 +63,15 @@ export async function pushUpdates(
 
   const onRemote = new Set(advertisement.refs.values());
   const objects = updates.flatMap(({ to }): GitObject[] => {
+    if (to === undefined) return [];
     const store = storeOf(to);
     if (!store && !onRemote.has(to)) throw commitNotFound(to);
     return store?.unpublished(to, onRemote).flatMap((commit) => commit.objects) ?? [];
   });
-  const pack = writePack(objects, { thin: !advertisement.capabilities.has('no-thin') });
+  // A push that only deletes must send no pack, not even an empty one.
+  const pack = updates.some(({ to }) => to)
+    ? writePack(objects, { thin: !advertisement.capabilities.has('no-thin') })
+    : Buffer.alloc(0);
   const message = await sendPush(session, advertisement, { updates, options, pack });
   if (message === undefined) return { outcome: 'pushed' };
   // Hosts have no common message for a ref that moved meanwhile, so read the refs again to tell.

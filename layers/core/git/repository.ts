@@ -126,9 +126,9 @@ export class RemoteRepository implements Repository {
 
   async push(request: PushRequest): Promise<PushResult> {
     const checked = checkPushRequest(request);
-    const stores = new Map(checked.updates.map(({ to }) => [to, this.#cache.storeOf(to)]));
+    const stores = new Map(checked.updates.map(({ to }) => [to, to === undefined ? to : this.#cache.storeOf(to)]));
     const result = await this.#remote.session((session) => pushUpdates(session, checked, (to) => stores.get(to)));
-    if (result.outcome === 'pushed') for (const { ref, to } of checked.updates) this.#rememberTip(ref, to);
+    if (result.outcome === 'pushed') for (const { ref, to } of checked.updates) if (to) this.#rememberTip(ref, to);
     return result;
   }
 

@@ -7,6 +7,7 @@ export * from './journal.ts';
 export * from './keys.ts';
 export * from './ledger.ts';
 export * from './notices.ts';
+export * from './pending-edits.ts';
 export * from './progress.ts';
 export * from './proposals.ts';
 export * from './pull-request.ts';

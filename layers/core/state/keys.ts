@@ -46,7 +46,7 @@ function key(pk: string, sk: string): ItemKey {
   return { pk, sk };
 }
 
-function sortable(number: number, digits: number): string {
+export function sortable(number: number, digits: number): string {
   return String(number).padStart(digits, '0');
 }
 
@@ -76,6 +76,7 @@ export const itemKeys = {
   quarantined: (branch: string, journalKey: string): ItemKey => key(`quarantine#${branch}`, journalKey),
   notices: (targetUid: string): ItemKey => key(`notices#${targetUid}`, 'notices'),
   branchProgress: (branch: string): ItemKey => key(`branch#${branch}`, 'progress'),
+  writeBudgets: (branch: string): ItemKey => key(`branch#${branch}`, 'write-budgets'),
   lastPush: (repositoryId: string, interval: number): ItemKey =>
     key(`repository#${digest(repositoryId)}`, `last-push#${interval}`),
   intent: (branch: string, id: string): ItemKey => key(partitions.intents(branch), id),

@@ -65,6 +65,18 @@ const branchProgressSchema = z.object({
   destination: z.string().optional(),
   rewind: rewindSchema.optional(),
   base: baseProgressSchema.optional(),
+  proposals: z
+    .object({
+      /** New whenever pull requests are turned on, or the branch's `destination` changes. */
+      id: z.string(),
+      destination: z.string().optional(),
+      /** A hash of what they were last served for, and when they are due even so. */
+      basis: z.string().optional(),
+      dueAt: z.number().optional(),
+      /** The uid of the target that time ran out before. */
+      next: z.string().optional(),
+    })
+    .optional(),
   /** The publisher's `externalPushId`: a new random id whenever anyone but the mirror moves the branch. */
   foreignMark: z.string().optional(),
   /** The last such moves, oldest first. `after` is the id of the one before. */

@@ -2,10 +2,11 @@ import * as z from 'zod';
 import type { CommitBuilder, Signer } from '#core/git';
 import type { Folder } from '#core/manifest/folder';
 import { shortName } from '#core/records';
-import { itemKeys, type Put, putOf, requestOf, type Slot } from '#core/state';
+import { itemKeys, type PendingCommit, type Put, pendingPuts, putOf, requestOf, type Slot } from '#core/state';
 import type { LaneContext } from '../lane/lane-context.ts';
 import type { Evidence, Step } from '../steps/step.ts';
 import { describeCommit, type Edit, onePerObject } from './commit-message.ts';
+import { CommitParts } from './commit-parts.ts';
 import { templateDescription, tidyMessage } from './template-message.ts';
 
 /** A target's builds, and those of all targets in a round, leave the function time for one that hangs, and to push. */
@@ -30,10 +31,17 @@ export class LaneOutput {
   readonly #signer: Signer | undefined;
   /** What lets the folder skip reading itself when it has not changed. */
   readonly #summarySlot: Slot<string>;
+  /** Only on a branch with pull requests. */
+  readonly #parts: CommitParts | undefined;
+  readonly #pending: Put[][] = [];
+  readonly #epoch: number;
   #storedSummary?: string;
   #folder?: Folder;
 
-  constructor(lane: LaneContext, builder: CommitBuilder, signer: Signer | undefined) {
+  /** `epoch` is that of the branch's lease. */
+  constructor(lane: LaneContext, builder: CommitBuilder, signer: Signer | undefined, epoch: number) {
+    this.#parts = lane.policy.destination.branch.spec.pullRequests && new CommitParts(builder);
+    this.#epoch = epoch;
     this.#lane = lane;
     this.#builder = builder;
     this.#signer = signer;
@@ -45,7 +53,7 @@ export class LaneOutput {
     this.#storedSummary = await this.#lane.services.state.get(this.#summarySlot);
     const { policy, planning, services } = this.#lane;
     const buildTime = Math.min(BUILD_TIME_MS, planning.now + ROUND_BUILD_TIME_MS - services.now());
-    this.#folder = await policy.view.openFolder(this.#builder, this.#storedSummary, buildTime);
+    this.#folder = await policy.view.openFolder(this.#parts?.tree ?? this.#builder, this.#storedSummary, buildTime);
     return this.#folder;
   }
 
@@ -54,9 +62,16 @@ export class LaneOutput {
     return (await this.#builder.directoryId(this.#lane.policy.view.spec.path)) !== undefined;
   }
 
-  async summaryPuts(): Promise<Put[]> {
+  /** The folder's summary, and the commits that are to be proposed. */
+  async puts(): Promise<Put[]> {
     const summary = await this.#folder?.summary();
-    return summary && summary !== this.#storedSummary ? [putOf(this.#summarySlot, summary)] : [];
+    const changed = summary && summary !== this.#storedSummary ? [putOf(this.#summarySlot, summary)] : [];
+    return [...changed, ...this.#pending.flat()];
+  }
+
+  /** Call after each edit of the folder. */
+  noteEdit(edit: Edit): void {
+    this.#parts?.add(edit);
   }
 
   /** Commits the steps' edits, unless there are none. `message` describes a person's commit. */
@@ -72,17 +87,29 @@ export class LaneOutput {
       message && steps[0]?.credit.author && text.evidence !== 'late'
         ? { description: tidyMessage(message), failure: undefined }
         : templateDescription(settings.message, { text, edits, cause: steps[0]?.cause, ...names });
+    const details = { author: { ...text.author, time: text.time }, message: `${description}\n\n${text.trailers}\n` };
     const commit = await this.#builder.commit({
-      author: { ...text.author, time: text.time },
+      ...details,
       committer: { ...settings.committer, time: services.now() },
-      message: `${description}\n\n${text.trailers}\n`,
       signer: this.#signer,
       // A person's request is in history even if its edits cancel out.
       allowEmpty: steps[0]?.credit.author !== undefined || edits.some(({ verb }) => verb === 'Record'),
     });
+    const parts = await this.#parts?.take();
     if (!commit) return undefined;
+    if (parts) {
+      const place = { epoch: this.#epoch, index: this.#pending.length };
+      this.#pending.push(pendingPuts(policy.target.uid, place, { ...details, origin: this.#originOf(steps) }, parts));
+    }
     const audited = steps.flatMap(({ sources }) => sources).filter(({ change }) => requestOf(change));
     const auditIds = [...new Set(audited.flatMap(({ change }) => requestOf(change)?.auditId ?? []))];
     return { commit, evidence: text.evidence, auditIds, receivedAt: audited[0]?.receivedAt, templateFailure: failure };
+  }
+
+  #originOf(steps: readonly Step[]): PendingCommit['origin'] {
+    const author = steps.findLast(({ credit }) => credit.author)?.credit.author;
+    if (author) return this.#lane.planning.actorOf(author) === 'Person' ? 'person' : 'automation';
+    const cause = steps[0]?.cause;
+    return cause === 'snapshot' || cause === 'repair' ? cause : 'inventory';
   }
 }

@@ -28,7 +28,7 @@ export function nothingWritten(ledger: Ledger): Written {
   return { ledger, commits: [], waits: [], notes: [], withheld: new Map(), credentials: new Map(), notices: [] };
 }
 
-type Output = Pick<LaneOutput, 'folder' | 'commit'>;
+type Output = Pick<LaneOutput, 'folder' | 'commit'> & Partial<Pick<LaneOutput, 'noteEdit'>>;
 
 /** These say nothing against the edit, so it is never given up for them. */
 const PASSING_REFUSALS = ['BuildFailed', 'BuildsPostponed', 'NotConverted'];
@@ -148,6 +148,7 @@ async function makeCommits(
         continue;
       }
       done.push(outcome);
+      if (outcome.edit) output.noteEdit?.(outcome.edit);
       doneTo.set(key, [...(doneTo.get(key) ?? []), outcome]);
       entries.set(key, nextEntry(entry, outcome.step, outcome));
       notes.push(...outcome.notes);

@@ -10,7 +10,8 @@ export interface RefUpdate {
   readonly ref: string;
   /** What the ref must hold now; `undefined` if it must not exist. */
   readonly from: string | undefined;
-  readonly to: string;
+  /** `undefined` deletes it. */
+  readonly to: string | undefined;
 }
 
 /** Sends the updates. Returns the host's reason if it refused them, and throws if it did not say either way. */
@@ -27,7 +28,7 @@ export async function sendPush(
   }
   const common = commonCapabilities(advertisement, [...needed.keys(), 'side-band-64k', 'quiet']);
   const commands = updates.map(({ ref, from, to }, index) =>
-    packet(`${from ?? ZERO_OID} ${to} ${ref}${index === 0 ? `\0 ${common.join(' ')}` : ''}`),
+    packet(`${from ?? ZERO_OID} ${to ?? ZERO_OID} ${ref}${index === 0 ? `\0 ${common.join(' ')}` : ''}`),
   );
   const head = commands.join('') + FLUSH + (options.length > 0 ? lines(options) + FLUSH : '');
   const reply = await session.exchange(SERVICE, Buffer.concat([Buffer.from(head), pack]));

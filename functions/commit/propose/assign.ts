@@ -1,0 +1,73 @@
+import { linkedGroups } from '#core/data';
+import type { LiveEdit } from './edits/pending.ts';
+import type { Thread } from './edits/sort-out.ts';
+
+/** A target has at most this many open proposals of single authors. Further authors share one more. */
+export const MAX_OPEN = 10;
+
+const IMPERSONAL = ['automation', 'inventory', 'snapshot'] as const;
+
+/** What `assign` needs to know of an open proposal. */
+export interface Held {
+  readonly owners: readonly string[];
+  readonly shared: boolean;
+  /** Someone else has pushed to it, so it cannot be given up for another. */
+  readonly reviewed?: boolean | undefined;
+}
+
+export interface Assignment<Proposal> extends Held {
+  /** Missing if it has to be made. */
+  readonly proposal?: Proposal;
+  readonly threads: Thread[];
+  readonly owners: string[];
+}
+
+/** The addresses of the people who edited a thread's object. If none did, the most direct of its other causes. */
+export function ownersOf(edits: readonly LiveEdit[]): string[] {
+  const people = edits.filter(({ of }) => of.origin === 'person').map(({ of }) => of.author.email);
+  const origins = edits.map(({ of }) => (of.origin === 'repair' ? 'inventory' : of.origin));
+  return people.length > 0 ? [...new Set(people)] : IMPERSONAL.filter((one) => origins.includes(one)).slice(0, 1);
+}
+
+/** Whether a thread's pull request was closed, and its object has not been edited since. */
+export function isRejected({ needed }: Thread): boolean {
+  return (
+    needed.some(({ rejectedIn }) => rejectedIn) &&
+    needed.every(({ rejectedIn, of }) => rejectedIn || of.origin === 'repair')
+  );
+}
+
+/**
+ * Gives each thread that has to be proposed to its owners' proposal. Owners of one thread share a proposal, which is
+ * the oldest of theirs. Every proposal of `open`, which is oldest first, is in the result, with threads or without.
+ */
+export function assign<Proposal extends Held>(
+  threads: readonly Thread[],
+  open: readonly Proposal[],
+): Assignment<Proposal>[] {
+  const all = open.map(
+    (proposal): Assignment<Proposal> => ({ proposal, shared: proposal.shared, threads: [], owners: [] }),
+  );
+  const wanted = threads.filter((thread) => thread.needed.length > 0 && !isRejected(thread));
+  const homeless: { threads: Thread[]; owners: string[] }[] = [];
+  for (const group of linkedGroups(wanted, ({ needed }) => ownersOf(needed))) {
+    const owners = [...new Set(group.flatMap(({ needed }) => ownersOf(needed)))];
+    const theirs = all.filter(({ proposal }) => proposal?.owners.some((owner) => owners.includes(owner)));
+    const home = theirs.find(({ proposal }) => proposal?.reviewed) ?? theirs[0];
+    if (home) join(home, { threads: group, owners });
+    else homeless.push({ threads: group, owners });
+  }
+  for (const group of homeless) {
+    const inUse = all.filter(({ proposal, threads, shared }) => !shared && (threads.length > 0 || proposal?.reviewed));
+    const shared = inUse.length >= MAX_OPEN;
+    const home = shared ? all.find((one) => one.shared) : undefined;
+    if (home) join(home, group);
+    else all.push({ ...group, shared });
+  }
+  return all;
+}
+
+function join(home: Assignment<unknown>, { threads, owners }: Pick<Assignment<unknown>, 'threads' | 'owners'>): void {
+  for (const thread of threads) home.threads.push(thread);
+  home.owners.push(...owners);
+}

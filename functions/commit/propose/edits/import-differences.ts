@@ -1,0 +1,33 @@
+import type { FileTree } from '#core/git';
+import { KUSTOMIZATION_FILES } from '#core/manifest/kustomize';
+import { baseName } from '#core/paths';
+import type { CommitPart, FileChange } from '#core/state';
+import type { LiveEdit } from './pending.ts';
+
+async function blobsIn(tree: FileTree, folder: string): Promise<Map<string, string>> {
+  const files = (await tree.list(folder)).filter(({ type }) => type === 'file');
+  return new Map(files.map(({ path, oid }) => [path, oid]));
+}
+
+/** How a folder differed from the base before its first pending edit: what was mirrored before pull requests were on. */
+export async function earlierDifferences(
+  trees: { readonly base: FileTree; readonly branch: FileTree },
+  folder: string,
+  edits: readonly LiveEdit[],
+): Promise<CommitPart[]> {
+  const base = await blobsIn(trees.base, folder);
+  const branch = new Map<string, string | undefined>(await blobsIn(trees.branch, folder));
+  for (const { files, listings } of edits.toReversed())
+    for (const { path, before } of [...files, ...listings]) branch.set(path, before);
+  const files = [...new Set([...base.keys(), ...branch.keys()])]
+    .map((path): FileChange => ({ path, before: base.get(path), after: branch.get(path) }))
+    .filter(({ before, after }) => before !== after);
+  // Which of the other files a kustomization's changes belong to is not known.
+  const isTied = files.some(({ path }) => KUSTOMIZATION_FILES.includes(baseName(path)));
+  return (isTied ? [files] : files.map((file) => [file])).map((own) => ({
+    objects: own.map(({ path }) => path),
+    creates: own.some(({ before }) => !before),
+    files: own,
+    listings: [],
+  }));
+}

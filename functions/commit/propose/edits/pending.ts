@@ -1,0 +1,75 @@
+import { collect, linkedGroups } from '#core/data';
+import {
+  type PendingCommit,
+  type PendingEdit,
+  partitions,
+  pendingItemSchema,
+  prefixes,
+  type StateTable,
+} from '#core/state';
+
+/** A pending edit with the commit that it is a part of. */
+export interface LiveEdit extends PendingEdit {
+  readonly of: PendingCommit;
+}
+
+/** A target's pending edits, oldest first, and the ids of the commits that are stored for them. */
+export async function readEdits(
+  state: StateTable,
+  targetUid: string,
+): Promise<{ edits: LiveEdit[]; commits: string[] }> {
+  const range = { pk: partitions.proposals(targetUid), prefix: prefixes.edits };
+  const items = (await collect(state.query(pendingItemSchema, range))).map(({ value }) => value);
+  const commits = new Map(items.flatMap((item) => (item.type === 'commit' ? [[item.id, item] as const] : [])));
+  const edits = items.flatMap((item) => {
+    const of = item.type === 'edit' ? commits.get(item.commit) : undefined;
+    return of && item.type === 'edit' ? [{ ...item, of }] : [];
+  });
+  return { edits, commits: [...commits.keys()] };
+}
+
+/**
+ * Edits that can only be proposed together, as *threads*: those of one object, and those of a file that one of them
+ * makes or removes, or that was found changed with no word of which objects it holds.
+ */
+export function threadsOf(edits: readonly LiveEdit[]): LiveEdit[][] {
+  const wholeFiles = new Set(
+    edits.flatMap(({ files, of }) =>
+      files.filter(({ before, after }) => !before || !after || of.origin === 'snapshot').map(({ path }) => path),
+    ),
+  );
+  return linkedGroups(edits, ({ objects, files }) => [
+    ...objects,
+    ...files.map(({ path }) => path).filter((path) => wholeFiles.has(path)),
+  ]);
+}
+
+export function byId(a: { id: string }, b: { id: string }): number {
+  return a.id < b.id ? -1 : 1;
+}
+
+export function objectsOf(edits: readonly LiveEdit[]): string[] {
+  return [...new Set(edits.flatMap(({ objects }) => objects))];
+}
+
+/** A set of edits, as the first and last id of each run of them. New edits sort last, so it stays exact. */
+export type EditRuns = [string, string][];
+
+export function runsOf(all: readonly LiveEdit[], some: readonly LiveEdit[]): EditRuns {
+  const ids = new Set(some.map(({ id }) => id));
+  const runs: EditRuns = [];
+  let run: [string, string] | undefined;
+  for (const { id } of all) {
+    if (!ids.has(id)) run = undefined;
+    else if (run) run[1] = id;
+    else {
+      run = [id, id];
+      runs.push(run);
+    }
+  }
+  return runs;
+}
+
+export function isIn(runs: EditRuns, { id }: LiveEdit): boolean {
+  return runs.some(([first, last]) => first <= id && id <= last);
+}

@@ -1,0 +1,44 @@
+import { groupBy, listSome } from '#core/data';
+import type { CommitBuilder } from '#core/git';
+import { inertMessage } from '#core/hosts';
+import { oneLine } from '../mirror/write/author.ts';
+import type { ProposedCommit } from './describe-proposal.ts';
+import { type LiveEdit, objectsOf } from './edits/pending.ts';
+import { Replay } from './edits/replay.ts';
+import { confined, type ProposalRun } from './proposal-run.ts';
+
+const MAX_NAMED = 20;
+
+interface Replayed extends ProposedCommit {
+  readonly edits: readonly LiveEdit[];
+}
+
+/** The message of a commit of which only some objects are proposed here. Its trailers stay. */
+function messageOfPart(message: string, objects: readonly string[]): string {
+  const paragraphs = message.trim().split('\n\n');
+  const subject = `Part of: ${message.split('\n', 1)[0]}`;
+  const body = `This holds only ${oneLine(listSome(objects, MAX_NAMED))}.`;
+  return `${[subject, body, ...paragraphs.slice(1).slice(-1)].join('\n\n')}\n`;
+}
+
+/** The commits that edits are proposed as, each by its own author. */
+export function commitsOf(edits: readonly LiveEdit[]): Replayed[] {
+  return [...groupBy(edits, ({ of }) => of)].map(([{ author, message, edits: count }, own]) => {
+    const objects = objectsOf(own);
+    return { author, message: own.length < count ? messageOfPart(message, objects) : message, objects, edits: own };
+  });
+}
+
+/** Makes the edits' commits on the builder. */
+export async function replayOn(run: ProposalRun, builder: CommitBuilder, edits: readonly LiveEdit[]): Promise<void> {
+  const { services, destination } = run.publisher;
+  const signer = await services.remotes.signer(destination.provider);
+  const committer = { ...destination.provider.spec.commit.committer, time: services.now() };
+  const tree = confined(run, builder);
+  for (const { author, message, edits: own } of commitsOf(edits)) {
+    const replay = new Replay(tree);
+    await replay.applyCommit(own);
+    await replay.writeTo(tree);
+    await builder.commit({ author, committer, message: inertMessage(message), signer });
+  }
+}

@@ -1,0 +1,188 @@
+import { randomUUID } from 'node:crypto';
+import { Problem } from '#core/data';
+import { checkBranchAllowed, proposalPrefix, shortName } from '#core/records';
+import { type DestinationTip, sideDestination } from '../publish/destinations.ts';
+import { type Intent, passingIntent } from '../publish/producer.ts';
+import type { Assignment } from './assign.ts';
+import { describeProposal, type ProposalKind } from './describe-proposal.ts';
+import { byId, isIn, type LiveEdit, objectsOf, runsOf } from './edits/pending.ts';
+import type { Plan } from './plan-proposals.ts';
+import { landedPush, type Proposal, type ProposalPush, pushBehind } from './proposal.ts';
+import { commitsOf, replayOn } from './proposal-commits.ts';
+import { type ProposalRun, publish } from './proposal-run.ts';
+
+const MAX_LISTED = 20;
+const MAX_SLUG = 30;
+
+type Wanted = Assignment<Proposal>;
+
+/** A proposal's next push: where it goes, and what is stored before it is sent. */
+interface Move {
+  readonly proposal: Proposal;
+  readonly destination: DestinationTip;
+  readonly head: string;
+  readonly change: Partial<Proposal>;
+}
+
+/** What a proposal's branch is to hold. One that is only added to keeps what it has, and gets what undoes that. */
+function editsOf({ threads }: Plan, wanted: Wanted, push: ProposalPush | undefined): LiveEdit[] {
+  const own = wanted.threads.flatMap(({ needed }) => needed);
+  if (!wanted.proposal?.reviewed || !push) return own.sort(byId);
+  const kept = threads
+    .map(({ needed, spent }) => [...needed, ...spent])
+    .filter((edits) => edits.some((edit) => isIn(push.holds, edit)));
+  return [...new Set([...own, ...kept.flat()])].sort(byId);
+}
+
+/** The edits to add to a push, unless the branch has to be made anew from the base. */
+function additionsTo(
+  run: ProposalRun,
+  { reviewed }: Proposal,
+  push: ProposalPush,
+  edits: readonly LiveEdit[],
+): LiveEdit[] | undefined {
+  const added = edits.filter((edit) => !isIn(push.holds, edit));
+  const isStart =
+    edits.length - added.length === push.count && edits.slice(push.count).every((edit, at) => edit === added[at]);
+  return reviewed || (isStart && push.base === run.base.tip) ? added : undefined;
+}
+
+/** Whether the branch was last seen to hold just what it should. */
+export function isInLine(run: ProposalRun, plan: Plan, wanted: Wanted): boolean {
+  const { proposal } = wanted;
+  const push = proposal && landedPush(proposal);
+  if (!push || push !== proposal.pushes.at(-1)) return false;
+  return additionsTo(run, proposal, push, editsOf(plan, wanted, push))?.length === 0;
+}
+
+function kindOf({ shared, owners }: Wanted): ProposalKind {
+  if (shared) return 'shared';
+  return (['automation', 'inventory', 'snapshot'] as const).find((kind) => owners[0] === kind) ?? 'person';
+}
+
+function newProposal({ publisher, base }: ProposalRun, wanted: Wanted): Proposal {
+  const { branch } = publisher.destination;
+  const who = wanted.shared ? 'shared' : (wanted.owners[0]?.split('@')[0] ?? '');
+  const slug = who
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, '-')
+    .slice(0, MAX_SLUG);
+  const name = `${proposalPrefix(branch.spec.branch)}${slug}-${randomUUID().slice(0, 8)}`;
+  const empty = { pushes: [], text: { title: '', body: '' }, authors: [], objects: [], objectCount: 0, review: {} };
+  return {
+    ...empty,
+    branch: name,
+    base: base.name,
+    since: publisher.services.now(),
+    owners: wanted.owners,
+    shared: wanted.shared,
+  };
+}
+
+function describe({ policy }: ProposalRun, wanted: Wanted, edits: readonly LiveEdit[]): Partial<Proposal> {
+  const commits = commitsOf(edits);
+  const names = { target: shortName(policy.target), cluster: shortName(policy.cluster) };
+  const objects = objectsOf(edits);
+  return {
+    text: describeProposal({ ...names, kind: kindOf(wanted), commits }),
+    authors: [...new Set(commits.map(({ author }) => author.name))].slice(0, MAX_LISTED),
+    objects: objects.slice(0, MAX_LISTED),
+    objectCount: objects.length,
+    ...(wanted.owners.length > 0 && { owners: wanted.owners }),
+  };
+}
+
+/** Reads where a proposal's branch is. A commit that is none of its pushes is a reviewer's. */
+async function locate(
+  { publisher: { repository }, store }: ProposalRun,
+  proposal: Proposal,
+): Promise<ProposalPush | undefined> {
+  const tip = await repository.tip(proposal.branch);
+  const behind = tip === undefined ? undefined : await pushBehind(repository, proposal, tip);
+  if (tip === undefined) return undefined;
+  const push = { base: tip, holds: [], count: 0, ...behind, head: tip };
+  // Sent with compare-and-swap, the later ones can land only from here, so they are kept but no longer the newest.
+  const pushes = [...proposal.pushes.filter(({ head }) => head !== tip), push];
+  if (proposal.landed !== tip || proposal.pushes.at(-1)?.head !== tip)
+    await store.save(proposal, { pushes, landed: tip, reviewed: proposal.reviewed || behind?.head !== tip, dueAt: 0 });
+  return push;
+}
+
+function withdrawalOf(plan: Plan, push: ProposalPush | undefined): string {
+  const hasMoved = plan.threads.some(({ needed }) => needed.some((edit) => push && isIn(push.holds, edit)));
+  return hasMoved
+    ? 'Someone else has edited the same objects, so these changes continue in the pull request that has theirs.'
+    : 'Nothing is left to merge: these changes were undone in the cluster, or the base has them.';
+}
+
+async function prepareMove(run: ProposalRun, plan: Plan, wanted: Wanted): Promise<Move | undefined> {
+  const { publisher, store, base } = run;
+  const proposal = wanted.proposal ?? newProposal(run, wanted);
+  const push = wanted.proposal && (await locate(run, proposal));
+  const edits = editsOf(plan, wanted, push);
+  const added = push && additionsTo(run, proposal, push, edits);
+  if (added?.length === 0) return undefined;
+  const builder = await publisher.repository.checkout(added ? push?.head : base.tip);
+  await replayOn(run, builder, added ?? edits);
+  const { head = base.tip } = builder;
+  if (head === base.tip) {
+    if (wanted.proposal) await store.save(proposal, { withdrawal: withdrawalOf(plan, push), dueAt: 0 });
+    return undefined;
+  }
+  const next = {
+    head,
+    base: (added && push?.base) || base.tip,
+    holds: runsOf(await store.edits(), edits),
+    count: edits.length,
+  };
+  const change = {
+    ...describe(run, wanted, edits),
+    pushes: [...proposal.pushes.filter((one) => one.head !== head), next],
+  };
+  return { proposal, head, change, destination: sideDestination(proposal.branch, push?.head, head) };
+}
+
+/** Throws a `Problem` that says what to allow. */
+function checkAllowed({ publisher: { destination } }: ProposalRun, branch: string): void {
+  try {
+    checkBranchAllowed(destination.provider, branch);
+  } catch (error) {
+    if (!(error instanceof Problem)) throw error;
+    const pattern = `${proposalPrefix(destination.branch.spec.branch)}*`;
+    throw new Problem(
+      error.reason,
+      `Proposals need branches of their own; add "${pattern}" to the GitProvider's spec.allowedBranches`,
+    );
+  }
+}
+
+/** Brings the proposals' branches in line, in one push. Gives the time until which that has to wait. */
+export function pushProposals(run: ProposalRun, plan: Plan, all: readonly Wanted[]): Promise<number | undefined> {
+  const { store } = run;
+  const made = new Map<Wanted, Proposal>();
+  return publish(run, async () => {
+    const moves: Move[] = [];
+    for (const wanted of all) {
+      // After a lost race, a proposal that was stored for the first attempt is used again.
+      const proposal = made.get(wanted) ?? wanted.proposal;
+      const move = proposal?.withdrawal ? undefined : await prepareMove(run, plan, { ...wanted, proposal });
+      if (!move) continue;
+      checkAllowed(run, move.proposal.branch);
+      made.set(wanted, move.proposal);
+      moves.push(move);
+    }
+    const [first] = moves;
+    if (!first) return { type: 'ready', result: undefined };
+    async function storeIntent(head: string): Promise<Intent> {
+      for (const { proposal, change } of moves) await store.save(proposal, change);
+      return passingIntent(head, async () => {
+        for (const { proposal, head: landed } of moves) await store.save(proposal, { landed, dueAt: 0 });
+      });
+    }
+    const push = {
+      destinations: moves.map(({ destination }) => destination),
+      storeIntent: () => storeIntent(first.head),
+    };
+    return { type: 'ready', result: undefined, push };
+  });
+}

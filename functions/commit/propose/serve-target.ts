@@ -1,0 +1,87 @@
+import { digest, earliest } from '#core/data';
+import { TRAILERS } from '#core/mirror';
+import { shortName } from '#core/records';
+import { pendingPuts } from '#core/state';
+import { UNKNOWN_AUTHOR } from '../mirror/write/author.ts';
+import { deleteBranches } from './delete-branches.ts';
+import { earlierDifferences } from './edits/import-differences.ts';
+import { endProposal } from './end-proposal.ts';
+import { planProposals } from './plan-proposals.ts';
+import type { Proposal } from './proposal.ts';
+import type { ProposalRun } from './proposal-run.ts';
+import { isInLine, pushProposals } from './push-proposals.ts';
+import { syncProposal } from './sync-proposal.ts';
+
+/** Takes in what the branch held before it had pull requests, as a snapshot. Its authors stay in the branch's history. */
+async function begin({ publisher, policy, store, base }: ProposalRun, id: string): Promise<void> {
+  const { repository, services, tip } = publisher;
+  if (store.progress.begun !== undefined) await store.clear();
+  const trees = { base: await repository.checkout(base.tip), branch: await repository.checkout(tip) };
+  const parts = await earlierDifferences(trees, policy.target.spec.path, await store.edits());
+  const [cluster, target] = [shortName(policy.cluster), shortName(policy.target)];
+  const trailers = `${TRAILERS.evidence}: inventory\n${TRAILERS.cluster}: ${cluster}\n${TRAILERS.target}: ${target}`;
+  const message = `Snapshot what was mirrored earlier from ${cluster}\n\n${trailers}\n`;
+  const details = { origin: 'snapshot', author: { ...UNKNOWN_AUTHOR, time: services.now() }, message } as const;
+  await services.state.putMany(pendingPuts(policy.target.uid, { epoch: 0, index: 0 }, details, parts));
+  store.reload();
+  await store.note({ begun: id });
+}
+
+function hasEnded({ end }: Proposal): boolean {
+  return end !== undefined && !end.settled;
+}
+
+/** Plans and pushes, unless nothing has changed. Gives the time until which that has to wait. */
+async function bringInLine(run: ProposalRun): Promise<number | undefined> {
+  const { publisher, store, base } = run;
+  const { now } = publisher.services;
+  const basis = (): string => digest([publisher.tip, base, store.proposals.map(({ pushes }) => pushes.length)]);
+  if (store.progress.planned === basis()) return undefined;
+  for (const proposal of store.proposals.filter((one) => one.base !== base.name && !one.withdrawal))
+    await store.save(proposal, {
+      withdrawal: 'The branch has another base now, and these changes go there.',
+      dueAt: 0,
+    });
+
+  const plan = await planProposals(run);
+  const outdated = plan.assignments.filter((wanted) => !isInLine(run, plan, wanted));
+  // A pull request that has ended must get no more commits, and a base that has moved may have taken a reviewed one.
+  const toRead = plan.assignments.filter((wanted) => outdated.includes(wanted) || wanted.proposal?.reviewed);
+  for (const { proposal } of toRead) if (proposal) await syncProposal(run, proposal, 'read');
+  if (store.proposals.some(hasEnded)) return now();
+  const unreadUntil = (proposal: Proposal | undefined): number | undefined => {
+    const { pullRequest, failure } = proposal?.review ?? {};
+    return pullRequest && failure && failure.retryAt > now() ? failure.retryAt : undefined;
+  };
+  const ready = outdated.filter(({ proposal }) => !unreadUntil(proposal));
+  const pushAt = ready.length > 0 ? await pushProposals(run, plan, ready) : undefined;
+  const waitUntil = earliest(pushAt, ...outdated.map(({ proposal }) => unreadUntil(proposal)));
+  if (waitUntil === undefined) await store.note({ planned: basis() });
+  return waitUntil;
+}
+
+async function pass(run: ProposalRun): Promise<{ wakeAt: number | undefined; again: boolean }> {
+  const { publisher, store, since } = run;
+  const { now } = publisher.services;
+  for (const proposal of store.proposals.filter(hasEnded)) {
+    const waitUntil = proposal.end && (await endProposal(run, proposal, proposal.end));
+    if (waitUntil !== undefined) return { wakeAt: waitUntil, again: false };
+  }
+  const pushAt = await bringInLine(run);
+  const open = store.proposals.filter(({ end, landed, withdrawal }) => !end && (landed || withdrawal));
+  for (const proposal of open)
+    if (since > 0 || (proposal.dueAt ?? 0) <= now()) await syncProposal(run, proposal, 'write');
+  if (store.proposals.some(hasEnded)) return { wakeAt: now(), again: true };
+  const deleteAt = await deleteBranches(
+    run,
+    store.proposals.filter(({ end }) => end?.settled),
+  );
+  return { wakeAt: earliest(pushAt, deleteAt, ...open.map(({ dueAt }) => dueAt)), again: false };
+}
+
+/** Does all that is due for one target's proposals, and gives the time at which there is more. Every step can be repeated. */
+export async function serveTarget(run: ProposalRun, id: string): Promise<number | undefined> {
+  if (run.store.progress.begun !== id) await begin(run, id);
+  const first = await pass(run);
+  return first.again ? (await pass(run)).wakeAt : first.wakeAt;
+}
