@@ -150,13 +150,13 @@ export class MemoryBranch {
   }
 
   /** Journals the report of a complete inventory. */
-  journalCycle() {
+  journalCycle(more = {}) {
     this.now += 1000;
     const { id, target, cluster } = laneOf('live');
     const times = { id: `cycle-${this.now}`, startedAt: this.now, endedAt: this.now };
     const policy = { revision: 'one', demand: '', pruneMode: 'Always', urgent: false };
     const lists = { objects: this.live.size, complete: [TYPE], incomplete: [], unknown: [], unencrypted: [] };
-    const entry = { type: 'cycle', target, cluster, report: { ...times, ...policy, ...lists } };
+    const entry = { type: 'cycle', target, cluster, report: { ...times, ...policy, ...lists, ...more } };
     return this.state.put(journalSlot(BRANCH, journalKey(id, this.now)), entry);
   }
 

@@ -1,4 +1,5 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { HttpClient } from '#core/net';
@@ -14,6 +15,7 @@ import { eventually, PATIENCE, record, secret } from '../support/installation.ts
 import { startTestCloud, type TestCloud } from '../support/local-cloud.ts';
 import { lacks } from '../support/programs.ts';
 import { SENDERS, typeOfSender } from '../support/push-deliveries.ts';
+import { sshKeyPair } from '../support/ssh-keys.ts';
 
 const BRANCH = 'shop/GitBranch/main';
 
@@ -101,6 +103,32 @@ describe.skipIf(lacks('gitea', 'ssh-keygen'))('push webhooks', () => {
       await gitea.api('DELETE', `/repos/owner/shop/hooks/${hook.id}`);
     },
   );
+
+  it('have a branch merge its base, with a signed commit', async () => {
+    const key = await sshKeyPair();
+    await repo.api('POST', '/branches', { new_branch_name: 'trunk' });
+    await apply(
+      secret('shop', 'signing', { identity: key.privateKey }),
+      record('GitProvider', 'shop', 'signed', {
+        url: repo.sshUrl,
+        secretRef: { name: 'git' },
+        allowedBranches: ['history'],
+        push: { minInterval: '0s' },
+        commit: { signing: { secretRef: { name: 'signing' } } },
+      }),
+      record('GitBranch', 'shop', 'history', { gitProviderRef: { name: 'signed' }, branch: 'history', base: 'trunk' }),
+    );
+    await eventually(async () => expect(await repo.bare.tip('history')).toBe(await repo.bare.tip('trunk')));
+    const hook = await repo.addWebhook((await receiver('base', 'gitea')).webhookUrl, 'token');
+    await cloud.idle();
+    const { commit } = await repo.addFile('base.md', 'by a person\n', 'trunk');
+    await eventually(async () => expect((await repo.bare.log('history'))[0].parents[1]).toBe(commit.sha));
+    const signers = join(cloud.dir, 'signers');
+    writeFileSync(signers, `backflow ${key.publicKey}\n`);
+    await repo.bare.git('-c', `gpg.ssh.allowedSignersFile=${signers}`, 'verify-commit', 'history');
+    await repo.api('DELETE', `/hooks/${hook.id}`);
+    await cloud.idle();
+  });
 
   it.each(Object.entries(SENDERS))('from %s ring the branch that was pushed to, and no other', async (sender, send) => {
     const { webhookPath } = await receiver('any', typeOfSender(sender));

@@ -53,9 +53,10 @@ export interface InstallationOptions extends NonNullable<Parameters<typeof start
 }
 
 export interface MirrorOptions {
-  /** Merged into the specs of the KubeProvider `prod`, the GitProvider `repo` and the GitTarget `live`. */
+  /** Merged into the specs of the KubeProvider `prod`, the GitProvider `repo`, the GitBranch `main` and the GitTarget `live`. */
   provider?: object;
   git?: object;
+  branch?: object;
   target?: object;
   /** Of the WatchRule `rules`. Default: ConfigMaps and Deployments. */
   rules?: object[];
@@ -164,7 +165,7 @@ export async function startInstallation({
         push: { commitWindow: '0s', minInterval: '0s' },
         ...options.git,
       }),
-      record('GitBranch', namespace, 'main', { gitProviderRef: { name: 'repo' }, branch: 'main' }),
+      record('GitBranch', namespace, 'main', { gitProviderRef: { name: 'repo' }, branch: 'main', ...options.branch }),
       record('GitTarget', namespace, 'live', {
         gitBranchRef: { name: 'main' },
         kubeProviderRef: { name: 'prod' },

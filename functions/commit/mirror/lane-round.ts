@@ -3,6 +3,8 @@ import type { CommitBuilder, Signer } from '#core/git';
 import { commitResultSlot, fits, OverBudget, putOf, type TargetProgress, targetProgressSlot } from '#core/state';
 import type { Effects } from '../publish/effects.ts';
 import type { Publisher } from '../publish/publisher.ts';
+import { findUnderReview } from './claims/under-review.ts';
+import { baseFolderOf } from './lane/base-folder.ts';
 import { type LaneContext, openLane } from './lane/lane-context.ts';
 import { Ledger } from './lane/ledger.ts';
 import { journalWaits } from './lane/waits.ts';
@@ -59,9 +61,11 @@ async function decide(lane: LaneContext, work: LaneWork, ledger: Ledger): Promis
 }
 
 /** `budget` is the lane's share of the round's room. */
-export async function decideLane({ services, rewind }: Publisher, work: LaneWork, budget: number): Promise<OpenedLane> {
+export async function decideLane(publisher: Publisher, work: LaneWork, budget: number): Promise<OpenedLane> {
+  const { services, rewind } = publisher;
   const { policy, urgent, requests, readThrough } = work;
-  const lane = await openLane(services, policy, { urgent, requested: requests.length > 0, budget, readThrough });
+  const base = baseFolderOf(publisher, policy.view);
+  const lane = await openLane(services, policy, { urgent, requested: requests.length > 0, budget, base, readThrough });
   if (rewind && lane.progress.repairedRewind !== rewind.id) return { lane, work };
   return { lane, work, decisions: await decide(lane, work, new Ledger(services.state, policy.ledger)) };
 }
@@ -108,6 +112,10 @@ export async function writeLane(
     ? await reviewCycle(lane, output, edited, cycle, externalPushId)
     : { written: edited };
 
+  const passesBarrier = cycle?.barrier !== undefined && cycle.barrier !== lane.progress.cycle?.barrier;
+  const own = { builder, ledger: written.ledger, folder: () => output.folder() };
+  const underReview = passesBarrier ? await findUnderReview(lane, own, written.notes) : undefined;
+
   const waits = undecided.concat(written.waits);
   const { puts, ledger, wakeAt } = journalWaits(policy.lane, written.ledger, waits);
   const waiting = puts.length > 0 || (work.nextKey !== undefined && !resolved.recalledKeys.includes(work.nextKey));
@@ -117,7 +125,7 @@ export async function writeLane(
   const { recentDeletes } = resolved;
   const progress = nextProgress(
     lane,
-    { ...written, ledger, waits, cycle, reviewed, reviewDue, waiting, repairedRewind, recentDeletes },
+    { ...written, ledger, waits, cycle, reviewed, reviewDue, underReview, waiting, repairedRewind, recentDeletes },
     now,
   );
   const progressPuts = sameJson(progress, lane.progress) ? [] : [putOf(targetProgressSlot(policy.ledger), progress)];

@@ -6,6 +6,7 @@ import {
   leftUnread,
   nextFailure,
   type TargetProgress,
+  type UnderReview,
 } from '#core/state';
 import { withNotes } from './claims/claim-report.ts';
 import type { LaneContext } from './lane/lane-context.ts';
@@ -21,6 +22,7 @@ export interface RoundFacts extends Written {
   readonly cycle?: CycleReport;
   readonly reviewed?: Reviewed;
   readonly reviewDue: boolean;
+  readonly underReview?: UnderReview;
   readonly repairedRewind?: string;
   readonly recentDeletes: ChangeOf<'collection'>[];
   /** Changes are left in the journal, apart from those that a commit window holds. */
@@ -93,6 +95,7 @@ export function nextProgress(lane: LaneContext, facts: RoundFacts, now: number):
     repairedRewind: facts.repairedRewind ?? before.repairedRewind,
     recentDeletes: facts.recentDeletes.length > 0 ? facts.recentDeletes : undefined,
     claim: withNotes(before.claim, facts.notes, lane.planning.now),
+    underReview: facts.underReview ?? before.underReview,
     templateFailure: newest ? commits.find((one) => one.templateFailure)?.templateFailure : before.templateFailure,
     lastCommit: newest ? { commit: newest.commit, at: now } : before.lastCommit,
     readFailure: nextReadFailure(lane, facts, now),

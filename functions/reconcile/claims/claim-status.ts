@@ -1,10 +1,11 @@
 import { isListed } from '#core/audit';
 import { DAY, type Issue, listSome, timestamp } from '#core/data';
 import { failed, type Outcome, progressing, type Readiness, ready, type Warnings } from '#core/reconcile';
-import { type ConditionState, condition, describeRef, unlessEmpty } from '#core/records';
-import type { ClaimReport } from '#core/state';
+import { asSeenBy, type ConditionState, condition, describeRef, unlessEmpty } from '#core/records';
+import { baseProgressOf, type ClaimReport } from '#core/state';
 import type { Hold } from './applier/hold.ts';
 import { hasSnapshots } from './applying/barrier.ts';
+import { awaitedPullRequests, describeWait } from './applying/review-hold.ts';
 import type { ClaimKind } from './run/claim-run.ts';
 import type { CoveredTarget } from './run/coverage.ts';
 
@@ -23,15 +24,34 @@ export interface Observations {
   /** Why the applier would refuse or skip what the mirror writes; missing if that is not known. */
   incompatible?: readonly string[];
   applierUsers: readonly string[];
+  reviewHold: number;
 }
 
 const OVERWRITES_SHOWN = 10;
 
-function operationStatus({ operation, last, failure }: Hold): Record<string, unknown> | undefined {
+const AWAITING_REVIEW = 'AwaitingReview';
+
+/** What an apply that waits for edits under review has to say. */
+function reviewWait({ hold, targets, reviewHold }: Observations): { message: string; until: string } | undefined {
+  const { review, reviewSince, unresolved } = hold?.operation ?? {};
+  if (!review || unresolved || reviewSince === undefined || targets.length === 0) return undefined;
+  const until = timestamp(reviewSince + reviewHold);
+  return { message: describeWait(targets, until), until };
+}
+
+function operationStatus(
+  { operation, last, failure }: Hold,
+  observed: Observations,
+): Record<string, unknown> | undefined {
   const shown = operation ?? last;
   if (!shown) return undefined;
   const { id, reasons, message, startedAt } = shown;
   const common = { id, reasons, message, startTime: timestamp(startedAt) };
+  const wait = reviewWait(observed);
+  if (wait) {
+    const pullRequests = unlessEmpty(awaitedPullRequests(observed.targets));
+    return { ...common, phase: AWAITING_REVIEW, message: wait.message, pullRequests, waitsUntil: wait.until };
+  }
   if ('step' in shown) {
     const { step, unresolved } = shown;
     const commit = step.phase === 'Publishing' ? undefined : step.request.commit;
@@ -47,11 +67,14 @@ function applyIssue({ operation, failure }: Hold): Issue | undefined {
   return { reason: 'Unresolved', message: `An apply has had no outcome for five minutes. ${operation.message}` };
 }
 
-function readinessOf({ unbound, obstacle, fault, hold, mismatched = {} }: Observations, applier: string): Readiness {
+function readinessOf(observed: Observations, applier: string): Readiness {
+  const { unbound, obstacle, fault, hold, mismatched = {} } = observed;
   const issue = fault ?? unbound ?? obstacle ?? Object.values(mismatched)[0];
   if (issue) return issue.reason === 'Progressing' ? progressing(issue.message) : failed(issue);
   const trouble = hold && applyIssue(hold);
-  return trouble ? { state: 'failing', reason: trouble.reason, message: trouble.message } : ready(`Holding ${applier}`);
+  if (trouble) return { state: 'failing', reason: trouble.reason, message: trouble.message };
+  const wait = reviewWait(observed);
+  return wait ? { ...progressing(wait.message), reason: AWAITING_REVIEW } : ready(`Holding ${applier}`);
 }
 
 function recentOverwrites(targets: readonly CoveredTarget[], now: number): ClaimReport['overwritten'] {
@@ -97,9 +120,14 @@ function unlistedUsers({ targets, applierUsers }: Observations, now: number): st
 function warningsOf(observed: Observations, now: number): Warnings {
   const { targets, uncovered = [], incompatible = [], hold } = observed;
   const refusing = targets.filter(({ progress }) => Object.keys(progress?.setAside ?? {}).length > 0);
+  const [first] = targets;
+  const { branch } = first?.destination ?? {};
+  const fault = baseProgressOf(first?.branchProgress, branch?.spec.base)?.failure;
+  const baseFault = first && branch && fault && asSeenBy(first.target.namespace, branch, fault);
   return [
     ...refusing.map(({ target }) => `${describeRef(target)} has changes set aside, which the next apply may undo`),
     ...incompatible,
+    baseFault && `Nothing new is applied while the base cannot be merged: ${baseFault.message}`,
     ...unlistedUsers(observed, now).map(
       (user) => `${user} used an applier's client; if the applier signs in as that, add it to spec.applierUsers`,
     ),
@@ -120,7 +148,7 @@ export function claimOutcome(observed: Observations, applier: string, now: numbe
     status: {
       targets: targets.map(({ target }) => target.name),
       previousSuspendState: hold?.wasOff,
-      operation: hold && operationStatus(hold),
+      operation: hold && operationStatus(hold, observed),
       overwrittenEdits: unlessEmpty(overwrites.map(({ object, user, at }) => ({ object, user, time: timestamp(at) }))),
     },
     warnings: warningsOf(observed, now),

@@ -176,17 +176,25 @@ async function unbind(run: ClaimRun, staysQueued: boolean): Promise<void> {
 }
 
 function nextPollAt({ claim, saved }: ClaimRun, hold: Hold | undefined, now: number): number | undefined {
-  const { interval, catchUpAfter } = claim.spec;
+  const { interval, catchUpAfter, reviewHold } = claim.spec;
   const catchUpAt = saved.behindSince && saved.behindSince + catchUpAfter;
   const { operation, failure } = hold ?? {};
   // An operation is polled often at first, and less often the longer it takes.
   const pause = operation ? Math.min((now - operation.startedAt) / 10, POLL_INTERVAL / 2) : POLL_INTERVAL;
-  const times = [now + Math.min(pause, interval), hold && saved.checkedAt + interval, failure?.retryAt, catchUpAt];
+  const reviewEndsAt = operation?.reviewSince && operation.reviewSince + reviewHold;
+  const times = [
+    now + Math.min(pause, interval),
+    reviewEndsAt,
+    hold && saved.checkedAt + interval,
+    failure?.retryAt,
+    catchUpAt,
+  ];
   return earliest(...times.filter((time) => time !== undefined && time > now)) ?? now + SECOND;
 }
 
 async function reconcile(run: ClaimRun): Promise<Outcome<ClaimKind>> {
-  const observed: Observations = { targets: [], applierUsers: run.claim.spec.applierUsers };
+  const { applierUsers, reviewHold } = run.claim.spec;
+  const observed: Observations = { targets: [], applierUsers, reviewHold };
   const { issue } = await attempt(() => act(run, observed));
   const waits = issue?.reason === 'HeldByAnotherClaim';
   if (issue && (waits || DISQUALIFYING.includes(issue.reason))) {

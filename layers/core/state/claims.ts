@@ -27,6 +27,18 @@ export function claimBindingSlot(targetUid: string): Slot<ClaimBinding> {
 
 const APPLY_REASONS = ['Adoption', 'Repair', 'Refusal', 'Values'] as const;
 
+/** The live edits that an apply of the branch's base would undo, as of the target's last barrier. */
+export const underReviewSchema = z.object({
+  /** The branch's commit that was compared with the base. */
+  tip: z.string().optional(),
+  /** The first of the objects, or of the files where objects cannot be told, and how many there are. */
+  objects: z.array(z.string()),
+  count: z.number(),
+  /** When there last were none. */
+  clearAt: z.number(),
+});
+export type UnderReview = z.infer<typeof underReviewSchema>;
+
 /** What the committer tells a target's claim, as part of the target's progress. */
 export const claimReportSchema = z.object({
   /** By reason, when the mirror last called for an apply. */

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { backoff, type Issue, issueSchema, objectRefSchema, timestamp } from '#core/data';
 import { collectionSchema } from './change.ts';
-import { claimReportSchema } from './claims.ts';
+import { claimReportSchema, underReviewSchema } from './claims.ts';
 import type { Slot } from './item-codec.ts';
 import { cycleReportSchema } from './journal.ts';
 import { itemKeys } from './keys.ts';
@@ -150,6 +150,7 @@ const targetProgressSchema = z.object({
   recentDeletes: z.array(collectionSchema).optional(),
   templateFailure: z.string().optional(),
   claim: claimReportSchema.optional(),
+  underReview: underReviewSchema.optional(),
   /** Why objects cannot be read back. */
   readFailure: failureSchema.optional(),
   /** When a change last had to wait because of that. */

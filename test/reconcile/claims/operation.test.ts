@@ -61,7 +61,9 @@ function covered({
       facts,
       spec: { prune: { mode: { effective: 'OnEvent' } }, ...spec },
     },
-    destination: { branch: { kind: 'GitBranch', namespace: 'shop', name: 'main', key: 'b', facts: { unwritable } } },
+    destination: {
+      branch: { kind: 'GitBranch', namespace: 'shop', name: 'main', key: 'b', spec: {}, facts: { unwritable } },
+    },
     progress: { snapshot: 'revision', setAside: {}, ...progress },
     branchProgress: branch,
   } as unknown as CoveredTarget;

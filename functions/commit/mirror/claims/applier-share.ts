@@ -1,11 +1,12 @@
 import { isApplierName } from '#core/audit';
 import { SECOND } from '#core/data';
 import type { ApiRequest, LedgerEntry, LiveState } from '#core/state';
+import type { LaneContext } from '../lane/lane-context.ts';
 import { managerOf, type Observation, type PlanContext } from '../steps/observation.ts';
-import type { ClaimFacts, Credit, WriteAction } from '../steps/step.ts';
+import { type ClaimFacts, type Credit, documentIdOf, type Step, type WriteAction } from '../steps/step.ts';
 import { withApplierShare } from './applier.ts';
 
-// Takes the applier's share out of the steps of a claimed folder. Each function leaves any other folder's step as it is.
+// Takes the applier's share out of the steps of a claimed folder. Without a claim, only what it applies from a base.
 
 const RECENT_APPLIES = 3;
 
@@ -96,6 +97,20 @@ function peoplesShare(
   };
 }
 
+/** An applier that nothing holds undoes edits under review at will. Writing that would take them off the branch too. */
+function besideBase(context: PlanContext, entry: LedgerEntry, seen: Observation, whole: Share): Share {
+  if (!context.hasBase || !seen.hasTrackingMark || !whole.action) return whole;
+  const { action, claim } = peoplesShare({ ...context, claimed: true }, entry, seen, whole);
+  const applierWrote = claim?.applied !== undefined || claim?.revived !== undefined;
+  return applierWrote ? { ...whole, claim: { ifInBase: action } } : whole;
+}
+
+/** The step to carry out, given what the branch's base has. */
+export async function givenBase({ base }: LaneContext, step: Step): Promise<Step> {
+  const action = step.claim?.ifInBase;
+  return action && (await (await base?.folder())?.read(documentIdOf(action))) ? { ...step, action } : step;
+}
+
 /** Leaves people's part of a newer state, and gives what the ledger has to remember of the applier's. */
 export function withoutApplier(
   context: PlanContext,
@@ -105,7 +120,7 @@ export function withoutApplier(
 ): { share: Share; applied: LiveState['applied']; pastApplies: LedgerEntry['pastApplies'] } {
   const { applied, ...share } = context.claimed
     ? peoplesShare(context, entry, seen, whole)
-    : { ...whole, applied: undefined };
+    : { ...besideBase(context, entry, seen, whole), applied: undefined };
   return { share, applied, pastApplies: pastAppliesAfter(entry, applied) };
 }
 

@@ -3,6 +3,7 @@ import type { RecordServices } from '#core/remotes';
 import { deliveryHealthSlot, expectedLateness, type TargetProgress, targetProgressSlot } from '#core/state';
 import { LeaseLost } from '../../publish/branch-lease.ts';
 import type { PlanContext } from '../steps/observation.ts';
+import type { BaseFolder } from './base-folder.ts';
 import { ClusterReader } from './cluster-reader.ts';
 import type { LanePolicy } from './lane-policy.ts';
 import { planContext } from './plan-context.ts';
@@ -17,9 +18,10 @@ export interface LaneContext {
   readonly progress: TargetProgress;
   /** How much JSON text the lane may take from each of the cluster, its ledger and its waiting changes. */
   readonly budget: number;
+  readonly base?: BaseFolder;
 }
 
-interface LaneTerms extends Pick<LaneContext, 'budget'>, Pick<PlanContext, 'readThrough'> {
+interface LaneTerms extends Pick<LaneContext, 'budget' | 'base'>, Pick<PlanContext, 'readThrough'> {
   /** A cycle is being waited for, so no grace or backoff applies. */
   readonly urgent: boolean;
   /** A commit is being waited for, so read-backs are credited at once. */
@@ -27,7 +29,7 @@ interface LaneTerms extends Pick<LaneContext, 'budget'>, Pick<PlanContext, 'read
 }
 
 export async function openLane(services: RecordServices, policy: LanePolicy, terms: LaneTerms): Promise<LaneContext> {
-  const { urgent, requested, budget, readThrough } = terms;
+  const { urgent, requested, budget, base, readThrough } = terms;
   const { state, settings, secrets, now } = services;
   const [progress = { setAside: {} }, health, hashKey] = await Promise.all([
     state.get(targetProgressSlot(policy.ledger)),
@@ -43,9 +45,10 @@ export async function openLane(services: RecordServices, policy: LanePolicy, ter
     grace: urgent ? 0 : policy.grace,
     lateness: requested ? 0 : expectedLateness(health),
     readThrough,
+    hasBase: base !== undefined,
     revisedAt: policy.routed.revisedAt,
   });
-  return { services, policy, planning, cluster, progress, budget };
+  return { services, policy, planning, cluster, progress, base, budget };
 }
 
 /** Whether an error is the Git host's or AWS's. A blocked path, a folder past a limit or a refused key is one target's. */

@@ -23,7 +23,7 @@ import type { ClusterReader } from './cluster-reader.ts';
 
 export interface ContextSources
   extends Pick<PlanContext, 'now' | 'grace' | 'revisedAt'>,
-    Partial<Pick<PlanContext, 'lateness' | 'readThrough'>> {
+    Partial<Pick<PlanContext, 'lateness' | 'readThrough' | 'hasBase'>> {
   readonly view: TargetView;
   readonly cluster: Pick<ClusterReader, 'knownType' | 'namespaceLabels' | 'schemaOf'>;
   /** Keys the hashes of sensitive objects. Needed only by a target with encryption. */
@@ -144,6 +144,7 @@ export function planContext(sources: ContextSources): PlanContext {
     revisedAt,
     mergesByField: mergesByField(view),
     claimed: applierClaimRef !== undefined,
+    hasBase: sources.hasBase ?? false,
     observe: (entry, body, autoscaled, byHand = false) => observe(sources, entry, body, autoscaled, byHand),
     keyedHash: (document) => keyedHash(sources, document),
     isMirroredVersion(object, body) {

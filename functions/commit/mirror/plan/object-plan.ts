@@ -227,7 +227,12 @@ export class ObjectPlan {
     const notice = unlisted
       ? notMirrored('UnlistedApplier', unlisted, entry.object, UNLISTED_DELETE)
       : ofUnknown && noticeOfNeverMirrored(context, entry.object, ofUnknown);
-    this.add(makeStep(entry, { update, action, credit, sources, notice }));
+    const mayBeFromBase = context.hasBase && author !== undefined && context.actorOf(author) === 'Applier';
+    const claim =
+      mayBeFromBase && action?.type === 'remove'
+        ? ({ ifInBase: { type: 'disown', id: action.id } } as const)
+        : undefined;
+    this.add(makeStep(entry, { update, action, credit, sources, notice, claim }));
   }
 
   /** Notes the uid of a deleted object that had this name before the one in the ledger. */

@@ -48,6 +48,8 @@ export interface PlanContext {
   readonly mergesByField: boolean;
   /** The target names a claim. Only `claims/` reads this. */
   readonly claimed: boolean;
+  /** The branch follows a base, which is what Flux or Argo CD is taken to apply. */
+  readonly hasBase: boolean;
   /** `byHand` says that a person had a part in this state. */
   observe(entry: LedgerEntry, body: JsonObject, autoscaled: boolean, byHand?: boolean): Observation;
   /** The keyed hash of a sensitive document, as in `LiveState.hash`. */

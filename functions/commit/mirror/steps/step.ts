@@ -74,6 +74,8 @@ export interface ClaimFacts {
   readonly rescued?: boolean;
   /** Edits that the applier wrote after. They count as overwritten if the step changes no document. */
   readonly atRisk?: readonly ApiRequest[];
+  /** Without a claim, the action to take instead if the branch's base has the object, and so is what was applied. */
+  readonly ifInBase?: Action;
 }
 
 /** One move of one object's ledger entry, and the edit of its document that goes with it, if any. */

@@ -1,5 +1,6 @@
 import { type Issue, messageOf, objectKey, Problem } from '#core/data';
 import { asReadBack, type LedgerEntry } from '#core/state';
+import { givenBase } from '../claims/applier-share.ts';
 import { appliedOlderCommit, type ClaimNote, notesOfRefusal, notesOfStep } from '../claims/claim-report.ts';
 import { failsBranch, type LaneContext } from '../lane/lane-context.ts';
 import type { Ledger } from '../lane/ledger.ts';
@@ -53,12 +54,14 @@ async function carryOut(
   lane: LaneContext,
   output: Output,
   entry: LedgerEntry,
-  step: Step,
+  planned: Step,
 ): Promise<Done | { type: 'waits'; wait: Wait }> {
+  let step = planned;
   const { now } = lane.planning;
   let result: EditResult = { document: entry.document };
   let clusterIsBehind = false;
   try {
+    step = await givenBase(lane, planned);
     if (step.action) {
       const folder = await output.folder();
       clusterIsBehind = await appliedOlderCommit(lane.policy.view, folder, step);

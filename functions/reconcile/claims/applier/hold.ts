@@ -41,6 +41,10 @@ const operationSchema = z.object({
   /** Times that it went back to an earlier step. */
   restarts: z.number(),
   unresolved: z.boolean().optional(),
+  /** When it first had to wait for edits under review. */
+  reviewSince: z.number().optional(),
+  /** Set while it does: the barrier that last showed them, the time of the last look, and how many came before. */
+  review: z.object({ barrier: z.string(), lookedAt: z.number(), looks: z.number() }).optional(),
 });
 export type Operation = z.infer<typeof operationSchema>;
 

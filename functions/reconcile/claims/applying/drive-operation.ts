@@ -16,11 +16,13 @@ import {
   afterSettling,
   begin,
   type ChosenCommit,
+  type HoldAt,
   isAt,
   noteDelay,
   type TransitionInput,
 } from './operation.ts';
 import { causesOf, dropIdleCauses, findReasons, scopeOf } from './reasons.ts';
+import { judgeReview, noteOverride } from './review-hold.ts';
 
 function transitionInput({ context }: ClaimRun): TransitionInput {
   return { now: context.now(), token: newToken() };
@@ -75,6 +77,24 @@ function chooseCommit(run: ClaimRun, bound: BoundApplier, hold: Hold): Promise<C
   });
 }
 
+/** Chooses the commit once the barrier has passed, unless edits under review hold the apply back. */
+async function afterPublishing(run: ClaimRun, bound: BoundApplier, hold: HoldAt<'Publishing'>): Promise<Hold> {
+  const { applier, targets } = bound;
+  const barrier = checkBarrier(targets, hold.operation.step.barrier);
+  if (barrier.state !== 'passed') return afterBarrier(hold, barrier, transitionInput(run));
+  const verdict = judgeReview(hold, {
+    ...transitionInput(run),
+    targets,
+    reviewHold: run.claim.spec.reviewHold,
+    requested: run.context.requested,
+    isDispensable: scopeOf(hold, causesOf(applier, targets)) === 'differences',
+  });
+  if (verdict.type === 'waits') return verdict.hold;
+  const chosen = await chooseCommit(run, bound, hold);
+  if (chosen.commit !== undefined) await noteOverride(run, verdict.overrides, chosen.commit);
+  return afterChoice(verdict.hold, chosen, barrier.listedAt, transitionInput(run));
+}
+
 /** Opens an operation if there is a reason, and takes it up to the applier's start. */
 export async function startOperation(run: ClaimRun, bound: BoundApplier, stored: Hold): Promise<Hold> {
   const { driver, context } = run;
@@ -85,12 +105,7 @@ export async function startOperation(run: ClaimRun, bound: BoundApplier, stored:
     return reasons.length > 0 ? advance(run, hold, begin(hold, reasons, transitionInput(run))) : hold;
   }
   if (isAt(hold, 'Publishing')) {
-    const barrier = checkBarrier(bound.targets, hold.operation.step.barrier);
-    const next =
-      barrier.state === 'passed'
-        ? afterChoice(hold, await chooseCommit(run, bound, hold), barrier.listedAt, transitionInput(run))
-        : afterBarrier(hold, barrier, transitionInput(run));
-    hold = await advance(run, hold, next);
+    hold = await advance(run, hold, await afterPublishing(run, bound, hold));
   }
   if (isAt(hold, 'Preparing')) {
     const progress = await driver.prepare(bound.applier, hold.operation.step.request);

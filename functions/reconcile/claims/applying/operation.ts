@@ -133,6 +133,10 @@ export function afterSettling(hold: HoldAt<'Settling'>, settled: boolean, { now 
 /** Flags an operation that takes too long as unresolved. It is still followed to its end. */
 export function noteDelay(hold: Hold, now: number): Hold {
   const { operation } = hold;
-  const late = operation && now - operation.startedAt >= UNRESOLVED_AFTER;
+  if (!operation) return hold;
+  const { review, step, startedAt } = operation;
+  // While edits are under review, only a look at them can be late.
+  const isResting = step.phase === 'Publishing' && step.barrier === review?.barrier;
+  const late = !isResting && now - (review?.lookedAt ?? startedAt) >= UNRESOLVED_AFTER;
   return late ? { ...hold, operation: { ...operation, unresolved: true } } : hold;
 }

@@ -2,10 +2,10 @@ import { attempt, digest, isJsonObject, type Json } from '#core/data';
 import type { Repository } from '#core/git';
 import { SWITCH_PATHS } from '#core/manifest/applier';
 import type { Applier } from '../applier/applier.ts';
-import type { Causes, Hold, Request } from '../applier/hold.ts';
+import type { Causes, Hold, Request, Result } from '../applier/hold.ts';
 import { storeHold } from '../holding/applier-lock.ts';
 import type { ClaimRun } from '../run/claim-run.ts';
-import { type BoundApplier, type CoveredTarget, withBranch } from '../run/coverage.ts';
+import { appliedTip, type BoundApplier, type CoveredTarget, withBranch } from '../run/coverage.ts';
 import { hasSnapshots } from './barrier.ts';
 import { inputsOf } from './folder-inputs.ts';
 
@@ -27,10 +27,16 @@ function without(value: Json | undefined, [key = '', ...rest]: readonly string[]
 export function causesOf({ driver, object }: Applier, targets: readonly CoveredTarget[]): Causes {
   // A held applier does not act on a change to its own settings.
   const causes: Causes = { ApplierChange: digest(without(object.spec, SWITCH_PATHS[driver.kind].slice(1))) };
-  for (const { target, destination, progress, branchProgress } of targets) {
+  for (const covered of targets) {
+    const { target, destination, progress, branchProgress, proposals } = covered;
+    const hasBase = destination.branch.spec.base !== undefined;
     causes[`Binding ${target.uid}`] = 'bound';
-    if (branchProgress?.foreignMark) causes[`Push ${destination.branch.key}`] = branchProgress.foreignMark;
+    const push = hasBase ? appliedTip(covered) : branchProgress?.foreignMark;
+    if (push) causes[`Push ${destination.branch.key}`] = push;
+    if (proposals?.rejection) causes[`Rejection ${target.uid}`] = proposals.rejection;
     for (const [reason, at] of Object.entries(progress?.claim?.wanted ?? {})) {
+      // The other reasons ask for a commit of the mirror's, which reaches a base only as a push.
+      if (hasBase && reason !== 'Refusal') continue;
       if (reason !== 'Refusal' || target.spec.onRefusal === 'Reapply') causes[`${reason} ${target.uid}`] = String(at);
     }
   }
@@ -60,15 +66,30 @@ export function scopeOf(hold: Hold, causes: Causes): Request['scope'] {
   return reasons.every((reason) => reason === 'CatchUp') ? 'differences' : 'objects';
 }
 
-/** Whether the pushes after the one with this id are all known, and changed nothing that the applier reads. */
-async function arePushesIdle(repository: Repository, { source, targets }: BoundApplier, since = ''): Promise<boolean> {
-  const { externalPushes = [], foreignMark } = targets[0].branchProgress ?? {};
-  const first = externalPushes.findIndex(({ after }) => after === since);
-  if (first < 0 || externalPushes.at(-1)?.id !== foreignMark) return false;
+/** The moves of the applier's branch since an apply settled this cause; `undefined` unless all are known. */
+function pushesSince(
+  covered: CoveredTarget,
+  last: Result,
+  cause: string,
+): { from?: string; to?: string }[] | undefined {
+  if (covered.destination.branch.spec.base !== undefined) return [{ from: last.commit, to: appliedTip(covered) }];
+  const { externalPushes = [], foreignMark } = covered.branchProgress ?? {};
+  const first = externalPushes.findIndex(({ after }) => after === (last.causes[cause] ?? ''));
+  return first < 0 || externalPushes.at(-1)?.id !== foreignMark ? undefined : externalPushes.slice(first);
+}
+
+/** Whether those pushes changed nothing that the applier reads. */
+async function arePushesIdle(
+  repository: Repository,
+  { source, targets }: BoundApplier,
+  last: Result,
+  cause: string,
+): Promise<boolean> {
+  const pushes = pushesSince(targets[0], last, cause);
+  if (!pushes) return false;
   const inputsAt = async (commit: string | undefined): Promise<string> =>
     inputsOf(await repository.checkout(commit), source.path, source.overrides?.components, source.reads);
-  for (const { from, to } of externalPushes.slice(first))
-    if ((await inputsAt(from)) !== (await inputsAt(to))) return false;
+  for (const { from, to } of pushes) if ((await inputsAt(from)) !== (await inputsAt(to))) return false;
   return true;
 }
 
@@ -90,7 +111,7 @@ export async function dropIdleCauses(run: ClaimRun, bound: BoundApplier, hold: H
       const isIdle =
         reasonOf(cause) === 'Repair'
           ? isApplied
-          : (await attempt(() => arePushesIdle(repository, bound, last.causes[cause]))).value;
+          : (await attempt(() => arePushesIdle(repository, bound, last, cause))).value;
       if (isIdle) settled[cause] = causes[cause] ?? '';
     }
   });
@@ -112,7 +133,7 @@ async function reasonsToFollow(run: ClaimRun, applier: Applier, tip: string): Pr
 export async function findReasons(run: ClaimRun, { applier, targets }: BoundApplier, hold: Hold): Promise<string[]> {
   if (!hasSnapshots(targets)) return [];
   const { now, requested } = run.context;
-  const tip = targets[0].branchProgress?.tip;
+  const tip = appliedTip(targets[0]);
   const called = reasonsToApply(hold, causesOf(applier, targets), requested ? Number.POSITIVE_INFINITY : now());
   const isBehind = hold.last?.phase === 'Succeeded' && tip !== undefined && tip !== hold.last.commit;
   const reasons = called.length === 0 && isBehind ? await reasonsToFollow(run, applier, tip) : called;

@@ -1,6 +1,7 @@
 import type { Issue } from '#core/data';
 import { RELEASE_ANNOTATION, SWITCH_PATHS } from '#core/manifest/applier';
 import { asSeenBy, describeRef } from '#core/records';
+import { baseProgressOf } from '#core/state';
 import { type Applier, describeApplier } from '../applier/applier.ts';
 import type { Hold } from '../applier/hold.ts';
 import { applyingManagerOf, newHold, newToken, setSwitch, wasWritten } from '../applier/sync-switch.ts';
@@ -9,7 +10,13 @@ import type { CoveredTarget } from '../run/coverage.ts';
 import { endHold, readHold, storeHold } from './applier-lock.ts';
 
 /** Branch failures that will not pass by themselves. Keeping the hold through one would block every deployment. */
-const LASTING_FAILURES = ['BranchProtected', 'PermissionDenied', 'BranchNotAllowed', 'BranchConflict'];
+const LASTING_FAILURES = [
+  'BranchProtected',
+  'PermissionDenied',
+  'BranchNotAllowed',
+  'BranchConflict',
+  'UnrelatedHistory',
+];
 /** A host's own fault can look like a rule, so a refusal has to be repeated for about half a minute. */
 const LASTING_REFUSALS = 6;
 
@@ -27,7 +34,8 @@ export function targetObstacle(
     return { reason: 'PruneDisabled', message };
   }
   const { facts } = destination.branch;
-  const { failure } = branchProgress ?? {};
+  // A base that is not merged is never applied.
+  const failure = branchProgress?.failure ?? baseProgressOf(branchProgress, destination.branch.spec.base)?.failure;
   const faults = [facts ? facts.unwritable : { reason: 'Progressing', message: 'it is being checked' }, failure];
   const isLasting = ({ reason }: Issue): boolean =>
     LASTING_FAILURES.includes(reason) && (reason !== 'BranchProtected' || (failure?.count ?? 0) >= LASTING_REFUSALS);

@@ -6,10 +6,13 @@ import { isWithin } from '#core/paths';
 import { type AdmittedTarget, admitTarget, describeRef, refOfKey } from '#core/records';
 import {
   type BranchProgress,
+  baseProgressOf,
   branchProgressSlot,
   groupNames,
   membersOf,
+  type ProposalReport,
   partitions,
+  proposalReportSlot,
   type TargetProgress,
   targetProgressSlot,
   topics,
@@ -23,6 +26,18 @@ import { type ClaimRun, callRemote } from './claim-run.ts';
 export interface CoveredTarget extends AdmittedTarget {
   readonly progress?: TargetProgress;
   readonly branchProgress?: BranchProgress;
+  readonly proposals?: ProposalReport;
+}
+
+/** The branch that an applier has to follow. Backflow's own is never applied if it has a base. */
+function appliedBranch({ destination }: AdmittedTarget): string {
+  return destination.branch.spec.base ?? destination.branch.spec.branch;
+}
+
+/** That branch's tip, as far as the committer has followed it. */
+export function appliedTip({ destination, branchProgress }: CoveredTarget): string | undefined {
+  const { base } = destination.branch.spec;
+  return base === undefined ? branchProgress?.tip : baseProgressOf(branchProgress, base)?.merged;
 }
 
 /** A held applier, with the targets in its folder. */
@@ -82,7 +97,17 @@ async function mismatchOf(run: ClaimRun, source: Source, admitted: AdmittedTarge
   const written = repositoryId(destination.provider.spec.url);
   if (applied !== written) return differs('repository', applied, written);
   const branch = source.branch ?? (await defaultBranchOf(run, admitted));
-  if (branch !== destination.branch.spec.branch) return differs('branch', branch, destination.branch.spec.branch);
+  const { base, branch: own } = destination.branch.spec;
+  if (base !== undefined && branch !== base) {
+    const which =
+      branch === own ? `Backflow's own branch "${own}", whose edits are not reviewed` : `the branch "${branch}"`;
+    const fix = `point it at "${base}", the base of ${describeRef(destination.branch)}`;
+    return {
+      reason: 'SourceMismatch',
+      message: `${describeApplier(run.driver, run.applierName)} applies ${which}; ${fix}`,
+    };
+  }
+  if (branch !== appliedBranch(admitted)) return differs('branch', branch, own);
   if (!isWithin(source.path, target.spec.path)) return differs('folder', source.path || '.', target.spec.path || '.');
   const setting = source.path === target.spec.path ? undefined : wholeFolderSetting(source);
   if (!setting) return undefined;
@@ -98,11 +123,12 @@ async function withProgress({ context, driver }: ClaimRun, admitted: AdmittedTar
   const { links, state } = context;
   const { key } = admitted.destination.branch;
   await links.watch(driver.isAwaited ? topics.tip(key) : topics.externalPush(key));
-  const [progress, branchProgress] = await Promise.all([
+  const [progress, branchProgress, proposals] = await Promise.all([
     state.get(targetProgressSlot(partitions.ledger(admitted.target.uid, admitted.cluster.uid))),
     state.get(branchProgressSlot(key)),
+    admitted.destination.branch.spec.pullRequests && state.get(proposalReportSlot(admitted.target.uid)),
   ]);
-  return { ...admitted, progress, branchProgress };
+  return { ...admitted, progress, branchProgress, proposals };
 }
 
 /** Sorts targets into those whose folder the applier applies, and the rest. */
@@ -125,12 +151,15 @@ export async function uncoveredFolders(run: ClaimRun, { source, targets }: Bound
     .map(({ note }) => note || '.');
 }
 
-/** Calls the repository of the applier's targets. */
+/** Calls the repository of the applier's targets, with the branch that the applier follows. */
 export function withBranch<T>(
   run: ClaimRun,
   bound: BoundApplier,
   use: (repository: Repository, branch: string) => Promise<T>,
 ): Promise<T> {
-  const { provider, branch } = bound.targets[0].destination;
-  return callRemote(run, provider, async () => use(await run.context.remotes.repository(provider), branch.spec.branch));
+  const [first] = bound.targets;
+  const { provider } = first.destination;
+  return callRemote(run, provider, async () =>
+    use(await run.context.remotes.repository(provider), appliedBranch(first)),
+  );
 }

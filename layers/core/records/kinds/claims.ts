@@ -9,6 +9,11 @@ const common = {
   catchUpAfter: duration
     .prefault('1h')
     .describe("How long the applier's revision may be behind when nothing needs applying. `0s` is for ever."),
+  reviewHold: duration
+    .prefault('1h')
+    .describe(
+      "How long an apply waits while it would undo a live edit that the branch's `base` lacks. `0s` never waits.",
+    ),
   applierUsers: list(word)
     .default([])
     .describe('Other users or IAM ARNs that the applier signs in as; `*` matches any text.'),
