@@ -1,5 +1,6 @@
 import { attempt, collect, Problem } from '#core/data';
 import type { Repository } from '#core/git';
+import type { HostSettings, PullRequestHost } from '#core/hosts';
 import type { ApiType, Cluster } from '#core/kube';
 import { localRenderer } from '#core/manifest/render';
 import { TargetView } from '#core/mirror';
@@ -151,6 +152,11 @@ export class RecordAccess {
 
   repository(provider: Loaded<'GitProvider'>): Promise<Repository> {
     return this.#withSecret(provider, (remotes) => remotes.repository(provider));
+  }
+
+  /** The host's API, as a record of `namespace` with these settings reaches it. */
+  pullRequests(provider: Loaded<'GitProvider'>, settings: HostSettings, namespace: string): Promise<PullRequestHost> {
+    return this.#withSecret(provider, (remotes) => remotes.pullRequests(provider, settings, namespace));
   }
 
   /** An `inCluster` provider is reached as the caller, and not as the installation. */

@@ -9,6 +9,15 @@ function lenient<T>(schema: z.ZodType<T>): z.ZodType<T | undefined> {
 
 const text = lenient(z.string());
 const kept = z.object({ object: z.string(), path: z.string(), missingSince: text, removeAfter: text });
+const proposal = z.object({
+  number: lenient(z.number()),
+  url: text,
+  branch: z.string(),
+  authors: z.array(z.string()),
+  objects: z.array(z.string()),
+  objectCount: z.number(),
+  since: text,
+});
 
 const schema = z
   .object({
@@ -23,6 +32,12 @@ const schema = z
     prune: lenient(
       z.object({ kept: z.array(kept), held: lenient(z.object({ id: z.string(), documents: z.number() })) }),
     ),
+    proposals: lenient(z.array(proposal)),
+    rejected: lenient(
+      z.object({ count: z.number(), objects: z.array(z.object({ object: z.string(), url: z.string() })) }),
+    ),
+    pullRequest: lenient(z.object({ number: z.number(), url: z.string(), state: z.string() })),
+    lastPushTime: text,
     sensitiveTypes: lenient(z.array(z.string())),
     setAside: lenient(z.array(z.object({ object: z.string(), message: z.string() }))),
   })

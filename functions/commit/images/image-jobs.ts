@@ -7,6 +7,7 @@ import type { JournalWork } from '../mirror/read/read-journal.ts';
 import { LeaseLost } from '../publish/branch-lease.ts';
 import { type Publisher, toIssue } from '../publish/publisher.ts';
 import { type ImageRun, prepareUpdate } from './prepare-update.ts';
+import { proposeUpdate } from './propose-update.ts';
 import { RunLog } from './run-log.ts';
 
 /** Publishes the update and stores its result, or gives the time until which it has to wait. Throws a `Problem`. */
@@ -29,8 +30,10 @@ async function publishUpdate(run: ImageRun, { id, basis }: ImageJob): Promise<nu
     return outcome.until;
   }
   const { tip } = publisher;
-  const observed = { ...outcome.result, revision: `${source.branch.spec.branch}@sha1:${tip}`, images: policies.images };
-  await log.save({ run: { id, basis, at: now() }, tip, observed, pacedSince: undefined });
+  const { findings, isNeeded } = outcome.result;
+  const failure = await proposeUpdate(run, isNeeded);
+  const observed = { ...findings, revision: `${source.branch.spec.branch}@sha1:${tip}`, images: policies.images };
+  await log.save({ run: { id, basis, at: now(), failure }, tip, observed, pacedSince: undefined });
   return undefined;
 }
 

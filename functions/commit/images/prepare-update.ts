@@ -12,12 +12,28 @@ import { type FolderUpdate, updateFolder } from './update-folder.ts';
 import { updateMessage } from './update-message.ts';
 
 const MAX_STORED_MESSAGE = 4000;
+const MAX_STORED_UPDATES = 30;
+const MAX_STORED_VALUE = 150;
 
 export interface ImageRun extends AdmittedAutomation {
   readonly publisher: Publisher;
   readonly reader: RecordReader;
   readonly log: RunLog;
   readonly policies: Policies;
+}
+
+export interface UpdateResult {
+  readonly findings: Findings;
+  /** False if the source branch has the images already. */
+  readonly isNeeded: boolean;
+}
+
+function updatesOf({ files }: FolderUpdate): ImagePushRecord['updates'] {
+  const short = (text: string): string => text.slice(0, MAX_STORED_VALUE);
+  const all = files.flatMap(({ path, changes }) =>
+    changes.map(({ oldValue, value }) => ({ path: short(path), from: short(oldValue), to: short(value) })),
+  );
+  return all.slice(0, MAX_STORED_UPDATES);
 }
 
 async function commitUpdate(
@@ -54,7 +70,7 @@ function pushOptions({ spec }: ImageRun['automation']): string[] {
 }
 
 /** Sets the marked values on the newest commit, and commits if that changes anything. Throws a `Problem`. */
-export async function prepareUpdate(run: ImageRun): Promise<Prepared<Findings>> {
+export async function prepareUpdate(run: ImageRun): Promise<Prepared<UpdateResult>> {
   const { automation, source, publisher, reader, log } = run;
   const { repository, tip } = publisher;
   if (!tip) {
@@ -71,16 +87,18 @@ export async function prepareUpdate(run: ImageRun): Promise<Prepared<Findings>> 
   const refs = destinations.map(({ ref }) => ref);
   const change = digest([parent, await builder.directoryId(''), refs]);
   const { lastPush } = log.state;
-  if (!builder.changed || isPushed(destinations, change, lastPush)) return { type: 'ready', result: update.findings };
+  const result = { findings: update.findings, isNeeded: builder.changed || parent !== tip };
+  if (!builder.changed || isPushed(destinations, change, lastPush)) return { type: 'ready', result };
 
   await checkNothingLost(repository, destinations, parent, lastPush);
   const branch = destinations.find(({ role }) => role !== 'review')?.branch;
-  const record = { ...(await commitUpdate(run, builder, update, change)), parent, change, refs, branch };
+  const updates = automation.spec.git.push.pullRequest && updatesOf(update);
+  const record = { ...(await commitUpdate(run, builder, update, change)), parent, change, refs, branch, updates };
   async function storeIntent(): Promise<Intent> {
     const paths = update.files.map((file) => file.path);
     await markAutomated(publisher, reader, { before: await repository.checkout(parent), after: builder, paths });
     return log.storeIntent(record);
   }
   const push = { destinations, options: pushOptions(automation), lastHead: lastPush?.commit, storeIntent };
-  return { type: 'ready', result: update.findings, push };
+  return { type: 'ready', result, push };
 }

@@ -56,14 +56,21 @@ export interface PullRequestSync extends Branches, PullRequestProgress {
 export interface SyncResult extends PullRequestProgress {
   /** When to call again. It is unset once the pull request has ended, or if there is none to open. */
   readonly wakeAt: number | undefined;
+  /** The same for a caller that looks at its own pace: set only while a write is owed. */
+  readonly dueAt?: number;
 }
 
 type Extra = keyof NonNullable<PullRequestState['warnings']>;
+
+function hasEnded({ pullRequest }: PullRequestState): boolean {
+  return pullRequest !== undefined && pullRequest.state !== 'open';
+}
 
 class Sync {
   state: PullRequestState;
   budget: WriteBudget;
   wakeAt: number | undefined;
+  hasLooked = false;
   readonly #input: PullRequestSync;
   readonly #host: PullRequestHost;
   #saved: string;
@@ -90,6 +97,7 @@ class Sync {
   async run(): Promise<void> {
     const { wanted, settings } = this.#input;
     await this.#look();
+    this.hasLooked = true;
     if (!wanted) return;
     if (!this.state.pullRequest && !wanted.closed) await this.#open(wanted, settings.draft);
     const { pullRequest } = this.state;
@@ -228,8 +236,8 @@ class Sync {
  */
 export async function syncPullRequest(input: PullRequestSync): Promise<SyncResult> {
   const { state, budget, now, since = 0 } = input;
-  const { failure, pullRequest } = state;
-  if (pullRequest && pullRequest.state !== 'open') return { state, budget, wakeAt: undefined };
+  const { failure } = state;
+  if (hasEnded(state)) return { state, budget, wakeAt: undefined };
   const isMended = failure && since > failure.at && failure.reason !== 'ApiRateLimited';
   if (failure && failure.retryAt > now() && !isMended) return { state, budget, wakeAt: failure.retryAt };
 
@@ -237,11 +245,13 @@ export async function syncPullRequest(input: PullRequestSync): Promise<SyncResul
   try {
     await sync.run();
     // A read that works does not show that a write would.
-    if (input.wanted || sync.state.pullRequest?.state !== 'open') sync.set({ failure: undefined });
+    if (input.wanted || !failure?.inWrite || hasEnded(sync.state)) sync.set({ failure: undefined });
   } catch (error) {
     if (!(error instanceof HostError)) throw error;
     const next = nextFailure(failure, issueOf(error), now());
-    sync.set({ failure: { ...next, retryAt: Math.max(next.retryAt, now() + (error.retryAfterMs ?? 0)) } });
+    sync.set({
+      failure: { ...next, inWrite: sync.hasLooked, retryAt: Math.max(next.retryAt, now() + (error.retryAfterMs ?? 0)) },
+    });
     await sync.save();
     return { state: sync.state, budget: sync.budget, wakeAt: sync.state.failure?.retryAt };
   }
@@ -249,5 +259,5 @@ export async function syncPullRequest(input: PullRequestSync): Promise<SyncResul
   const reached = sync.state.pullRequest?.state;
   const wakeAt =
     reached === 'open' ? earliest(sync.wakeAt, now() + LOOK_INTERVAL_MS) : reached ? undefined : sync.wakeAt;
-  return { state: sync.state, budget: sync.budget, wakeAt };
+  return { state: sync.state, budget: sync.budget, wakeAt, dueAt: wakeAt && sync.wakeAt };
 }

@@ -2,6 +2,7 @@ import { type Issue, listSome, timestamp } from '#core/data';
 import type { RunState } from '#core/images';
 import { failed, progressing, type Readiness, ready, type Warnings } from '#core/reconcile';
 import { unlessEmpty } from '#core/records';
+import { pullRequestWarnings } from '#core/state';
 import type { PolicyReading } from './read-policies.ts';
 
 const MAX_NAMED = 20;
@@ -15,11 +16,13 @@ export function readinessOf({ run }: RunState, basis: string, branchFailure: Iss
 
 /** The kind's own status fields. They outlast a failure and a suspension. */
 export function automationStatus(
-  { run, observed, lastPush }: RunState,
+  { run, observed, lastPush, proposal }: RunState,
   checkedAt: number | undefined,
   reading: PolicyReading | undefined,
 ): Record<string, unknown> {
+  const pull = proposal?.state.pullRequest;
   return {
+    pullRequest: pull && { number: pull.number, url: pull.url, state: pull.state },
     observedPolicies: observed?.images,
     observedSourceRevision: observed?.revision,
     lastPushCommit: lastPush?.commit,
@@ -32,7 +35,7 @@ export function automationStatus(
 }
 
 export function automationWarnings(
-  { observed }: RunState,
+  { observed, proposal }: RunState,
   template: string,
   reading: PolicyReading | undefined,
 ): Warnings {
@@ -46,5 +49,6 @@ export function automationWarnings(
     !!observed?.skippedFiles.length && 'Some files with markers cannot be updated; see status.skippedFiles',
     /\{\{[^}]{0,500}\.(?:Updated|ImageResult)\b/.test(template) &&
       'spec.git.commit.messageTemplate uses .Updated, which is deprecated; use .Changed',
+    ...(proposal?.state.pullRequest?.state === 'open' ? pullRequestWarnings(proposal.state) : []),
   ];
 }

@@ -18,7 +18,7 @@ export interface Situation {
   readonly asked: FactsOf<'ImageUpdateAutomation'>['asked'];
   /** What was asked for is still in the journal. */
   readonly journaled: boolean;
-  readonly runs: Pick<RunState, 'run' | 'tip'>;
+  readonly runs: Pick<RunState, 'run' | 'tip' | 'proposal'>;
 }
 
 /** `ask` the committer for a run, `wait` for the one that it has, or `rest` (do nothing) until a time. */
@@ -37,7 +37,7 @@ export function nextStep(situation: Situation): Step {
   if (runs.tip !== situation.tip) return { type: 'ask' };
   const { failure } = run;
   if (!failure && !situation.pushesElsewhere) return { type: 'rest', until: now + interval };
-  let until = run.at + interval;
+  let until = Math.min(run.at + interval, runs.proposal?.dueAt ?? Number.POSITIVE_INFINITY);
   if (failure) until = failed(failure).state === 'failing' ? failure.retryAt : stalledRetryAt(run.at, interval);
   const requested = request !== undefined && request !== asked.request;
   return until <= now || requested ? { type: 'ask' } : { type: 'rest', until };

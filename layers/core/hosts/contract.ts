@@ -2,12 +2,14 @@ import * as z from 'zod';
 import { Problem } from '#core/data';
 import type { PullRequest } from '#core/state';
 
-export type HostType = 'github' | 'gitlab' | 'gitea';
+export const HOST_TYPES = ['github', 'gitlab', 'gitea'] as const;
+export type HostType = (typeof HOST_TYPES)[number];
 
-/** Which API a repository has, and where. */
+/** Which API a repository has, where, and which secret has its token. */
 export interface HostSettings {
   readonly type: HostType;
   readonly apiUrl?: string;
+  readonly secretRef?: { readonly name: string };
 }
 
 /** A link that is safe to show in a status or a chat message. */
@@ -53,6 +55,7 @@ export interface PullRequestHost {
 }
 
 export type HostReason =
+  | 'AddressNotAllowed'
   | 'ApiTokenMissing'
   | 'ApiUrlInvalid'
   | 'ApiAuthenticationFailed'

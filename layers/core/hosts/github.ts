@@ -10,7 +10,7 @@ import {
   type PullRequestText,
 } from './contract.ts';
 import { type HostApi, succeeds, unless } from './host-api.ts';
-import { commentOnce, current, orExisting, requestReviews, sameName, unlessDeleted } from './shared-calls.ts';
+import { commentOnce, current, orExisting, requestReviews, unlessDeleted } from './shared-calls.ts';
 
 // GitHub refuses a token that asks for more than the app was granted, so what only some calls need is asked for apart.
 const TO_PROPOSE: AppPermissions = { pull_requests: 'write', contents: 'read' };
@@ -40,7 +40,6 @@ const pullSchema = z
       draft,
     }),
   );
-const openerSchema = z.object({ user: z.object({ login: z.string() }).nullish() });
 const mergingSchema = z.object({
   node_id: z.string(),
   mergeable_state: z.string().optional(),
@@ -99,9 +98,7 @@ export class GitHub implements PullRequestHost {
   async addReviewers({ number }: PullRequest, reviewers: readonly string[]): Promise<string[]> {
     const pull = `${this.#repo}/pulls/${number}`;
     const api = reviewers.some((name) => name.includes('/')) ? this.#apiWith(TO_ASK_TEAMS) : this.#api;
-    const { user } = await api.get(pull, openerSchema);
     return requestReviews(api, pull, reviewers, async (name) => {
-      if (sameName(name, user?.login)) return false;
       const [first, team] = name.split('/').map(encodeURIComponent);
       const path = team ? `/orgs/${first}/teams/${team}` : `${this.#repo}/collaborators/${first}`;
       // A credential that may not look gets 403, and leaves it to the request.

@@ -13,7 +13,7 @@ const MAX_PAGES = 40;
 
 /** The reasons for failures of the network, and of a GitHub App's request for a token. */
 const REASONS: Readonly<Record<string, HostReason>> = {
-  AddressNotAllowed: 'ApiUrlInvalid',
+  AddressNotAllowed: 'AddressNotAllowed',
   AuthenticationFailed: 'ApiAuthenticationFailed',
   PermissionDenied: 'ApiPermissionDenied',
 };

@@ -29,7 +29,7 @@ export const TOKEN_RIGHTS: Readonly<Record<HostType, string>> = {
   gitea: 'the scopes write:repository and write:issue',
 };
 
-export interface HostOptions extends HostSettings {
+export interface HostOptions extends Omit<HostSettings, 'secretRef'> {
   /** The provider's URL and credential. */
   readonly url: string;
   readonly gitSecret?: Secret;

@@ -6,6 +6,7 @@ import { type HostApi, hasStatus, unless } from './host-api.ts';
 // What the three hosts do alike.
 
 const commentSchema = z.object({ body: z.string().nullish() });
+const openerSchema = z.object({ user: z.object({ login: z.string() }).nullish() });
 
 /** The open one, or else the newest. */
 export function current(found: readonly PullRequest[]): PullRequest | undefined {
@@ -50,8 +51,9 @@ export async function requestReviews(
   names: readonly string[],
   canReview: (name: string) => Promise<boolean>,
 ): Promise<string[]> {
+  const { user: opener } = await api.get(pull, openerSchema);
   const known: string[] = [];
-  for (const name of names) if (await canReview(name)) known.push(name);
+  for (const name of names) if (!sameName(name, opener?.login) && (await canReview(name))) known.push(name);
   if (known.length > 0) {
     await api.write('POST', `${pull}/requested_reviewers`, {
       reviewers: known.filter((name) => !name.includes('/')),

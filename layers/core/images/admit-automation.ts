@@ -52,6 +52,12 @@ export async function admitAutomation(
   const source = await useBranch(reader, automation, spec.gitBranchRef);
   const { branch, provider } = source;
   checkFolderAllowed(provider, namespace, spec.update.path);
+  const { pullRequest } = spec.git.push;
+  if (pullRequest?.autoMerge && !pullRequest.secretRef && namespace !== provider.namespace) {
+    throw notAuthorized(
+      `${namespace} may not merge with the provider's credential; remove autoMerge, or give pullRequest a secretRef of its own`,
+    );
+  }
   const destinations = pushDestinations(branch.spec.branch, spec.git.push, namespace !== provider.namespace);
   for (const { branch: name, role } of destinations) {
     checkBranchAllowed(provider, name);

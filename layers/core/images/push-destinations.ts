@@ -20,10 +20,16 @@ function branchDestination(source: string, branch: string, replaces: PushDestina
     : { ref, branch, role: 'side', replaces };
 }
 
-/** The one or two refs of each push. An outsider never drops another's commits, which may be outside its paths. */
+/**
+ * The one or two refs of each push. An outsider never drops another's commits, which may be outside its paths, and
+ * nobody drops a reviewer's.
+ */
 export function pushDestinations(source: string, push: Push, outsider: boolean): PushDestination[] {
-  const { branch = source, refspec, force } = push;
-  const widest = outsider ? 'own' : 'any';
+  const { branch = source, refspec, force, pullRequest } = push;
+  if (pullRequest && branch === source) {
+    throw new Problem('BranchConflict', `A pull request into ${source} needs another spec.git.push.branch; name one`);
+  }
+  const widest = outsider || pullRequest ? 'own' : 'any';
   const first = branchDestination(source, branch, force ? widest : 'none');
   if (!refspec) return [first];
   if (refspec.source !== 'HEAD' && refspec.source !== branch) {

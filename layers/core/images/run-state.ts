@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { failureSchema, itemKeys, type Slot } from '#core/state';
+import { failureSchema, itemKeys, pullRequestStateSchema, type Slot, writeBudgetSchema } from '#core/state';
 import { imageRefSchema } from './image-ref.ts';
 
 /** The selected policies of one namespace, by name. */
@@ -36,8 +36,23 @@ const imagePushSchema = z.object({
   /** A branch among them, from which it can be told whether the push landed. */
   branch: z.string().optional(),
   message: z.string(),
+  /** The first values that it sets, for a pull request. */
+  updates: z.array(z.object({ path: z.string(), from: z.string(), to: z.string() })).optional(),
 });
 export type ImagePushRecord = z.infer<typeof imagePushSchema>;
+
+/** The side branch's newest pull request. */
+const imageProposalSchema = z.object({
+  /** A digest of the repository and the two branches. */
+  place: z.string(),
+  state: pullRequestStateSchema,
+  budget: writeBudgetSchema,
+  /** The last push that it was seen to hold, and a digest of that push's `updates`. */
+  offered: z.object({ commit: z.string(), updates: z.string() }).optional(),
+  /** When a write that had to wait can be sent. */
+  dueAt: z.number().optional(),
+});
+export type ImageProposal = z.infer<typeof imageProposalSchema>;
 
 /** Only the committer writes it. */
 const runStateSchema = z.object({
@@ -48,6 +63,7 @@ const runStateSchema = z.object({
   /** From the newest run that succeeded. */
   observed: findingsSchema.extend({ revision: z.string(), images: policiesSchema.shape.images }).optional(),
   lastPush: imagePushSchema.optional(),
+  proposal: imageProposalSchema.optional(),
   /** Pushes whose reply never came, oldest first. */
   unsettled: z.array(imagePushSchema),
   /** Since when a commit has been waiting for the repository's next push. */

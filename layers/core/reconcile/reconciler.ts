@@ -48,6 +48,8 @@ export type Reconcilers = { readonly [K in Kind]?: Reconciler<K> };
 /** Failures that may pass without anyone acting. */
 const TRANSIENT = [
   'Unreachable',
+  'ApiUnreachable',
+  'ApiRateLimited',
   'Throttled',
   'ServerError',
   'BadResponse',

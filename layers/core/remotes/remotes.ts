@@ -60,7 +60,7 @@ export class Remotes {
   /** The API of the provider's host, for a record of `namespace`, in which `secretRef` is looked up. Sends nothing. */
   async pullRequests(
     provider: Loaded<'GitProvider'>,
-    { type, apiUrl, secretRef }: HostSettings & { readonly secretRef?: { readonly name: string } },
+    { type, apiUrl, secretRef }: HostSettings,
     namespace: string = provider.namespace,
   ): Promise<PullRequestHost> {
     const outsider = namespace !== provider.namespace;

@@ -31,7 +31,8 @@ export const pullRequestStateSchema = z.object({
   warnings: z
     .partialRecord(z.enum(['labels', 'reviewers', 'draft', 'autoMerge', 'comment']), z.string().optional())
     .optional(),
-  failure: failureSchema.optional(),
+  /** `inWrite` if the reading before it had worked. */
+  failure: failureSchema.extend({ inWrite: z.boolean().optional() }).optional(),
 });
 export type PullRequestState = z.infer<typeof pullRequestStateSchema>;
 

@@ -6,6 +6,7 @@ import { lastDeliverySlot } from '#core/state';
 import { type Backlog, backlogOf, NO_STATE } from '../health/backlog.ts';
 import { readyCell, shortCommit } from '../output/cells.ts';
 import { type Format, formatted } from '../output/formats.ts';
+import { printProposals } from '../output/proposals.ts';
 import { age, ago, type Cell, styled, type Terminal } from '../output/terminal.ts';
 import { PARALLEL_RECORDS, RecordAccess } from '../record-access.ts';
 import { warningsOf, whyNotReady } from '../run-record.ts';
@@ -115,6 +116,7 @@ function print(terminal: Terminal, records: readonly Overview[]): void {
     terminal.table([title, 'READY', ...Object.keys(columns)], rows);
     terminal.print();
   }
+  printProposals(terminal, records);
   const withProblems = records.filter(({ problems }) => problems.length > 0);
   terminal.print(withProblems.length > 0 ? styled('strong', 'PROBLEMS') : styled('good', 'No problems'));
   for (const record of withProblems) {
@@ -125,7 +127,7 @@ function print(terminal: Terminal, records: readonly Overview[]): void {
 export function addStatus(program: Command, session: Session): void {
   defineCommand(program, {
     usage: 'status',
-    summary: 'Show each cluster, target and claim with its lag, backlog, last commit and problems',
+    summary: 'Show each cluster, target and claim with its lag, backlog, last commit, open pull requests and problems',
     examples: ['status', 'status -n shop -o json'],
   })
     .addOption(allNamespacesOption())

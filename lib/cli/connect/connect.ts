@@ -22,6 +22,7 @@ import { type GitOptions, readGitCredential } from './git-credential.ts';
 import { kubectlFor, readContext } from './kubectl.ts';
 import { clusterThrough } from './kubectl-cluster.ts';
 import { type PlanOptions, planConnection } from './plan.ts';
+import { checkProposing, hostOf, type PullRequestOptions, readProposing } from './pull-requests.ts';
 import {
   checkExisting,
   chooseNames,
@@ -32,7 +33,7 @@ import {
   planForRenewal,
 } from './records.ts';
 
-export interface ConnectOptions extends PlanOptions, GitOptions {
+export interface ConnectOptions extends PlanOptions, GitOptions, PullRequestOptions {
   readonly context?: string;
   readonly kubeconfig?: string;
   readonly ingressCa?: string;
@@ -70,6 +71,24 @@ async function checkPush(
     throw new Problem(issue.reason, `Cannot push to the repository, so nothing was changed: ${issue.message}${how}`);
   }
   return value;
+}
+
+/** Tries the new tokens, or else the stored ones. */
+async function checkPullRequests(
+  session: Session,
+  access: RecordAccess,
+  { plan, credential }: Connection,
+  { provider, branch }: Existing,
+): Promise<void> {
+  const { proposing } = plan;
+  if (!proposing) return;
+  const stored = branch?.spec.pullRequests;
+  await checkProposing(session, async () => {
+    const usesStored = !proposing.secret && (stored?.secretRef || !credential);
+    if (provider && usesStored) return access.pullRequests(provider, stored ?? proposing, plan.namespace);
+    const apiUrl = stored?.apiUrl ?? proposing.apiUrl;
+    return hostOf(session, provider?.spec.url ?? plan.url, credential, { ...proposing, apiUrl });
+  });
 }
 
 /** Stores missing records and new credentials. Gives the audit token, which is kept, since API servers may hold it. */
@@ -121,6 +140,7 @@ async function applyConnection(session: Session, given: Connection, timeout: num
   await checkExisting(access, plan, existing, names);
   validateRedacted(given, names);
   const repository = await terminal.during('Checking push access', () => checkPush(session, access, given, existing));
+  await terminal.during('Checking the API token', () => checkPullRequests(session, access, given, existing));
   const renewal = planForRenewal(plan, existing);
   const connection =
     repository && !renewal
@@ -142,6 +162,8 @@ async function applyConnection(session: Session, given: Connection, timeout: num
   if (status) {
     printWarnings(session, target, status);
     terminal.print(`${describeRef(target)} is ready, with its snapshot on ${plan.branch}`);
+    if (plan.proposing)
+      terminal.print(`What ${plan.base} lacks comes as pull requests; "backflow status -n ${namespace}" lists them`);
   }
   terminal.print();
   for (const line of auditSteps(plan, folder)) terminal.print(line);
@@ -153,7 +175,8 @@ export async function connect(session: Session, url: string, options: ConnectOpt
   const credential = await readGitCredential(session, url, options);
   const kubectl = kubectlFor(session.io.env, options.context, options.kubeconfig);
   const context = await readContext(kubectl);
-  const plan = planConnection(session.namespace, context, url, options);
+  const proposing = await readProposing(session, url, credential, options);
+  const plan = planConnection(session.namespace, context, url, options, proposing);
   const ingressCa = options.ingressCa && Buffer.from(await readText(session, options.ingressCa)).toString('base64');
   const connection = {
     plan,

@@ -27,10 +27,15 @@ export interface Connection {
 
 export const PLACEHOLDER = 'REDACTED';
 
+function redacted(secret: SecretData | undefined): SecretData | undefined {
+  return secret && Object.fromEntries(Object.keys(secret).map((key) => [key, PLACEHOLDER]));
+}
+
 /** Checks the documents as `apply` would, before anything is changed. Returns them with placeholders for secrets. */
 export function validateRedacted({ plan, credential }: Connection, names: Names): JsonObject[] {
-  const redacted = credential && Object.fromEntries(Object.keys(credential).map((key) => [key, PLACEHOLDER]));
-  const documents = documentsOf(plan, names, { cluster: PLACEHOLDER, audit: PLACEHOLDER }, redacted);
+  const proposing = plan.proposing && { ...plan.proposing, secret: redacted(plan.proposing.secret) };
+  const tokens = { cluster: PLACEHOLDER, audit: PLACEHOLDER };
+  const documents = documentsOf({ ...plan, proposing }, names, tokens, redacted(credential));
   try {
     readRecordFile('connect', yamlStream(documents));
   } catch (error) {
@@ -45,8 +50,11 @@ export function auditFiles({ plan, ingressCa }: Connection, server: string, toke
   return { [POLICY_FILE]: emitYaml(AUDIT_POLICY), [WEBHOOK_FILE]: kubeconfigFor('backflow', cluster, token) };
 }
 
-export async function branchTree(repository: Repository, { branch }: Plan): Promise<FileTree> {
-  return repository.checkout(await repository.fetch(branch));
+export async function branchTree(repository: Repository, { branch, base }: Plan): Promise<FileTree> {
+  if (base && !(await repository.tip(base))) {
+    throw usageError(`The repository has no branch ${base}; push a first commit to it, or name another with --base`);
+  }
+  return repository.checkout((await repository.fetch(branch)) ?? (base ? await repository.fetch(base) : undefined));
 }
 
 export async function adopting({ terminal }: Session, connection: Connection, tree: FileTree): Promise<Connection> {

@@ -4,12 +4,14 @@ import { namespaceName, parseInput, recordName } from '#core/records';
 import type { RuleEntries } from '../adopt/fit-target.ts';
 import { MAX_SLUG, slug, usageError } from '../arguments.ts';
 import type { KubeContext } from './kubectl.ts';
+import type { Proposing } from './pull-requests.ts';
 
 export const AUDIT_SOURCES = ['webhook', 'eks', 'none'] as const;
 
 export interface PlanOptions {
   readonly name?: string;
-  readonly branch: string;
+  readonly branch?: string;
+  readonly base?: string;
   readonly path?: string;
   readonly server?: string;
   readonly audit?: (typeof AUDIT_SOURCES)[number];
@@ -29,6 +31,8 @@ export interface Plan {
   readonly url: string;
   readonly repositoryName: string;
   readonly branch: string;
+  readonly base?: string;
+  readonly proposing?: Proposing;
   readonly path: string;
   readonly audit: (typeof AUDIT_SOURCES)[number];
   /** Empty for all of them. */
@@ -60,7 +64,13 @@ function entriesOf(sourceNamespaces: string[], resources: string[], clusterResou
   };
 }
 
-export function planConnection(namespace: string, context: KubeContext, url: string, options: PlanOptions): Plan {
+export function planConnection(
+  namespace: string,
+  context: KubeContext,
+  url: string,
+  options: PlanOptions,
+  proposing?: Proposing,
+): Plan {
   const name = options.name ?? slug(context.eks?.clusterName ?? context.name);
   if (name === '' || name.length > MAX_SLUG) throw usageError(`--name: give one of 1 to ${MAX_SLUG} characters`);
   const sourceNamespaces = split(options.sourceNamespace).map((one) =>
@@ -70,13 +80,19 @@ export function planConnection(namespace: string, context: KubeContext, url: str
   const isNarrowed = sourceNamespaces.length + named.length > 0;
   const resources = named.length > 0 ? named : ['*'];
   const clusterResources = split(options.clusterResources ?? (isNarrowed ? [] : ['*']));
+  const base = options.base ?? (proposing && 'main');
+  const branch = options.branch ?? (base ? 'backflow/history' : 'main');
+  if (branch === base)
+    throw usageError(`--branch is Backflow's own, so it cannot be the base ${base}; name that with --base alone`);
   return {
     namespace,
     name: parseInput(recordName, name, '--name'),
     context: options.server ? { ...context, cluster: { ...context.cluster, server: options.server } } : context,
     url,
     repositoryName: slug(repositoryId(url).split('/').at(-1) ?? '') || 'repo',
-    branch: options.branch,
+    branch,
+    base,
+    proposing,
     path: options.path ?? `clusters/${name}`,
     audit: options.audit ?? (context.eks ? 'eks' : 'webhook'),
     sourceNamespaces,

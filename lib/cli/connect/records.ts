@@ -2,7 +2,15 @@ import { attempt, type JsonObject } from '#core/data';
 import { repositoryId } from '#core/git/url';
 import { checkKubeconfig } from '#core/kube';
 import type { TargetView } from '#core/mirror';
-import { checkBranchAllowed, describeRef, type Kind, type Loaded, type RecordItem, type RuleKind } from '#core/records';
+import {
+  checkBranchAllowed,
+  describeRef,
+  type Kind,
+  type Loaded,
+  proposalPrefix,
+  type RecordItem,
+  type RuleKind,
+} from '#core/records';
 import type { SecretData } from '#core/remotes';
 import { kubeconfigFor } from '../../token-kubeconfig.ts';
 import { ruleRecords, viewOfRecords } from '../adopt/fit-target.ts';
@@ -10,12 +18,17 @@ import { slug, usageError } from '../arguments.ts';
 import type { RecordAccess } from '../record-access.ts';
 import { type RecordDocument, recordDocument } from '../record-file.ts';
 import type { Plan } from './plan.ts';
+import { pullRequestsSpec } from './pull-requests.ts';
 
 /** The namespace's records, and those of them that name this repository. Two GitBranches may not name one branch. */
 export interface Existing {
   readonly items: readonly RecordItem[];
   readonly provider?: Loaded<'GitProvider'>;
   readonly branch?: Loaded<'GitBranch'>;
+}
+
+function branchesOf({ branch, proposing }: Plan): string[] {
+  return proposing ? [branch, `${proposalPrefix(branch)}*`] : [branch];
 }
 
 export async function findExisting(access: RecordAccess, plan: Plan, items: readonly RecordItem[]): Promise<Existing> {
@@ -29,7 +42,7 @@ export async function findExisting(access: RecordAccess, plan: Plan, items: read
     providers.find(({ name }) => name === spec.gitProviderRef.name);
   const branch = (await all('GitBranch')).find((one) => one.spec.branch === plan.branch && providerOf(one));
   const provider = branch ? providerOf(branch) : providers[0];
-  if (provider) checkBranchAllowed(provider, plan.branch);
+  if (provider) for (const name of branchesOf(plan)) checkBranchAllowed(provider, name);
   return { items, provider, branch };
 }
 
@@ -46,6 +59,7 @@ export interface Names {
   readonly kubeconfigSecret: string;
   readonly auditSecret: string;
   readonly gitSecret: string;
+  readonly apiSecret: string;
 }
 
 export function chooseNames(plan: Plan, { items, ...existingGit }: Existing): Names {
@@ -56,20 +70,35 @@ export function chooseNames(plan: Plan, { items, ...existingGit }: Existing): Na
     kubeconfigSecret: `${plan.name}-kubeconfig`,
     auditSecret: `${plan.name}-audit`,
     gitSecret: existingGit.provider?.spec.secretRef?.name ?? `${provider}-git`,
+    apiSecret: existingGit.branch?.spec.pullRequests?.secretRef?.name ?? `${provider}-api`,
   };
+}
+
+function checkSameBranch({ base, proposing }: Plan, branch: Loaded<'GitBranch'>): void {
+  const { spec } = branch;
+  const lacking = [
+    base && spec.base !== base && `base: ${base}`,
+    proposing && !spec.pullRequests && `pullRequests: {type: ${proposing.type}}`,
+    proposing?.secret && !spec.pullRequests?.secretRef && 'a pullRequests.secretRef for the API token',
+  ].filter(Boolean);
+  if (lacking.length === 0) return;
+  throw usageError(
+    `${describeRef(branch)} exists without ${lacking.join(' and ')}; add that to its spec, or choose another --branch`,
+  );
 }
 
 /** A record that exists is never changed, so it has to be the one that an earlier run of this command made. */
 export async function checkExisting(
   access: RecordAccess,
   plan: Plan,
-  { items }: Existing,
+  { items, branch }: Existing,
   names: Names,
 ): Promise<void> {
   const { namespace, name } = plan;
   const exists = (kind: Kind): boolean => items.some(({ ref }) => ref.kind === kind && ref.name === name);
   const refuse = (kind: Kind, why: string): Error =>
     usageError(`${describeRef({ kind, namespace, name })} exists ${why}; choose another --name, or delete it first`);
+  if (branch) checkSameBranch(plan, branch);
   if (exists('KubeProvider')) {
     const { spec } = await access.load({ kind: 'KubeProvider', namespace, name });
     if (spec.secretRef?.name !== names.kubeconfigSecret) throw refuse('KubeProvider', 'with another credential');
@@ -124,7 +153,7 @@ export function documentsOf(
   const { 'insecure-skip-tls-verify': _insecure, ...cluster } = plan.context.cluster;
   const kubeconfig = kubeconfigFor('backflow', cluster, tokens.cluster);
   checkKubeconfig(kubeconfig);
-  const { namespace, name } = plan;
+  const { namespace, name, base, proposing } = plan;
   const record = (kind: Kind, name: string, spec: JsonObject): JsonObject =>
     recordDocument({ ref: { kind, namespace, name }, spec, metadata: {} });
   const audit: Record<Plan['audit'], JsonObject> = {
@@ -136,13 +165,19 @@ export function documentsOf(
     secretDocument(plan, names.kubeconfigSecret, { kubeconfig }),
     ...(plan.audit === 'webhook' ? [secretDocument(plan, names.auditSecret, { token: tokens.audit })] : []),
     ...(git ? [secretDocument(plan, names.gitSecret, git)] : []),
+    ...(proposing?.secret ? [secretDocument(plan, names.apiSecret, proposing.secret)] : []),
     record('KubeProvider', name, { secretRef: { name: names.kubeconfigSecret }, ...audit[plan.audit] }),
     record('GitProvider', names.provider, {
       url: plan.url,
       ...(git && { secretRef: { name: names.gitSecret } }),
-      allowedBranches: [plan.branch],
+      allowedBranches: branchesOf(plan),
     }),
-    record('GitBranch', names.branch, { gitProviderRef: { name: names.provider }, branch: plan.branch }),
+    record('GitBranch', names.branch, {
+      gitProviderRef: { name: names.provider },
+      branch: plan.branch,
+      ...(base && { base }),
+      ...(proposing && { pullRequests: pullRequestsSpec(proposing, names.apiSecret) }),
+    }),
     ...[...ruleRecords(namespace, name, plan.entries), targetRecord(plan, names.branch)].map(recordDocument),
   ];
 }

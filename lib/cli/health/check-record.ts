@@ -1,7 +1,7 @@
 import { attempt, HOUR, listSome, MINUTE, Problem, timestamp, typeName } from '#core/data';
 import type { Cluster } from '#core/kube';
 import { type Listing, listingsOf } from '#core/mirror';
-import { checkBranchAllowed, type Loaded, type RecordItem } from '#core/records';
+import { checkBranchAllowed, type Loaded, proposalPrefix, type RecordItem, resolveRef } from '#core/records';
 import { lastDeliverySlot } from '#core/state';
 import { age, ago, count } from '../output/terminal.ts';
 import type { RecordAccess, Target } from '../record-access.ts';
@@ -116,6 +116,39 @@ async function checkJournal(access: RecordAccess, target: Target): Promise<Findi
   return { check, result: 'failed', message: `${message}; ${fix}` };
 }
 
+const MAY_PROPOSE = 'the host lets the credential open pull requests';
+
+async function checkBranch(access: RecordAccess, branch: Loaded<'GitBranch'>): Promise<Finding[]> {
+  const { spec, namespace } = branch;
+  const push = await runCheck('push access', async () => {
+    const provider = await access.providerOf(branch);
+    checkBranchAllowed(provider, spec.branch);
+    await (await access.repository(provider)).checkPush();
+    return 'the host lets the credential push';
+  });
+  const { pullRequests } = spec;
+  if (!pullRequests) return [push];
+  const propose = await runCheck('pull requests', async () => {
+    const provider = await access.providerOf(branch);
+    checkBranchAllowed(provider, `${proposalPrefix(spec.branch)}*`);
+    await (await access.pullRequests(provider, pullRequests, namespace)).checkRights();
+    return MAY_PROPOSE;
+  });
+  return [push, propose];
+}
+
+async function checkAutomation(access: RecordAccess, automation: Loaded<'ImageUpdateAutomation'>): Promise<Finding[]> {
+  const { spec, namespace } = automation;
+  const { pullRequest } = spec.git.push;
+  if (!pullRequest) return [];
+  const propose = await runCheck('pull requests', async () => {
+    const provider = await access.providerOf(await access.load(resolveRef(automation, 'GitBranch', spec.gitBranchRef)));
+    await (await access.pullRequests(provider, pullRequest, namespace)).checkRights();
+    return MAY_PROPOSE;
+  });
+  return [propose];
+}
+
 async function checkConnections(access: RecordAccess, item: RecordItem): Promise<Finding[]> {
   const { kind, ...name } = item.ref;
   if (kind === 'KubeProvider') return checkCluster(access, await access.load({ kind, ...name }), item);
@@ -123,15 +156,8 @@ async function checkConnections(access: RecordAccess, item: RecordItem): Promise
     const target = await access.load({ kind, ...name });
     return [await checkRbac(access, target), await checkJournal(access, target)];
   }
-  if (kind !== 'GitBranch') return [];
-  const branch = await access.load({ kind, ...name });
-  const push = await runCheck('push access', async () => {
-    const provider = await access.providerOf(branch);
-    checkBranchAllowed(provider, branch.spec.branch);
-    await (await access.repository(provider)).checkPush();
-    return 'the host lets the credential push';
-  });
-  return [push];
+  if (kind === 'ImageUpdateAutomation') return checkAutomation(access, await access.load({ kind, ...name }));
+  return kind === 'GitBranch' ? checkBranch(access, await access.load({ kind, ...name })) : [];
 }
 
 /** What a record's status says, and what its connections give when they are tried from this machine. */

@@ -1,5 +1,6 @@
 import { branchNameProblem } from '#core/git/url';
 import { checked, fields, flag, parsed, textMap, word } from './fields.ts';
+import { pullRequests } from './pull-requests.ts';
 
 const BRANCHES = 'refs/heads/';
 const REVIEWS = 'refs/for/';
@@ -51,4 +52,10 @@ export const imagePush = fields({
   refspec: parsed(parseRefspec, word).optional().describe('A destination such as `HEAD:refs/for/main`.'),
   force: flag.default(true).describe('Rebuild a side branch from the source branch. `false` builds on top of it.'),
   options: options.default({}).describe('Push options. An empty value sends the name alone.'),
-}).prefault({});
+  pullRequest: pullRequests.optional().describe('Opens a pull request from `branch` into the source branch.'),
+})
+  .refine(({ branch, pullRequest }) => branch !== undefined || !pullRequest, {
+    path: ['pullRequest'],
+    message: 'needs branch, the side branch that is proposed',
+  })
+  .prefault({});
