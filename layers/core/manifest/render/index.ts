@@ -20,6 +20,7 @@ export {
   unpackHelmRequest,
   unpackRequest,
 } from './payload.ts';
+export { readHelmYaml } from './read-helm-yaml.ts';
 export { isBuiltinPlugin, isRemote, type Reference, referencesOf } from './references.ts';
 export { runHelm } from './run-helm.ts';
 export { runKustomize } from './run-kustomize.ts';

@@ -1,5 +1,6 @@
 import { buffer } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
+import { pack } from 'tar-stream';
 import { isJsonObject, type Json, mapFromKeys, parseJson, stringifyJson, tryReading } from '#core/data';
 import { baseName } from '#core/paths';
 import { type ChartFiles, renderFailed } from './contract.ts';
@@ -42,7 +43,6 @@ function safeContent(chart: string, path: string, content: Buffer): Buffer {
  * the chart's on this machine, and Helm does not apply `.helmignore` to it a second time.
  */
 export async function packChart({ name, files }: ChartFiles): Promise<Buffer> {
-  const { pack } = await import('tar-stream');
   const archive = pack();
   for (const [path, content] of files) archive.entry({ name: `chart/${path}` }, safeContent(name, path, content));
   archive.finalize();

@@ -12,3 +12,9 @@ export function requestFor(files: Record<string, unknown>, root = 'app') {
 export function builtin(kind: string, fields = {}) {
   return { apiVersion: 'builtin', kind, metadata: { name: 'plugin' }, ...fields };
 }
+
+/** A request to render a chart `web` of these files. */
+export function helmRequestFor(files: Record<string, unknown>, values = [{}]) {
+  const chart = requestFor({ 'Chart.yaml': { apiVersion: 'v2', name: 'web', version: '1.0.0' }, ...files });
+  return { chart: { name: 'web', files: chart.files }, releaseName: 'shop', namespace: 'apps', values };
+}
