@@ -122,6 +122,7 @@ export async function startGitea() {
   return {
     origin,
     knownHosts,
+    owner: { username: OWNER, password, 'ca.crt': cert },
     api,
     stop,
     /** Another user, and a secret with a token of theirs. */

@@ -1,2 +1,3 @@
 export { type ChartSources, chartSources } from './chart-sources.ts';
 export { CHART_LIMITS, type Chart, type ChartContext, ChartError } from './contract.ts';
+export { recordDescription } from './release-record.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { isJsonObject, type JsonObject, listOf, mergeValues, messageOf, valueAt } from '#core/data';
-import { readManifestFile } from '#core/manifest/yaml';
+import { readHelmYaml } from '#core/manifest/render';
 import type { ChartBudget } from './chart-budget.ts';
 import type { Chart } from './contract.ts';
 
@@ -19,7 +19,7 @@ export type Dependency = Metadata['dependencies'][number];
 /** A YAML file of maps, merged as Helm merges the documents of a values file. A missing file is empty. */
 export function readMaps(content: Buffer | undefined, path: string, budget: ChartBudget): JsonObject {
   try {
-    const documents = readManifestFile(content ?? '', 'yaml').documents.map(({ value }) => value);
+    const documents = readHelmYaml(content?.toString() ?? '');
     if (documents.every(isJsonObject)) return documents.reduce(mergeValues, {});
   } catch (error) {
     throw budget.refuse(`has a ${path} that cannot be read: ${messageOf(error)}`);

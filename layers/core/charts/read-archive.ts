@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { gunzipSync } from 'node:zlib';
+import { extract } from 'tar-stream';
 import { Problem } from '#core/data';
 import { isSubchartArchive } from '#core/manifest/render';
 import type { ChartBudget } from './chart-budget.ts';
@@ -28,7 +29,6 @@ export function gunzip(archive: Buffer, budget: ChartBudget): Buffer {
 }
 
 async function readEntries(archive: Buffer, budget: ChartBudget): Promise<Files> {
-  const { extract } = await import('tar-stream');
   const files: Files = new Map();
   try {
     const entries = extract();

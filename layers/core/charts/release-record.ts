@@ -1,5 +1,14 @@
 import * as z from 'zod';
-import { jsonObjectSchema, listOf, parseJson, stringifyJson, textAt, tryReading } from '#core/data';
+import {
+  type Json,
+  type JsonObject,
+  jsonObjectSchema,
+  listOf,
+  parseJson,
+  stringifyJson,
+  textAt,
+  tryReading,
+} from '#core/data';
 import { emitYaml } from '#core/manifest/yaml';
 import { ChartBudget } from './chart-budget.ts';
 import { type ClusterSources, SECRETS, secretText } from './cluster-sources.ts';
@@ -7,7 +16,7 @@ import type { Chart } from './contract.ts';
 import { metadataOf, openChart } from './open-chart.ts';
 import { gunzip } from './read-archive.ts';
 
-// A record also holds the release's values and manifest, with any Secret in them. Only the chart leaves this file.
+// A record also holds the release's values and manifest, with any Secret in them. Those never leave this file.
 
 const bytes = z
   .string()
@@ -31,6 +40,21 @@ export interface RecordedChart {
   readonly isWhole: boolean;
 }
 
+/** A record is a Secret, or with Helm's other driver a ConfigMap. */
+function readRecord(record: JsonObject | undefined, budget: ChartBudget): Json | undefined {
+  const text = record?.kind === 'ConfigMap' ? textAt(record, ['data', 'release']) : secretText(record, 'release');
+  return tryReading(() => parseJson(gunzip(Buffer.from(text ?? '', 'base64'), budget).toString()));
+}
+
+/** What `helm history` says of a revision, such as `Rollback to 2`. That of a failure can quote values. */
+export function recordDescription(record: JsonObject): string | undefined {
+  return textAt(readRecord(record, new ChartBudget('')), ['info', 'description']);
+}
+
+function revisionOf(record: JsonObject): number {
+  return Number(textAt(record, ['metadata', 'labels', 'version']));
+}
+
 /** The chart of a release's deployed revision, if its record can be read. */
 export async function recordedChart(
   sources: ClusterSources,
@@ -39,11 +63,9 @@ export async function recordedChart(
 ): Promise<RecordedChart | undefined> {
   if (!/^[a-z\d]([-a-z\d.]{0,51}[a-z\d])?$/.test(releaseName)) return undefined;
   const records = await sources.list(SECRETS, namespace, `owner=helm,status=deployed,name=${releaseName}`);
-  const revisionOf = (index: number): number => Number(textAt(records[index], ['metadata', 'labels', 'version']));
-  const newest = records[[...records.keys()].sort((a, b) => revisionOf(b) - revisionOf(a))[0] ?? 0];
-  const packed = Buffer.from(secretText(newest, 'release') ?? '', 'base64');
+  const [newest] = records.sort((a, b) => revisionOf(b) - revisionOf(a));
   const budget = new ChartBudget(`of the release ${namespace}/${releaseName}`);
-  const record = tryReading(() => recordSchema.parse(parseJson(gunzip(packed, budget).toString())));
+  const record = recordSchema.safeParse(readRecord(newest, budget)).data;
   if (!record) return undefined;
   const { metadata, values, schema, templates, files: others } = record.chart;
   const files = new Map([...templates, ...others].map(({ name, data }) => [name, data]));

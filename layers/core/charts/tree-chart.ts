@@ -45,7 +45,8 @@ export class TreeChart {
   #resolve(directory: string, relative: string): string {
     const joined = posix.join(directory || '.', relative).replace(/\/$/, '');
     const path = joined === '.' ? '' : joined;
-    if (path.split('/')[0] === '..') throw this.#budget.refuse('leads out of the repository; correct its path or link');
+    if (path.split('/')[0] === '..' || (directory !== '' && relative.startsWith('/')))
+      throw this.#budget.refuse('leads out of the repository; correct its path or link');
     if (this.#repository.mayRead(path)) return path;
     throw this.#budget.refuse(`needs ${path || '.'}, which this target may not read; add it to allowedPaths`);
   }
