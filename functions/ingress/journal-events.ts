@@ -3,7 +3,8 @@ import { digest, groupBy, messageOf, type TypeRef } from '#core/data';
 import type { Bell } from '#core/queue';
 import { isSensitive } from '#core/rules';
 import type { Services } from '#core/runtime';
-import { type AuditChange, journalChanges, laneOf, type Route, routedTargets } from '#core/state';
+import { type AuditChange, helmWritePut, journalChanges, laneOf, type Route, routedTargets } from '#core/state';
+import { helmWritesOf } from './helm-writes.ts';
 import { noteDelivery } from './note-delivery.ts';
 import { noteFault, noteLateness } from './note-health.ts';
 import { changesFor, definesMirroredType } from './route-changes.ts';
@@ -60,7 +61,10 @@ export async function journalEvents(
     const results = batch.events.map((event) => classifyEvent(event, options));
     const changes = results.flatMap((result) => (result.kind === 'changes' ? result.changes : []));
     faults = results.flatMap((result) => (result.kind === 'malformed' ? result.why : []));
+    const helmWrites = results.flatMap((result, index) => helmWritesOf(batch.events[index], result));
     for (const provider of alike) {
+      // Before the changes that they explain.
+      await services.state.putMany(helmWrites.map((write) => helmWritePut(provider.cluster, write, now())));
       await noteLateness(services, provider, batch.events);
       journaled = Math.max(journaled, await journalFor(services, provider, changes));
       await noteDelivery(services, provider, batch.events);

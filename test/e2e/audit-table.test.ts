@@ -1,6 +1,8 @@
+import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import type { JsonObject } from '#core/data';
 import { atMetadataLevel } from '../support/api-server.ts';
+import { helm, writeFolder } from '../support/helm.ts';
 import {
   configMap,
   deployment,
@@ -297,5 +299,82 @@ describe.skipIf(lacks(...SERVERS, 'kube-controller-manager')).concurrent("a real
     expect(second?.trailers['Backflow-Evidence']).toBe('audit');
     expect(second?.author.email).toMatch(/^[\w.+-]+@users\.backflow\.invalid$/);
     await mirror.repo.fsck();
+  });
+
+  describe.skipIf(lacks('helm'))('from the helm command', () => {
+    const exactly = (namespace: string) => [
+      `Upgrade Helm release ${namespace}/web to revision 2`,
+      `Roll back Helm release ${namespace}/web to revision 1, as revision 3`,
+    ];
+    const PASSWORD = 'correct-horse-battery';
+
+    it.each([
+      { namespace: 'helm-read', cut: atMetadataLevel, user: 'backflow', revised: exactly },
+      {
+        namespace: 'helm-logged',
+        cut: (event) => event,
+        user: 'limited',
+        revised: (namespace) => [exactly(namespace)[0], `Roll back Helm release ${namespace}/web as revision 3`],
+      },
+      {
+        namespace: 'helm-blind',
+        cut: (event) => (event.objectRef.resource === 'secrets' ? atMetadataLevel(event) : event),
+        user: 'limited',
+        revised: (namespace) =>
+          [2, 3].map((n) => `Upgrade or roll back Helm release ${namespace}/web to revision ${n}`),
+      },
+    ])(
+      'says what happened in $namespace, whose target mirrors no Secret',
+      async ({ namespace, cut, user, revised }) => {
+        const mirror = await world.mirror(namespace, {
+          rules: [{ resources: ['configmaps'] }],
+          git: { push: { commitWindow: '1s', minInterval: '0s' } },
+          kubeconfig: world.api.kubeconfig(user),
+          async before() {
+            const base = `/apis/rbac.authorization.k8s.io/v1/namespaces/${namespace}`;
+            const metadata = { name: 'read' };
+            const rules = [{ apiGroups: [''], resources: ['configmaps'], verbs: ['get', 'list'] }];
+            const [roleRef, subjects] = [{ kind: 'Role', name: 'read' }, [{ kind: 'User', name: 'limited' }]];
+            await world.api.request('admin', 'POST', `${base}/roles`, { metadata, rules });
+            await world.api.request('admin', 'POST', `${base}/rolebindings`, { metadata, roleRef, subjects });
+          },
+        });
+        const chart = writeFolder(join(world.api.dir, namespace), {
+          'Chart.yaml': { apiVersion: 'v2', name: 'web', version: '1.0.0' },
+          'templates/a.yaml': configMap('a', { revision: '{{ .Release.Revision }}' }),
+          'templates/b.yaml': `{{ if .Release.IsInstall }}\n${JSON.stringify(configMap('b'))}\n{{ end }}`,
+          'templates/hook.yaml': {
+            apiVersion: 'v1',
+            kind: 'Secret',
+            metadata: { name: 'hook', annotations: { 'helm.sh/hook': 'pre-install,pre-upgrade,pre-delete' } },
+            stringData: { password: PASSWORD },
+          },
+        });
+        const flags = [`--kubeconfig=${world.api.kubeconfigFile('alice')}`, `--namespace=${namespace}`];
+        for (const command of [
+          ['install', 'web', chart],
+          ['upgrade', 'web', chart],
+          ['rollback', 'web'],
+          ['uninstall', 'web'],
+        ]) {
+          const events = await mirror.capture(() => helm(world.api.dir, ...flags, ...command));
+          await mirror.deliver(...events.map(cut));
+          await mirror.drained();
+        }
+
+        const log = (await mirror.repo.log()).reverse();
+        expect(log.map(({ author, subject }) => `${author.name}: ${subject}`)).toEqual(
+          [
+            `Install Helm release ${namespace}/web`,
+            ...revised(namespace),
+            `Uninstall Helm release ${namespace}/web`,
+          ].map((subject) => `alice: ${subject}`),
+        );
+        expect(log[1].message).toContain(`- Delete ConfigMap ${namespace}/b`);
+        expect(await mirror.document('configmaps/a', 'main~2')).toMatchObject({ data: { revision: '2' } });
+        await mirror.target.condition('SourceClusterReachable', { status: 'True' });
+        expect(world.cloud.logOf('ingress') + world.cloud.logOf('commit')).not.toContain(PASSWORD);
+      },
+    );
   });
 });

@@ -17,6 +17,7 @@ import { repairRewind } from './review/repair-rewind.ts';
 import { isReviewDue, type Reviewed, reviewCycle } from './review/review-cycle.ts';
 import { groupSteps } from './steps/commit-window.ts';
 import { LaneOutput, type MadeCommit } from './write/lane-output.ts';
+import { nameHelmCommands } from './write/name-helm-commands.ts';
 import { nothingWritten, type Written, writeSteps } from './write/write-steps.ts';
 
 // One lane's part of a round. Values flow one way: read, resolve, plan, write, review.
@@ -97,7 +98,8 @@ export async function writeLane(
   const { externalPushId, rewind } = publisher;
   const output = new LaneOutput(lane, builder, signer, publisher.lease.progress.epoch);
   const { work, resolved, planned, repair, isPartial } = await afterRepair(publisher, opened, output);
-  const groups = groupSteps(planned.steps, policy.destination.provider.spec.push.commitWindow);
+  const steps = await nameHelmCommands(lane, output, planned.steps);
+  const groups = groupSteps(steps, policy.destination.provider.spec.push.commitWindow);
   const message = work.requests.flatMap((request) => request.message || []).join('\n\n');
   // What the repair could not write does not hold up the object's own changes.
   const start = { ...repair, ledger: resolved.ledger, waits: [] };

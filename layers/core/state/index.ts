@@ -2,6 +2,7 @@ export * from './change.ts';
 export * from './claims.ts';
 export * from './deliveries.ts';
 export * from './groups.ts';
+export * from './helm-writes.ts';
 export * from './item-codec.ts';
 export * from './journal.ts';
 export * from './keys.ts';

@@ -63,6 +63,8 @@ export const itemKeys = {
   receiver: (id: string): ItemKey => key(partitions.receiver(id), 'receiver'),
   lastDelivery: (clusterUid: string): ItemKey => key(partitions.delivery(clusterUid), 'last'),
   deliveryHealth: (clusterUid: string): ItemKey => key(partitions.delivery(clusterUid), 'health'),
+  helmWrite: (clusterUid: string, release: { namespace: string; name: string }, at: number): ItemKey =>
+    key(partitions.delivery(clusterUid), `helm#${digest(release)}#${sortable(Math.round(at * 1000), 17)}`),
   openedRoutes: (clusterUid: string): ItemKey => key(partitions.cluster(clusterUid), 'routes'),
   servedTypes: (clusterUid: string): ItemKey => key(partitions.cluster(clusterUid), 'types'),
   clusterProgress: (clusterUid: string): ItemKey => key(partitions.cluster(clusterUid), 'progress'),

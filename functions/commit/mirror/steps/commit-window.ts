@@ -55,10 +55,10 @@ interface Group {
 }
 
 /** Steps with equal keys may share a commit. */
-function authorKey({ credit: { author, evidence }, cause, action }: Step): string {
+function authorKey({ credit: { author, evidence }, cause, action, helm }: Step): string {
   return JSON.stringify(
     author
-      ? [author.user, author.impersonator, author.arn, evidence === 'late', action?.type === 'record']
+      ? [author.user, author.impersonator, author.arn, evidence === 'late', action?.type === 'record', helm]
       : [evidence, cause],
   );
 }

@@ -1,6 +1,7 @@
 import type { Issue, JsonObject, ObjectRef } from '#core/data';
 import type { DocumentId } from '#core/paths';
 import type { ApiRequest, Content, JournaledChange, LedgerEntry } from '#core/state';
+import type { HelmCommand } from './helm-command.ts';
 import type { Observation } from './observation.ts';
 
 /** How a commit's author is known, from the surest to the least sure. */
@@ -86,6 +87,8 @@ export interface Step {
   readonly action?: Action;
   readonly credit: Credit;
   readonly cause?: 'snapshot' | 'repair' | 'prune';
+  /** The `helm` command of which it is a part. */
+  readonly helm?: HelmCommand;
   /** When it happened, as far as is known. */
   readonly at: number;
   /** The changes that it accounts for. They have to wait if the edit is refused. */

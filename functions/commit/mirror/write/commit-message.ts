@@ -3,6 +3,7 @@ import { groupBy, listSome, objectKey } from '#core/data';
 import { objectLabel, TRAILERS } from '#core/mirror';
 import type { DocumentId } from '#core/paths';
 import type { ApiRequest } from '#core/state';
+import type { HelmCommand } from '../steps/helm-command.ts';
 import { EVIDENCE, type Evidence, type Step } from '../steps/step.ts';
 import { type Identity, identityOf, oneLine, UNKNOWN_AUTHOR } from './author.ts';
 
@@ -77,6 +78,15 @@ function subject(edits: readonly Edit[], cause: Step['cause'], cluster: string):
   return verbs[0] === 'Credit' ? `Credit earlier changes to ${what}` : `${verbs[0]} ${what}`;
 }
 
+function helmSubject({ action, release, revision, returnsTo }: HelmCommand): string {
+  const what = `Helm release ${release.namespace}/${release.name}`;
+  if (action === 'install') return `Install ${what}`;
+  if (action === 'uninstall') return `Uninstall ${what}`;
+  if (action === 'rollback')
+    return `Roll back ${what}${returnsTo ? ` to revision ${returnsTo},` : ''} as revision ${revision}`;
+  return `${action === 'upgrade' ? 'Upgrade' : 'Upgrade or roll back'} ${what} to revision ${revision}`;
+}
+
 function body(edits: readonly Edit[], heading: string): string[] {
   const lines = edits.slice(0, MAX_LISTED).map((edit) => sentence(edit, 10));
   const listed = lines.length === 1 && lines[0] === heading ? [] : lines.map((line) => `- ${line}`);
@@ -112,7 +122,8 @@ export function describeCommit(
   const others = steps.flatMap(({ credit }) => credit.others);
   const author = authors.at(-1);
   const evidence = EVIDENCE.findLast((level) => steps.some(({ credit }) => credit.evidence === level)) ?? 'inventory';
-  const heading = subject(edits, steps[0]?.cause, names.cluster);
+  const helm = steps[0]?.helm;
+  const heading = helm ? helmSubject(helm) : subject(edits, steps[0]?.cause, names.cluster);
   const lines = body(edits, heading).map(oneLine);
   const trailers = [
     ...trailer(TRAILERS.evidence, [evidence]),
