@@ -1,17 +1,10 @@
-import { type FieldPath, isJsonObject, type Json, type JsonObject, valueAt } from '#core/data';
+import { type FieldPath, isJsonObject, type Json, type JsonObject, parameterValue, valueAt } from '#core/data';
 import type { SpecOf } from '#core/records';
 
 export type Parameter = SpecOf<'Application'>['parameters'][number];
 
-/** The type that `helm --set` gives a value. */
 function typed({ value, forceString }: Parameter): Json {
-  if (forceString) return value;
-  if (/^(true|false)$/i.test(value)) return /true/i.test(value);
-  if (/^null$/i.test(value)) return null;
-  if (!/^(0|[1-9]\d*|[+-]\d+)$/.test(value)) return value;
-  const integer = BigInt(value);
-  if (BigInt.asIntN(64, integer) !== integer) return value;
-  return Number.isSafeInteger(Number(integer)) ? Number(integer) : integer;
+  return forceString ? value : parameterValue(value);
 }
 
 function withValue(root: Json | undefined, [step, ...rest]: FieldPath, value: Json): Json {

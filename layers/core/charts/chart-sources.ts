@@ -1,21 +1,11 @@
-import { type JsonObject, textAt, valueAt } from '#core/data';
+import { textAt, valueAt } from '#core/data';
+import type { ChartSources } from '#core/manifest/helm';
 import { baseName, parentOf } from '#core/paths';
 import { type AccessTo, ChartLoader } from './chart-loader.ts';
 import { ClusterSources } from './cluster-sources.ts';
-import { type Chart, type ChartContext, unavailable } from './contract.ts';
+import { type ChartContext, unavailable } from './contract.ts';
 import { argoAccess } from './credentials.ts';
 import { FluxCharts } from './flux-chart.ts';
-
-/**
- * Finds the charts of releases. Make one for a round. A chart that cannot be had is a `ChartError`, and an outage of
- * the cluster a `KubeError`. `installed` is the chart's version in the cluster, which is taken if a range allows it.
- */
-export interface ChartSources {
-  /** `release` has its namespace. Its `valuesFiles` are in the chart's defaults. */
-  ofHelmRelease(release: JsonObject, releaseName: string, installed?: string): Promise<Chart>;
-  /** `source` is the application's `spec.source`, or one of its `spec.sources`. */
-  ofApplication(application: JsonObject, source: JsonObject, installed?: string): Promise<Chart>;
-}
 
 export function chartSources(context: ChartContext): ChartSources {
   const sources = new ClusterSources(context);

@@ -1,16 +1,11 @@
 import { type JsonObject, Problem, SECOND } from '#core/data';
 import type { FileTree } from '#core/git';
 import type { Cluster } from '#core/kube';
-import { type ChartFiles, MIB, RENDER_LIMITS } from '#core/manifest/render';
+import { MIB, RENDER_LIMITS } from '#core/manifest/render';
 import type { NetworkPolicy, TlsOptions } from '#core/net';
 import type { DocumentId } from '#core/paths';
 
-/** Charts are cached and shared, so nothing in one may be changed. */
-export interface Chart extends ChartFiles {
-  readonly version: string;
-  /** Its default values, over those of each subchart under that one's name or alias. */
-  readonly values: JsonObject;
-}
+export type { Chart } from '#core/manifest/helm';
 
 /** Where charts may come from, for one target. */
 export interface ChartContext {

@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import * as z from 'zod';
 import { attempt, type JsonObject, listOf, textAt, valueAt } from '#core/data';
+import { fluxRevisionOf } from '#core/manifest/applier';
 import { baseName, parentOf } from '#core/paths';
 import { type ChartLoader, withValuesFiles } from './chart-loader.ts';
 import { allows, isRange } from './choose-version.ts';
@@ -32,14 +33,6 @@ function nowhere(cause: string): Origin {
 
 function unreadable(kind: string, namespace: string, name: string): Origin {
   return nowhere(`${kind} ${namespace}/${name} is missing or cannot be read; let the KubeProvider's credential get it`);
-}
-
-/** Flux's order of precedence is commit, name, semver, tag, branch, and then `master`. */
-function revisionOf(repository: JsonObject): string {
-  const [commit, name, semver, tag, branch] = ['commit', 'name', 'semver', 'tag', 'branch'].map((key) =>
-    textAt(repository, ['spec', 'ref', key]),
-  );
-  return commit || name?.replace(/^refs\/heads\//, '') || semver || tag || branch || 'master';
 }
 
 /** Finds the chart of a Flux `HelmRelease`. */
@@ -93,7 +86,7 @@ export class FluxCharts {
     const url = textAt(source, ['spec', 'url']);
     if (!source || !url) return unreadable(kind, home, sourceRef.name);
     if (kind === 'GitRepository') {
-      if (!this.#loader.isOwn(url, revisionOf(source))) {
+      if (!this.#loader.isOwn(url, fluxRevisionOf(source))) {
         return nowhere(`The chart ${name} is in another Git repository or branch, which is not fetched`);
       }
       const load = (): Promise<Chart> =>

@@ -190,3 +190,13 @@ export function mergeValues(base: JsonObject, over: JsonObject): JsonObject {
   }
   return merged;
 }
+
+/** The type that `helm --set` gives a text. Only whole numbers are numbers, so `1.10` stays text. */
+export function parameterValue(text: string): Json {
+  if (/^(true|false)$/i.test(text)) return /true/i.test(text);
+  if (/^null$/i.test(text)) return null;
+  if (!/^(0|[1-9]\d*|[+-]\d+)$/.test(text)) return text;
+  const integer = BigInt(text);
+  if (BigInt.asIntN(64, integer) !== integer) return text;
+  return Number.isSafeInteger(Number(integer)) ? Number(integer) : integer;
+}

@@ -38,6 +38,12 @@ export interface StoredObject {
   readonly supersededBy?: string;
 }
 
+/** A file that is no manifest, such as a chart's values. */
+export interface StoredFile {
+  readonly content: Buffer;
+  readonly isWritable: boolean;
+}
+
 export interface WriteRequest extends Pick<RevisionRequest, 'keep' | 'optional' | 'base' | 'tracked' | 'substitution'> {
   /** The cleaned live object. */
   readonly document: JsonObject;
@@ -47,6 +53,8 @@ export interface WriteRequest extends Pick<RevisionRequest, 'keep' | 'optional' 
   readonly previous?: JsonObject | undefined;
   /** Encrypts the document anew, into a file of its own. */
   readonly recipients?: string[] | undefined;
+  /** `document` is no live object but the stored one with changes, and each of them is written as it is. */
+  readonly verbatim?: boolean | undefined;
 }
 
 export interface WriteResult extends Pick<Revision, 'conflicts' | 'withheld'> {
@@ -82,6 +90,16 @@ export interface Folder {
   read(id: DocumentId): Promise<StoredObject | undefined>;
   write(id: DocumentId, request: WriteRequest): Promise<WriteResult>;
   remove(id: DocumentId): Promise<RemoveResult>;
+  /** Whether a repository path lies below the folder's. */
+  contains(path: string): boolean;
+  /** The paths of the regular files below a directory of the repository, as far as they may be read. */
+  listFiles(directory: string): Promise<string[]>;
+  /** A file anywhere in the repository. Refuses one that may not be read. */
+  readFile(path: string): Promise<StoredFile | undefined>;
+  /** Replaces a file that `readFile` gave as writable. */
+  writeFile(path: string, content: Buffer): Promise<void>;
+  /** Makes all of some edits or none: they are tried on a scratch copy first. */
+  together(calls: (folder: Folder) => Promise<void>): Promise<void>;
   /**
    * Runs some calls on scratch copies, as often as it takes to find edits that the real kustomize confirms. The same
    * calls, made on this folder next, then need no build. Any other edit under a kustomization has builds of its own.

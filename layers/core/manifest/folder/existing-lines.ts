@@ -1,10 +1,11 @@
-import { isJsonObject, type Json, type JsonObject, sameField, textAt, valueAt } from '#core/data';
+import { isJsonObject, type Json, type JsonObject, sameField, textAt } from '#core/data';
 import {
   applyChanges,
   type FieldChange,
   locate,
   type PatchSetter,
   rebase,
+  valueIn,
   withValueAt,
 } from '#core/manifest/kustomize';
 import { entryLine, type Subject } from './edit-entries.ts';
@@ -92,16 +93,11 @@ async function ownDocument({
   };
 }
 
-function valueIn(document: Json | undefined, { path }: FieldChange): Json | undefined {
-  const at = locate(document, path);
-  return at.length === path.length ? valueAt(document, at) : undefined;
-}
-
 /** The lines that set the value today: the object's patches, entries and generator, and its own file. */
 export async function existingPlaces(placing: Placing, lines: readonly Line[], floor: number): Promise<Place[]> {
   const { edit, found, change, spell } = placing;
   const own = await ownDocument(placing);
-  const declared = valueIn(own?.value, change);
+  const declared = valueIn(own?.value, change.path);
   const inOwnFile = (): void => {
     if (!own) return;
     // A map or list that changes as a whole may hold values that kustomize added or renamed.
@@ -137,7 +133,7 @@ export async function existingPlaces(placing: Placing, lines: readonly Line[], f
     ];
   }
   const isMergedScalar = patches.every(
-    ({ setter }) => isJsonObject(setter.body) && typeof valueIn(setter.body, change) !== 'object',
+    ({ setter }) => isJsonObject(setter.body) && typeof valueIn(setter.body, change.path) !== 'object',
   );
   if (isPatchedOnly && isMergedScalar && declared !== undefined && sameField(declared, change.to))
     places.push({ id: 'unset', write: unset });

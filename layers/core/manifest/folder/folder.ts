@@ -11,6 +11,7 @@ import type {
   FolderOptions,
   FolderProblem,
   RemoveResult,
+  StoredFile,
   StoredObject,
   WriteRequest,
   WriteResult,
@@ -19,9 +20,11 @@ import { checkTemplates, findObject, keyWithoutNamespace, likelyPaths } from './
 import { FolderEdit } from './folder-edit.ts';
 import { judgeMoves } from './judge-moves.ts';
 import { listDocuments } from './list-documents.ts';
+import { refusal } from './refusal.ts';
 import { removeDocument } from './remove-document.ts';
 import { buildsOf, type Found, supersededBy } from './resolve.ts';
 import { Script } from './script.ts';
+import { SourceFile } from './source-file.ts';
 import { asInCluster, writeDocument } from './write-document.ts';
 
 /** Each run rules out at least one attempt. Calls that need more than these are then judged one at a time. */
@@ -85,6 +88,39 @@ class OpenFolder implements Folder {
     });
     if (found && edit.changes.has(found.path)) this.#forget(found);
     return result;
+  }
+
+  contains(path: string): boolean {
+    return isWithin(this.#catalog.folder, path);
+  }
+
+  async listFiles(directory: string): Promise<string[]> {
+    const { files, mayRead } = this.#catalog;
+    return (await files.tree.list(directory)).flatMap(({ type, path }) =>
+      type === 'file' && mayRead(path) ? path : [],
+    );
+  }
+
+  async readFile(path: string): Promise<StoredFile | undefined> {
+    const { mayRead, exclusions } = this.#catalog;
+    if (!mayRead(path)) throw refusal('PathBlocked', `${path} may not be read; add it to the provider's allowedPaths`);
+    const edit = await this.#newEdit();
+    edit.checkUnfiltered(path);
+    const file = await edit.get(path);
+    // An edit of what a kustomization reads would need a build to confirm it.
+    const isWritable = this.contains(path) && !exclusions.reason(path) && edit.graph.inputUses(path) === 0;
+    return file && { content: file.content, isWritable };
+  }
+
+  async writeFile(path: string, content: Buffer): Promise<void> {
+    const edit = await this.#newEdit();
+    edit.put(path, new SourceFile(path, content));
+    await edit.apply();
+  }
+
+  async together(calls: (folder: Folder) => Promise<void>): Promise<void> {
+    await calls(new OpenFolder(this.#catalog.fork(), new Script(this.#script.isRehearsal ? undefined : [])));
+    await calls(this);
   }
 
   async rehearse(calls: (scratch: Folder) => Promise<unknown>): Promise<void> {

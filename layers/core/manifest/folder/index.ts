@@ -1,4 +1,7 @@
 export type * from './contract.ts';
 export { filterOf } from './filters.ts';
 export { openFolder } from './folder.ts';
+export { patchLine } from './patch-lines.ts';
 export { checkPattern, patternSet } from './patterns.ts';
+export { inlineFile, inlineText } from './slots.ts';
+export { SourceFile } from './source-file.ts';

@@ -44,6 +44,7 @@ function rolledBackReferences(
 /** What `existing` has to become, to mean the same as the live object. */
 export function reviseFound(edit: FolderEdit, found: Found, existing: JsonObject, request: WriteRequest): Revision {
   const { built } = found;
+  if (request.verbatim) return { document: built?.build.masked(request.document) ?? request.document, conflicts: [] };
   if (!built) return reviseDocument({ ...request, existing, wanted: request.document });
   const { build, root } = built;
   const base = request.base && build.masked(request.base);

@@ -29,7 +29,7 @@ export interface FieldChange {
   readonly followers?: readonly string[];
 }
 
-const indexesOf = (path: readonly Step[]): FieldPath =>
+export const indexesOf = (path: readonly Step[]): FieldPath =>
   path.map((step) => (typeof step === 'string' ? step : step.index));
 const nameOfStep = (step: Step): string => (typeof step === 'string' ? step : (step.label ?? `[${step.index}]`));
 
@@ -106,6 +106,11 @@ export function locate(root: Json | undefined, path: readonly Step[]): FieldPath
     found.push(next);
   }
   return found;
+}
+
+export function valueIn(root: Json | undefined, path: readonly Step[]): Json | undefined {
+  const at = locate(root, path);
+  return at.length === path.length ? valueAt(root, at) : undefined;
 }
 
 function applyChange(value: Json | undefined, change: FieldChange, depth: number): Json | undefined {

@@ -20,7 +20,7 @@ export function imagesOf(document: JsonObject): Map<string, string> {
   return images;
 }
 
-function splitImage(image: string): { name: string; tag: string; digest: string } {
+export function splitImage(image: string): { name: string; tag: string; digest: string } {
   const [, name = image, tag = '', digest = ''] = /^((?:[^/]+\/)?[^:@]*)(?::([^@]*))?(?:@(.*))?$/.exec(image) ?? [];
   return { name, tag, digest };
 }

@@ -4,10 +4,12 @@ export {
   changesBetween,
   type FieldChange,
   fieldName,
+  indexesOf,
   jsonPatchFor,
   locate,
   overlaps,
   type Step,
+  valueIn,
   withValueAt,
 } from './field-changes.ts';
 export {
@@ -21,7 +23,7 @@ export {
   withIdentity,
   withNamespace,
 } from './identity.ts';
-export { imageEntryFor, imageName, imagesOf, rewriteImage } from './images.ts';
+export { imageEntryFor, imageName, imagesOf, rewriteImage, splitImage } from './images.ts';
 export {
   KUSTOMIZATION_FILES,
   type Kustomization,

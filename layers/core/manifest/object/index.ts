@@ -6,7 +6,14 @@ export { isAuthoringTool, type ManagerActors } from './managers.ts';
 export { chosenNodePorts } from './node-ports.ts';
 export { marksOf, type Provenance } from './optional-fields.ts';
 export { patchMergeKeyOf } from './patch-merge-key.ts';
-export { escapeDollars, type Substitution } from './placeholders.ts';
+export {
+  escapeDollars,
+  placeholderNames,
+  type Substitution,
+  substitutionsIn,
+  textsIn,
+  withSubstitutions,
+} from './placeholders.ts';
 export { type Revision, type RevisionRequest, reviseDocument } from './revise-document.ts';
 export { isBuiltInGroup } from './shape.ts';
 export { type Tracker, trackedBy } from './tracked-by.ts';

@@ -10,6 +10,16 @@ function placeholdersOf(text: string): RegExpExecArray[] {
   return text.includes('${') ? [...text.matchAll(MARKS)].filter(([, placeholder]) => placeholder) : [];
 }
 
+/** The `${…}` placeholders of a text as they are written, in order. */
+export function placeholderNames(text: string): string[] {
+  return placeholdersOf(text).map(([placeholder]) => placeholder);
+}
+
+/** A text after Flux's substitution. */
+export function withSubstitutions(text: string, textFor: (placeholder: string) => string): string {
+  return text.replace(MARKS, (mark) => (mark === '$$' ? '$' : textFor(mark)));
+}
+
 /** Whether a value is text with a `${…}` placeholder. */
 export function hasPlaceholder(value: Json | undefined): boolean {
   return typeof value === 'string' && placeholdersOf(value).length > 0;

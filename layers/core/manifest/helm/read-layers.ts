@@ -1,0 +1,52 @@
+import { posix } from 'node:path';
+import { type FieldPath, type JsonObject, mergeValues, Problem, textAt } from '#core/data';
+import { type Folder, SourceFile } from '#core/manifest/folder';
+import { encryptedRecipients } from '#core/manifest/sops';
+import { ReleaseRefusal } from './contract.ts';
+import { type Draft, valuesIn, withValues } from './draft.ts';
+import type { MapLayer } from './release.ts';
+import { Variables } from './variables.ts';
+
+export const NO_VARIABLES: Variables = /* @__PURE__ */ new Variables('none');
+
+/** The repository path that a release names from a directory; `undefined` if it leaves the repository. */
+export function pathIn(directory: string, entry: string): string | undefined {
+  const path = posix.join(entry.startsWith('/') ? '' : directory, entry).replace(/^\/|^\.\/?$|\/$/g, '');
+  return path.split('/')[0] === '..' ? undefined : path;
+}
+
+/** The values that stand as text in a field of a document. `name` is what a message calls the text. */
+export function textLayer(
+  name: string,
+  document: JsonObject,
+  at: FieldPath,
+  setText: ((draft: Draft, text: string) => void) | undefined,
+): Pick<MapLayer, 'type' | 'content' | 'save'> {
+  const file = new SourceFile(name, textAt(document, at) ?? '');
+  const { values, isEditable } = valuesIn(file);
+  return {
+    type: 'map',
+    content: values.reduce(mergeValues, {}),
+    save: setText && isEditable ? (draft, to) => setText(draft, withValues(file, to).content.toString()) : undefined,
+  };
+}
+
+/** The values of a file of the repository; `undefined` if there is none and it `mayLack`. */
+export async function fileLayer(folder: Folder, path: string, mayLack: boolean): Promise<MapLayer | undefined> {
+  const stored = await folder.readFile(path);
+  if (!stored && mayLack) return undefined;
+  if (!stored) throw new Problem('UnreadableFile', `the values file ${path} is missing; add it, or stop naming it`);
+  const file = new SourceFile(path, stored.content);
+  const { values, isEditable } = valuesIn(file);
+  if (values.some((one) => encryptedRecipients(one))) {
+    const message = `the values file ${path} is encrypted, so the chart cannot be rendered; make the change in Git`;
+    throw new ReleaseRefusal('ReleaseUnsupported', message);
+  }
+  return {
+    type: 'map',
+    content: values.reduce(mergeValues, {}),
+    variables: NO_VARIABLES,
+    input: path,
+    save: stored.isWritable && isEditable ? (draft, to) => draft.setInFile(file, [], to) : undefined,
+  };
+}

@@ -1,0 +1,166 @@
+import { digest, type FieldPath, type JsonObject, mergeValues, sameField, sameJson } from '#core/data';
+import { type FieldChange, fieldName, overlaps, valueIn } from '#core/manifest/kustomize';
+import { textsIn } from '#core/manifest/object';
+import type { Baseline } from './baseline.ts';
+import { isScalar } from './guess-scalars.ts';
+import { guessValues } from './guess-values.ts';
+import { mergeLayers, withValue } from './merge-layers.ts';
+import { changesTo, type Output } from './output.ts';
+import type { ValuesLayer } from './release.ts';
+import { type Guess, startsWith, ValueIndex } from './value-index.ts';
+
+/** The most renders for one value, and for one map, list or item. With the baseline's, the first makes 10. */
+const SCALAR_RENDERS = 7;
+const COLLECTION_RENDERS = 12;
+/** Guesses are rendered in calls of these sizes. The first is usually right. */
+const FIRST_BATCH = 1;
+const BATCH = 2;
+/** How often the unchanged values are rendered again, for a chart that reads the clock. */
+const RECHECKS = 2;
+const FIRST_MARKER = 7001;
+
+/** A release with some values changed, and what it gives. */
+export interface Trial {
+  readonly layers: readonly ValuesLayer[];
+  readonly raw: Output;
+  readonly output: Output;
+  /** What the object still lacks. */
+  readonly remaining: readonly FieldChange[];
+  /** The values that were set. */
+  readonly paths: readonly FieldPath[];
+}
+
+interface Candidate extends Guess {
+  readonly layers: readonly ValuesLayer[];
+}
+
+export const readsClock = ({ renders }: Baseline): boolean => mentions(renders.chart.files, /\{\{[^}]*\bnow\b/);
+
+export function mentions(files: ReadonlyMap<string, Buffer>, pattern: RegExp): boolean {
+  return [...files].some(([path, content]) => /(^|\/)templates\//.test(path) && pattern.test(content.toString()));
+}
+
+/** Finds values for an object's changes, one change at a time. A guess stands if it mends that and alters nothing else. */
+export class ValueSearch {
+  readonly #baseline: Baseline;
+  readonly #wanted: JsonObject;
+  #trial: Trial;
+  #rechecks: number;
+
+  constructor(baseline: Baseline, wanted: JsonObject, start: Trial) {
+    this.#baseline = baseline;
+    this.#wanted = wanted;
+    this.#trial = start;
+    this.#rechecks = readsClock(baseline) ? RECHECKS : 0;
+  }
+
+  async run(): Promise<Trial> {
+    const tried = new Set<string>();
+    for (;;) {
+      const change = this.#trial.remaining.find(({ path }) => !tried.has(fieldName(path)));
+      if (!change) return this.#trial;
+      tried.add(fieldName(change.path));
+      this.#trial = (await this.#mend(change)) ?? this.#trial;
+    }
+  }
+
+  async #mend(change: FieldChange): Promise<Trial | undefined> {
+    const { renders, raw, output, slot } = this.#baseline;
+    // No value can show through a post-renderer that sets the field.
+    const [given, applied] = [raw, output].map((objects) => valueIn(objects.get(slot), change.path));
+    if (!sameField(given, applied) && (isScalar(applied) || change.to === undefined)) return undefined;
+    const reserve = Math.max(0, renders.left - (isScalar(change.to) ? SCALAR_RENDERS : COLLECTION_RENDERS));
+    const queue = this.#candidatesFor(change);
+    for (let round = 0; renders.left > reserve && queue.length > 0; round++) {
+      if (round === 2 && queue.length > renders.left - reserve) await this.#probe(change, queue);
+      const batch = queue.splice(0, Math.min(round === 0 ? FIRST_BATCH : BATCH, renders.left - reserve));
+      const renderings = batch.length > 0 ? await renders.helm(batch.map(({ layers }) => mergeLayers(layers))) : [];
+      for (const [index, candidate] of batch.entries()) {
+        const rendered = renders.outputOf(renderings[index]);
+        const trial = rendered && (await this.#judge(change, candidate, rendered, renders.left > reserve));
+        if (trial) return trial;
+      }
+    }
+    return undefined;
+  }
+
+  #candidatesFor(change: FieldChange): Candidate[] {
+    const { renders, subject, objects, slot, secrecy } = this.#baseline;
+    const { layers, output, paths } = this.#trial;
+    const given = mergeLayers(layers);
+    const values = mergeValues(renders.chart.values, given);
+    const index = new ValueIndex(renders.chart, values, given, subject, objects);
+    // What took one variable is likely to take the next.
+    const isProven = ({ edits }: Guess): boolean =>
+      edits.some(({ path }) => paths.some((other) => other.length > 1 && startsWith(path, other.slice(0, -1))));
+    const guesses = guessValues(index, values, output.get(slot) ?? {}, change)
+      .map((guess) => ({ ...guess, score: guess.score + (isProven(guess) ? 3 : 0) }))
+      .sort((a, b) => b.score - a.score);
+    const seen = new Set([digest(given)]);
+    return guesses.slice(0, 200).flatMap((guess) => {
+      const next = guess.edits.reduce(
+        (now: readonly ValuesLayer[] | undefined, edit) => now && withValue(now, renders.chart.values, edit),
+        layers,
+      );
+      const leaks = next?.some(({ content }, at) => content !== layers[at]?.content && secrecy.isIn(content));
+      if (!next || leaks || seen.has(digest(mergeLayers(next)))) return [];
+      seen.add(digest(mergeLayers(next)));
+      return [{ ...guess, layers: next }];
+    });
+  }
+
+  /** Gives many values a marker each, and moves those to the front whose marker the field then shows. */
+  async #probe(change: FieldChange, queue: Candidate[]): Promise<void> {
+    const { renders, slot } = this.#baseline;
+    const marked = queue.flatMap((candidate, index) => {
+      const [edit, other] = candidate.edits;
+      const marker = FIRST_MARKER + index;
+      if (!edit || other || !['number', 'string'].includes(typeof edit.to)) return [];
+      return [{ candidate, path: edit.path, to: typeof edit.to === 'number' ? marker : `m${marker}` }];
+    });
+    if (marked.length === 0) return;
+    const layers = marked.reduceRight(
+      (now, edit) => withValue(now, renders.chart.values, edit) ?? now,
+      this.#trial.layers,
+    );
+    const [rendering] = await renders.helm([mergeLayers(layers)]);
+    const shown = textsIn(valueIn(renders.outputOf(rendering)?.get(slot), change.path)).join();
+    const found = marked.filter(({ to }) => shown.includes(String(to))).map(({ candidate }) => candidate);
+    queue.sort((a, b) => Number(found.includes(b)) - Number(found.includes(a)));
+  }
+
+  async #judge(
+    change: FieldChange,
+    candidate: Candidate,
+    raw: Output,
+    mayRecheck: boolean,
+  ): Promise<Trial | undefined> {
+    const { renders, release, noise, slot } = this.#baseline;
+    const last = this.#trial;
+    if (sameJson(raw.get(slot), last.raw.get(slot))) return undefined;
+    const output = await renders.postRender(raw, release.postRendering?.renderers ?? []);
+    const object = output?.get(slot);
+    if (!output || !object) return undefined;
+    const judge = (): Trial | undefined => {
+      const remaining = noise.filter(slot, changesTo(object, this.#wanted));
+      const isOld = (one: FieldChange): boolean =>
+        !overlaps(one.path, change.path) &&
+        last.remaining.some(({ path, from }) => fieldName(path) === fieldName(one.path) && sameField(from, one.from));
+      if (!remaining.every(isOld) || !noise.agree(this.#baseline.output, output, slot)) return undefined;
+      return {
+        layers: candidate.layers,
+        raw,
+        output,
+        remaining,
+        paths: [...last.paths, ...candidate.edits.map(({ path }) => path)],
+      };
+    };
+    const trial = judge();
+    if (trial || !mayRecheck || this.#rechecks === 0) return trial;
+    // Two renders within one second show the same time.
+    this.#rechecks--;
+    const [again] = await renders.helm([mergeLayers(release.layers)]);
+    noise.learn(this.#baseline.raw, renders.outputOf(again) ?? this.#baseline.raw);
+    return judge();
+  }
+}
