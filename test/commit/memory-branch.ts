@@ -82,7 +82,7 @@ export class MemoryBranch {
   static async open({ push = {}, spec = {}, target = {} } = {}) {
     const branch = new MemoryBranch();
     const provider = { url: URL, allowedBranches: ['main'], push: { commitWindow: '0s', minInterval: '0s', ...push } };
-    const facts = { holds: true, proven: destinationOf(URL, 'main'), attempt: '' };
+    const facts = { holds: true, proven: destinationOf(URL, spec.branch ?? 'main'), attempt: '' };
     await branch.addRecord('GitProvider', 'repo', provider);
     await branch.addRecord('GitBranch', 'main', { gitProviderRef: { name: 'repo' }, branch: 'main', ...spec }, facts);
     await branch.addRecord('KubeProvider', 'prod', {

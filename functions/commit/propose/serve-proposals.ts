@@ -13,6 +13,11 @@ import { serveTarget } from './serve-target.ts';
 // No further target is begun after this, so that a slow host keeps no change out of the branch for long.
 const TIME_MS = 15 * SECOND;
 
+const INTERRUPTED = {
+  reason: 'Interrupted',
+  message: "The commit function stopped while it made this target's proposals; if that repeats, see its log",
+};
+
 function basisOf({ branch }: Destination, progress: BranchProgress | undefined): string {
   return digest([progress?.tip, progress?.base?.merged, branch.spec]);
 }
@@ -66,8 +71,6 @@ export async function serveProposals(publisher: Publisher, since: number): Promi
 
   const id = known && known.destination === lease.progress.destination ? known.id : randomUUID();
   const identity = { id, destination: lease.progress.destination };
-  // Without a basis they stay due, also if this function dies.
-  await lease.save({ proposals: identity });
   const deadline = now() + TIME_MS;
   const policies = await new LanePolicies(services, destination.branch.key).allOpen();
   const first = Math.max(
@@ -81,6 +84,11 @@ export async function serveProposals(publisher: Publisher, since: number): Promi
       return now();
     }
     const store = await ProposalStore.open(state, lease, policy.target.uid);
+    // Backing off, so that proposals that keep exhausting the function do not keep history waiting.
+    if (known?.serving === policy.target.uid)
+      await store.note({ failure: nextFailure(store.progress.failure, INTERRUPTED, now()) });
+    // Without a basis they stay due, also if this function dies.
+    await lease.save({ proposals: { ...identity, serving: policy.target.uid } });
     const run = { publisher, policy, settings, base: { name, tip }, store, since };
     dueAt = earliest(dueAt, await serveOrStoreFailure(run, id));
     await reportProposals(services, policy, store);

@@ -75,6 +75,8 @@ const branchProgressSchema = z.object({
       dueAt: z.number().optional(),
       /** The uid of the target that time ran out before. */
       next: z.string().optional(),
+      /** The uid of the target that is being served. If it is found set, the function died there. */
+      serving: z.string().optional(),
     })
     .optional(),
   /** The publisher's `externalPushId`: a new random id whenever anyone but the mirror moves the branch. */

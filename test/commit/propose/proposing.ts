@@ -4,7 +4,7 @@ import { claimBindingSlot, proposalReportSlot } from '#core/state';
 import { MemoryHost } from '../../support/hosts/memory-host.ts';
 import { BRANCH, MemoryBranch, pathOf } from '../memory-branch.ts';
 
-// Backflow's branch is `main`, and its base `trunk`, which the provider does not allow pushes to.
+// By default Backflow's branch is `main`, and its base `trunk`, which the provider does not allow pushes to.
 
 export const configMapText = (name: string, data: object) =>
   stringify({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, namespace: 'shop' }, data });
@@ -14,15 +14,15 @@ export const START = { x: '1', z: '1' };
 export const SEEDED = Object.fromEntries(['a', 'b', 'c'].map((name) => [pathOf(name), configMapText(name, START)]));
 
 /** A committer whose branch has pull requests, and what tests do to it, whatever its repository and host are. */
-export async function committer({ settings = {}, push = {} } = {}) {
+export async function committer({ settings = {}, push = {}, name = 'main', base = 'trunk' } = {}) {
   const branch = await MemoryBranch.open({
-    spec: { base: 'trunk', pullRequests: { type: 'gitea', ...settings } },
+    spec: { branch: name, base, pullRequests: { type: 'gitea', ...settings } },
     push,
   });
   const provider = 'shop/GitProvider/repo';
   const allow = (...allowedBranches: string[]) =>
     branch.specs.set(provider, { ...branch.specs.get(provider), allowedBranches });
-  allow('main', 'main-proposal-*');
+  allow(name, `${name}-proposal-*`);
 
   /** Answers timers until only the look at open pull requests is left. */
   async function rest(after = 1000) {
@@ -110,7 +110,7 @@ export async function proposing({ files = SEEDED, seed = true, ...options } = {}
 
 /**
  * Makes the committer die between two of its steps: writes about proposals, pushes and writes to the host. Once it is
- * dead, all that it tries fails, until `revive`.
+ * dead, all that it tries fails, and it is started again.
  */
 export function killer(branch: MemoryBranch, diesBetween: (last: string, next: string) => boolean) {
   let last = 'start';
@@ -149,7 +149,8 @@ export function killer(branch: MemoryBranch, diesBetween: (last: string, next: s
     await ring(...args);
     while (isDead) {
       [isDead, last] = [false, 'start'];
-      await ring(20 * MINUTE);
+      // The first may only count the interruption, and back off.
+      for (const _ of [1, 2]) if (!isDead) await ring(10 * MINUTE);
     }
   };
   return deaths;
