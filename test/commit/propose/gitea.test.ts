@@ -50,10 +50,13 @@ describe.skipIf(lacks('gitea', 'ssh-keygen'))('proposals to a protected branch o
   }
 
   it("takes a merge, a rebase and a squash, and keeps every author in Backflow's branch", async () => {
-    for (const [user, name] of Object.entries({ alice: 'a', bob: 'b', dave: 'c' })) await team.change(user, name, { x: '2' });
+    for (const [user, name] of Object.entries({ alice: 'a', bob: 'b', dave: 'c' }))
+      await team.change(user, name, { x: '2' });
     await team.rest();
     expect(await open()).toEqual({ 1: ['alice'], 2: ['bob'], 3: ['dave'] });
-    expect(await remote.bare.git('cat-file', 'commit', 'refs/pull/1/head')).toContain('gpgsig -----BEGIN SSH SIGNATURE');
+    expect(await remote.bare.git('cat-file', 'commit', 'refs/pull/1/head')).toContain(
+      'gpgsig -----BEGIN SSH SIGNATURE',
+    );
 
     await remote.merge(1, 'merge');
     await team.rest();
@@ -62,7 +65,11 @@ describe.skipIf(lacks('gitea', 'ssh-keygen'))('proposals to a protected branch o
     await remote.merge(3, 'squash', { deleteBranch: true });
     await team.rest();
     expect([await open(), await proposalBranches(), await lines('diff', 'main', HISTORY)]).toEqual([{}, [], []]);
-    expect(await lines('log', '--format=%an', '-3', '--first-parent', '--no-merges', HISTORY)).toEqual(['dave', 'bob', 'alice']);
+    expect(await lines('log', '--format=%an', '-3', '--first-parent', '--no-merges', HISTORY)).toEqual([
+      'dave',
+      'bob',
+      'alice',
+    ]);
     expect(team.events().filter((reason) => reason === 'ProposalMerged')).toHaveLength(3);
   });
 
@@ -73,8 +80,16 @@ describe.skipIf(lacks('gitea', 'ssh-keygen'))('proposals to a protected branch o
 
     const path = `/contents/${pathOf('a')}`;
     const content = btoa(configMapText('a', { x: '7', z: '1', w: '7' }));
-    await remote.api('PUT', path, { sha: (await remote.api('GET', path)).sha, branch: 'main', new_branch: 'other', content });
-    await remote.merge((await remote.api('POST', '/pulls', { head: 'other', base: 'main', title: 'Other' })).number, 'squash');
+    await remote.api('PUT', path, {
+      sha: (await remote.api('GET', path)).sha,
+      branch: 'main',
+      new_branch: 'other',
+      content,
+    });
+    await remote.merge(
+      (await remote.api('POST', '/pulls', { head: 'other', base: 'main', title: 'Other' })).number,
+      'squash',
+    );
     await team.rest();
     expect(await open()).toEqual({ 4: ['alice', 'bob'] });
     const [{ branch }] = (await team.report()).open;
@@ -86,7 +101,9 @@ describe.skipIf(lacks('gitea', 'ssh-keygen'))('proposals to a protected branch o
     await team.look();
     await team.look();
     expect([await open(), (await dataOn(HISTORY, 'a')).x]).toEqual([{}, '3']);
-    expect((await team.report()).rejected).toEqual([{ object: 'ConfigMap shop/a', url: `${gitea.origin}/owner/live/pulls/4` }]);
+    expect((await team.report()).rejected).toEqual([
+      { object: 'ConfigMap shop/a', url: `${gitea.origin}/owner/live/pulls/4` },
+    ]);
   });
 
   it('opens one once and ends it once, with a crash between each pair of steps', async () => {
@@ -100,7 +117,12 @@ describe.skipIf(lacks('gitea', 'ssh-keygen'))('proposals to a protected branch o
     expect((await remote.pullRequests()).slice(5)).toMatchObject([{ number: 6, merged: true }]);
     expect([(await dataOn('main', 'b')).x, (await team.report()).open]).toEqual(['4', []]);
     expect([await proposalBranches(), team.events().at(-1)]).toEqual([[expect.any(String)], 'ProposalMerged']);
-    const around = ['store proposal | push', 'push | store proposal', 'store write-budgets | open', 'open | store proposal'];
+    const around = [
+      'store proposal | push',
+      'push | store proposal',
+      'store write-budgets | open',
+      'open | store proposal',
+    ];
     expect(deaths).toEqual(expect.arrayContaining(around));
     await remote.bare.fsck();
   });
