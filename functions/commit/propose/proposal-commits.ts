@@ -23,9 +23,15 @@ function messageOfPart(message: string, objects: readonly string[]): string {
 
 /** The commits that edits are proposed as, each by its own author. */
 export function commitsOf(edits: readonly LiveEdit[]): Replayed[] {
-  return [...groupBy(edits, ({ of }) => of)].map(([{ author, message, edits: count }, own]) => {
+  return [...groupBy(edits, ({ of }) => of)].map(([{ oid, author, message, edits: count }, own]) => {
     const objects = objectsOf(own);
-    return { author, message: own.length < count ? messageOfPart(message, objects) : message, objects, edits: own };
+    return {
+      oid,
+      author,
+      message: own.length < count ? messageOfPart(message, objects) : message,
+      objects,
+      edits: own,
+    };
   });
 }
 

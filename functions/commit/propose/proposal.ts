@@ -31,6 +31,8 @@ export const proposalSchema = z.object({
   authors: z.array(z.string()),
   objects: z.array(z.string()),
   objectCount: z.number(),
+  /** It only adds objects, so no apply of the base can undo it. */
+  onlyCreates: z.boolean().optional(),
   review: pullRequestStateSchema,
   /** When the host has to be asked again. */
   dueAt: z.number().optional(),

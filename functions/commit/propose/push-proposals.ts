@@ -88,6 +88,7 @@ function describe({ policy }: ProposalRun, wanted: Wanted, edits: readonly LiveE
     authors: [...new Set(commits.map(({ author }) => author.name))].slice(0, MAX_LISTED),
     objects: objects.slice(0, MAX_LISTED),
     objectCount: objects.length,
+    onlyCreates: edits.every(({ creates }) => creates),
     ...(wanted.owners.length > 0 && { owners: wanted.owners }),
   };
 }

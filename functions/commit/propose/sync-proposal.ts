@@ -14,7 +14,7 @@ async function wantedOf({ publisher, policy }: ProposalRun, proposal: Proposal):
   const { text, landed = '', withdrawal, since } = proposal;
   if (withdrawal) return { ...text, head: landed, closed: true, comments: [{ key: 'withdrawn', text: withdrawal }] };
   const overridden = await publisher.services.state.get(overriddenSlot(policy.target.uid));
-  if (!overridden || overridden.at < since) return { ...text, head: landed };
+  if (!overridden || overridden.at < since || proposal.onlyCreates) return { ...text, head: landed };
   const note =
     `The hold for this review ran out, so the base was applied at ${timestamp(overridden.at)} (commit ${overridden.commit}). ` +
     'Where it sets these fields, the cluster has its values again. Merge this to bring the edits back.';

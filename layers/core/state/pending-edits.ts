@@ -17,6 +17,8 @@ const pendingCommitSchema = z.object({
   type: z.literal('commit'),
   /** Sorts in the order of the commits. */
   id: z.string(),
+  /** Its id on the branch, unless it stands for what was mirrored before pull requests were on. */
+  oid: z.string().optional(),
   origin: z.enum(['person', 'automation', 'inventory', 'repair', 'snapshot']),
   author: z.object({ name: z.string(), email: z.string(), time: z.number() }),
   message: z.string(),
@@ -54,7 +56,7 @@ export function pendingPut(targetUid: string, item: PendingCommit | PendingEdit)
 export function pendingPuts(
   targetUid: string,
   { epoch, index }: { epoch: number; index: number },
-  details: Pick<PendingCommit, 'origin' | 'author' | 'message'>,
+  details: Pick<PendingCommit, 'oid' | 'origin' | 'author' | 'message'>,
   parts: readonly CommitPart[],
 ): Put[] {
   const commit = `${sortable(epoch, 10)}.${sortable(index, 6)}`;

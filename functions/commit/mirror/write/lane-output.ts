@@ -99,7 +99,9 @@ export class LaneOutput {
     if (!commit) return undefined;
     if (parts) {
       const place = { epoch: this.#epoch, index: this.#pending.length };
-      this.#pending.push(pendingPuts(policy.target.uid, place, { ...details, origin: this.#originOf(steps) }, parts));
+      this.#pending.push(
+        pendingPuts(policy.target.uid, place, { ...details, oid: commit, origin: this.#originOf(steps) }, parts),
+      );
     }
     const audited = steps.flatMap(({ sources }) => sources).filter(({ change }) => requestOf(change));
     const auditIds = [...new Set(audited.flatMap(({ change }) => requestOf(change)?.auditId ?? []))];
