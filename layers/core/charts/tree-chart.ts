@@ -2,7 +2,7 @@ import { posix } from 'node:path';
 import type { TreeFile } from '#core/git';
 import { joinPath, parentOf } from '#core/paths';
 import type { ChartBudget } from './chart-budget.ts';
-import type { Chart, ChartContext, RepositoryChart } from './contract.ts';
+import { CHART_LIMITS, type Chart, type ChartContext, ChartError, type RepositoryChart } from './contract.ts';
 import { helmIgnores } from './helmignore.ts';
 import { lockedDependencies, metadataOf, subchartsOf } from './open-chart.ts';
 import { addSubchart, type Files, readArchive, unpackSubcharts } from './read-archive.ts';
@@ -15,6 +15,8 @@ export class TreeChart {
   readonly #repository: Repository;
   readonly #fetch: Fetch;
   readonly #budget: ChartBudget;
+  /** Those that were fetched by then are cached, so the next attempt gets further. */
+  readonly #deadline = Date.now() + CHART_LIMITS.timeMs;
 
   constructor(repository: Repository, fetch: Fetch, budget: ChartBudget) {
     this.#repository = repository;
@@ -95,6 +97,12 @@ export class TreeChart {
       if (repository.startsWith('file://')) {
         subchart = await this.read(this.#resolve(directory, repository.slice('file://'.length)), depth + 1);
       } else if (/^(https?|oci):\/\//.test(repository)) {
+        if (Date.now() > this.#deadline) {
+          throw new ChartError(
+            'ChartUnreachable',
+            `The dependencies of the chart ${budget.label} are slow to fetch; put them in charts/`,
+          );
+        }
         const installed = locked.find((one) => one.name === name)?.version;
         subchart = (await this.#fetch({ url: repository, name, version, installed })).files;
         budget.addFiles(subchart.size);

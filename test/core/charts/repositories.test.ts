@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { createServer } from 'node:http';
 import { gzipSync } from 'node:zlib';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { stringify } from 'yaml';
 import { listenOnLoopback } from '../../../lib/local/server-process.ts';
 import { argoChart, chartYaml, fluxSource, helmRelease, packaged, refusal, secretOf, sourcesWith } from './fixtures.ts';
@@ -116,6 +116,23 @@ describe('a chart repository', () => {
       'shop/Chart.lock': stringify({ dependencies: [{ name: 'web', version: '1.0.0', repository: url }] }),
     };
     expect((await argoChart({ path: 'shop' }, { files })).values).toEqual({ web: { from: '1.0.0' } });
+  });
+
+  it('gives slow dependencies over several attempts', async () => {
+    const [first, second] = [await repository('1.0.0'), await repository('2.0.0')];
+    const dependencies = [first, second].map(({ url }, index) => ({
+      name: 'web',
+      version: `${index + 1}.0.0`,
+      repository: url,
+    }));
+    const files = { 'shop/Chart.yaml': chartYaml('shop', '1.0.0', { dependencies }) };
+    const start = Date.now();
+    const clock = vi.spyOn(Date, 'now').mockImplementation(() => start + first.seen.length * 15_000);
+    onTestFinished(() => clock.mockRestore());
+    await expect(argoChart({ path: 'shop' }, { files })).rejects.toMatchObject(
+      refusal(/slow to fetch/, 'ChartUnreachable'),
+    );
+    expect((await argoChart({ path: 'shop' }, { files })).files.size).toBe(5);
   });
 
   it('is behind the address guard, also after a redirect', async () => {
