@@ -18,6 +18,7 @@ function rule(group: string, resources: string[], verbs: string[]): JsonObject {
 const APPLIER_RULES = [
   rule('kustomize.toolkit.fluxcd.io', ['kustomizations'], [...READ, 'patch']),
   rule('source.toolkit.fluxcd.io', ['gitrepositories', 'helmrepositories'], MANAGE),
+  rule('source.toolkit.fluxcd.io', ['helmcharts', 'ocirepositories'], READ),
   rule('helm.toolkit.fluxcd.io', ['helmreleases'], MANAGE),
   rule('image.toolkit.fluxcd.io', ['imagepolicies'], READ),
   rule('argoproj.io', ['applications'], MANAGE),
