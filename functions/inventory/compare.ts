@@ -1,5 +1,6 @@
 import { type JsonObject, type ObjectRef, typeName } from '#core/data';
 import { compareVersions, type ObjectMetadata } from '#core/kube/metadata';
+import { releaseOf } from '#core/manifest/helm';
 import { isSkipped, showsKubectl } from '#core/manifest/noise';
 import { type Labels, type Rule, rulesCovering, rulesSelecting } from '#core/rules';
 import { type LedgerEntry, type LiveState, metadataHash } from '#core/state';
@@ -48,6 +49,8 @@ export function compare(
   }
   if (!isUnchanged(object, metadata, live)) return 'changed';
   if (target.snapshot) return 'snapshot';
+  // An entry that lacks its release's mark also lacks the content with which a hot-fix is compared.
+  if (!entry.release && !live.generated && releaseOf(item)) return 'changed';
   // The object is as it was, but its namespace's labels can have moved it into or out of scope.
   return isSelected(live.generated === true && !entry.edited) === (live.outOfScope === true) ? 'changed' : 'same';
 }

@@ -63,9 +63,13 @@ export class MemoryBranch {
     renderer: localRenderer(),
     remotes: {
       repository: async () => this.repository,
+      network: {},
       signer: async () => undefined,
       cluster: async () => ({
         get: async (type, namespace, name) => this.live.get(objectKey({ ...type, namespace, name })),
+        listPage: async () => ({ items: [] }),
+        check: async () => ({ version: 'v1.35.0' }),
+        schema: async () => undefined,
         list: () => [{ items: [...this.live.values()] }],
       }),
     },
@@ -127,7 +131,7 @@ export class MemoryBranch {
   write(user: string, name: string, data: JsonObject): Change {
     const object = { group: '', resource: 'configmaps', namespace: 'shop', name };
     const before = this.live.get(objectKey(object));
-    const request = this.#request(user, before ? 'update' : 'create');
+    const request = this.request(user, before ? 'update' : 'create');
     const uid = before?.metadata.uid ?? `uid-${request.auditId}`;
     const creationTimestamp = before?.metadata.creationTimestamp ?? timestamp(request.startedAt);
     const metadata = { name, namespace: 'shop', uid, resourceVersion: String(this.#requests), creationTimestamp };
@@ -140,7 +144,7 @@ export class MemoryBranch {
     const object = { group: '', resource: 'configmaps', namespace: 'shop', name };
     const { uid } = this.live.get(objectKey(object)).metadata;
     this.live.delete(objectKey(object));
-    return { op: 'delete', object, request: this.#request(user, 'delete'), uid };
+    return { op: 'delete', object, request: this.request(user, 'delete'), uid };
   }
 
   /** Journals the changes as one entry. */
@@ -218,7 +222,8 @@ export class MemoryBranch {
     return this.state.get(targetProgressSlot(partitions.ledger('uid-live', 'uid-prod')));
   }
 
-  #request(user: string, verb: string) {
+  /** A request that is made two seconds on. */
+  request(user: string, verb: string) {
     this.now += 2000;
     return { auditId: `id-${++this.#requests}`, verb, user, startedAt: this.now - 100, endedAt: this.now - 50 };
   }

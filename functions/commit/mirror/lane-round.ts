@@ -22,7 +22,7 @@ import { nothingWritten, type Written, writeSteps } from './write/write-steps.ts
 
 // One lane's part of a round. Values flow one way: read, resolve, plan, write, review.
 
-/** What becomes of a lane's changes. It does not depend on the branch's tip. */
+/** What becomes of a lane's changes. Of the branch's tip it depends only on which releases the folder holds. */
 interface Decisions {
   readonly work: LaneWork;
   readonly resolved: Resolved;
@@ -63,10 +63,17 @@ async function decide(lane: LaneContext, work: LaneWork, ledger: Ledger): Promis
 
 /** `budget` is the lane's share of the round's room. */
 export async function decideLane(publisher: Publisher, work: LaneWork, budget: number): Promise<OpenedLane> {
-  const { services, rewind } = publisher;
+  const { services, rewind, repository, start } = publisher;
   const { policy, urgent, requests, readThrough } = work;
   const base = baseFolderOf(publisher, policy.view);
-  const lane = await openLane(services, policy, { urgent, requested: requests.length > 0, budget, base, readThrough });
+  const lane = await openLane(services, policy, {
+    urgent,
+    requested: requests.length > 0,
+    budget,
+    base,
+    readThrough,
+    checkout: () => repository.checkout(start),
+  });
   if (rewind && lane.progress.repairedRewind !== rewind.id) return { lane, work };
   return { lane, work, decisions: await decide(lane, work, new Ledger(services.state, policy.ledger)) };
 }

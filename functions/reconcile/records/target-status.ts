@@ -7,6 +7,7 @@ import {
   NOTICE_LIFETIME,
   type Notice,
   type ProposalReport,
+  type Review,
   type TargetProgress,
 } from '#core/state';
 import { reachability } from './kube-provider.ts';
@@ -58,6 +59,15 @@ export function progressConditions(progress: TargetProgress | undefined): Condit
   ];
 }
 
+function copiesWarning({ count, paths }: NonNullable<Review['copies']>): string {
+  return (
+    `Files that copy what a Helm release in the folder renders are no longer updated, and can undo a hot-fix (${count} in ` +
+    `status.chartCopies, such as ${paths[0]}). Remove them with git rm, and from any kustomization. If they are applied ` +
+    'with pruning, first apply them with the annotation kustomize.toolkit.fluxcd.io/prune: disabled, or ' +
+    'argocd.argoproj.io/sync-options: Prune=false, so that the objects stay'
+  );
+}
+
 export function progressWarnings({ spec }: Target, progress: TargetProgress | undefined): Warnings {
   const { cycle, review, readFailure, withheld = {}, credentials = {} } = progress ?? {};
   const exposure =
@@ -80,6 +90,7 @@ export function progressWarnings({ spec }: Target, progress: TargetProgress | un
     ),
     progress?.templateFailure,
     ...(review?.unreadable ?? []),
+    review?.copies && copiesWarning(review.copies),
     review?.held &&
       `A sweep of ${review.held.documents} documents is held; review it with backflow prune, then add --approve`,
     readFailure && `Changes wait because objects cannot be read back: ${readFailure.message}`,
@@ -124,6 +135,7 @@ export function progressStatus({ spec }: Target, progress: TargetProgress | unde
         }
       : undefined,
     aheadOfCluster: review?.ahead,
+    chartCopies: review?.copies?.paths,
     setAside: unlessEmpty(Object.entries(setAside).map(([object, message]) => ({ object, message }))),
   };
 }

@@ -5,5 +5,6 @@ export * from './history.ts';
 export * from './mirror-reader.ts';
 export * from './object-ids.ts';
 export { type Credit, creditsUser, type ParsedCommit, parseCommit, TRAILERS } from './parse-commit.ts';
+export * from './release-owners.ts';
 export * from './restore.ts';
 export * from './target-view.ts';

@@ -16,6 +16,7 @@ export const TRAILERS = {
   unseen: 'Backflow-Unseen',
   base: 'Backflow-Base',
   mergedFrom: 'Backflow-Merged-From',
+  rendered: 'Backflow-Rendered',
   coAuthor: 'Co-authored-by',
 } as const;
 

@@ -4,6 +4,7 @@ import { confineTree, type FileTree } from '#core/git';
 import { readMetadata } from '#core/kube/metadata';
 import { holdFields, overridesIn, rendererOf, transformedFields } from '#core/manifest/applier';
 import { type Folder, openFolder } from '#core/manifest/folder';
+import type { ReleaseRef } from '#core/manifest/helm';
 import { isHook, isSkipped } from '#core/manifest/noise';
 import {
   type CleanedObject,
@@ -41,11 +42,13 @@ export interface TargetViewSources {
 export class TargetView {
   readonly spec: SpecOf<'GitTarget'>;
   readonly rules: readonly Rule[];
+  readonly binding: ClaimBinding | undefined;
   readonly #sources: TargetViewSources;
 
   constructor(sources: TargetViewSources) {
     this.spec = sources.spec;
     this.rules = sources.rules;
+    this.binding = sources.binding;
     this.#sources = sources;
   }
 
@@ -75,7 +78,7 @@ export class TargetView {
 
   /** Who made a request, counting the users that the claim lists as its applier's. */
   actorOf(request: ApiRequest): Actor {
-    return actorOf(request, this.#sources.binding?.applierUsers);
+    return actorOf(request, this.binding?.applierUsers);
   }
 
   /** Whether `selecting` needs the labels of the object's namespace. */
@@ -84,11 +87,17 @@ export class TargetView {
   }
 
   /**
-   * The covering rules whose selectors match. None selects an object of an applier other than the claimed one. `edited`
-   * says that a person has changed the object.
+   * The covering rules whose selectors match. None selects an object of an applier other than the claimed one, unless
+   * it is `rendered` by a release in the folder. `edited` says that a person has changed the object.
    */
-  selecting(object: ObjectRef, body: JsonObject, namespaceLabels: Labels = {}, edited: boolean = false): Rule[] {
-    if (this.otherOwnerOf(body) || this.#isAppliedHook(body)) return [];
+  selecting(
+    object: ObjectRef,
+    body: JsonObject,
+    namespaceLabels: Labels = {},
+    edited: boolean = false,
+    rendered: boolean = false,
+  ): Rule[] {
+    if ((!rendered && this.otherOwnerOf(body)) || this.#isAppliedHook(body)) return [];
     const generated = isSkipped(object, body, edited);
     return rulesSelecting(this.covering(object), { labels: readMetadata(body).labels, namespaceLabels, generated });
   }
@@ -114,7 +123,8 @@ export class TargetView {
   /** Leaves out what the server adds, what the target ignores, and what its applier or claim sets in the cluster. */
   clean(body: JsonObject, known: Provenance & Pick<CleanOptions, 'autoscaled' | 'nodePorts'> = {}): CleanedObject {
     const { fields, annotations, managers } = this.spec.ignore;
-    const transformed = transformedFields(body, this.#sources.binding?.transforms ?? []);
+    const transforms = this.otherOwnerOf(body) ? undefined : this.binding?.transforms;
+    const transformed = transformedFields(body, transforms ?? []);
     return cleanObject(body, {
       ignoreFields: [...fields, ...transformed, ...holdFields(body)],
       ignoreAnnotations: annotations,
@@ -144,7 +154,7 @@ export class TargetView {
 
   /** In a claimed folder, what applies an object if the claimed applier does not. */
   otherOwnerOf(body: JsonObject): string | undefined {
-    const claimed = this.#sources.binding?.applier;
+    const claimed = this.binding?.applier;
     const tracker = trackedBy(body);
     if (!tracker) return this.spec.applierClaimRef && rendererOf(body);
     const { applier, name, namespace = claimed?.namespace } = tracker;
@@ -153,9 +163,16 @@ export class TargetView {
     return `${applier === 'Flux' ? 'Kustomization' : 'Application'} ${name}`;
   }
 
+  /** Whether a release is the claimed applier itself. */
+  isClaimed({ kind, name, namespace }: ReleaseRef): boolean {
+    const claimed = this.binding?.applier;
+    if (kind !== 'Application' || claimed?.kind !== 'ArgoCD') return false;
+    return name === claimed.name && (namespace ?? claimed.namespace) === claimed.namespace;
+  }
+
   /** Whether `${…}` in a document is filled in. Only a claim can tell. */
   substitutionIn(document: JsonObject): Substitution | undefined {
-    const substitutes = this.#sources.binding?.substitutes;
+    const substitutes = this.binding?.substitutes;
     if (substitutes === undefined) return undefined;
     const { labels, annotations } = readMetadata(document);
     return substitutes && ![labels, annotations].some((map) => map[SUBSTITUTE_KEY] === 'disabled') ? 'flux' : 'none';

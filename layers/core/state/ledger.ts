@@ -124,8 +124,19 @@ export const ledgerEntrySchema = z.object({
   actors: z.record(z.string(), z.enum(['Person', 'Automation'])).optional(),
   /** The document was in Git before the mirror came to write it. */
   adopted: z.boolean().optional(),
-  /** An image update changed the document, so it counts as tracked: that edit stays, and changes merge by field. */
+  /** An image update or a hot-fix changed the document, so it counts as tracked: that edit stays, and changes merge. */
   automated: z.boolean().optional(),
+  /** The newest commit that wrote a rendered object's edit into this object's document. */
+  valuesCommit: z.string().optional(),
+  /** The release whose mark it was last seen with. One that `renders` it is in the folder, so it has no document. */
+  release: z
+    .object({
+      kind: z.enum(['HelmRelease', 'Application']),
+      name: z.string(),
+      namespace: z.string().optional(),
+      renders: z.boolean().optional(),
+    })
+    .optional(),
   /** A person has changed this system object, so it is no longer skipped. */
   edited: z.boolean().optional(),
   /** Git lacks its newest state: that was withheld, or could not be restored after a rewind. */
@@ -176,10 +187,11 @@ export function ledgerSlot(partition: string, object: ObjectRef): Slot<LedgerEnt
 }
 
 /** Whether an entry can be stored and read again, if need be without its content. Ask before its commit is made. */
-export function isStorable({ type, live, tombstones }: LedgerEntry): boolean {
+export function isStorable({ type, live, tombstones, release }: LedgerEntry): boolean {
   const bare = live && { ...live, base: undefined, applied: undefined };
   return (
-    stringifyJson([type, bare, tombstones]).length <= MAX_STATE_TEXT && (!bare || survivesStorage(liveSchema, bare))
+    stringifyJson([type, bare, tombstones, release]).length <= MAX_STATE_TEXT &&
+    (!bare || survivesStorage(liveSchema, bare))
   );
 }
 

@@ -126,6 +126,8 @@ const reviewSchema = z.object({
   /** In a claimed folder, the first documents that were published from the cluster and are missing there unexplained. */
   unexplained: z.array(z.string()).optional(),
   unreadable: z.array(z.string()),
+  /** The files that copy what a release in the folder renders: how many, and the first of them. */
+  copies: z.object({ count: z.number(), paths: z.array(z.string()) }).optional(),
 });
 export type Review = z.infer<typeof reviewSchema>;
 

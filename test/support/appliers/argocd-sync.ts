@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { clientOf, objectPath, type Resource, type Stage } from './controller.ts';
 import { render, renderChart } from './render.ts';
@@ -5,6 +6,9 @@ import { render, renderChart } from './render.ts';
 const TRACKING_ID = 'argocd.argoproj.io/tracking-id';
 const annotation = (object: Resource, name: string) => object.metadata.annotations?.[`argocd.argoproj.io/${name}`];
 const isHook = (object: Resource) => !!annotation(object, 'hook');
+
+/** Of several sources, the stand-in builds the first, and takes all the others to lend files of the same commit. */
+export const mainSource = (spec: Resource) => spec.sources?.[0] ?? spec.source;
 
 /** Phase first, then wave. */
 function rank(object: Resource) {
@@ -24,12 +28,15 @@ export function destinationOf(stage: Stage, { metadata, spec, status }: Resource
   const instance = `${metadata.namespace}_${metadata.name}`;
 
   async function wantedAt(commit: string) {
-    const { repoURL, path, directory, kustomize, helm } = spec.source;
+    const { repoURL, path, directory, kustomize, helm } = mainSource(spec);
     const repository = stage.repositories.get(repoURL);
     if (!repository) throw new Error(`no repository ${repoURL}`);
-    const release = { name: helm?.releaseName, namespace: spec.destination.namespace };
+    const release = { name: helm?.releaseName ?? metadata.name, namespace: spec.destination.namespace };
+    const files = (helm?.valueFiles ?? []).map((file: string) =>
+      repository.read(file.startsWith('$') ? file.replace(/^[^/]*\//, '') : join(path, file), commit),
+    );
     const objects = helm
-      ? await renderChart(repository, commit, path, release, helm.valuesObject)
+      ? await renderChart(repository, commit, path, release, [...(await Promise.all(files)), helm.valuesObject])
       : await render(repository, commit, path, !!directory?.recurse, kustomize);
     for (const object of objects) {
       object.metadata.namespace ??= spec.destination.namespace;

@@ -1,5 +1,5 @@
 import { argoStatus } from '../provision/cd-tools.ts';
-import { destinationOf } from './argocd-sync.ts';
+import { destinationOf, mainSource } from './argocd-sync.ts';
 import { clientOf, type Resource, runController, type Stage } from './controller.ts';
 import { pathOf } from './crds.ts';
 
@@ -18,7 +18,7 @@ export function startArgoCD(stage: Stage) {
     call('PATCH', pathOf('Application', metadata.namespace, metadata.name), change);
 
   function tipOf({ spec }: Resource) {
-    const { repoURL, targetRevision = 'HEAD' } = spec.source;
+    const { repoURL, targetRevision = 'HEAD' } = mainSource(spec);
     return stage.repositories.get(repoURL)?.tip(targetRevision === 'HEAD' ? 'main' : targetRevision);
   }
 
@@ -34,7 +34,7 @@ export function startArgoCD(stage: Stage) {
     const { operation } = (await patch(application, { status: { operationState: start } })).status.operationState;
     if (await isFrozen(application, operation))
       return patch(application, { status: { operationState: { message: 'Sync operation blocked by sync window' } } });
-    const revision = operation.sync.revision || (await tipOf(application));
+    const revision = operation.sync.revision || operation.sync.revisions?.[0] || (await tipOf(application));
     const resources = await destinationOf(stage, application, ARGO_USER)
       .sync(revision, operation, async () => {
         await stage.gates.get(namespace)?.();
@@ -42,13 +42,15 @@ export function startArgoCD(stage: Stage) {
       })
       .catch((error: Error) => error);
     await patch(application, { status: { sync: null } });
+    const { sources } = application.spec;
+    const syncResult = sources ? { revisions: sources.map(() => revision) } : { revision };
     const status =
       resources instanceof Error
         ? { operationState: { phase: 'Failed', message: resources.message } }
         : {
             ...argoStatus(application.spec, 'healthy'),
             resources,
-            operationState: { phase: 'Succeeded', message: 'successfully synced', syncResult: { revision } },
+            operationState: { phase: 'Succeeded', message: 'successfully synced', syncResult },
           };
     return patch(application, { operation: null, status });
   }

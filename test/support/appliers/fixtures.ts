@@ -23,3 +23,29 @@ export function personsFile(object: object) {
 export function placeholder(name: string) {
   return `$\{${name}}`;
 }
+
+/** A chart in the folder `chart`, whose Deployment `web` takes its image and count from values, and nothing else. */
+export function workloadChart(version = '1.0.0') {
+  return {
+    'chart/Chart.yaml': stringify({ apiVersion: 'v2', name: 'chart', version }),
+    'chart/values.yaml': 'replicaCount: 2\nimage:\n  repository: registry.invalid/web\n  tag: "1.0"\n',
+    'chart/templates/web.yaml': `apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+  labels:
+    chart: v{{ .Chart.Version }}
+spec:
+  replicas: {{ .Values.replicaCount }}
+  selector:
+    matchLabels: {app: web}
+  template:
+    metadata:
+      labels: {app: web}
+    spec:
+      containers:
+        - name: web
+          image: {{ .Values.image.repository }}:{{ .Values.image.tag }}
+`,
+  };
+}

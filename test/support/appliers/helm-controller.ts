@@ -15,7 +15,8 @@ export function startHelmController(stage: Stage) {
     const { chart, sourceRef } = spec.chart.spec;
     const { url, ref } = (await call('GET', pathOf('GitRepository', metadata.namespace, sourceRef.name))).spec;
     const release = { name: spec.releaseName ?? metadata.name, namespace: spec.targetNamespace ?? metadata.namespace };
-    const objects = await renderChart(stage.repositories.get(url), ref.branch, chart, release, spec.values);
+    const patches = spec.postRenderers?.flatMap(({ kustomize }: Resource) => kustomize.patches ?? []);
+    const objects = await renderChart(stage.repositories.get(url), ref.branch, chart, release, [spec.values], patches);
     for (const object of objects) {
       const owner = { [`${OWNER}/name`]: metadata.name, [`${OWNER}/namespace`]: metadata.namespace };
       object.metadata.labels = { ...object.metadata.labels, ...owner, 'app.kubernetes.io/managed-by': 'Helm' };

@@ -63,12 +63,27 @@ export async function render(
   });
 }
 
-/** The objects of the chart in a folder, by the real `helm template`. */
-export function renderChart(repository, revision: string, path: string, { name, namespace }, values = {}) {
+/** The objects of the chart in a folder, by the real `helm template`. Each of `values` is a file's text, or a map. */
+export function renderChart(
+  repository,
+  revision: string,
+  path: string,
+  { name, namespace },
+  values = [],
+  patches = [],
+) {
   return inCheckout(repository, revision, async (root) => {
-    await writeFile(join(root, 'values.json'), JSON.stringify(values));
-    const args = ['template', name, join(root, path), '-n', namespace, '-f', join(root, 'values.json')];
-    const objects = documentsOf((await promisify(execFile)('helm', args)).stdout);
-    return objects.map((object) => ({ ...object, metadata: { namespace, ...object.metadata } }));
+    const args = ['template', name, join(root, path), '-n', namespace];
+    for (const [index, one] of values.filter(Boolean).entries()) {
+      await writeFile(join(root, `values-${index}.yaml`), typeof one === 'string' ? one : JSON.stringify(one));
+      args.push('-f', join(root, `values-${index}.yaml`));
+    }
+    let { stdout } = await promisify(execFile)('helm', args);
+    if (patches.length > 0) {
+      await writeFile(join(root, 'rendered.yaml'), stdout);
+      await writeFile(join(root, 'kustomization.yaml'), JSON.stringify({ resources: ['rendered.yaml'], patches }));
+      ({ stdout } = await promisify(execFile)('kustomize', ['build', root]));
+    }
+    return documentsOf(stdout).map((object) => ({ ...object, metadata: { namespace, ...object.metadata } }));
   });
 }

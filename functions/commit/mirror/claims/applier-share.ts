@@ -6,7 +6,8 @@ import { managerOf, type Observation, type PlanContext } from '../steps/observat
 import { type ClaimFacts, type Credit, documentIdOf, type Step, type WriteAction } from '../steps/step.ts';
 import { withApplierShare } from './applier.ts';
 
-// Takes the applier's share out of the steps of a claimed folder. Without a claim, only what it applies from a base.
+// Takes the applier's share out of the steps of a claimed folder, and of a release's objects. Of any others, only what it
+// applies from a base.
 
 const RECENT_APPLIES = 3;
 
@@ -100,7 +101,7 @@ function peoplesShare(
 /** An applier that nothing holds undoes edits under review at will. Writing that would take them off the branch too. */
 function besideBase(context: PlanContext, entry: LedgerEntry, seen: Observation, whole: Share): Share {
   if (!context.hasBase || !seen.hasTrackingMark || !whole.action) return whole;
-  const { action, claim } = peoplesShare({ ...context, claimed: true }, entry, seen, whole);
+  const { action, claim } = peoplesShare({ ...context, appliedFromGit: true }, entry, seen, whole);
   const applierWrote = claim?.applied !== undefined || claim?.revived !== undefined;
   return applierWrote ? { ...whole, claim: { ifInBase: action } } : whole;
 }
@@ -118,7 +119,7 @@ export function withoutApplier(
   seen: Observation,
   whole: Share,
 ): { share: Share; applied: LiveState['applied']; pastApplies: LedgerEntry['pastApplies'] } {
-  const { applied, ...share } = context.claimed
+  const { applied, ...share } = context.appliedFromGit
     ? peoplesShare(context, entry, seen, whole)
     : { ...besideBase(context, entry, seen, whole), applied: undefined };
   return { share, applied, pastApplies: pastAppliesAfter(entry, applied) };
@@ -126,5 +127,5 @@ export function withoutApplier(
 
 /** Such a request came from Git. It is never credited, and what it deletes stays in Git. */
 export function isByClaimedApplier(context: PlanContext, request: ApiRequest | undefined): boolean {
-  return context.claimed && request !== undefined && context.actorOf(request) === 'Applier';
+  return context.appliedFromGit && request !== undefined && context.actorOf(request) === 'Applier';
 }

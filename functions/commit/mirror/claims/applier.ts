@@ -70,11 +70,20 @@ function withoutLostMaps(owned: JsonObject, others: readonly (Json | undefined)[
   return Object.fromEntries(entries);
 }
 
-/** `withAppliedFields`, for what Flux or Argo CD owns in an observed object. */
-export function withApplierShare(base: JsonObject, { content, metadata }: Observation): JsonObject {
+/** `withAppliedFields`, for what some field managers own in an observed object. */
+export function withShareOf(
+  base: JsonObject,
+  { content, metadata }: Observation,
+  isTheirs: (manager: string) => boolean,
+): JsonObject {
   const all = metadata.managedFields.map(({ fieldsV1 }) => fieldsV1);
   const owned = metadata.managedFields.flatMap(({ manager, subresource, fieldsV1 }) =>
-    isApplierName(manager) && !subresource && fieldsV1 ? [withoutLostMaps(fieldsV1, all)] : [],
+    isTheirs(manager) && !subresource && fieldsV1 ? [withoutLostMaps(fieldsV1, all)] : [],
   );
   return withAppliedFields(base, content.document, owned);
+}
+
+/** The same for Flux or Argo CD. */
+export function withApplierShare(base: JsonObject, seen: Observation): JsonObject {
+  return withShareOf(base, seen, isApplierName);
 }

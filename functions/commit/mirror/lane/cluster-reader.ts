@@ -14,6 +14,7 @@ import {
 import { type ApiType, type Cluster, type Discovery, KubeError, NAMESPACES } from '#core/kube';
 import { type ObjectMetadata, readMetadata } from '#core/kube/metadata';
 import { isBuiltInGroup } from '#core/manifest/object';
+import { mayCrossNamespaces } from '#core/records';
 import { type RecordServices, servedTypesSlot } from '#core/remotes';
 import { type Labels, mirroredVersion } from '#core/rules';
 import type { Failure } from '#core/state';
@@ -136,6 +137,34 @@ export class ClusterReader {
     this.#text += body ? stringifyJson(body).length : 0;
     if (body) await this.loadSchema(object, body);
     return { readAt, endedAt, body };
+  }
+
+  /** A part of a release, which need not be mirrored. Nothing if it is missing, or the target may not read it. */
+  async lookUp(object: ObjectRef): Promise<JsonObject | undefined> {
+    const { namespace, name } = object;
+    const isUnserved = this.#types.size > 0 && !this.knownType(object);
+    if (isUnserved || !this.mayRead(namespace || name)) return undefined;
+    return this.#withType(object, (cluster, type) =>
+      cluster.get(type, namespace, name).catch((error: unknown) => {
+        if (error instanceof KubeError && ['Forbidden', 'NotFound'].includes(error.reason)) return undefined;
+        throw error;
+      }),
+    );
+  }
+
+  /** Whether the provider grants the target a namespace. */
+  mayRead(namespace: string): boolean {
+    const { cluster, target } = this.#policy;
+    return namespace === target.namespace || mayCrossNamespaces(cluster, target, 'sources');
+  }
+
+  /** For callers that deal with its failures themselves. */
+  connect(): Promise<Cluster> {
+    return this.#call(async (cluster) => cluster);
+  }
+
+  async version(): Promise<string> {
+    return (await this.#call((cluster) => cluster.check())).version;
   }
 
   /** Asks for the schema of a custom resource's type and version, at most once a round. */

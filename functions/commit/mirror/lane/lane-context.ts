@@ -1,12 +1,25 @@
-import { GitError } from '#core/git';
+import * as z from 'zod';
+import { type FileTree, GitError } from '#core/git';
 import type { RecordServices } from '#core/remotes';
-import { deliveryHealthSlot, expectedLateness, type TargetProgress, targetProgressSlot } from '#core/state';
+import {
+  deliveryHealthSlot,
+  expectedLateness,
+  itemKeys,
+  type Slot,
+  type TargetProgress,
+  targetProgressSlot,
+} from '#core/state';
 import { LeaseLost } from '../../publish/branch-lease.ts';
 import type { PlanContext } from '../steps/observation.ts';
 import type { BaseFolder } from './base-folder.ts';
 import { ClusterReader } from './cluster-reader.ts';
 import type { LanePolicy } from './lane-policy.ts';
 import { planContext } from './plan-context.ts';
+import { Releases } from './releases.ts';
+
+/** A target's builds, and those of all targets in a round, leave the function time for one that hangs, and to push. */
+export const BUILD_TIME_MS = 30_000;
+const ROUND_BUILD_TIME_MS = 60_000;
 
 /** What every stage of a lane's round may consult. What a stage decides, it returns. */
 export interface LaneContext {
@@ -14,6 +27,7 @@ export interface LaneContext {
   readonly policy: LanePolicy;
   readonly planning: PlanContext;
   readonly cluster: ClusterReader;
+  readonly releases: Releases;
   /** As it was stored before this round. */
   readonly progress: TargetProgress;
   /** How much JSON text the lane may take from each of the cluster, its ledger and its waiting changes. */
@@ -26,10 +40,12 @@ interface LaneTerms extends Pick<LaneContext, 'budget' | 'base'>, Pick<PlanConte
   readonly urgent: boolean;
   /** A commit is being waited for, so read-backs are credited at once. */
   readonly requested: boolean;
+  /** The branch at the start of the round. */
+  checkout(): Promise<FileTree>;
 }
 
 export async function openLane(services: RecordServices, policy: LanePolicy, terms: LaneTerms): Promise<LaneContext> {
-  const { urgent, requested, budget, base, readThrough } = terms;
+  const { urgent, requested, budget, base, readThrough, checkout } = terms;
   const { state, settings, secrets, now } = services;
   const [progress = { setAside: {} }, health, hashKey] = await Promise.all([
     state.get(targetProgressSlot(policy.ledger)),
@@ -37,9 +53,13 @@ export async function openLane(services: RecordServices, policy: LanePolicy, ter
     policy.view.encrypts ? secrets.readText(settings.hashKeySecret) : undefined,
   ]);
   const cluster = await ClusterReader.open(services, policy, budget, urgent ? undefined : progress.readFailure);
+  const releases = new Releases(policy, cluster, async () =>
+    policy.view.openFolder(await checkout(), await state.get(folderSummarySlot(policy)), BUILD_TIME_MS),
+  );
   const planning = planContext({
     view: policy.view,
     cluster,
+    releases,
     hashKey,
     now: now(),
     grace: urgent ? 0 : policy.grace,
@@ -48,7 +68,17 @@ export async function openLane(services: RecordServices, policy: LanePolicy, ter
     hasBase: base !== undefined,
     revisedAt: policy.routed.revisedAt,
   });
-  return { services, policy, planning, cluster, progress, base, budget };
+  return { services, policy, planning, cluster, releases, progress, base, budget };
+}
+
+/** What lets a folder skip reading itself when it has not changed. */
+export function folderSummarySlot({ ledger }: LanePolicy): Slot<string> {
+  return { ...itemKeys.folderSummary(ledger), schema: z.string() };
+}
+
+/** How long a lane may go on building and rendering, from now. */
+export function buildTimeOf({ planning, services }: LaneContext): number {
+  return Math.min(BUILD_TIME_MS, planning.now + ROUND_BUILD_TIME_MS - services.now());
 }
 
 /** Whether an error is the Git host's or AWS's. A blocked path, a folder past a limit or a refused key is one target's. */

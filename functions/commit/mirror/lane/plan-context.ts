@@ -13,19 +13,22 @@ import {
 import { apiVersionOf } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
 import { mayBeGenerated } from '#core/manifest/built';
+import { releaseOf } from '#core/manifest/helm';
 import { skipClass, skipReason } from '#core/manifest/noise';
 import { chosenNodePorts, marksOf, trackedBy } from '#core/manifest/object';
-import type { TargetView } from '#core/mirror';
+import { isReleaseType, type TargetView } from '#core/mirror';
 import { mirroredVersion, OPERATIONS, type Operation, type Rule } from '#core/rules';
 import { type LedgerEntry, managerTimes, metadataHash } from '#core/state';
 import { type Observation, type PlanContext, replicasOf } from '../steps/observation.ts';
 import type { ClusterReader } from './cluster-reader.ts';
+import type { Releases } from './releases.ts';
 
 export interface ContextSources
   extends Pick<PlanContext, 'now' | 'grace' | 'revisedAt'>,
     Partial<Pick<PlanContext, 'lateness' | 'readThrough' | 'hasBase'>> {
   readonly view: TargetView;
   readonly cluster: Pick<ClusterReader, 'knownType' | 'namespaceLabels' | 'schemaOf'>;
+  readonly releases?: Pick<Releases, 'ownerOf'>;
   /** Keys the hashes of sensitive objects. Needed only by a target with encryption. */
   readonly hashKey?: string;
 }
@@ -74,15 +77,19 @@ function observe(
   const { document, optional, essential = [] } = content;
   const sensitive = view.isSensitive(object);
   const hasTrackingMark = trackedBy(body) !== undefined;
-  const tracked = hasTrackingMark || entry.automated || view.spec.applierClaimRef !== undefined;
+  const mark = releaseOf(body);
+  const rendered = sources.releases?.ownerOf(entry, body) !== undefined;
+  const tracked = hasTrackingMark || rendered || entry.automated || view.spec.applierClaimRef !== undefined;
   const skipped = skipReason(object, body);
   const skip = skipped && skipClass(skipped);
   const edited = skip === 'system' && (byHand || entry.edited === true);
   const namespaceLabels = cluster.namespaceLabels(object.namespace);
-  const rules = view.selecting(object, body, namespaceLabels, edited);
+  const rules = view.selecting(object, body, namespaceLabels, edited, rendered);
   const isWanted =
     skip === 'generated' &&
-    view.selecting(object, { metadata: { labels: metadata.labels } }, namespaceLabels).length > 0;
+    view.selecting(object, { metadata: { labels: metadata.labels } }, namespaceLabels, false, rendered).length > 0;
+  // Any of these can come to be merged by field without having changed.
+  const mayBeMerged = mark !== undefined || isReleaseType(object) || mayBeGenerated({ ...object, kind });
   const hash = sensitive ? keyedHash(sources, document) : digest(document).slice(0, HASH_LENGTH);
   return {
     id: { ...object, kind, version },
@@ -93,7 +100,8 @@ function observe(
     hasTrackingMark,
     edited,
     generatedBy: isWanted ? skipped : undefined,
-    otherOwner: view.otherOwnerOf(body),
+    otherOwner: rendered ? undefined : view.otherOwnerOf(body),
+    release: mark && { ...mark, renders: rendered || undefined },
     operations: OPERATIONS.filter((operation) => rules.some((rule) => rule.operations.includes(operation))),
     live: {
       uid: metadata.uid,
@@ -114,10 +122,7 @@ function observe(
       autoscaled: autoscaled || undefined,
       tracked: tracked || undefined,
       generated: (skipped !== undefined && !edited) || undefined,
-      base:
-        !sensitive && rules.length > 0 && (tracked || mergesByField(view) || mayBeGenerated({ ...object, kind }))
-          ? content
-          : undefined,
+      base: !sensitive && rules.length > 0 && (tracked || mergesByField(view) || mayBeMerged) ? content : undefined,
     },
   };
 }
@@ -145,6 +150,7 @@ export function planContext(sources: ContextSources): PlanContext {
     mergesByField: mergesByField(view),
     claimed: applierClaimRef !== undefined,
     hasBase: sources.hasBase ?? false,
+    appliedFromGit: applierClaimRef !== undefined,
     observe: (entry, body, autoscaled, byHand = false) => observe(sources, entry, body, autoscaled, byHand),
     keyedHash: (document) => keyedHash(sources, document),
     isMirroredVersion(object, body) {

@@ -27,24 +27,25 @@ function mayCredit({ context, entry }: ObjectPlan, unread: readonly JournaledCha
   return byPerson || live?.hash !== seen.live.hash;
 }
 
+/** A reading as the journal keeps it. */
+export function asHeld({ entry }: ObjectPlan, reading: Reading, seen: Observation | undefined): HeldReading {
+  const { readAt, endedAt } = reading;
+  const { status: _status, ...body } = reading.body ?? {};
+  const { uid, resourceVersion, hash } = seen?.live ?? {};
+  const state = { uid, resourceVersion, hash, body: seen && !seen.sensitive ? body : undefined };
+  return { change: { op: 'read', object: entry.object, readAt, endedAt, ...state }, receivedAt: endedAt };
+}
+
 /** The reading as a change that waits, and until when; `undefined` if it can be taken now. */
 export function holdReading(
   plan: ObjectPlan,
   unread: readonly JournaledChange[],
   reading: Reading,
 ): { held: HeldReading; until: number } | undefined {
-  const { context, entry } = plan;
-  const { readAt, endedAt } = reading;
-  const until = eventsDueAt(context, endedAt);
+  const until = eventsDueAt(plan.context, reading.endedAt);
   const seen = until === undefined ? undefined : observe(plan, reading);
   if (until === undefined || !mayCredit(plan, unread, seen)) return undefined;
-  const { status: _status, ...body } = reading.body ?? {};
-  const { uid, resourceVersion, hash } = seen?.live ?? {};
-  const state = { uid, resourceVersion, hash, body: seen && !seen.sensitive ? body : undefined };
-  return {
-    held: { change: { op: 'read', object: entry.object, readAt, endedAt, ...state }, receivedAt: endedAt },
-    until,
-  };
+  return { held: asHeld(plan, reading, seen), until };
 }
 
 /** Whether the reading's body could not be kept, so that the object has to be read again. */

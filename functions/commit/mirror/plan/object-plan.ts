@@ -5,7 +5,7 @@ import { mayBeClaimedApplier, sparesPeoplesFile } from '../claims/kept-files.ts'
 import { reportIfOverwritten } from '../claims/overwritten.ts';
 import { nextEntry } from '../steps/next-entry.ts';
 import { notMirrored } from '../steps/notices.ts';
-import { isByPerson, type Observation, type PlanContext } from '../steps/observation.ts';
+import { isByPerson, lastReleaseOf, type Observation, type PlanContext } from '../steps/observation.ts';
 import {
   type Action,
   type Credit,
@@ -32,7 +32,7 @@ const UNLISTED_DELETE =
   "removed no file, as it came from an applier's client; remove the file, or add the user to the claim's applierUsers";
 
 /** Where a new state comes from. The times are as in the ledger. */
-export interface Origin extends Pick<LedgerEntry, 'seenAt' | 'knownAt' | 'restoredAt'> {
+export interface Origin extends Pick<LedgerEntry, 'seenAt' | 'knownAt' | 'restoredAt'>, Pick<Step, 'reading'> {
   readonly sources: readonly JournaledChange[];
   readonly credit: Credit;
 }
@@ -167,6 +167,7 @@ export class ObjectPlan {
       live: { ...seen.live, applied, outOfScope: seen.operations.length === 0 || undefined },
       tombstones: [...entry.tombstones.filter((uid) => uid !== seen.live.uid), ...replaced].slice(-RECENT_TOMBSTONES),
       pastApplies,
+      release: seen.release,
       missedSince: undefined,
       deleteEndedAt: undefined,
       edited: seen.edited || undefined,
@@ -176,10 +177,11 @@ export class ObjectPlan {
       knownAt,
       restoredAt,
     };
-    const notice = quietEdit
-      ? noticeOfUndoing(entry, seen, quietEdit)
-      : noticeOfUnselected(context, entry, seen, sources);
-    this.add(makeStep(entry, { ...share, update, sources, notice }));
+    const notice =
+      quietEdit && !share.claim?.atRisk?.length
+        ? noticeOfUndoing(entry, seen, quietEdit)
+        : noticeOfUnselected(context, entry, seen, sources);
+    this.add(makeStep(entry, { ...share, update, sources, notice, reading: origin.reading }));
   }
 
   /** Takes an observed delete. Where the policy keeps the document, the step has no action, and so no trace in Git. */
@@ -208,6 +210,7 @@ export class ObjectPlan {
     const ofUnknown = byPerson && !orRecord && !live ? author : undefined;
     const update = {
       live: undefined,
+      release: lastReleaseOf(entry),
       deleteEndedAt,
       unseen: undefined,
       unrecorded: entry.document ? undefined : ofUnknown,

@@ -1,10 +1,11 @@
 import pLimit from 'p-limit';
-import { attempt, errorName, groupBy, type Issue, objectKey } from '#core/data';
+import { attempt, errorName, groupBy, type Issue, type JsonObject, objectKey } from '#core/data';
 import { asReadBack, bodyOf, isStorable, type JournaledChange, type LedgerEntry } from '#core/state';
 import { ROUND_FULL } from '../lane/cluster-reader.ts';
 import { failsBranch, type LaneContext } from '../lane/lane-context.ts';
 import type { Ledger } from '../lane/ledger.ts';
 import { retryRead, setAside, type Wait } from '../lane/waits.ts';
+import { forRelease, type PlanContext } from '../steps/observation.ts';
 import type { Step } from '../steps/step.ts';
 import { learnActors, mistakenWrite, regainStep } from './manager-actors.ts';
 import { planObject } from './plan-object.ts';
@@ -20,14 +21,17 @@ export interface Planned {
 
 /** Loads what observing the object's bodies needs. Gives the failure for which its changes have to wait. */
 async function prepare(
-  { cluster }: LaneContext,
-  { object }: LedgerEntry,
+  { cluster, releases }: LaneContext,
+  entry: LedgerEntry,
   items: readonly JournaledChange[],
 ): Promise<Issue | undefined> {
+  const { object } = entry;
   const labels = await attempt(() => cluster.loadNamespaceLabels(object));
   if (labels.issue) return labels.issue;
   for (const { change } of items) {
     const body = bodyOf(change);
+    const unowned = await releases.load(entry, body);
+    if (unowned) return unowned;
     const { issue } = await attempt(async () => body && cluster.loadSchema(object, body));
     // An event with a body is committed while its cluster is out of reach. The ledger's marks then stand in.
     if (issue && (issue.reason === ROUND_FULL || change.op !== 'write')) return issue;
@@ -35,21 +39,35 @@ async function prepare(
   return undefined;
 }
 
+/** The lane's context, as it holds for the object in any of these bodies. */
+function contextFor(
+  { planning, releases }: LaneContext,
+  entry: LedgerEntry,
+  bodies: readonly (JsonObject | undefined)[],
+): PlanContext {
+  const isRendered = bodies.some((body) => releases.ownerOf(entry, body));
+  return isRendered || entry.valuesCommit ? forRelease(planning, isRendered) : planning;
+}
+
 /** Plans one object, reading the cluster only if its events do not say enough. */
 async function planWithReads(
-  { cluster, planning }: LaneContext,
+  lane: LaneContext,
   entry: LedgerEntry,
   items: readonly JournaledChange[],
 ): Promise<{ steps: readonly Step[]; wait?: Wait }> {
+  const { cluster, planning, releases } = lane;
   const { object } = entry;
   const { now } = planning;
-  let decision = planObject(entry, items, planning);
+  const bodies = items.map(({ change }) => bodyOf(change));
+  let decision = planObject(entry, items, contextFor(lane, entry, bodies));
   if (decision.type === 'needs-read') {
     const { steps, changes } = decision;
     const { value: reading, issue } = await attempt(() => cluster.read(object));
     if (issue?.reason === 'Invalid') return { steps, wait: setAside(now, object, changes, issue.message) };
     if (issue) return { steps, wait: retryRead(now, object, changes, issue) };
-    decision = planObject(entry, items, planning, reading);
+    const unowned = await releases.load(entry, reading?.body);
+    if (unowned) return { steps, wait: retryRead(now, object, changes, unowned) };
+    decision = planObject(entry, items, contextFor(lane, entry, [...bodies, reading?.body]), reading);
   }
   if (decision.type !== 'wait') return { steps: decision.steps };
   return { steps: decision.steps, wait: { object, changes: decision.changes, until: decision.until } };

@@ -26,6 +26,7 @@ import {
   uncreditedWrite,
   writersOf,
 } from './evidence.ts';
+import { asHeld } from './hold-reading.ts';
 import type { ObjectPlan } from './object-plan.ts';
 import { chooseDeleter } from './possible-deletes.ts';
 import { afterDeleteStep, suspectStep } from './unseen-changes.ts';
@@ -215,7 +216,9 @@ function takeLiveObject(
       ? NO_CREDIT
       : { evidence: 'read-back', author, others: writers.filter((request) => request !== author) };
   const restoredAt = showsRestore(entry, seen.live) ? reading.readAt : undefined;
-  plan.accept(seen, { sources: items, credit, seenAt: reading.readAt, knownAt: reading.endedAt, restoredAt });
+  const kept = seen.release?.renders ? asHeld(plan, reading, seen) : undefined;
+  const times = { seenAt: reading.readAt, knownAt: reading.endedAt, restoredAt };
+  plan.accept(seen, { sources: items, credit, reading: kept, ...times });
   return undefined;
 }
 

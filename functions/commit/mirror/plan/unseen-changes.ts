@@ -1,4 +1,5 @@
 import { type Issue, type ObjectRef, typeName } from '#core/data';
+import { refuseHook } from '#core/manifest/helm';
 import type { Operation } from '#core/rules';
 import { type ApiRequest, type JournaledChange, type LedgerEntry, requestOf } from '#core/state';
 import { deletionId } from '../steps/next-entry.ts';
@@ -97,6 +98,10 @@ export function noticeOfUnselected(
       object,
       `is not mirrored, because ${seen.otherOwner} applies it; edit that`,
     );
+  if (seen.generatedBy && seen.release?.renders) {
+    const { reason, message } = refuseHook(seen.release, seen.id);
+    return notMirrored(reason, edit, object, `is in no commit: ${message}`);
+  }
   if (seen.generatedBy) {
     const why = `is not mirrored, because ${seen.generatedBy}; edit what makes it, or set includeGenerated in the rule`;
     return notMirrored('GeneratedObject', edit, object, why);

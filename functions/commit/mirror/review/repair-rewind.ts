@@ -46,13 +46,16 @@ function wasRemoved({ live, missedSince, history }: LedgerEntry): boolean {
 }
 
 async function needOf({ lane, folder, lost, isEmpty }: Repair, { id, entry }: Subject): Promise<Need> {
-  const { live, document, history, automated } = entry;
+  const { live, document, history, automated, valuesCommit } = entry;
+  await lane.releases.load(entry);
+  if (lane.releases.ownerOf(entry)) return undefined;
   const read = await unlessRefused(() => folder.read(id));
   const present = read?.value;
   if (!read || (present ? present.fingerprint === document?.fingerprint : !document)) return undefined;
   const old = await lost.read(id);
   if (old && old.stored?.fingerprint === present?.fingerprint) return undefined;
-  const isDropped = (): Promise<boolean> => lost.hasDropped(history.at(-1)?.commit);
+  const isDropped = async (): Promise<boolean> =>
+    (await lost.hasDropped(history.at(-1)?.commit)) || (valuesCommit !== undefined && lost.hasDropped(valuesCommit));
   if (!document) {
     const returned = lane.planning.mirrors(id, 'DELETE') && (old ? !old.stored : await isDropped());
     return returned ? { type: 'remove', id, uid: history.at(-1)?.uid } : undefined;

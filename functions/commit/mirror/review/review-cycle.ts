@@ -20,6 +20,7 @@ import { type Survey, survey } from './survey.ts';
 const PARALLEL_READS = 8;
 const MAX_REPAIRS_PER_ROUND = 2000;
 const MAX_LISTED = 10;
+const MAX_COPIES = 100;
 
 export interface Reviewed {
   readonly review: Review;
@@ -37,13 +38,14 @@ export function isReviewDue({ progress }: LaneContext, ledger: Ledger): boolean 
 }
 
 /** Nothing if the object has moved on since the ledger saw it: that edit has an author, and its commit is the repair. */
-async function planRepair({ cluster, planning }: LaneContext, entry: LedgerEntry): Promise<Step[]> {
+async function planRepair({ cluster, planning, releases }: LaneContext, entry: LedgerEntry): Promise<Step[]> {
   const { object, live } = entry;
   const { value: reading } = await attempt(async () => {
     await cluster.loadNamespaceLabels(object);
     return cluster.read(object);
   });
   if (!reading?.body || readMetadata(reading.body).deletedAt !== undefined) return [];
+  await releases.load(entry, reading.body);
   const seen = planning.observe(entry, reading.body, stillAutoscaled(live, reading.body));
   if (seen.live.hash !== live?.hash || seen.live.tracked || seen.operations.length === 0) return [];
   return [makeStep(entry, { action: { type: 'write', seen }, cause: 'repair', at: reading.readAt })];
@@ -114,6 +116,8 @@ export async function reviewCycle(
     held: pruning.held,
     ahead: found.ahead,
     unexplained: found.unexplained.slice(0, MAX_LISTED),
+    copies:
+      found.copies.length > 0 ? { count: found.copies.length, paths: found.copies.slice(0, MAX_COPIES) } : undefined,
     unreadable: folder
       .problems()
       .slice(0, MAX_LISTED)

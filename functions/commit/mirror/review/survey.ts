@@ -36,8 +36,10 @@ export interface Survey {
   readonly ahead: number;
   /** In a claimed folder, missing objects whose delete was not seen. */
   readonly unexplained: readonly string[];
-  /** Entries of objects that are in neither the cluster nor the folder, cleared. */
+  /** Entries of objects that are in neither the cluster nor the folder, cleared, and of rendered ones, without a document. */
   readonly forgotten: readonly LedgerEntry[];
+  /** The files of objects that a release in the folder renders. */
+  readonly copies: readonly string[];
   /** Some documents could not be judged, since their namespaces or objects could not be read. */
   readonly unsure: boolean;
 }
@@ -124,13 +126,15 @@ function suspicionOf(
   if (live && missedSince === undefined)
     return document && !live.outOfScope && !waiting && !ledger.isFresh(entry) ? 'drifted' : undefined;
   if (inGit) return 'orphan';
-  return missedSince !== undefined && !live?.tracked ? 'forgotten' : undefined;
+  return missedSince !== undefined && (!live?.tracked || entry.release?.renders) ? 'forgotten' : undefined;
 }
 
 /** Compares every document with every ledger entry. Throws a `GitError` if the remote fails. */
 export async function survey(lane: LaneContext, ledger: Ledger, folder: Folder, report: CycleReport): Promise<Survey> {
-  const { cluster, planning, policy } = lane;
+  const { cluster, planning, policy, releases } = lane;
   const findings: Finding[] = [];
+  const copies = new Set<string>();
+  const disowned: LedgerEntry[] = [];
   const batch: Check[] = [];
   let batchText = 0;
   async function examineBatch(): Promise<void> {
@@ -157,7 +161,15 @@ export async function survey(lane: LaneContext, ledger: Ledger, folder: Folder, 
   for await (const entry of ledger.scan()) {
     const id = planning.identify(entry);
     if (!id) continue;
+    const path = notInLedger.get(identityKey(id))?.path;
     const inGit = notInLedger.delete(identityKey(id));
+    const isUnsure = (inGit || entry.document) && (await releases.load(entry));
+    if (isUnsure) findings.push({ type: 'unsure' });
+    const owner = releases.ownerOf(entry);
+    if (owner && path) copies.add(path);
+    if (owner && entry.document) disowned.push({ ...entry, document: undefined, adopted: undefined });
+    // A copy is neither repaired nor pruned.
+    if (isUnsure || (owner && (inGit || entry.missedSince === undefined))) continue;
     const suspect = suspicionOf(lane, ledger, report, entry, inGit);
     if (suspect === 'forgotten') findings.push({ type: suspect, entry });
     else if (suspect) await queue({ id, entry, suspect });
@@ -188,12 +200,15 @@ export async function survey(lane: LaneContext, ledger: Ledger, folder: Folder, 
     drifted: entriesOf('drifted'),
     ahead: findings.filter(({ type }) => type === 'ahead').length + awaitingApply,
     unexplained,
-    forgotten: entriesOf('forgotten').map((entry) => ({
-      ...entry,
-      missedSince: undefined,
-      live: undefined,
-      document: undefined,
-    })),
+    forgotten: disowned.concat(
+      entriesOf('forgotten').map((entry) => ({
+        ...entry,
+        missedSince: undefined,
+        live: undefined,
+        document: undefined,
+      })),
+    ),
+    copies: [...copies].sort(),
     unsure: findings.some(({ type }) => type === 'unsure'),
   };
 }

@@ -1,6 +1,8 @@
-import type { Actor } from '#core/audit';
+import { type Actor, clientOf, usesApplierClient } from '#core/audit';
 import { isJsonObject, type JsonObject, type ObjectRef, SECOND, valueAt } from '#core/data';
 import type { ObjectMetadata } from '#core/kube/metadata';
+import { releaseOf } from '#core/manifest/helm';
+import { isAuthoringTool } from '#core/manifest/object';
 import type { DocumentId } from '#core/paths';
 import type { Operation } from '#core/rules';
 import type { ApiRequest, Content, LedgerEntry, LiveState } from '#core/state';
@@ -24,6 +26,7 @@ export interface Observation {
   readonly generatedBy?: string;
   /** In a claimed folder, what applies it if the claimed applier does not. */
   readonly otherOwner?: string;
+  readonly release?: LedgerEntry['release'];
 }
 
 /** What a read of the cluster, begun at `readAt` and over by `endedAt`, found. */
@@ -50,6 +53,8 @@ export interface PlanContext {
   readonly claimed: boolean;
   /** The branch follows a base, which is what Flux or Argo CD is taken to apply. */
   readonly hasBase: boolean;
+  /** What an applier writes came from this folder, and does not go back there. */
+  readonly appliedFromGit: boolean;
   /** `byHand` says that a person had a part in this state. */
   observe(entry: LedgerEntry, body: JsonObject, autoscaled: boolean, byHand?: boolean): Observation;
   /** The keyed hash of a sensitive document, as in `LiveState.hash`. */
@@ -68,6 +73,24 @@ export interface PlanContext {
 /** Whether a request is a person's, and one that the target does not leave out. */
 export function isByPerson(context: PlanContext, request: ApiRequest): boolean {
   return context.actorOf(request) === 'Person' && !context.ignores(request);
+}
+
+/** The context for an object that a release in the folder renders, or whose document holds that release's values. */
+export function forRelease(context: PlanContext, isRendered: boolean): PlanContext {
+  if (!isRendered) return { ...context, appliedFromGit: true };
+  // Without a claim, nothing lists the identity under which an applier signs in.
+  const actorOf = (request: ApiRequest): Actor =>
+    !context.claimed && usesApplierClient(request) ? 'Applier' : context.actorOf(request);
+  // What an operator keeps in a chart's object is not a hot-fix. A pipeline's kubectl is.
+  const isOperators = (request: ApiRequest): boolean =>
+    actorOf(request) === 'Automation' && !isAuthoringTool(clientOf(request) ?? '');
+  const ignores = (request: ApiRequest): boolean => context.ignores(request) || isOperators(request);
+  return { ...context, appliedFromGit: true, actorOf, ignores };
+}
+
+/** The release whose mark an object was last seen with. An entry that lacks it may have Flux's labels. */
+export function lastReleaseOf({ release, live }: LedgerEntry): LedgerEntry['release'] {
+  return release ?? releaseOf({ metadata: { labels: live?.labels ?? {} } });
 }
 
 /** When the events from before `time` will all have had time to arrive, if this round cannot have them all yet. */

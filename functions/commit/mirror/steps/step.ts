@@ -93,9 +93,16 @@ export interface Step {
   readonly at: number;
   /** The changes that it accounts for. They have to wait if the edit is refused. */
   readonly sources: readonly JournaledChange[];
+  /** The read that showed a hot-fix. It waits with them, since an upgrade can undo the edit before the next. */
+  readonly reading?: JournaledChange;
   readonly claim?: ClaimFacts;
   /** Tells the target's status of a change that will not reach Git. */
   readonly notice?: Issue;
+}
+
+/** What goes back to the journal if a step cannot be carried out. */
+export function changesOf({ sources, reading }: Step): readonly JournaledChange[] {
+  return reading ? [...sources, reading] : sources;
 }
 
 /** A step is dated by its author's request, or else by the state that it takes. By default it changes nothing. */

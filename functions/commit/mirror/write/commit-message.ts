@@ -1,5 +1,6 @@
 import { type Actor, clientOf } from '#core/audit';
 import { groupBy, listSome, objectKey } from '#core/data';
+import { type ReleaseRef, type ReleaseWrite, releaseName } from '#core/manifest/helm';
 import { objectLabel, TRAILERS } from '#core/mirror';
 import type { DocumentId } from '#core/paths';
 import type { ApiRequest } from '#core/state';
@@ -15,6 +16,12 @@ export interface Edit {
   readonly details: readonly string[];
   /** Fields that were also changed in Git, and where the cluster's value won. */
   readonly conflicts: readonly string[];
+  /** Set if the object has no document, and the edit went to the release that renders it. */
+  readonly release?: ReleaseEdit;
+}
+
+export interface ReleaseEdit extends Pick<ReleaseWrite, 'values' | 'patched' | 'documents' | 'files'> {
+  readonly ref: ReleaseRef;
 }
 
 export interface CommitText {
@@ -41,9 +48,26 @@ function combine(earlier: Edit, later: Edit): Edit {
   };
 }
 
+function releaseOfAll(edits: readonly Edit[]): ReleaseEdit | undefined {
+  const parts = edits.flatMap(({ release }) => release ?? []);
+  const all = <T>(list: (part: ReleaseEdit) => readonly T[]): T[] => [...new Set(parts.flatMap(list))];
+  return (
+    parts[0] && {
+      ref: parts[0].ref,
+      values: all(({ values }) => values),
+      patched: all(({ patched }) => patched),
+      documents: all(({ documents }) => documents),
+      files: all(({ files }) => files),
+    }
+  );
+}
+
 /** Combines the edits that one commit makes to the same object. */
 export function onePerObject(edits: readonly Edit[]): Edit[] {
-  return [...groupBy(edits, ({ id }) => objectKey(id)).values()].map((own) => own.reduce(combine));
+  return [...groupBy(edits, ({ id }) => objectKey(id)).values()].map((own) => ({
+    ...own.reduce(combine),
+    release: releaseOfAll(own),
+  }));
 }
 
 const MAX_SUBJECT = 72;
@@ -87,6 +111,14 @@ function helmSubject({ action, release, revision, returnsTo }: HelmCommand): str
   return `${action === 'upgrade' ? 'Upgrade' : 'Upgrade or roll back'} ${what} to revision ${revision}`;
 }
 
+function releaseLine({ ref, values, patched }: ReleaseEdit): string {
+  const parts = [
+    ...(values.length > 0 ? [`the ${values.length > 1 ? 'values' : 'value'} ${listSome([...values], 10)}`] : []),
+    ...(patched.length > 0 ? [`the patch of ${listSome([...patched], 10)}`] : []),
+  ];
+  return `- Written to ${releaseName(ref)}: ${parts.join('; ')}`;
+}
+
 function body(edits: readonly Edit[], heading: string): string[] {
   const lines = edits.slice(0, MAX_LISTED).map((edit) => sentence(edit, 10));
   const listed = lines.length === 1 && lines[0] === heading ? [] : lines.map((line) => `- ${line}`);
@@ -94,6 +126,7 @@ function body(edits: readonly Edit[], heading: string): string[] {
   return [
     ...listed,
     ...(edits.length > MAX_LISTED ? [`- and ${edits.length - MAX_LISTED} more`] : []),
+    ...edits.slice(0, MAX_LISTED).flatMap(({ release }) => (release ? releaseLine(release) : [])),
     ...conflicts.map(
       (edit) =>
         `- Conflict in ${objectLabel(edit.id)}: ${listSome(edit.conflicts, 10)} also changed in Git; the live edit wins`,
@@ -149,6 +182,10 @@ export function describeCommit(
     ...trailer(
       TRAILERS.unseen,
       edits.flatMap(({ id, verb }) => (verb === 'Record' ? objectLabel(id) : [])),
+    ),
+    ...trailer(
+      TRAILERS.rendered,
+      edits.map(({ id, release }) => release && `${objectLabel(id)} from ${releaseName(release.ref)}`),
     ),
     ...trailer(
       TRAILERS.coAuthor,

@@ -1,5 +1,6 @@
 import { linkedGroups } from '#core/data';
 import type { FileTree } from '#core/git';
+import { releaseName } from '#core/manifest/helm';
 import { KUSTOMIZATION_FILES } from '#core/manifest/kustomize';
 import { objectLabel } from '#core/mirror';
 import { baseName } from '#core/paths';
@@ -54,7 +55,10 @@ export class CommitParts {
     const isListing = ({ edit, paths }: Touched, path: string): boolean =>
       edit.verb === 'Create' && paths.length > 1 && KUSTOMIZATION_FILES.includes(baseName(path));
     const edited = new Set(touched.flatMap((one) => one.paths.filter((path) => !isListing(one, path))));
-    const labelsOf = ({ edit }: Touched): string[] => [objectLabel(edit.id)];
+    const labelsOf = ({ edit: { id, release } }: Touched): string[] => [
+      objectLabel(id),
+      ...(release ? [releaseName(release.ref)] : []),
+    ];
     const parts = linkedGroups(touched, (one) => [...labelsOf(one), ...one.paths.filter((path) => edited.has(path))]);
     return parts.map((part) => {
       const all = [...new Set(part.flatMap(({ paths }) => paths))].flatMap((path) => changes.get(path) ?? []);

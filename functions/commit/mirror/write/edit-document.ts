@@ -1,4 +1,4 @@
-import { type FieldPath, type JsonObject, valueAt } from '#core/data';
+import { type FieldPath, type Issue, type JsonObject, valueAt } from '#core/data';
 import { findCredentials } from '#core/manifest/credentials';
 import type { Folder, StoredObject } from '#core/manifest/folder';
 import { changedFields, contentFor, newDocument } from '#core/manifest/object';
@@ -27,12 +27,14 @@ export interface EditResult {
   /** The plain document around an edit. A side is missing if there was none. */
   readonly before?: JsonObject;
   readonly after?: JsonObject;
+  /** Names a change that will not reach Git. */
+  readonly notice?: Issue;
 }
 
 /** The object has to be read first: a scale has no document to set its count in, or a state can no longer be converted. */
 export const NEEDS_OBJECT = 'needs-object';
 
-async function credentialsIn(document: JsonObject): Promise<string[]> {
+export async function credentialsIn(document: JsonObject): Promise<string[]> {
   return (await findCredentials(document)).map(({ field, kind }) => `${field} (${kind})`);
 }
 

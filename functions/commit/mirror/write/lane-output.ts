@@ -1,17 +1,13 @@
-import * as z from 'zod';
 import type { CommitBuilder, Signer } from '#core/git';
 import type { Folder } from '#core/manifest/folder';
 import { shortName } from '#core/records';
-import { itemKeys, type PendingCommit, type Put, pendingPuts, putOf, requestOf, type Slot } from '#core/state';
-import type { LaneContext } from '../lane/lane-context.ts';
+import { type PendingCommit, type Put, pendingPuts, putOf, requestOf, type Slot } from '#core/state';
+import { buildTimeOf, folderSummarySlot, type LaneContext } from '../lane/lane-context.ts';
 import type { Evidence, Step } from '../steps/step.ts';
 import { describeCommit, type Edit, onePerObject } from './commit-message.ts';
 import { CommitParts } from './commit-parts.ts';
+import { ReleaseWriter } from './release-writer.ts';
 import { templateDescription, tidyMessage } from './template-message.ts';
-
-/** A target's builds, and those of all targets in a round, leave the function time for one that hangs, and to push. */
-const BUILD_TIME_MS = 30_000;
-const ROUND_BUILD_TIME_MS = 60_000;
 
 /** A commit that was made in this round. */
 export interface MadeCommit {
@@ -26,10 +22,10 @@ export interface MadeCommit {
 
 /** A lane's folder in the commits that are being built for its branch. The folder is read only if it is needed. */
 export class LaneOutput {
+  readonly releases: ReleaseWriter;
   readonly #lane: LaneContext;
   readonly #builder: CommitBuilder;
   readonly #signer: Signer | undefined;
-  /** What lets the folder skip reading itself when it has not changed. */
   readonly #summarySlot: Slot<string>;
   /** Only on a branch with pull requests. */
   readonly #parts: CommitParts | undefined;
@@ -42,18 +38,21 @@ export class LaneOutput {
   constructor(lane: LaneContext, builder: CommitBuilder, signer: Signer | undefined, epoch: number) {
     this.#parts = lane.policy.destination.branch.spec.pullRequests && new CommitParts(builder);
     this.#epoch = epoch;
+    this.releases = new ReleaseWriter(lane, builder);
     this.#lane = lane;
     this.#builder = builder;
     this.#signer = signer;
-    this.#summarySlot = { ...itemKeys.folderSummary(lane.policy.ledger), schema: z.string() };
+    this.#summarySlot = folderSummarySlot(lane.policy);
   }
 
   async folder(): Promise<Folder> {
     if (this.#folder) return this.#folder;
     this.#storedSummary = await this.#lane.services.state.get(this.#summarySlot);
-    const { policy, planning, services } = this.#lane;
-    const buildTime = Math.min(BUILD_TIME_MS, planning.now + ROUND_BUILD_TIME_MS - services.now());
-    this.#folder = await policy.view.openFolder(this.#parts?.tree ?? this.#builder, this.#storedSummary, buildTime);
+    this.#folder = await this.#lane.policy.view.openFolder(
+      this.#parts?.tree ?? this.#builder,
+      this.#storedSummary,
+      buildTimeOf(this.#lane),
+    );
     return this.#folder;
   }
 

@@ -6,10 +6,13 @@ import { failsBranch, type LaneContext } from '../lane/lane-context.ts';
 import type { Ledger } from '../lane/ledger.ts';
 import { refusedObjects, retryLater, setAside, type Wait } from '../lane/waits.ts';
 import { nextEntry } from '../steps/next-entry.ts';
-import { documentIdOf, type Step } from '../steps/step.ts';
+import { changesOf, documentIdOf, type Step } from '../steps/step.ts';
+import type { Edit } from './commit-message.ts';
 import { type EditResult, editDocument, NEEDS_OBJECT } from './edit-document.ts';
+import { editRelease, notesOfRelease, ofOtherSource, renderedBy, unclaimedLosses } from './edit-release.ts';
 import type { LaneOutput, MadeCommit } from './lane-output.ts';
 import { undoes } from './undoing.ts';
+import { afterValues, holdingValues } from './values-documents.ts';
 
 /** What a lane's steps have come to so far. */
 export interface Written {
@@ -29,7 +32,8 @@ export function nothingWritten(ledger: Ledger): Written {
   return { ledger, commits: [], waits: [], notes: [], withheld: new Map(), credentials: new Map(), notices: [] };
 }
 
-type Output = Pick<LaneOutput, 'folder' | 'commit'> & Partial<Pick<LaneOutput, 'noteEdit'>>;
+/** A rehearsal has no `releases`, since a search for values is too costly to repeat. */
+type Output = Pick<LaneOutput, 'folder' | 'commit'> & Partial<Pick<LaneOutput, 'noteEdit' | 'releases'>>;
 
 /** These say nothing against the edit, so it is never given up for them. */
 const PASSING_REFUSALS = ['BuildFailed', 'BuildsPostponed', 'NotConverted'];
@@ -60,12 +64,15 @@ async function carryOut(
   const { now } = lane.planning;
   let result: EditResult = { document: entry.document };
   let clusterIsBehind = false;
+  const release = renderedBy(lane, entry, step.action);
   try {
     step = await givenBase(lane, planned);
     if (step.action) {
       const folder = await output.folder();
-      clusterIsBehind = await appliedOlderCommit(lane.policy.view, folder, step);
-      const edited = await editDocument(lane, folder, entry, step.action);
+      clusterIsBehind = !release && (await appliedOlderCommit(lane.policy.view, folder, step));
+      const edited = release
+        ? await editRelease(lane, { folder, writer: output.releases, release }, entry, step, step.action)
+        : ((await ofOtherSource(lane, folder, entry, step)) ?? (await editDocument(lane, folder, entry, step.action)));
       const changes = step.sources.map((item) => ({ ...item, change: asReadBack(item.change) }));
       if (edited === NEEDS_OBJECT) return { type: 'waits', wait: { object: step.object, changes, until: now } };
       result = edited;
@@ -73,13 +80,14 @@ async function carryOut(
   } catch (error) {
     const reason = refusalOf(lane, error);
     const cause = error instanceof Problem ? error.reason : '';
-    const notes = PASSING_REFUSALS.includes(cause) ? undefined : notesOfRefusal(lane, entry, step, reason);
+    const notes = release || PASSING_REFUSALS.includes(cause) ? undefined : notesOfRefusal(lane, entry, step, reason);
     if (notes) return { type: 'done', entry, step, notes, ...result };
-    const wait = setAside(now, step.object, step.sources, reason);
+    const wait = setAside(now, step.object, changesOf(step), reason);
     return { type: 'waits', wait: cause === 'BuildsPostponed' ? { ...wait, until: now } : wait };
   }
   const facts = { changed: result.edit !== undefined, created: result.edit?.verb === 'Create', clusterIsBehind };
-  return { type: 'done', entry, step, notes: notesOfStep(lane.planning, step, facts), ...result };
+  const notes = [...notesOfStep(lane.planning, step, facts), ...notesOfRelease(lane, entry, step, release, result)];
+  return { type: 'done', entry, step, notes, ...result };
 }
 
 /** By `objectKey`, the entries after a group's steps, now that their commit is known. */
@@ -125,6 +133,13 @@ async function makeCommits(
   /** The steps of the commit that is being made, in order and by object. */
   const done: Done[] = [];
   const doneTo = new Map<string, Done[]>();
+  async function protect(edit: Edit | undefined, commit?: string): Promise<void> {
+    for (const { kind, version, ...object } of edit?.release?.documents ?? []) {
+      await before.ledger.load([object]);
+      const entry = entries.get(objectKey(object)) ?? before.ledger.get(object);
+      entries.set(objectKey(object), await holdingValues(lane, entry, { ...object, kind, version }, commit));
+    }
+  }
   async function commit(): Promise<void> {
     const own = done.splice(0);
     doneTo.clear();
@@ -132,19 +147,20 @@ async function makeCommits(
     if (!made) return;
     commits.push(made);
     for (const [key, entry] of entriesAfter(own, made.commit)) entries.set(key, entry);
+    for (const { edit } of own) await protect(edit, made.commit);
   }
 
   for (const group of groups) {
     for (const step of group) {
-      const { object, sources, action } = step;
+      const { object, action } = step;
       const key = objectKey(object);
       if (refused.has(key)) {
-        waits.push(retryLater(now, object, sources));
+        waits.push(retryLater(now, object, changesOf(step)));
         continue;
       }
       if (undoes(lane.policy.view, doneTo.get(key) ?? [], action)) await commit();
       const entry = entries.get(key) ?? before.ledger.get(object);
-      const outcome = await carryOut(lane, output, entry, afterUnwritten(entry, step));
+      const outcome = await carryOut(lane, output, entry, afterUnwritten(entry, afterValues(entry, step)));
       if (outcome.type === 'waits') {
         refused.add(key);
         waits.push(outcome.wait);
@@ -154,7 +170,9 @@ async function makeCommits(
       if (outcome.edit) output.noteEdit?.(outcome.edit);
       doneTo.set(key, [...(doneTo.get(key) ?? []), outcome]);
       entries.set(key, nextEntry(entry, outcome.step, outcome));
+      await protect(outcome.edit);
       notes.push(...outcome.notes);
+      notices.push(...(outcome.notice ? [outcome.notice] : []), ...unclaimedLosses(lane, outcome.notes));
       // A removal's notice is for the case that it finds no file.
       if (step.notice && !(action?.type === 'remove' && outcome.edit)) notices.push(step.notice);
       if (outcome.withheld) withheld.set(key, outcome.withheld);

@@ -1,4 +1,4 @@
 export * from './contract.ts';
 export { holdsRelease, releaseFiles } from './find-release.ts';
 export { isHelmRelease, releaseId, releaseName, releaseOf } from './release-of.ts';
-export { refuseLifecycle, writeToRelease } from './write-release.ts';
+export { refuseHook, refuseLifecycle, writeToRelease } from './write-release.ts';

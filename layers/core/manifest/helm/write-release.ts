@@ -50,7 +50,7 @@ export function refuseLifecycle(ref: ReleaseRef, id: DocumentId, what: 'created'
   return new ReleaseRefusal('NotRendered', message);
 }
 
-function refuseHook(ref: ReleaseRef, id: DocumentId): ReleaseRefusal {
+export function refuseHook(ref: ReleaseRef, id: DocumentId): ReleaseRefusal {
   const message = `${nameOf(id)} is a hook of ${releaseName(ref)}, which each upgrade makes anew; change the chart or its values in Git`;
   return new ReleaseRefusal('HelmHook', message);
 }

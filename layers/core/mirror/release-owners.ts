@@ -1,0 +1,131 @@
+import pLimit from 'p-limit';
+import { itemsAt, type JsonObject, type ObjectRef, type TypeRef, textAt, typeName, valueAt } from '#core/data';
+import { readMetadata } from '#core/kube/metadata';
+import { sourceRepositoryId } from '#core/manifest/applier';
+import type { Folder } from '#core/manifest/folder';
+import {
+  type GitSource,
+  holdsRelease,
+  isHelmRelease,
+  type ReleaseRef,
+  type ReleaseSources,
+  releaseId,
+  releaseName,
+} from '#core/manifest/helm';
+import type { DocumentId } from '#core/paths';
+import type { Destination } from '#core/records';
+import type { TargetView } from './target-view.ts';
+
+const APPLICATIONS = 'applications.argoproj.io';
+
+/** Whether objects of this type can be releases. */
+export function isReleaseType(type: TypeRef): boolean {
+  return ['helmreleases.helm.toolkit.fluxcd.io', APPLICATIONS].includes(typeName(type));
+}
+
+export interface OwnerSources {
+  readonly view: TargetView;
+  readonly destination: Destination;
+  /** Called at most once, and only if it is needed. */
+  openFolder(): Promise<Folder>;
+  /** Gives nothing for an object that is missing or may not be read. */
+  get(object: ObjectRef): Promise<JsonObject | undefined>;
+}
+
+/** `shared` is an application that also applies plain folders of the repository. */
+type Holding = 'held' | 'shared' | 'elsewhere';
+
+/** Tells which objects belong to a release in a target's folder, and so have no file. It asks once for each release. */
+export class ReleaseOwners {
+  readonly #sources: OwnerSources;
+  readonly #holdings = new Map<string, Promise<Holding>>();
+  /** A folder takes one call at a time. */
+  readonly #inTurn = pLimit(1);
+  #folder?: Promise<Folder>;
+
+  constructor(sources: OwnerSources) {
+    this.#sources = sources;
+  }
+
+  /** Whether the release whose mark an object has renders it from the folder. Throws what a read throws. */
+  async renders(ref: ReleaseRef, id: DocumentId): Promise<boolean> {
+    const key = releaseName(ref);
+    const known = this.#holdings.get(key) ?? this.#holdingOf(ref);
+    this.#holdings.set(key, known);
+    const holding = await known;
+    if (holding !== 'shared') return holding === 'held';
+    return (await this.stored(id)) === undefined;
+  }
+
+  /** An object as the folder gives it. */
+  async stored(id: DocumentId): Promise<JsonObject | undefined> {
+    return (await this.#withFolder((folder) => folder.read(id)))?.document;
+  }
+
+  /** Where the parts of releases are, for a folder of the target at any commit. */
+  sourcesIn(folder: Folder): ReleaseSources {
+    const { applier } = this.#sources.view.binding ?? {};
+    return {
+      folder,
+      cluster: { get: (object) => this.#get(object) },
+      isOwnRepository: (source) => this.#isOwn(source),
+      argoNamespace: applier?.kind === 'ArgoCD' ? applier.namespace : undefined,
+    };
+  }
+
+  async #holdingOf(ref: ReleaseRef): Promise<Holding> {
+    const { view } = this.#sources;
+    if (view.isClaimed(ref) && !view.binding?.application) return 'elsewhere';
+    const argoNamespace = view.binding?.applier.kind === 'ArgoCD' ? view.binding.applier.namespace : 'argocd';
+    const object = releaseId({ ...ref, namespace: ref.namespace ?? argoNamespace });
+    const application = ref.kind === 'Application' ? await this.#get(object) : undefined;
+    if (application?.status && !isHelmRelease(application)) return 'elsewhere';
+    const isHeld =
+      (await this.#withFolder((folder) => holdsRelease(this.sourcesIn(folder), ref))) ||
+      (await this.#isMirrored(object));
+    if (!isHeld) return 'elsewhere';
+    return application && this.#appliesFolders(application) ? 'shared' : 'held';
+  }
+
+  /** A release that the rules select is about to have a document, as in a first snapshot. */
+  async #isMirrored(object: ObjectRef): Promise<boolean> {
+    const { view, get } = this.#sources;
+    const live = view.covering(object).length > 0 ? await get(object) : undefined;
+    if (!live || !isHelmRelease(live)) return false;
+    const namespace = view.needsNamespaceLabels(object)
+      ? await get({ group: '', resource: 'namespaces', namespace: '', name: object.namespace })
+      : undefined;
+    return view.selecting(object, live, readMetadata(namespace).labels).length > 0;
+  }
+
+  #appliesFolders(application: JsonObject): boolean {
+    return itemsAt(application, ['spec', 'sources']).some((source, index) => {
+      const [url = '', revision = '', path] = ['repoURL', 'targetRevision', 'path'].map((key) => textAt(source, [key]));
+      const isChart = valueAt(source, ['helm']) || textAt(application, ['status', 'sourceTypes', index]) === 'Helm';
+      return path !== undefined && !isChart && this.#isOwn({ url, revision });
+    });
+  }
+
+  /** A claimed application may be in another cluster, so its claim tells what it renders. */
+  async #get(object: ObjectRef): Promise<JsonObject | undefined> {
+    const { view, get } = this.#sources;
+    const isClaimed = typeName(object) === APPLICATIONS && view.isClaimed({ ...object, kind: 'Application' });
+    return (isClaimed ? view.binding?.application : undefined) ?? get(object);
+  }
+
+  #isOwn({ url, revision }: GitSource): boolean {
+    const { provider, branch } = this.#sources.destination;
+    const followed = ['', 'HEAD', branch.spec.branch, branch.spec.base];
+    return (
+      sourceRepositoryId(url) === sourceRepositoryId(provider.spec.url) &&
+      followed.includes(revision.replace(/^refs\/heads\//, ''))
+    );
+  }
+
+  #withFolder<T>(use: (folder: Folder) => Promise<T>): Promise<T> {
+    return this.#inTurn(async () => {
+      this.#folder ??= this.#sources.openFolder();
+      return use(await this.#folder);
+    });
+  }
+}
