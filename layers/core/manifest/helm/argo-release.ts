@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { type FieldPath, isJsonObject, itemsAt, type Json, type JsonObject, textAt, valueAt } from '#core/data';
+import { type FieldPath, isJsonObject, itemsAt, type Json, textAt, valueAt } from '#core/data';
 import { SourceFile } from '#core/manifest/folder';
 import { joinPath } from '#core/paths';
 import { type ChartSource, chartSourcesOf, resolveFile, valueFilesOf } from './argo-sources.ts';
@@ -7,10 +7,10 @@ import { assignedPath, assignedValue, assignmentOf } from './assignments.ts';
 import { type ReleaseContext, ReleaseRefusal } from './contract.ts';
 import type { Draft } from './draft.ts';
 import type { ReleaseDocument } from './find-release.ts';
-import { fileLayer, NO_VARIABLES, textLayer } from './read-layers.ts';
+import { fileLayer, NO_VARIABLES, textLayer, versionOf } from './read-layers.ts';
 import type { Release, ValuesLayer } from './release.ts';
 import { releaseName } from './release-of.ts';
-import { Variables } from './variables.ts';
+import type { Variables } from './variables.ts';
 
 /** A source's `helm` field, in the `Application` or in a file that overrides it. */
 interface Settings {
@@ -97,11 +97,8 @@ async function releaseOfSource(
   found: ReleaseDocument,
   chartSource: ChartSource,
 ): Promise<Release> {
-  const { id, stored, live } = found;
-  const own = stored && { id, document: stored.document };
-  const written = own?.document ?? live ?? {};
-  const variables = own ? new Variables(context.substitutionIn(written), written.spec, live?.spec) : NO_VARIABLES;
-  const document = variables.fill(written);
+  const { id, live } = found;
+  const { own, written, variables, document } = versionOf(context, found);
   const at = [...chartSource.at, 'helm'];
   const first: Settings = {
     helm: valueAt(written, at),
@@ -160,12 +157,7 @@ async function releaseOfSource(
 }
 
 /** An `Application`'s charts as Argo CD reads them. Of two that give one object the last counts, so it comes first. */
-export async function argoReleases(
-  context: ReleaseContext,
-  found: ReleaseDocument,
-): Promise<(() => Promise<Release>)[]> {
-  const written: JsonObject = found.stored?.document ?? found.live ?? {};
-  const document = new Variables(context.substitutionIn(written), written.spec, found.live?.spec).fill(written);
-  const sources = await chartSourcesOf(context, document, found.live);
-  return sources.toReversed().map((source) => () => releaseOfSource(context, found, source));
+export async function* argoReleases(context: ReleaseContext, found: ReleaseDocument): AsyncGenerator<Release> {
+  const sources = await chartSourcesOf(context, versionOf(context, found).document, found.live);
+  for (const source of sources.toReversed()) yield releaseOfSource(context, found, source);
 }

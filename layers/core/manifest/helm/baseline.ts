@@ -1,70 +1,78 @@
 import { type JsonObject, Problem, textAt } from '#core/data';
-import { changesBetween, identityOf } from '#core/manifest/kustomize';
+import { changesBetween, identityOf, type Key } from '#core/manifest/kustomize';
 import type { RenderedObject } from '#core/manifest/render';
-import type { DocumentId } from '#core/paths';
+import type { ReleaseContext } from './contract.ts';
 import { mergeLayers } from './merge-layers.ts';
 import { Noise } from './noise.ts';
 import { type Output, slotOf } from './output.ts';
 import type { Release } from './release.ts';
-import type { Renders } from './renders.ts';
+import { Renders, withoutDefaultLayers } from './renders.ts';
 import { disguised, hiddenInputs, Secrecy } from './secrecy.ts';
 
-/** What a release gives as Git has it, and what is known about one of its objects. */
-export interface Baseline {
+/** What a release gives as Git has it. */
+export interface RenderedRelease {
   readonly release: Release;
   readonly renders: Renders;
   readonly objects: readonly RenderedObject[];
-  readonly subject: RenderedObject;
-  readonly slot: string;
   /** What the chart gives, and what is applied after the post-renderers. */
   readonly raw: Output;
   readonly output: Output;
-  readonly rendered: JsonObject;
+  /** What the chart gives when Secrets and placeholders have other values. Missing if it refuses those. */
+  readonly disguise: Output | undefined;
   readonly noise: Noise;
+}
+
+/** The same, with what is known about one of its objects. */
+export interface Baseline extends RenderedRelease {
+  readonly subject: RenderedObject;
+  readonly slot: string;
+  readonly rendered: JsonObject;
   readonly secrecy: Secrecy;
 }
 
-/** Renders twice, to see what varies, and once more with hidden inputs disguised. Nothing if the object is not there. */
-export async function baselineOf(release: Release, renders: Renders, id: DocumentId): Promise<Baseline | undefined> {
-  const { layers, options, postRendering } = release;
+export const lacksSecret = ({ layers }: Release): boolean => layers.some(({ secret }) => secret === 'unreadable');
+export const UNREADABLE_SECRET =
+  "A Secret in valuesFrom is missing or cannot be read; let the KubeProvider's credential get it";
+
+/** Renders twice, to see what varies, and once more with hidden inputs disguised. */
+export async function renderRelease(context: ReleaseContext, release: Release): Promise<RenderedRelease> {
+  const { layers, postRendering } = release;
+  const renders = new Renders(context, release, withoutDefaultLayers(await release.loadChart(), release));
   const values = mergeLayers(layers);
-  const inputs = hiddenInputs(layers);
-  const [first, again, other] = await renders.helm([
-    values,
-    values,
-    ...(inputs.length > 0 ? [mergeLayers(layers, disguised)] : []),
-  ]);
-  if (!first || 'issue' in first) {
-    const lacksSecret = layers.some(({ secret }) => secret === 'unreadable');
-    const hint = lacksSecret
-      ? ". A Secret in valuesFrom is missing or cannot be read; let the KubeProvider's credential get it"
-      : '';
-    throw new Problem('RenderFailed', `${first?.issue.message}${hint}`);
-  }
-  const isSubject = ({ object }: RenderedObject): boolean => {
-    const { group, kind, name, namespace } = identityOf(object) ?? {};
-    const isThere = !id.namespace || (namespace || options.namespace) === id.namespace;
-    return group === id.group && kind === id.kind && name === id.name && isThere;
-  };
-  const subject = first.objects.findLast(isSubject);
-  if (!subject) return undefined;
-  const slot = slotOf({ ...id, namespace: textAt(subject.object, ['metadata', 'namespace']) ?? '' }, options.namespace);
+  const others = hiddenInputs(layers).length > 0 ? [mergeLayers(layers, disguised)] : [];
+  const [first, again, other] = await renders.helm([values, values, ...others]);
+  if (!first || 'issue' in first)
+    throw new Problem('RenderFailed', `${first?.issue.message}${lacksSecret(release) ? `. ${UNREADABLE_SECRET}` : ''}`);
   const raw = renders.outputOf(first) ?? new Map<string, JsonObject>();
   const output = await renders.postRender(raw, postRendering?.renderers ?? []);
   if (!output)
     throw new Problem('RenderFailed', "kustomize cannot run the release's postRenderers; correct them in Git");
-
   const noise = new Noise();
   noise.learn(raw, renders.outputOf(again) ?? raw);
+  const disguise = others.length > 0 ? renders.outputOf(other) : raw;
+  return { release, renders, objects: first.objects, raw, output, disguise, noise };
+}
+
+/** Nothing if the chart does not give the object. */
+export function baselineOf(whole: RenderedRelease, key: Key): Baseline | undefined {
+  const { release, renders, objects, output, disguise, noise } = whole;
+  const { layers, options, postRendering } = release;
+  const subject = objects.findLast(({ object }) => {
+    const { group, kind, name, namespace } = identityOf(object) ?? {};
+    const isThere = !key.namespace || (namespace || options.namespace) === key.namespace;
+    return group === key.group && kind === key.kind && name === key.name && isThere;
+  });
+  if (!subject) return undefined;
+  const slot = slotOf(
+    { ...key, namespace: textAt(subject.object, ['metadata', 'namespace']) ?? '' },
+    options.namespace,
+  );
   const open = layers.filter(({ secret }) => !secret).map(({ content }) => content);
-  const secrecy = new Secrecy(inputs, [
-    id.namespace,
-    id.name,
-    renders.chart.values,
-    ...open,
-    ...(postRendering?.renderers ?? []),
-  ]);
-  secrecy.hideFields(changesBetween(subject.object, renders.outputOf(other)?.get(slot) ?? subject.object));
-  const rendered = output.get(slot) ?? subject.object;
-  return { release, renders, objects: first.objects, subject, slot, raw, output, rendered, noise, secrecy };
+  const known = [key.namespace, key.name, renders.chart.values, ...open, ...(postRendering?.renderers ?? [])];
+  const secrecy = new Secrecy(hiddenInputs(layers), known);
+  const twin = disguise?.get(slot);
+  if (twin) secrecy.hideFields(changesBetween(subject.object, twin));
+  else secrecy.suspect(layers.flatMap(({ secret, content }) => (secret ? [content] : [])));
+  secrecy.hideFields(noise.in(slot));
+  return { ...whole, subject, slot, rendered: output.get(slot) ?? subject.object, secrecy };
 }

@@ -56,16 +56,33 @@ async function inputsOf(sources: ReleaseSources, { id, stored, live }: ReleaseDo
   return charts.length > 0 ? { configMaps: [], files } : undefined;
 }
 
-/** The files that declare a release and its values, as far as the folder gives them. None if it does not hold it. */
-export async function releaseFiles(sources: ReleaseSources, ref: ReleaseRef): Promise<string[]> {
+/** What the folder has of a release. */
+export interface HeldParts {
+  readonly document: StoredObject | undefined;
+  readonly configMaps: { readonly id: DocumentId; readonly stored: StoredObject }[];
+  readonly files: { readonly path: string; readonly content: Buffer }[];
+}
+
+export async function heldParts(sources: ReleaseSources, ref: ReleaseRef): Promise<HeldParts> {
   const found = await findRelease(sources, ref);
   const inputs = found && (await inputsOf(sources, found));
-  if (!inputs) return [];
-  const paths = [found.stored?.path];
-  for (const id of inputs.configMaps) paths.push((await readOwn(sources, id))?.path);
-  for (const path of inputs.files.filter((file) => sources.folder.contains(file)))
-    if (await sources.folder.readFile(path)) paths.push(path);
-  return [...new Set(paths.filter((path) => path !== undefined))];
+  const parts: HeldParts = { document: inputs && found.stored, configMaps: [], files: [] };
+  for (const id of inputs?.configMaps ?? []) {
+    const stored = await readOwn(sources, id);
+    if (stored) parts.configMaps.push({ id, stored });
+  }
+  for (const path of new Set(inputs?.files)) {
+    const file = sources.folder.contains(path) ? await sources.folder.readFile(path) : undefined;
+    if (file) parts.files.push({ path, content: file.content });
+  }
+  return parts;
+}
+
+/** The files that declare a release and its values, as far as the folder gives them. None if it does not hold it. */
+export async function releaseFiles(sources: ReleaseSources, ref: ReleaseRef): Promise<string[]> {
+  const { document, configMaps, files } = await heldParts(sources, ref);
+  const all = [...(document ? [document] : []), ...configMaps.map(({ stored }) => stored), ...files];
+  return [...new Set(all.map(({ path }) => path))];
 }
 
 /** Whether the folder has a release's document, or a file or ConfigMap of its values. */

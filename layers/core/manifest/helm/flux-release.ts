@@ -2,13 +2,14 @@ import { createHash } from 'node:crypto';
 import { isJsonObject, itemsAt, type Json, type JsonObject, Problem, textAt, valueAt } from '#core/data';
 import { fluxRevisionOf } from '#core/manifest/applier';
 import { withoutHash } from '#core/manifest/built';
+import { encryptedRecipients } from '#core/manifest/sops';
 import type { DocumentId } from '#core/paths';
 import { assignedPath, assignedValue, assignmentOf } from './assignments.ts';
 import type { ReleaseContext, ReleaseSources } from './contract.ts';
 import type { Draft, StoredDocument } from './draft.ts';
 import type { ReleaseDocument } from './find-release.ts';
 import { mergeLayers } from './merge-layers.ts';
-import { fileLayer, NO_VARIABLES, pathIn, textLayer } from './read-layers.ts';
+import { fileLayer, NO_VARIABLES, pathIn, textLayer, versionOf } from './read-layers.ts';
 import type { Release, ValuesLayer } from './release.ts';
 import { Variables } from './variables.ts';
 
@@ -59,7 +60,7 @@ function assignmentLayer(
   setText: ((draft: Draft, text: string) => void) | undefined,
 ): Pick<ValuesLayer, 'content' | 'save'> & { type: 'assignment'; path: ReturnType<typeof assignedPath> } {
   const quote = /^(["']).*\1$/s.exec(given)?.[1];
-  const content = assignedValue(quote ? given.replace(/^["']+|["']+$/g, '') : given, quote !== undefined);
+  const content = assignedValue(quote ? given.replace(/^["']+|(?<!["'])["']+$/g, '') : given, quote !== undefined);
   const spell = (value: Json): string => {
     const { text, isText } = assignmentOf(value);
     const mark = typeof value === 'string' ? (quote ?? (isText ? '"' : '')) : '';
@@ -80,9 +81,10 @@ async function referencedLayer(
   const targetPath = textAt(reference, ['targetPath']);
   const name = `${id.kind} ${id.namespace}/${withoutHash(id.name)}`;
   const live = await context.cluster.get({ ...id, name: liveName });
-  if (id.kind === 'Secret') {
+  const stored = id.kind === 'Secret' ? undefined : await context.folder.read(id);
+  if (id.kind === 'Secret' || (stored && encryptedRecipients(stored.document))) {
     const common = { variables: NO_VARIABLES, secret: live ? 'read' : 'unreadable' } as const;
-    const text = Buffer.from(textAt(live, at) ?? '', 'base64').toString();
+    const text = Buffer.from(textAt(live, at) ?? '', id.kind === 'Secret' ? 'base64' : 'utf8').toString();
     if (targetPath) return { ...assignmentLayer(targetPath, text, undefined), ...common };
     try {
       return { ...textLayer(name, { text }, ['text'], undefined), ...common };
@@ -91,7 +93,6 @@ async function referencedLayer(
       throw new Problem('UnreadableFile', `${name} holds no map of values; correct it`);
     }
   }
-  const stored = await context.folder.read(id);
   const document = stored?.document ?? live;
   if (!document || textAt(document, at) === undefined) {
     if (valueAt(reference, ['optional']) === true) return undefined;
@@ -135,11 +136,9 @@ async function defaultLayers(context: ReleaseContext, document: JsonObject, name
 }
 
 /** A `HelmRelease` as helm-controller reads it. */
-export async function fluxRelease(context: ReleaseContext, { id, stored, live }: ReleaseDocument): Promise<Release> {
-  const own = stored && { id, document: stored.document };
-  const written = own?.document ?? live ?? {};
-  const variables = own ? new Variables(context.substitutionIn(written), written.spec, live?.spec) : NO_VARIABLES;
-  const document = variables.fill(written);
+export async function fluxRelease(context: ReleaseContext, found: ReleaseDocument): Promise<Release> {
+  const { id, live } = found;
+  const { own, written, variables, document } = versionOf(context, found);
   const liveNames = itemsAt(live, ['spec', 'valuesFrom']).map((reference) => textAt(reference, ['name']) ?? '');
   const referenced: ValuesLayer[] = [];
   for (const reference of itemsAt(document, ['spec', 'valuesFrom'])) {

@@ -5,7 +5,7 @@ import type { RenderedEdit } from './contract.ts';
 import { isLines } from './noise.ts';
 
 /** `kubectl rollout restart` asks for something once, and the others are Helm's own marks. */
-const NOT_STATE = [
+export const NOT_STATE = [
   ['spec', 'template', 'metadata', 'annotations', 'kubectl.kubernetes.io/restartedAt'],
   ['metadata', 'annotations', 'meta.helm.sh/release-name'],
   ['metadata', 'annotations', 'meta.helm.sh/release-namespace'],
@@ -32,9 +32,8 @@ function scalarChanges(change: FieldChange): FieldChange[] {
 function mergedLines(rendered: string, before: string, after: string): string {
   const [ours, old] = [rendered.split('\n'), before.split('\n')];
   if (ours.length !== old.length) return after;
-  const own = new Map(
-    old.flatMap((line, index) => (ours.includes(line) ? [] : [[line, ours[index] ?? line] as const])),
-  );
+  const shared = new Set(ours);
+  const own = new Map(old.flatMap((line, index) => (shared.has(line) ? [] : [[line, ours[index] ?? line] as const])));
   return after
     .split('\n')
     .map((line) => own.get(line) ?? line)

@@ -1,6 +1,6 @@
 import { isJsonObject, type JsonObject, keysOf } from '#core/data';
 import { splitImage } from '#core/manifest/kustomize';
-import { inTypeOf, isScalar, isUnset, replacementOf } from './guess-scalars.ts';
+import { inTypeOf, isScalar, isUnset, replacements } from './guess-scalars.ts';
 import { type FieldWords, type Guess, type ValueIndex, wordsOf } from './value-index.ts';
 
 type Image = ReturnType<typeof splitImage>;
@@ -9,6 +9,7 @@ type Settings = Record<string, string>;
 
 const NAME_KEYS = ['repository', 'repo', 'image', 'name', 'imageName'];
 const TAG_KEYS = ['tag', 'imageTag', 'version'];
+const SHORTEST_DIGEST = 32;
 const DIGEST_KEYS = ['digest', 'sha', 'imageDigest'];
 
 const textOf = (map: JsonObject, key: string): string => (isScalar(map[key]) ? String(map[key]) : '');
@@ -24,6 +25,8 @@ function nameSettings(map: JsonObject, key: string, from: Image, to: Image): Set
   if (registry && to.name.startsWith(registry)) return [{ [key]: to.name.slice(registry.length) }];
   const [, host, rest] = /^([^/]*[.:][^/]*|localhost)\/(.+)$/.exec(to.name) ?? [];
   const split: Settings[] = host && rest ? [{ registry: host, [key]: rest }] : [];
+  // Beside a `name`, an empty `repository` stands for the whole of it.
+  if (key !== 'repository' && map.repository === '') return [{ repository: to.name }, ...split];
   return registry ? [...split, { registry: '', [key]: to.name }] : [{ [key]: to.name }, ...split];
 }
 
@@ -33,9 +36,9 @@ function versionSettings(map: JsonObject, from: Image, to: Image): Settings[] {
   const tagKey = TAG_KEYS.find((key) => key in map) ?? 'tag';
   const old = textOf(map, tagKey);
   // A template may put a `v` before the tag, or a variant after it.
-  const tags = [replacementOf(old, from.tag, to.tag)?.text, to.tag, old ? undefined : to.tag.replace(/^v/, '')];
+  const tags = [replacements(from.tag, to.tag)(old)?.text, to.tag, old ? undefined : to.tag.replace(/^v/, '')];
   const holders = keysOf(map).filter(
-    (key) => from.digest && textOf(map, key) && from.digest.endsWith(textOf(map, key)),
+    (key) => textOf(map, key).length >= SHORTEST_DIGEST && from.digest.endsWith(textOf(map, key)),
   );
   const digestKey = holders[0] ?? DIGEST_KEYS.find((key) => key in map);
   return [...new Set(tags.filter((tag) => tag !== undefined))].flatMap((tag): Settings[] => {

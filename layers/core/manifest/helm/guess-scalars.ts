@@ -17,20 +17,23 @@ export function inTypeOf(now: Json | undefined, to: Scalar): Scalar {
   return String(Number(to)) === to && Math.abs(Number(to)) <= LARGEST_PLAIN_NUMBER ? Number(to) : to;
 }
 
-const isWordAt = (text: string, at: number): boolean => /[A-Za-z0-9]/.test(text[at] ?? '');
-
-/** What `part` of `from` became in `to`, if nothing else changed, and the text that leads up to it. */
-export function replacementOf(part: string, from: string, to: string): { text: string; lead: string } | undefined {
-  for (let at = from.indexOf(part); at !== -1 && part; at = from.indexOf(part, at + 1)) {
-    const [lead, rest] = [from.slice(0, at), from.slice(at + part.length)];
-    if (!to.startsWith(lead)) return undefined;
-    // A unit may follow a number, and a `v` may stand before it.
-    const isNumeric = /^\d/.test(part);
-    const isWhole = isNumeric ? !/\d$/.test(lead) && !/^\d/.test(rest) : !isWordAt(from, at - 1) && !isWordAt(rest, 0);
-    if (isWhole && to.endsWith(rest) && to.length >= lead.length + rest.length)
-      return { text: to.slice(lead.length, to.length - rest.length), lead };
-  }
-  return undefined;
+/** What a part of `from` became in `to`, if nothing else changed, and the text on its line before it. */
+export function replacements(from: string, to: string): (part: string) => { text: string; lead: string } | undefined {
+  const shorter = Math.min(from.length, to.length);
+  let [start, end] = [0, 0];
+  while (start < shorter && from[start] === to[start]) start++;
+  while (end < shorter && from.at(-1 - end) === to.at(-1 - end)) end++;
+  return (part) => {
+    for (let at = Math.max(0, from.length - end - part.length); part && at <= start; at++) {
+      const [after, growth] = [at + part.length, to.length - from.length];
+      if (!from.startsWith(part, at) || after + growth < at) continue;
+      // A unit may follow a number, and a `v` may stand before it.
+      const joins = /^\d/.test(part) ? /\d/ : /[A-Za-z0-9]/;
+      if (joins.test(from[at - 1] ?? '') || joins.test(from[after] ?? '')) continue;
+      return { text: to.slice(at, after + growth), lead: from.slice(from.lastIndexOf('\n', at) + 1, at) };
+    }
+    return undefined;
+  };
 }
 
 /** The values that equal a field's old value or are a part of it, and the unset ones that are named like it. */
@@ -41,6 +44,7 @@ export function guessScalars(
   to: Scalar | undefined,
 ): Guess[] {
   const guesses: Guess[] = [];
+  const replacementOf = typeof from === 'string' && typeof to === 'string' ? replacements(from, to) : undefined;
   for (const { path, value } of index.spots) {
     const add = (next: Json | undefined, weight: number, words: FieldWords = field): void => {
       guesses.push({ edits: [{ path, to: next }], score: weight + index.score(path, words) });
@@ -51,12 +55,12 @@ export function guessScalars(
     else if (String(value) === String(from)) {
       add(to === undefined ? undefined : inTypeOf(value, to), 5);
       if (to === undefined && typeof value === 'string') add('', 4);
-    } else if (typeof from === 'string' && typeof to === 'string') {
+    } else {
       const [whole, part] = [String(value), String(value).trim()];
-      const found = replacementOf(part, from, to);
+      const found = replacementOf?.(part);
       if (!found) continue;
       // In `--log-level=info`, the words before the value name it.
-      const own = wordsOf(found.lead.slice(found.lead.lastIndexOf('\n') + 1));
+      const own = wordsOf(found.lead);
       const next = inTypeOf(
         value,
         whole.replace(part, () => found.text),

@@ -1,11 +1,8 @@
 import { type FieldChange, overlaps, valueIn } from '#core/manifest/kustomize';
-import type { Baseline } from './baseline.ts';
+import { type Baseline, lacksSecret } from './baseline.ts';
 import type { Goal } from './goal.ts';
 import { isLines } from './noise.ts';
-import { mentions, readsClock } from './search-values.ts';
-import { templateOf } from './value-index.ts';
-
-const LOOKUP = /\{\{[^}]*\blookup\b/;
+import { looksUpFor, mayLookUp, readsClock } from './templates.ts';
 
 /** Whether an edit changed a line that differs at each render. */
 function editsNoise({ noise, slot, rendered }: Baseline, change: FieldChange): boolean {
@@ -13,10 +10,9 @@ function editsNoise({ noise, slot, rendered }: Baseline, change: FieldChange): b
     if (!overlaps(path, change.path)) return false;
     const edited = path.length === change.path.length ? change.to : undefined;
     if (!isLines(from) || !isLines(to) || !isLines(edited)) return change.to !== undefined;
-    const varying = String(valueIn(rendered, path))
-      .split('\n')
-      .filter((line) => !to.split('\n').includes(line));
-    return noise.explains(slot, change) || varying.some((line) => !edited.split('\n').includes(line));
+    const [steady, kept] = [new Set(to.split('\n')), new Set(edited.split('\n'))];
+    const lines = String(valueIn(rendered, path)).split('\n');
+    return noise.explains(slot, change) || lines.some((line) => !steady.has(line) && !kept.has(line));
   });
 }
 
@@ -26,18 +22,17 @@ function editsNoise({ noise, slot, rendered }: Baseline, change: FieldChange): b
  */
 export function unknowable(baseline: Baseline, goal: Goal, changes: readonly FieldChange[]): FieldChange[] {
   const { release, renders, subject, secrecy, noise, slot } = baseline;
-  const lacksSecret = release.layers.some(({ secret }) => secret === 'unreadable');
+  const { chart } = renders;
   // Argo CD renders without a cluster, so there `lookup` finds as little as here.
-  const looksUp = release.postRendering !== undefined && mentions(renders.chart.files, LOOKUP);
-  secrecy.hideFields(noise.in(slot));
-  if (looksUp || readsClock(baseline) || noise.in(slot).length > 0) {
+  const isFlux = release.postRendering !== undefined;
+  if ((isFlux && mayLookUp(chart)) || readsClock(chart) || noise.in(slot).length > 0) {
     for (const { from, to } of goal.unexplained) secrecy.hideWords(from, to);
     secrecy.hideFields(goal.unexplained.filter(({ from }) => isLines(from)));
   }
-  const looksUpItself = looksUp && LOOKUP.test(String(templateOf(renders.chart, subject) ?? ''));
+  const unseen = goal.unseen.filter(({ path }) => path.at(-1) !== 'image' && !path.includes('resources'));
   const doubtful = [
-    ...(lacksSecret ? [...goal.unexplained, ...goal.unseen] : []),
-    ...(looksUpItself ? goal.unseen : []),
+    ...(lacksSecret(release) ? [...goal.unexplained, ...unseen] : []),
+    ...(isFlux && looksUpFor(chart, subject) ? unseen : []),
   ];
   return changes.filter(
     (change) => editsNoise(baseline, change) || doubtful.some(({ path }) => overlaps(path, change.path)),

@@ -1,4 +1,4 @@
-import type { Json } from '#core/data';
+import type { Json, JsonObject } from '#core/data';
 import { changesBetween, type FieldChange, overlaps } from '#core/manifest/kustomize';
 import type { Output } from './output.ts';
 
@@ -8,7 +8,7 @@ export const isLines = (value: Json | undefined): value is string =>
 /** The words at the start of two lines that they have in common. Digits are left out, since they may be a time. */
 function leadOf(a: string, b: string): string {
   const shared = [...a].findIndex((character, at) => character !== b[at] || /\d/.test(character));
-  return a.slice(0, shared === -1 ? a.length : shared).replace(/[A-Za-z]+$/, '');
+  return a.slice(0, shared === -1 ? a.length : shared).replace(/(?<![A-Za-z])[A-Za-z]+$/, '');
 }
 
 /** How the lines start that differ between two renders of a text. Nothing if the others cannot be told from them. */
@@ -29,22 +29,31 @@ function isChecksum({ path, from, to }: FieldChange): boolean {
   );
 }
 
+export interface Disagreement {
+  readonly object: JsonObject;
+  readonly change?: FieldChange;
+}
+
 /** What differs between renders of the same values: random passwords, certificates and times. */
 export class Noise {
   readonly #changes = new Map<string, FieldChange[]>();
-  /** The types of the objects whose names vary. */
-  readonly #renamed = new Set<string>();
+  /** The objects that the second render lacked, since their names vary. */
+  readonly #passing = new Set<string>();
 
   learn(first: Output, again: Output): void {
     for (const [slot, object] of first) {
       const other = again.get(slot);
       if (other) this.#changes.set(slot, [...this.in(slot), ...changesBetween(object, other)]);
-      else this.#renamed.add(typeOf(slot));
+      else this.#passing.add(slot);
     }
   }
 
   in(slot: string): readonly FieldChange[] {
     return this.#changes.get(slot) ?? [];
+  }
+
+  isRenamed(slot: string): boolean {
+    return this.#passing.has(slot);
   }
 
   explains(slot: string, { path, from, to }: FieldChange): boolean {
@@ -60,15 +69,18 @@ export class Noise {
     });
   }
 
-  /** Whether two outputs agree on every object but one. */
-  agree(expected: Output, actual: Output, except: string): boolean {
-    return [...new Set([...expected.keys(), ...actual.keys()])].every((slot) => {
+  /** The first object but one on which two outputs disagree, with a field of it if both have it. */
+  disagreement(expected: Output, actual: Output, except: string): Disagreement | undefined {
+    const renamed = new Set([...this.#passing].map(typeOf));
+    for (const [slot, object] of new Map([...expected, ...actual])) {
       const [a, b] = [expected.get(slot), actual.get(slot)];
-      if (!a || !b) return this.#renamed.has(typeOf(slot));
-      return (
-        slot === except || changesBetween(a, b).every((change) => isChecksum(change) || this.explains(slot, change))
-      );
-    });
+      // An object whose name varies is known only by its type.
+      if (slot === except || this.isRenamed(slot) || (!a && renamed.has(typeOf(slot)))) continue;
+      if (!a || !b) return { object };
+      const [change] = this.filter(slot, changesBetween(a, b));
+      if (change) return { object, change };
+    }
+    return undefined;
   }
 
   /** The changes that count. */

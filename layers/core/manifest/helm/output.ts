@@ -1,6 +1,6 @@
 import { itemsAt, type Json, type JsonObject, sameJson, textAt } from '#core/data';
 import { applyChanges, changesBetween, type FieldChange, identityOf, type Key } from '#core/manifest/kustomize';
-import { cleanObject, reviseDocument } from '#core/manifest/object';
+import { type CleanedObject, cleanObject, reviseDocument } from '#core/manifest/object';
 
 /** A release's objects, by `slotOf`. */
 export type Output = ReadonlyMap<string, JsonObject>;
@@ -45,8 +45,15 @@ function inOrderOf(actual: JsonObject, wanted: JsonObject): JsonObject {
 }
 
 /** What has to change in a rendered object for the server to make the same of it as of `wanted`. */
-export function changesTo(actual: JsonObject, wanted: JsonObject): FieldChange[] {
+export function changesTo(
+  actual: JsonObject,
+  wanted: JsonObject,
+  cleaned: CleanedObject = cleanObject(wanted),
+): FieldChange[] {
   const existing = inOrderOf(actual, wanted);
-  const { document, keep } = cleanObject(wanted);
-  return changesBetween(existing, reviseDocument({ existing, wanted: document, keep, tracked: false }).document);
+  const { document, keep, optional } = cleaned;
+  return changesBetween(
+    existing,
+    reviseDocument({ existing, wanted: document, keep, optional, tracked: false }).document,
+  );
 }

@@ -51,7 +51,12 @@ export class PatchSearch {
       if (!renderers || secrecy.isIn(renderers) || !variables.keepsPlaceholders(old, renderers)) continue;
       const output = await this.#apply(this.#trial.raw, renderers);
       const object = output?.get(slot);
-      if (output && object && changesTo(object, goal).length === 0 && noise.agree(this.#trial.output, output, slot))
+      if (
+        output &&
+        object &&
+        changesTo(object, goal).length === 0 &&
+        !noise.disagreement(this.#trial.output, output, slot)
+      )
         return renderers;
     }
     return undefined;
@@ -128,8 +133,10 @@ export class PatchSearch {
     const rest = withoutEntry(renderers, own.at);
     const old = (await this.#apply(this.#baseline.raw, rest))?.get(slot);
     const from = (await this.#apply(this.#trial.raw, rest))?.get(slot);
-    if (old && from)
-      yield* this.#amended(renderers, own, { from: old, to: this.#baseline.output.get(slot) ?? to }, { from, to });
+    const was = { from: old ?? to, to: this.#baseline.output.get(slot) ?? to };
+    // A patch that had no effect before is somebody's pin.
+    if (from && !sameJson(mergePatch(was.from, was.to, true), mergePatch(from, to, true)))
+      yield* this.#amended(renderers, own, was, { from, to });
   }
 }
 

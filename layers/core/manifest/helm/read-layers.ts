@@ -2,12 +2,30 @@ import { posix } from 'node:path';
 import { type FieldPath, type JsonObject, mergeValues, Problem, textAt } from '#core/data';
 import { type Folder, SourceFile } from '#core/manifest/folder';
 import { encryptedRecipients } from '#core/manifest/sops';
-import { ReleaseRefusal } from './contract.ts';
-import { type Draft, valuesIn, withValues } from './draft.ts';
+import { type ReleaseContext, ReleaseRefusal } from './contract.ts';
+import { type Draft, type StoredDocument, valuesIn, withValues } from './draft.ts';
+import type { ReleaseDocument } from './find-release.ts';
 import type { MapLayer } from './release.ts';
 import { Variables } from './variables.ts';
 
 export const NO_VARIABLES: Variables = /* @__PURE__ */ new Variables('none');
+
+/** The version of a release's document that counts. */
+interface Version {
+  /** Missing if the folder lacks the document. */
+  readonly own: StoredDocument | undefined;
+  readonly written: JsonObject;
+  readonly variables: Variables;
+  /** With its placeholders filled in. */
+  readonly document: JsonObject;
+}
+
+export function versionOf({ substitutionIn }: ReleaseContext, { id, stored, live }: ReleaseDocument): Version {
+  const own = stored && { id, document: stored.document };
+  const written = own?.document ?? live ?? {};
+  const variables = own ? new Variables(substitutionIn(written), written.spec, live?.spec) : NO_VARIABLES;
+  return { own, written, variables, document: variables.fill(written) };
+}
 
 /** The repository path that a release names from a directory; `undefined` if it leaves the repository. */
 export function pathIn(directory: string, entry: string): string | undefined {

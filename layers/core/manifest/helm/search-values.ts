@@ -5,8 +5,10 @@ import type { Baseline } from './baseline.ts';
 import { isScalar } from './guess-scalars.ts';
 import { guessValues } from './guess-values.ts';
 import { mergeLayers, withValue } from './merge-layers.ts';
+import type { Disagreement } from './noise.ts';
 import { changesTo, type Output } from './output.ts';
 import type { ValuesLayer } from './release.ts';
+import { readsClock } from './templates.ts';
 import { type Guess, startsWith, ValueIndex } from './value-index.ts';
 
 /** The most renders for one value, and for one map, list or item. With the baseline's, the first makes 10. */
@@ -17,6 +19,7 @@ const FIRST_BATCH = 1;
 const BATCH = 2;
 /** How often the unchanged values are rendered again, for a chart that reads the clock. */
 const RECHECKS = 2;
+const MAX_GUESSES = 200;
 const FIRST_MARKER = 7001;
 
 /** A release with some values changed, and what it gives. */
@@ -30,18 +33,20 @@ export interface Trial {
   readonly paths: readonly FieldPath[];
 }
 
+/** Values that give a change, and change something else too. */
+export interface NearMiss {
+  readonly change: FieldChange;
+  readonly paths: readonly FieldPath[];
+  readonly besides: Disagreement;
+}
+
 interface Candidate extends Guess {
   readonly layers: readonly ValuesLayer[];
 }
 
-export const readsClock = ({ renders }: Baseline): boolean => mentions(renders.chart.files, /\{\{[^}]*\bnow\b/);
-
-export function mentions(files: ReadonlyMap<string, Buffer>, pattern: RegExp): boolean {
-  return [...files].some(([path, content]) => /(^|\/)templates\//.test(path) && pattern.test(content.toString()));
-}
-
 /** Finds values for an object's changes, one change at a time. A guess stands if it mends that and alters nothing else. */
 export class ValueSearch {
+  readonly nearMisses: NearMiss[] = [];
   readonly #baseline: Baseline;
   readonly #wanted: JsonObject;
   #trial: Trial;
@@ -51,7 +56,7 @@ export class ValueSearch {
     this.#baseline = baseline;
     this.#wanted = wanted;
     this.#trial = start;
-    this.#rechecks = readsClock(baseline) ? RECHECKS : 0;
+    this.#rechecks = readsClock(baseline.renders.chart) ? RECHECKS : 0;
   }
 
   async run(): Promise<Trial> {
@@ -85,11 +90,11 @@ export class ValueSearch {
   }
 
   #candidatesFor(change: FieldChange): Candidate[] {
-    const { renders, subject, objects, slot, secrecy } = this.#baseline;
+    const { renders, slot, secrecy } = this.#baseline;
     const { layers, output, paths } = this.#trial;
     const given = mergeLayers(layers);
     const values = mergeValues(renders.chart.values, given);
-    const index = new ValueIndex(renders.chart, values, given, subject, objects);
+    const index = new ValueIndex(this.#baseline, values, given, change);
     // What took one variable is likely to take the next.
     const isProven = ({ edits }: Guess): boolean =>
       edits.some(({ path }) => paths.some((other) => other.length > 1 && startsWith(path, other.slice(0, -1))));
@@ -97,7 +102,7 @@ export class ValueSearch {
       .map((guess) => ({ ...guess, score: guess.score + (isProven(guess) ? 3 : 0) }))
       .sort((a, b) => b.score - a.score);
     const seen = new Set([digest(given)]);
-    return guesses.slice(0, 200).flatMap((guess) => {
+    return guesses.slice(0, MAX_GUESSES).flatMap((guess) => {
       const next = guess.edits.reduce(
         (now: readonly ValuesLayer[] | undefined, edit) => now && withValue(now, renders.chart.values, edit),
         layers,
@@ -141,19 +146,18 @@ export class ValueSearch {
     const output = await renders.postRender(raw, release.postRendering?.renderers ?? []);
     const object = output?.get(slot);
     if (!output || !object) return undefined;
+    const paths = candidate.edits.map(({ path }) => path);
+    const isOld = (one: FieldChange): boolean =>
+      last.remaining.some(({ path, from }) => fieldName(path) === fieldName(one.path) && sameField(from, one.from));
     const judge = (): Trial | undefined => {
       const remaining = noise.filter(slot, changesTo(object, this.#wanted));
-      const isOld = (one: FieldChange): boolean =>
-        !overlaps(one.path, change.path) &&
-        last.remaining.some(({ path, from }) => fieldName(path) === fieldName(one.path) && sameField(from, one.from));
-      if (!remaining.every(isOld) || !noise.agree(this.#baseline.output, output, slot)) return undefined;
-      return {
-        layers: candidate.layers,
-        raw,
-        output,
-        remaining,
-        paths: [...last.paths, ...candidate.edits.map(({ path }) => path)],
-      };
+      if (remaining.some(({ path }) => overlaps(path, change.path))) return undefined;
+      const own = remaining.find((one) => !isOld(one));
+      const besides = own ? { object, change: own } : noise.disagreement(this.#baseline.output, output, slot);
+      if (besides) this.nearMisses.push({ change, paths, besides });
+      return besides
+        ? undefined
+        : { layers: candidate.layers, raw, output, remaining, paths: [...last.paths, ...paths] };
     };
     const trial = judge();
     if (trial || !mayRecheck || this.#rechecks === 0) return trial;

@@ -32,6 +32,7 @@ export function hiddenInputs(layers: readonly ValuesLayer[]): Json[] {
 export class Secrecy {
   readonly #texts = new Set<string>();
   readonly #paths: (readonly Step[])[] = [];
+  readonly #suspects: string[] = [];
   readonly #known: string;
 
   /** `known` is what Git or the chart shows anyway. */
@@ -46,6 +47,11 @@ export class Secrecy {
       this.#paths.push(path);
       this.hideWords(from, to);
     }
+  }
+
+  /** Where no render shows which fields are made from these inputs, any field that has one, however short, may be. */
+  suspect(inputs: readonly Json[]): void {
+    this.#suspects.push(...inputs.flatMap(leavesOf).filter(Boolean));
   }
 
   hideWords(value: Json | undefined, explanation: Json | undefined): void {
@@ -64,7 +70,8 @@ export class Secrecy {
       typeof step !== 'string' && mergeKeysOf(type, indexesOf(path.slice(0, depth)))?.length !== 1;
     const end = path.findIndex(isWhole);
     const written = end === -1 ? path : path.slice(0, end);
-    return this.isIn(from) || this.isIn(to) || this.#paths.some((hidden) => overlaps(hidden, written));
+    const isSuspect = leavesOf(from).some((text) => this.#suspects.some((one) => text.includes(one)));
+    return isSuspect || this.isIn(from) || this.isIn(to) || this.#paths.some((hidden) => overlaps(hidden, written));
   }
 
   /** A field's name can hold a value, as a key or as the name of a list's item. */

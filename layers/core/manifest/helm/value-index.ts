@@ -1,7 +1,7 @@
 import { type FieldPath, isJsonObject, type Json, type JsonObject, textAt, valueAt } from '#core/data';
-import type { Step } from '#core/manifest/kustomize';
-import type { RenderedObject } from '#core/manifest/render';
-import type { Chart } from './contract.ts';
+import type { FieldChange, Step } from '#core/manifest/kustomize';
+import type { Baseline } from './baseline.ts';
+import { scopeOf, sourceOf } from './templates.ts';
 
 /** A value that the chart has or reads. */
 export interface Spot {
@@ -20,6 +20,7 @@ export interface FieldWords {
 const REFERENCE = /\.Values((?:\.\w+)+)/g;
 /** Words that charts add to a field's name. */
 const FILLERS = ['count', 'extra', 'additional', 'var', 'variable', 'override', 'custom'];
+const STRUCTURE = ['spec', 'template', 'jobTemplate', 'metadata', 'containers', 'initContainers'];
 const SYNONYMS: Json = { environment: 'env', argument: 'arg', repo: 'repository' };
 
 /** `extraEnvVars` has `extra`, `env` and `var`. */
@@ -43,21 +44,22 @@ function spotsIn(value: Json, path: FieldPath, spots: Spot[]): Spot[] {
   return spots;
 }
 
-function referencesIn(content: Buffer | undefined, scope: readonly string[]): string[][] {
-  const names = new Set([...String(content ?? '').matchAll(REFERENCE)].map(([, name = '']) => name.slice(1)));
+function referencesIn(source: string, scope: readonly string[]): string[][] {
+  const names = new Set([...source.matchAll(REFERENCE)].map(([, name = '']) => name.slice(1)));
   return [...names].map((name) => [...scope, ...name.split('.')]);
 }
 
-/** The subcharts that a template is in, outermost first. Their values are under these names. */
-const scopeOf = (template: string): string[] =>
-  [...template.matchAll(/\/charts\/([^/]+)/g)].map(([, name = '']) => name);
+/** A chart that builds its workloads from maps of values takes a field beside the image, or further out, by its name. */
+function besideImages(given: JsonObject, { path }: FieldChange): FieldPath[] {
+  const names = path.filter((step) => typeof step === 'string').filter((name) => !STRUCTURE.includes(name));
+  const images = spotsIn(given, [], []).filter((spot) => spot.path.at(-1) === 'image');
+  const maps = images.flatMap((spot) => spot.path.map((_, depth) => spot.path.slice(0, depth)));
+  return maps.flatMap((map) =>
+    isJsonObject(valueAt(given, map)) ? names.slice(0, 1).map((name) => [...map, name]) : [],
+  );
+}
 
 export const startsWith = (path: FieldPath, start: FieldPath): boolean => start.every((step, at) => step === path[at]);
-
-/** The text of the template that gives an object, if the chart has it under that name. */
-export function templateOf(chart: Chart, { template }: RenderedObject): Buffer | undefined {
-  return chart.files.get(template.slice(template.indexOf('/') + 1));
-}
 
 /** A release's values, with how likely each is to reach one rendered object. Only a render can tell for sure. */
 export class ValueIndex {
@@ -70,34 +72,24 @@ export class ValueIndex {
   readonly #context: ReadonlySet<string>;
 
   /** `values` has the chart's defaults, and `given` only what the release sets. */
-  constructor(
-    chart: Chart,
-    values: JsonObject,
-    given: JsonObject,
-    subject: RenderedObject,
-    all: readonly RenderedObject[],
-  ) {
+  constructor({ renders, subject, objects }: Baseline, values: JsonObject, given: JsonObject, change: FieldChange) {
     const { object, template } = subject;
     this.#values = values;
     this.#given = given;
     this.#scope = scopeOf(template);
-    this.#subcharts = new Set(all.map((other) => scopeOf(other.template)[0]));
-    this.#references = referencesIn(templateOf(chart, subject), this.#scope);
+    this.#subcharts = new Set(objects.map((other) => scopeOf(other.template)[0]));
+    this.#references = referencesIn(sourceOf(renders.chart, subject), this.#scope);
     const names = [['kind'], ['metadata', 'name'], ['metadata', 'labels', 'app.kubernetes.io/component']];
     this.#context = new Set([template, ...names.map((at) => textAt(object, at) ?? '')].flatMap(wordsOf));
-    // A chart may read values that its defaults lack, in the template or in a helper.
-    const directory = this.#scope.map((name) => `charts/${name}/`).join('');
-    const helpers = [...chart.files].filter(
-      ([path]) => path.startsWith(`${directory}templates/`) && path.includes('/_'),
-    );
-    const read = [...this.#references, ...helpers.flatMap(([, content]) => referencesIn(content, this.#scope))];
+    // A chart may read values that its defaults lack.
+    const others = [...this.#references, ...besideImages(given, change)];
     const unset = new Map(
-      read.filter((path) => valueAt(values, path) === undefined).map((path) => [path.join('.'), path]),
+      others.filter((path) => valueAt(values, path) === undefined).map((path) => [path.join('.'), path]),
     );
     this.spots = [...spotsIn(values, [], []), ...[...unset.values()].map((path) => ({ path, value: undefined }))];
   }
 
-  /** Whether the object's own template names just this value. */
+  /** Whether the object's templates name just this value. */
   isRead(path: FieldPath): boolean {
     return this.#references.some((reference) => reference.length === path.length && startsWith(path, reference));
   }

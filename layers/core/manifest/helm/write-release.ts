@@ -1,11 +1,18 @@
 import { listSome, Problem, sameJson } from '#core/data';
-import { applyChanges, changesBetween, type FieldChange, nameOf, overlaps } from '#core/manifest/kustomize';
+import {
+  applyChanges,
+  changesBetween,
+  type FieldChange,
+  fieldName,
+  identityOf,
+  nameOf,
+  overlaps,
+} from '#core/manifest/kustomize';
 import { isHook } from '#core/manifest/noise';
 import { changedFields } from '#core/manifest/object';
 import type { DocumentId } from '#core/paths';
-import { argoReleases } from './argo-release.ts';
 import { valueName } from './assignments.ts';
-import { type Baseline, baselineOf } from './baseline.ts';
+import { type Baseline, baselineOf, renderRelease } from './baseline.ts';
 import {
   type ReleaseContext,
   type ReleaseRef,
@@ -14,16 +21,13 @@ import {
   type RenderedEdit,
 } from './contract.ts';
 import { Draft } from './draft.ts';
-import { findRelease, inputsOfOthers } from './find-release.ts';
-import { fluxRelease } from './flux-release.ts';
 import { type Goal, goalOf, stateOf } from './goal.ts';
 import { unknowable } from './hidden-fields.ts';
 import { changesTo } from './output.ts';
 import { PatchSearch } from './patch-object.ts';
-import type { Release } from './release.ts';
+import { readRelease } from './read-release.ts';
 import { releaseName } from './release-of.ts';
-import { Renders, withoutDefaultLayers } from './renders.ts';
-import { type Trial, ValueSearch } from './search-values.ts';
+import { type NearMiss, type Trial, ValueSearch } from './search-values.ts';
 
 /** What can keep a value from being written where a patch still can be. */
 const LOCAL_REFUSALS = ['SharedAnchor', 'UneditableFile', 'KustomizeConflict'];
@@ -55,25 +59,35 @@ export function refuseHook(ref: ReleaseRef, id: DocumentId): ReleaseRefusal {
   return new ReleaseRefusal('HelmHook', message);
 }
 
-/** The baseline of the chart that gives the object. A values file that another release reads too is not written. */
 async function findBaseline(context: ReleaseContext, ref: ReleaseRef, id: DocumentId): Promise<Baseline> {
-  const found = await findRelease(context, ref);
-  if (!found) {
-    const fix = "add its document to the folder, or let the KubeProvider's credential get it";
-    throw new Problem('ValuesUnavailable', `${releaseName(ref)} is missing or cannot be read; ${fix}`);
-  }
-  const readers = ref.kind === 'HelmRelease' ? [() => fluxRelease(context, found)] : await argoReleases(context, found);
-  for (const read of readers) {
-    const whole = await read();
-    const mayShare = whole.layers.some(({ input, save }) => input && save);
-    const shared = mayShare ? await inputsOfOthers(context, found.id) : new Set();
-    const layers = whole.layers.map((layer) => (shared.has(layer.input) ? { ...layer, save: undefined } : layer));
-    const release: Release = { ...whole, layers };
-    const chart = withoutDefaultLayers(await release.loadChart(), release);
-    const baseline = await baselineOf(release, new Renders(context, release, chart), id);
+  for await (const release of readRelease(context, ref, true)) {
+    const baseline = baselineOf(await renderRelease(context, release), id);
     if (baseline) return baseline;
   }
   throw refuseLifecycle(ref, id, 'created');
+}
+
+/** Why some fields have no place in a release, and the way out. */
+function whyNoValue({ release, renders, secrecy }: Baseline, trial: Trial, nearMisses: readonly NearMiss[]): string {
+  const { postRendering, layers } = release;
+  const near = nearMisses.find(({ change }) => trial.remaining.some(({ path }) => overlaps(path, change.path)));
+  const patch = !postRendering
+    ? 'Argo CD has no place for a patch'
+    : postRendering.save
+      ? 'no patch gives it either'
+      : "a patch needs the HelmRelease in the target's folder";
+  const rest = trial.paths.length > 0 ? ", so the edit's other fields are not written either" : '';
+  if (!layers.some(({ save }) => save))
+    return `the target's folder has no values that only this release reads, and ${patch}; give it a values file there`;
+  if (near) {
+    const { object, change } = near.besides;
+    const other = `${change ? `${fieldName(change.path)} of ` : ''}${object.kind} ${identityOf(object)?.name}`;
+    const cause = `${near.paths.map(valueName).join(' and ')} would also change ${other}`;
+    return `${secrecy.scrub(cause)}, and ${patch}${rest}; set that value in Git if both are meant, or undo the edit`;
+  }
+  const searched =
+    renders.left > 0 ? 'no value that may be written gives it' : `${renders.count} renders found no value for it`;
+  return `${searched}, and ${patch}${rest}; give the chart a value for it, or undo the edit`;
 }
 
 /** One edit on its way into a release. */
@@ -110,17 +124,18 @@ class ReleaseEdit {
       throw this.#refusal('SecretValue', hidden, cause);
     }
     const start: Trial = { layers: release.layers, raw, output, remaining, paths: [] };
-    const trial = await new ValueSearch(this.#baseline, wanted, start).run();
+    const search = new ValueSearch(this.#baseline, wanted, start);
+    const trial = await search.run();
     try {
-      return await this.#save(trial, remaining);
+      return await this.#save(trial, remaining, search.nearMisses);
     } catch (error) {
       const isLocal = error instanceof Problem && LOCAL_REFUSALS.includes(error.reason);
       if (!isLocal || trial === start || !release.postRendering?.save) throw error;
-      return this.#save(start, remaining);
+      return this.#save(start, remaining, []);
     }
   }
 
-  async #save(trial: Trial, all: readonly FieldChange[]): Promise<ReleaseWrite> {
+  async #save(trial: Trial, all: readonly FieldChange[], nearMisses: readonly NearMiss[]): Promise<ReleaseWrite> {
     const { release, renders, secrecy } = this.#baseline;
     const { postRendering } = release;
     const { remaining, layers, paths } = trial;
@@ -136,7 +151,8 @@ class ReleaseEdit {
     const renderers =
       postRendering?.save && (await new PatchSearch(this.#baseline, postRendering, trial).run(this.#goal.wanted));
     if (renderers && !sameJson(renderers, postRendering.renderers)) postRendering.save?.(draft, renderers);
-    if (!renderers && remaining.length > 0) throw this.#refusal('NoHelmValue', remaining, this.#noValue(trial));
+    if (!renderers && remaining.length > 0)
+      throw this.#refusal('NoHelmValue', remaining, whyNoValue(this.#baseline, trial, nearMisses));
     await draft.writeTo(this.#context.folder);
     const conflicts = all.filter(({ path }) => this.#goal.unexplained.some((other) => overlaps(other.path, path)));
     return {
@@ -149,18 +165,6 @@ class ReleaseEdit {
       files: draft.files,
       renders: renders.count,
     };
-  }
-
-  #noValue({ paths }: Trial): string {
-    const { release, renders } = this.#baseline;
-    const searched =
-      renders.left > 0 ? 'no value that may be written gives' : `${renders.count} renders found no value that gives`;
-    const rest = paths.length > 0 ? ", so the edit's other fields are not written either" : '';
-    const start = `${searched} just that`;
-    if (!release.postRendering)
-      return `${start}, and Argo CD has no place for a patch${rest}; give the chart a value for it, or undo the edit`;
-    if (release.postRendering.save) return `${start}, nor does a patch${rest}; make the change in Git`;
-    return `${start}, and a patch needs the HelmRelease in the target's folder${rest}; add one to its postRenderers`;
   }
 
   #names(changes: readonly FieldChange[]): string[] {
