@@ -80,7 +80,8 @@ describe.runIf(GIVEN.length > 0 && REAL_CONTROLLERS).each(Object.keys(TOOLS))('h
     packaged?.remove();
   });
 
-  it.concurrent.for([...GIVEN.entries()])('survive upgrades of %s', async ([index]) => {
+  it.concurrent.for(GIVEN)('survive upgrades of %s', async (given) => {
+    const index = GIVEN.indexOf(given);
     const chart = packaged.charts[index];
     const namespace = `chart-${index}`;
     const workload = await packaged.workloadOf(chart, namespace, namespace);
