@@ -65,7 +65,27 @@ describe.skipIf(lacks('kubectl'))('connect --dry-run', () => {
     expect(stdout).not.toContain('audit-webhook');
   });
 
+  it('prints a branch with pull requests, whose API token is a secret of its own', async () => {
+    const file = join(dir, 'api-token');
+    writeFileSync(file, 'my-api-token\n');
+    const flags = `--pull-requests gitlab --base trunk --api-token-file ${file} --reviewer ann,bo --label live`;
+    const { stdout } = await dryRun(`ssh://git@127.0.0.1:1/acme/live.git ${flags}`);
+    const documents = parseAllDocuments(stdout).map((document) => document.toJS());
+    const specOf = (wanted: string) => documents.find(({ kind }) => kind === wanted).spec;
+    expect(specOf('GitProvider').allowedBranches).toEqual(['backflow/history', 'backflow/history-proposal-*']);
+    expect(specOf('GitBranch')).toMatchObject({
+      branch: 'backflow/history',
+      base: 'trunk',
+      pullRequests: { type: 'gitlab', secretRef: { name: 'live-api' }, reviewers: ['ann', 'bo'], labels: ['live'] },
+    });
+    expect(documents.find(({ metadata }) => metadata?.name === 'live-api').stringData).toEqual({ token: 'REDACTED' });
+  });
+
   it.each([
+    [`${REPOSITORY} --pull-requests`, 'Or name it: --pull-requests github|gitlab|gitea'],
+    ['ssh://git@127.0.0.1:1/acme/live.git --pull-requests', 'give one with --api-token-file'],
+    [`${REPOSITORY} --pull-requests gitea --branch main`, 'cannot be the base main'],
+    [`${REPOSITORY} --reviewer ann`, 'need --pull-requests'],
     [`absent ${REPOSITORY}`, 'absent'],
     [`unsafe ${REPOSITORY}`, 'skips TLS verification'],
     [`${REPOSITORY} --path ../up`, 'GitTarget lab: spec.path'],

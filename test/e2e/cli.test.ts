@@ -11,6 +11,7 @@ import { HOUR, timestamp } from '#core/data';
 import { serveAsTenant } from '../cli/fake-aws.ts';
 import { cells, type RunOptions, run } from '../cli/run.ts';
 import { defineGadgets } from '../support/extensions.ts';
+import { startGitea } from '../support/gitea.ts';
 import {
   configMap,
   deployment,
@@ -524,6 +525,58 @@ describe.skipIf(lacks(...SERVERS))('the command line', () => {
     expect(await Promise.all(Object.keys(files).map((path) => legacy.repo.read(path)))).toEqual([scaler(9), gadget]);
     expect(await diff()).toMatchObject({ code: 0, stdout: '', stderr: like('no drift in 2 objects') });
   });
+
+  it.skipIf(lacks('gitea', 'ssh-keygen'))(
+    'connects to a protected branch, checks the token, and lists the proposals',
+    async () => {
+      const gitea = await startGitea();
+      onTestFinished(gitea.stop);
+      const [hosted, bot] = await Promise.all([gitea.createRepository('apps'), gitea.createUser('bot')]);
+      await site.api.request('admin', 'POST', '/api/v1/namespaces', { metadata: { name: 'maps' } });
+      await site.api.request('admin', 'POST', '/api/v1/namespaces/maps/configmaps', configMap('atlas'));
+      await hosted.addFile('README.md', 'Apps\n');
+      await Promise.all([hosted.protect(), hosted.addCollaborator('bot')]);
+      const ca = join(site.cloud.dir, 'gitea.pem');
+      writeFileSync(ca, bot.secret['ca.crt']);
+      const flags = `-n review --kubeconfig ${site.api.kubeconfigFile('admin')} --audit none --source-namespace maps --resources configmaps`;
+      const connect = (token: string, more = '') =>
+        backflow(`connect local ${hosted.url} ${flags} --git-ca ${ca} --pull-requests --reviewer owner${more}`, {
+          env: { BACKFLOW_GIT_TOKEN: token },
+        });
+
+      const weak = await bot.token('write:repository');
+      expect(await connect(weak)).toMatchObject({ code: 1, stdout: '', stderr: like('write:issue') });
+      expect(await connect(bot.secret.password, ' --base trunk')).toMatchObject({
+        code: 1,
+        stdout: '',
+        stderr: like('no branch trunk'),
+      });
+      const connected = await connect(bot.secret.password);
+      expect(connected).toMatchObject({ code: 0, stdout: like('comes as pull requests') });
+      const url = `${gitea.origin}/owner/apps/pulls/1`;
+      await eventually(async () => expect((await backflow('status -n review')).stdout).toContain(url));
+      const [pull] = await hosted.pullRequests();
+      expect(pull).toMatchObject({
+        title: 'Snapshot of ConfigMap maps/atlas in review/local',
+        requested_reviewers: [{ login: 'owner' }],
+      });
+
+      const check = async () => (await json('doctor -n review')).find(({ check }) => check === 'pull requests');
+      expect(await check()).toMatchObject({ result: 'ok' });
+      await hosted.close(1);
+      await backflow('reconcile GitBranch apps-backflow-history -n review');
+      await eventually(async () =>
+        expect(cells((await backflow('status -n review')).stdout)).toContainEqual([
+          'ConfigMap maps/atlas',
+          'review/local',
+          url,
+        ]),
+      );
+      await site.apply(secret('review', 'apps-git', { ...bot.secret, password: weak }));
+      expect(await check()).toMatchObject({ result: 'failed', message: like('write:issue') });
+      expect(await hosted.pullRequests()).toHaveLength(1);
+    },
+  );
 
   it('connects a cluster with an account that can only read, and is safe to run again', async () => {
     const repo = await site.git.createRepository('connected');

@@ -283,6 +283,19 @@ describe.skipIf(lacks(...SERVERS, 'ssh-keygen'))('an image automation', () => {
       await automation.reconcile();
       for (const ref of ['auto', 'refs/pull/1/head'])
         expect(await hosted.bare.read('web.yaml', ref)).toBe(app('review', '4.0'));
+
+      await hosted.protect();
+      await automation.edit({
+        git: { push: { branch: 'auto-next', pullRequest: { type: 'gitea', labels: ['absent'] } } },
+      });
+      const url = `${gitea.origin}/owner/apps/pulls/2`;
+      expect(await automation.reconcile()).toMatchObject({
+        pullRequest: { url, state: 'open' },
+        warnings: [expect.stringContaining('labels absent')],
+      });
+      await hosted.merge(2, 'squash');
+      expect((await automation.reconcile()).pullRequest).toEqual({ number: 2, url, state: 'merged' });
+      expect(await hosted.bare.read('web.yaml')).toBe(app('review', '4.0'));
     },
   );
 
@@ -323,6 +336,11 @@ describe.skipIf(lacks(...SERVERS, 'ssh-keygen'))('an image automation', () => {
     const refusals: [object, string][] = [
       [{ update: { path: '.' } }, 'NamespaceNotAuthorized'],
       [{ policyNamespace: 'owner' }, 'NamespaceNotAuthorized'],
+      [
+        { git: { push: { branch: 'auto', pullRequest: { type: 'gitea', autoMerge: true } } } },
+        'NamespaceNotAuthorized',
+      ],
+      [{ git: { push: { branch: 'main', pullRequest: { type: 'gitea' } } } }, 'BranchConflict'],
       [{ git: { push: { branch: 'release' } } }, 'BranchNotAllowed'],
       [{ git: { push: { refspec: 'HEAD:refs/for/release' } } }, 'BranchNotAllowed'],
       [{ git: { push: { branch: 'auto-held' } } }, 'BranchConflict'],

@@ -28,12 +28,13 @@ export interface UpdateResult {
   readonly isNeeded: boolean;
 }
 
-function updatesOf({ files }: FolderUpdate): ImagePushRecord['updates'] {
+function updatesOf({ files }: FolderUpdate): Pick<ImagePushRecord, 'updates' | 'values'> {
   const short = (text: string): string => text.slice(0, MAX_STORED_VALUE);
   const all = files.flatMap(({ path, changes }) =>
     changes.map(({ oldValue, value }) => ({ path: short(path), from: short(oldValue), to: short(value) })),
   );
-  return all.slice(0, MAX_STORED_UPDATES);
+  const values = digest(files.map(({ path, changes }) => [path, changes.map(({ value }) => value)]));
+  return { updates: all.slice(0, MAX_STORED_UPDATES), values };
 }
 
 async function commitUpdate(
@@ -93,7 +94,7 @@ export async function prepareUpdate(run: ImageRun): Promise<Prepared<UpdateResul
   await checkNothingLost(repository, destinations, parent, lastPush);
   const branch = destinations.find(({ role }) => role !== 'review')?.branch;
   const updates = automation.spec.git.push.pullRequest && updatesOf(update);
-  const record = { ...(await commitUpdate(run, builder, update, change)), parent, change, refs, branch, updates };
+  const record = { ...(await commitUpdate(run, builder, update, change)), parent, change, refs, branch, ...updates };
   async function storeIntent(): Promise<Intent> {
     const paths = update.files.map((file) => file.path);
     await markAutomated(publisher, reader, { before: await repository.checkout(parent), after: builder, paths });

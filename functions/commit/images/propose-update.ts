@@ -34,7 +34,7 @@ function isAnswered({ state, offered }: ImageProposal, push: ImagePushRecord): b
   if (state.pullRequest?.state === 'closed' && state.withdrawn) return false;
   if (state.pullRequest?.head === push.commit || offered?.commit === push.commit) return true;
   // The branch is rebuilt whenever the base moves, which must not bring a rejected update back.
-  return state.pullRequest?.state === 'closed' && offered?.updates === digest(push.updates ?? []);
+  return state.pullRequest?.state === 'closed' && offered?.values === push.values;
 }
 
 /**
@@ -65,7 +65,7 @@ export async function proposeUpdate(run: ImageRun, isNeeded: boolean): Promise<F
     proposal = { ...proposal, ...change };
     await log.save({ proposal });
     if (!after || after.state === before?.state) return;
-    const news = NEWS[after.state];
+    const news = after.state === 'closed' && proposal.state.withdrawn ? 'Withdrawn' : NEWS[after.state];
     await notify(services, {
       record: automation,
       reason: `Proposal${news}`,
@@ -90,7 +90,7 @@ export async function proposeUpdate(run: ImageRun, isNeeded: boolean): Promise<F
     }
     proposal = { place, state: {}, budget: proposal.budget };
   }
-  proposal = { ...proposal, offered: { commit: push.commit, updates: digest(push.updates ?? []) } };
+  proposal = { ...proposal, offered: { commit: push.commit, values: push.values } };
   const ending = isNeeded ? {} : { closed: true, comments: [NOT_NEEDED] };
   const result = await sync({ ...describeUpdate(run, push), head: push.commit, ...ending });
   if (digest(stored ?? {}) !== digest({ ...proposal, dueAt: result.dueAt })) await save({ dueAt: result.dueAt });

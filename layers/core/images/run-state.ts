@@ -36,8 +36,9 @@ const imagePushSchema = z.object({
   /** A branch among them, from which it can be told whether the push landed. */
   branch: z.string().optional(),
   message: z.string(),
-  /** The first values that it sets, for a pull request. */
+  /** The first values that it sets, for a pull request, and a digest of them all. */
   updates: z.array(z.object({ path: z.string(), from: z.string(), to: z.string() })).optional(),
+  values: z.string().optional(),
 });
 export type ImagePushRecord = z.infer<typeof imagePushSchema>;
 
@@ -47,8 +48,8 @@ const imageProposalSchema = z.object({
   place: z.string(),
   state: pullRequestStateSchema,
   budget: writeBudgetSchema,
-  /** The last push that it was seen to hold, and a digest of that push's `updates`. */
-  offered: z.object({ commit: z.string(), updates: z.string() }).optional(),
+  /** The last push that it was seen to hold, and that push's `values`. */
+  offered: z.object({ commit: z.string(), values: z.string().optional() }).optional(),
   /** When a write that had to wait can be sent. */
   dueAt: z.number().optional(),
 });
