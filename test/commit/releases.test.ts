@@ -126,6 +126,39 @@ describe('an object that a release in the folder renders', () => {
     expect([site.log, await site.notices()]).toEqual([[], [expect.stringMatching(/^EditOverwritten: alice's update/)]]);
   });
 
+  it('gets none if the folder cannot write its release, and an edit waits for that', async () => {
+    const twice = stringify(helmRelease());
+    const site = await installed({ files: { 'live/web.yaml': twice, 'live/again.yaml': twice } });
+    expect((await site.branch.targetProgress())?.setAside ?? {}).toEqual({});
+    await site.branch.journal([site.write(ALICE, deployment({ tag: '2.0' }))]);
+    await site.branch.ring();
+    const { setAside } = await site.branch.targetProgress();
+    expect([site.log, Object.values(setAside)]).toEqual([[], [expect.stringContaining('again.yaml')]]);
+  });
+
+  it('waits, by name, while the cluster cannot tell whose it is', async () => {
+    const site = await ReleaseBranch.open({ files: {}, resources: BOTH });
+    const { remotes } = site.branch.services;
+    const { cluster } = remotes;
+    remotes.cluster = () => Promise.reject(new KubeError('Unreachable', 'down'));
+    site.write(ALICE, helmRelease());
+    await site.branch.journal([site.write(HELM, deployment())]);
+    await site.branch.ring();
+    expect(Object.values((await site.branch.targetProgress()).setAside)).toEqual([expect.stringContaining('down')]);
+    remotes.cluster = cluster;
+    await site.branch.settle();
+    expect([site.log, (await site.branch.targetProgress()).setAside]).toEqual([[], {}]);
+  });
+
+  it('gets none if its application is only in the folder, in whichever namespace Argo CD runs', async () => {
+    const source = { repoURL: 'https://charts.invalid', chart: 'web', targetRevision: '1.0.0' };
+    const application = manifest('Application', 'app', { spec: { source } }, { namespace: 'gitops' });
+    const site = await ReleaseBranch.open({ files: { 'live/app.yaml': stringify(application) } });
+    const marks = { annotations: { 'argocd.argoproj.io/tracking-id': 'app:apps/Deployment:shop/web' } };
+    await site.deliver(site.write(ARGO, deployment({}, marks)));
+    expect([site.log, (await site.branch.ledger())[0].release.renders]).toEqual([[], true]);
+  });
+
   it('has a credential withheld if the target asks for that', async () => {
     const site = await installed({ target: { onCredentials: 'Withhold' } });
     const env = [{ name: 'DATABASE_URL', value: 'postgres://shop:s3cr3tPassw0rd@db/shop' }];
@@ -237,6 +270,10 @@ describe.skipIf(lacks('helm'))('a hot-fix', () => {
       '1.11',
       ['live/web.yaml'],
     ]);
+
+    // Where Flux applies another repository, the folder goes on following it.
+    await site.deliver(site.write(FLUX, applied('3.0')));
+    expect(tagOf(site)).toBe('3.0');
   });
 
   it('asks a claim for an apply, and is not taken for what the applier sets', async () => {

@@ -1,5 +1,5 @@
 export * from './drift.ts';
-export { isCiphertext } from './fields.ts';
+export { fieldValues, isCiphertext } from './fields.ts';
 export * from './first-push.ts';
 export * from './history.ts';
 export * from './mirror-reader.ts';

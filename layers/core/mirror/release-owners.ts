@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { itemsAt, type JsonObject, type ObjectRef, type TypeRef, textAt, typeName, valueAt } from '#core/data';
+import { itemsAt, type JsonObject, type ObjectRef, Problem, type TypeRef, textAt, typeName, valueAt } from '#core/data';
 import { readMetadata } from '#core/kube/metadata';
 import { sourceRepositoryId } from '#core/manifest/applier';
 import type { Folder } from '#core/manifest/folder';
@@ -16,6 +16,14 @@ import type { DocumentId } from '#core/paths';
 import type { Destination } from '#core/records';
 import type { TargetView } from './target-view.ts';
 
+/** The folder has the document. A hot-fix meets the same refusal, and is set aside with it. */
+const FOUND_BUT_REFUSED = [
+  'AmbiguousIdentity',
+  'AmbiguousNamespace',
+  'DuplicateIdentity',
+  'PathFiltered',
+  'PathIgnored',
+];
 const APPLICATIONS = 'applications.argoproj.io';
 
 /** Whether objects of this type can be releases. */
@@ -32,8 +40,8 @@ export interface OwnerSources {
   get(object: ObjectRef): Promise<JsonObject | undefined>;
 }
 
-/** `shared` is an application that also applies plain folders of the repository. */
-type Holding = 'held' | 'shared' | 'elsewhere';
+/** `shared` is an application that also applies plain folders of the repository. An `unseen` one was not found. */
+type Holding = 'held' | 'shared' | 'elsewhere' | 'unseen';
 
 /** Tells which objects belong to a release in a target's folder, and so have no file. It asks once for each release. */
 export class ReleaseOwners {
@@ -49,12 +57,12 @@ export class ReleaseOwners {
 
   /** Whether the release whose mark an object has renders it from the folder. Throws what a read throws. */
   async renders(ref: ReleaseRef, id: DocumentId): Promise<boolean> {
-    const key = releaseName(ref);
-    const known = this.#holdings.get(key) ?? this.#holdingOf(ref);
-    this.#holdings.set(key, known);
-    const holding = await known;
-    if (holding !== 'shared') return holding === 'held';
-    return (await this.stored(id)) === undefined;
+    const holding = await this.#holding({ ...ref, namespace: ref.namespace ?? this.#argoNamespace ?? 'argocd' });
+    if (holding === 'held' || holding === 'elsewhere') return holding === 'held';
+    if (holding === 'unseen' && (ref.namespace ?? this.#argoNamespace)) return false;
+    if (await this.stored(id)) return false;
+    // Looking for an application in any namespace reads the whole folder, so it is done only for an object with no file.
+    return holding === 'shared' || (await this.#holding(ref)) === 'held';
   }
 
   /** An object as the folder gives it. */
@@ -64,27 +72,44 @@ export class ReleaseOwners {
 
   /** Where the parts of releases are, for a folder of the target at any commit. */
   sourcesIn(folder: Folder): ReleaseSources {
-    const { applier } = this.#sources.view.binding ?? {};
     return {
       folder,
       cluster: { get: (object) => this.#get(object) },
       isOwnRepository: (source) => this.#isOwn(source),
-      argoNamespace: applier?.kind === 'ArgoCD' ? applier.namespace : undefined,
+      argoNamespace: this.#argoNamespace,
     };
   }
 
-  async #holdingOf(ref: ReleaseRef): Promise<Holding> {
+  get #argoNamespace(): string | undefined {
+    const { applier } = this.#sources.view.binding ?? {};
+    return applier?.kind === 'ArgoCD' ? applier.namespace : undefined;
+  }
+
+  #holding(ref: ReleaseRef): Promise<Holding> {
+    const known = this.#holdings.get(releaseName(ref)) ?? this.#findHolding(ref);
+    this.#holdings.set(releaseName(ref), known);
+    return known;
+  }
+
+  async #findHolding(ref: ReleaseRef): Promise<Holding> {
     const { view } = this.#sources;
     if (view.isClaimed(ref) && !view.binding?.application) return 'elsewhere';
-    const argoNamespace = view.binding?.applier.kind === 'ArgoCD' ? view.binding.applier.namespace : 'argocd';
-    const object = releaseId({ ...ref, namespace: ref.namespace ?? argoNamespace });
-    const application = ref.kind === 'Application' ? await this.#get(object) : undefined;
+    const object = releaseId(ref);
+    const isApplication = ref.kind === 'Application';
+    const application = isApplication && ref.namespace ? await this.#get(object) : undefined;
     if (application?.status && !isHelmRelease(application)) return 'elsewhere';
-    const isHeld =
-      (await this.#withFolder((folder) => holdsRelease(this.sourcesIn(folder), ref))) ||
-      (await this.#isMirrored(object));
-    if (!isHeld) return 'elsewhere';
-    return application && this.#appliesFolders(application) ? 'shared' : 'held';
+    if ((await this.#isInFolder(ref)) || (ref.namespace && (await this.#isMirrored(object))))
+      return application && this.#appliesFolders(application) ? 'shared' : 'held';
+    return isApplication && !application ? 'unseen' : 'elsewhere';
+  }
+
+  async #isInFolder(ref: ReleaseRef): Promise<boolean> {
+    try {
+      return await this.#withFolder((folder) => holdsRelease(this.sourcesIn(folder), ref));
+    } catch (error) {
+      if (error instanceof Problem && FOUND_BUT_REFUSED.includes(error.reason)) return true;
+      throw error;
+    }
   }
 
   /** A release that the rules select is about to have a document, as in a first snapshot. */

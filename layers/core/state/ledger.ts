@@ -126,8 +126,8 @@ export const ledgerEntrySchema = z.object({
   adopted: z.boolean().optional(),
   /** An image update or a hot-fix changed the document, so it counts as tracked: that edit stays, and changes merge. */
   automated: z.boolean().optional(),
-  /** The newest commit that wrote a rendered object's edit into this object's document. */
-  valuesCommit: z.string().optional(),
+  /** The newest commit that wrote a hot-fix into its document, and short hashes of the last fields and values written. */
+  hotFixes: z.object({ commit: z.string().optional(), values: z.array(z.string()) }).optional(),
   /** The release whose mark it was last seen with. One that `renders` it is in the folder, so it has no document. */
   release: z
     .object({

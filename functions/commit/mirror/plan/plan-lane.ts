@@ -5,7 +5,7 @@ import { ROUND_FULL } from '../lane/cluster-reader.ts';
 import { failsBranch, type LaneContext } from '../lane/lane-context.ts';
 import type { Ledger } from '../lane/ledger.ts';
 import { retryRead, setAside, type Wait } from '../lane/waits.ts';
-import { forRelease, type PlanContext } from '../steps/observation.ts';
+import { forRendered, type PlanContext } from '../steps/observation.ts';
 import type { Step } from '../steps/step.ts';
 import { learnActors, mistakenWrite, regainStep } from './manager-actors.ts';
 import { planObject } from './plan-object.ts';
@@ -21,17 +21,14 @@ export interface Planned {
 
 /** Loads what observing the object's bodies needs. Gives the failure for which its changes have to wait. */
 async function prepare(
-  { cluster, releases }: LaneContext,
-  entry: LedgerEntry,
+  { cluster }: LaneContext,
+  { object }: LedgerEntry,
   items: readonly JournaledChange[],
 ): Promise<Issue | undefined> {
-  const { object } = entry;
   const labels = await attempt(() => cluster.loadNamespaceLabels(object));
   if (labels.issue) return labels.issue;
   for (const { change } of items) {
     const body = bodyOf(change);
-    const unowned = await releases.load(entry, body);
-    if (unowned) return unowned;
     const { issue } = await attempt(async () => body && cluster.loadSchema(object, body));
     // An event with a body is committed while its cluster is out of reach. The ledger's marks then stand in.
     if (issue && (issue.reason === ROUND_FULL || change.op !== 'write')) return issue;
@@ -39,14 +36,20 @@ async function prepare(
   return undefined;
 }
 
-/** The lane's context, as it holds for the object in any of these bodies. */
-function contextFor(
+/** The lane's context as it holds for an object with these bodies, or the wait for finding out what renders it. */
+async function contextFor(
   { planning, releases }: LaneContext,
   entry: LedgerEntry,
   bodies: readonly (JsonObject | undefined)[],
-): PlanContext {
-  const isRendered = bodies.some((body) => releases.ownerOf(entry, body));
-  return isRendered || entry.valuesCommit ? forRelease(planning, isRendered) : planning;
+  changes: readonly JournaledChange[],
+): Promise<PlanContext | Wait> {
+  for (const body of bodies) {
+    const issue = await releases.load(entry, body);
+    if (issue?.reason === ROUND_FULL) return retryRead(planning.now, entry.object, changes, issue);
+    if (issue)
+      return setAside(planning.now, entry.object, changes, `its release cannot be looked up: ${issue.message}`);
+  }
+  return bodies.some((body) => releases.ownerOf(entry, body)) ? forRendered(planning) : planning;
 }
 
 /** Plans one object, reading the cluster only if its events do not say enough. */
@@ -55,19 +58,21 @@ async function planWithReads(
   entry: LedgerEntry,
   items: readonly JournaledChange[],
 ): Promise<{ steps: readonly Step[]; wait?: Wait }> {
-  const { cluster, planning, releases } = lane;
+  const { cluster, planning } = lane;
   const { object } = entry;
   const { now } = planning;
   const bodies = items.map(({ change }) => bodyOf(change));
-  let decision = planObject(entry, items, contextFor(lane, entry, bodies));
+  const context = await contextFor(lane, entry, bodies, items);
+  if ('until' in context) return { steps: [], wait: context };
+  let decision = planObject(entry, items, context);
   if (decision.type === 'needs-read') {
     const { steps, changes } = decision;
     const { value: reading, issue } = await attempt(() => cluster.read(object));
     if (issue?.reason === 'Invalid') return { steps, wait: setAside(now, object, changes, issue.message) };
     if (issue) return { steps, wait: retryRead(now, object, changes, issue) };
-    const unowned = await releases.load(entry, reading?.body);
-    if (unowned) return { steps, wait: retryRead(now, object, changes, unowned) };
-    decision = planObject(entry, items, contextFor(lane, entry, [...bodies, reading?.body]), reading);
+    const afterRead = await contextFor(lane, entry, [...bodies, reading?.body], changes);
+    if ('until' in afterRead) return { steps, wait: afterRead };
+    decision = planObject(entry, items, afterRead, reading);
   }
   if (decision.type !== 'wait') return { steps: decision.steps };
   return { steps: decision.steps, wait: { object, changes: decision.changes, until: decision.until } };

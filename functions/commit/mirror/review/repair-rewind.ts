@@ -46,7 +46,7 @@ function wasRemoved({ live, missedSince, history }: LedgerEntry): boolean {
 }
 
 async function needOf({ lane, folder, lost, isEmpty }: Repair, { id, entry }: Subject): Promise<Need> {
-  const { live, document, history, automated, valuesCommit } = entry;
+  const { live, document, history, automated, hotFixes } = entry;
   await lane.releases.load(entry);
   if (lane.releases.ownerOf(entry)) return undefined;
   const read = await unlessRefused(() => folder.read(id));
@@ -55,7 +55,7 @@ async function needOf({ lane, folder, lost, isEmpty }: Repair, { id, entry }: Su
   const old = await lost.read(id);
   if (old && old.stored?.fingerprint === present?.fingerprint) return undefined;
   const isDropped = async (): Promise<boolean> =>
-    (await lost.hasDropped(history.at(-1)?.commit)) || (valuesCommit !== undefined && lost.hasDropped(valuesCommit));
+    (await lost.hasDropped(history.at(-1)?.commit)) || (hotFixes !== undefined && lost.hasDropped(hotFixes.commit));
   if (!document) {
     const returned = lane.planning.mirrors(id, 'DELETE') && (old ? !old.stored : await isDropped());
     return returned ? { type: 'remove', id, uid: history.at(-1)?.uid } : undefined;

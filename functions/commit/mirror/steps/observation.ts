@@ -75,9 +75,8 @@ export function isByPerson(context: PlanContext, request: ApiRequest): boolean {
   return context.actorOf(request) === 'Person' && !context.ignores(request);
 }
 
-/** The context for an object that a release in the folder renders, or whose document holds that release's values. */
-export function forRelease(context: PlanContext, isRendered: boolean): PlanContext {
-  if (!isRendered) return { ...context, appliedFromGit: true };
+/** The context for an object that a release in the folder renders. */
+export function forRendered(context: PlanContext): PlanContext {
   // Without a claim, nothing lists the identity under which an applier signs in.
   const actorOf = (request: ApiRequest): Actor =>
     !context.claimed && usesApplierClient(request) ? 'Applier' : context.actorOf(request);

@@ -12,7 +12,7 @@ import { type EditResult, editDocument, NEEDS_OBJECT } from './edit-document.ts'
 import { editRelease, notesOfRelease, ofOtherSource, renderedBy, unclaimedLosses } from './edit-release.ts';
 import type { LaneOutput, MadeCommit } from './lane-output.ts';
 import { undoes } from './undoing.ts';
-import { afterValues, holdingValues } from './values-documents.ts';
+import { afterValues, holdingValues, ofOlderHotFix } from './values-documents.ts';
 
 /** What a lane's steps have come to so far. */
 export interface Written {
@@ -72,7 +72,9 @@ async function carryOut(
       clusterIsBehind = !release && (await appliedOlderCommit(lane.policy.view, folder, step));
       const edited = release
         ? await editRelease(lane, { folder, writer: output.releases, release }, entry, step, step.action)
-        : ((await ofOtherSource(lane, folder, entry, step)) ?? (await editDocument(lane, folder, entry, step.action)));
+        : ((await ofOtherSource(lane, folder, entry, step)) ??
+          (await ofOlderHotFix(lane, folder, entry, step)) ??
+          (await editDocument(lane, folder, entry, step.action)));
       const changes = step.sources.map((item) => ({ ...item, change: asReadBack(item.change) }));
       if (edited === NEEDS_OBJECT) return { type: 'waits', wait: { object: step.object, changes, until: now } };
       result = edited;
@@ -134,10 +136,12 @@ async function makeCommits(
   const done: Done[] = [];
   const doneTo = new Map<string, Done[]>();
   async function protect(edit: Edit | undefined, commit?: string): Promise<void> {
-    for (const { kind, version, ...object } of edit?.release?.documents ?? []) {
+    for (const id of edit?.release?.documents ?? []) {
+      const { kind: _kind, version: _version, ...object } = id;
       await before.ledger.load([object]);
       const entry = entries.get(objectKey(object)) ?? before.ledger.get(object);
-      entries.set(objectKey(object), await holdingValues(lane, entry, { ...object, kind, version }, commit));
+      const holding = await holdingValues(lane, await output.folder(), entry, id, commit);
+      if (holding) entries.set(objectKey(object), holding);
     }
   }
   async function commit(): Promise<void> {
