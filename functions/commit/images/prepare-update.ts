@@ -72,11 +72,14 @@ function pushOptions({ spec }: ImageRun['automation']): string[] {
 
 /** Sets the marked values on the newest commit, and commits if that changes anything. Throws a `Problem`. */
 export async function prepareUpdate(run: ImageRun): Promise<Prepared<UpdateResult>> {
-  const { automation, source, publisher, reader, log } = run;
-  const { repository, tip } = publisher;
+  const { automation, source, sourceBranch, publisher, reader, log } = run;
+  const { repository } = publisher;
+  const tip = sourceBranch === source.branch.spec.branch ? publisher.tip : await repository.fetch(sourceBranch);
   if (!tip) {
-    const { branch } = source.branch.spec;
-    throw new Problem('BranchNotFound', `The repository has no branch ${branch}; push it, or correct the GitBranch`);
+    throw new Problem(
+      'BranchNotFound',
+      `The repository has no branch ${sourceBranch}; push it, or correct the GitBranch`,
+    );
   }
   const destinations = await readDestinations(repository, run.destinations, tip);
   const parent = chooseParent(destinations, tip);

@@ -42,11 +42,10 @@ function isAnswered({ state, offered }: ImageProposal, push: ImagePushRecord): b
  * update. Gives the host's failure, if there is one.
  */
 export async function proposeUpdate(run: ImageRun, isNeeded: boolean): Promise<Failure | undefined> {
-  const { automation, source, publisher, log } = run;
+  const { automation, source, sourceBranch: base, publisher, log } = run;
   const { services } = publisher;
   const { now } = services;
   const { branch, pullRequest: settings } = automation.spec.git.push;
-  const base = source.branch.spec.branch;
   const { lastPush: push, proposal: stored } = log.state;
   if (!settings || !branch || push?.branch !== branch) {
     if (stored) await log.save({ proposal: undefined });

@@ -1,5 +1,5 @@
 import { type Issue, listSome, timestamp } from '#core/data';
-import type { RunState } from '#core/images';
+import type { AdmittedAutomation, RunState } from '#core/images';
 import { failed, progressing, type Readiness, ready, type Warnings } from '#core/reconcile';
 import { unlessEmpty } from '#core/records';
 import { pullRequestWarnings } from '#core/state';
@@ -51,4 +51,11 @@ export function automationWarnings(
       'spec.git.commit.messageTemplate uses .Updated, which is deprecated; use .Changed',
     ...(proposal?.state.pullRequest?.state === 'open' ? pullRequestWarnings(proposal.state) : []),
   ];
+}
+
+/** Only the mirror's commits are proposed, so an update on a branch with a base stays there. */
+export function baseWarning({ source, sourceBranch }: AdmittedAutomation): string | undefined {
+  const { base } = source.branch.spec;
+  if (base === undefined || base === sourceBranch) return undefined;
+  return `Updates are made on ${sourceBranch}, and do not reach its base ${base}; set spec.git.push.branch and pullRequest`;
 }

@@ -12,7 +12,7 @@ import { notify } from '#core/notify';
 import { failed, type Outcome, type Readiness, type ReconcileContext, type Reconciler } from '#core/reconcile';
 import { asSeenBy, type FactsOf, type Loaded, type RecordRef } from '#core/records';
 import { branchProgressSlot, journalKey, journalSlot, parseJournalKey, topics } from '#core/state';
-import { automationStatus, automationWarnings, readinessOf } from './automation-status.ts';
+import { automationStatus, automationWarnings, baseWarning, readinessOf } from './automation-status.ts';
 import { nextStep, stalledRetryAt } from './next-step.ts';
 import { type PolicyReading, readPolicies } from './read-policies.ts';
 
@@ -142,7 +142,10 @@ export const imageAutomationReconciler: Reconciler<'ImageUpdateAutomation'> = {
       ...decision,
       facts: await announceUpToDate(automation, decision, runs, context),
       status: automationStatus(runs, decision.facts.checkedAt, inputs?.reading),
-      warnings: automationWarnings(runs, spec.git.commit.messageTemplate, inputs?.reading),
+      warnings: [
+        ...automationWarnings(runs, spec.git.commit.messageTemplate, inputs?.reading),
+        inputs && baseWarning(inputs),
+      ],
     };
   },
 

@@ -26,6 +26,8 @@ export interface AdmittedAutomation {
   readonly automation: Loaded<'ImageUpdateAutomation'>;
   readonly cluster: Loaded<'KubeProvider'>;
   readonly source: Destination;
+  /** The branch whose markers are read. A pull request skips Backflow's own branch, and is made for its base. */
+  readonly sourceBranch: string;
   readonly policyNamespace: string;
   readonly destinations: readonly PushDestination[];
   /** Changes with anything in these records that could change a run's result. */
@@ -58,7 +60,8 @@ export async function admitAutomation(
       `${namespace} may not merge with the provider's credential; remove autoMerge, or give pullRequest a secretRef of its own`,
     );
   }
-  const destinations = pushDestinations(branch.spec.branch, spec.git.push, namespace !== provider.namespace);
+  const sourceBranch = (pullRequest && branch.spec.base) ?? branch.spec.branch;
+  const destinations = pushDestinations(sourceBranch, spec.git.push, namespace !== provider.namespace);
   for (const { branch: name, role } of destinations) {
     checkBranchAllowed(provider, name);
     if (role !== 'side') continue;
@@ -70,7 +73,7 @@ export async function admitAutomation(
   }
   checkWritableFor(source, automation);
   const settings = digest([spec, cluster.uid, branch.key, branch.spec, provider.spec, provider.facts?.credential]);
-  return { automation, cluster, source, policyNamespace, destinations, settings };
+  return { automation, cluster, source, sourceBranch, policyNamespace, destinations, settings };
 }
 
 /** Faults that lie in the automation, its policies or its files, and that it is told in full. */

@@ -2,13 +2,14 @@ import { describe, expect, it } from 'vitest';
 import { admitAutomation, imageRunsSlot } from '#core/images';
 import { RecordReader } from '#core/records';
 import { journalKey, journalSlot } from '#core/state';
+import { baseWarning } from '../../../functions/reconcile/images/automation-status.ts';
 import { MemoryHost } from '../../support/hosts/memory-host.ts';
 import { BRANCH, MemoryBranch } from '../memory-branch.ts';
 
 const web = (tag: string) => ({ 'web.yaml': `image: web:${tag} # {"$imagepolicy": "shop:web"}\n` });
 
-async function automated(push = {}) {
-  const branch = await MemoryBranch.open();
+async function automated(push = {}, spec: { base?: string } = {}) {
+  const branch = await MemoryBranch.open({ spec });
   const { repository } = branch;
   const host = new MemoryHost({
     tip: (name) => repository.tip(name),
@@ -16,7 +17,7 @@ async function automated(push = {}) {
   });
   Object.assign(branch.services.remotes, { pullRequests: async () => host });
   branch.specs.set('shop/GitProvider/repo', { ...branch.specs.get('shop/GitProvider/repo'), allowedBranches: ['*'] });
-  repository.commit(web('1'));
+  repository.commit(web('1'), spec.base);
   await branch.addRecord('ImageUpdateAutomation', 'images', {
     gitBranchRef: { name: 'main' },
     kubeProviderRef: { name: 'prod' },
@@ -36,7 +37,7 @@ async function automated(push = {}) {
   }
   const pulls = async () => (await host.store.list()).map(({ state, title }) => `${state}: ${title}`);
   const news = () => branch.events.map(({ reason }) => reason).filter((reason) => reason !== 'Pushed');
-  return { repository, host, run, pulls, news };
+  return { branch, repository, host, run, pulls, news };
 }
 
 describe.each([true, false])("an image update's pull request, with force: %s", (force) => {
@@ -67,10 +68,11 @@ describe.each([true, false])("an image update's pull request, with force: %s", (
 
 describe("an image update's pull request", () => {
   it('is closed when it is not needed, and comes back when it is', async () => {
-    const { run, host, pulls } = await automated();
+    const { run, host, pulls, news } = await automated();
     for (const tag of ['2', '1', '1', '2']) await run(tag);
     expect(await pulls()).toEqual(['closed: Update images to web:2', 'open: Update images to web:2']);
     expect(host.store.pulls[0].comments).toHaveLength(1);
+    expect(news()).toEqual(['ProposalOpened', 'ProposalWithdrawn', 'ProposalOpened']);
   });
 
   it("waits for the host's API, which delays no push", async () => {
@@ -85,6 +87,16 @@ describe("an image update's pull request", () => {
     expect(await run('2')).toBeUndefined();
   });
 
+  it("goes to the branch's base, without the live edits that the base lacks", async () => {
+    const { run, host, repository, branch } = await automated({}, { base: 'trunk' });
+    await branch.journal([branch.write('alice', 'a', {})]);
+    await run('2');
+    expect(Object.keys(branch.files)).toHaveLength(2);
+    const [{ base, head }] = await host.store.list();
+    expect([base, repository.log(head)[0]]).toMatchObject(['trunk', { parent: await repository.tip('trunk') }]);
+    expect(repository.log(head)[0].files).toEqual(web('2'));
+  });
+
   it("keeps a reviewer's commit", async () => {
     const { run, repository } = await automated();
     await run('2');
@@ -92,4 +104,10 @@ describe("an image update's pull request", () => {
     const tip = await repository.tip('auto');
     expect([await run('3'), await repository.tip('auto')]).toEqual(['NotFastForward', tip]);
   });
+});
+
+it('warns of updates that would stay on a branch with a base', () => {
+  const source = { branch: { spec: { branch: 'history', base: 'main' } } };
+  expect(baseWarning({ source, sourceBranch: 'history' })).toContain('do not reach its base main');
+  expect(baseWarning({ source, sourceBranch: 'main' })).toBeUndefined();
 });

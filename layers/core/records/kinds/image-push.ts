@@ -52,10 +52,12 @@ export const imagePush = fields({
   refspec: parsed(parseRefspec, word).optional().describe('A destination such as `HEAD:refs/for/main`.'),
   force: flag.default(true).describe('Rebuild a side branch from the source branch. `false` builds on top of it.'),
   options: options.default({}).describe('Push options. An empty value sends the name alone.'),
-  pullRequest: pullRequests.optional().describe('Opens a pull request from `branch` into the source branch.'),
+  pullRequest: pullRequests
+    .optional()
+    .describe('Opens a pull request from `branch` into the source branch, or into its `base`.'),
 })
-  .refine(({ branch, pullRequest }) => branch !== undefined || !pullRequest, {
+  .refine(({ branch, refspec, pullRequest }) => (branch !== undefined && !refspec) || !pullRequest, {
     path: ['pullRequest'],
-    message: 'needs branch, the side branch that is proposed',
+    message: 'needs branch, the side branch that is proposed, and no refspec',
   })
   .prefault({});
