@@ -12,6 +12,7 @@ class SlowFirst extends BaseSequencer {
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
+    exclude: process.env.BACKFLOW_TEST_CONTROLLERS ? [] : ['test/e2e/claims-review.test.ts'],
     testTimeout: 120_000,
     hookTimeout: 180_000,
     maxWorkers: 2,
