@@ -58,6 +58,14 @@ describe('a branch with a base', () => {
     expect(branch.files[A]).toBe(reviewed);
   });
 
+  it('takes a live edit along when the base moves its object to another file', async () => {
+    const branch = await following();
+    const bundle = (x: string) => `# All of it\n${configMap({ k: 'v' }, 'b')}---\n${configMap({ x, z: '2' })}`;
+    branch.repository.commit({ [A]: null, 'live/all.yaml': bundle('1') }, 'trunk');
+    await branch.settle();
+    expect(branch.files).toEqual({ 'README.md': 'Shop\n', 'live/all.yaml': bundle('2') });
+  });
+
   it('writes and pushes nothing while the base is quiet', async () => {
     const branch = await following();
     const writes: string[] = [];

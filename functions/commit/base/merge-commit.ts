@@ -1,13 +1,30 @@
+import { Problem } from '#core/data';
 import type { CommitBuilder, ContestedPath, MergeRequest } from '#core/git';
-import { mergeFile } from '#core/manifest/merge';
+import { editsOfRemoved, mergeFile } from '#core/manifest/merge';
 import { TRAILERS } from '#core/mirror';
 import type { Publisher } from '../publish/publisher.ts';
+import { MovedObjects } from './moved-objects.ts';
 
 const MAX_LISTED_CONFLICTS = 50;
 const MAX_CONFLICT_LENGTH = 300;
 
+/** `false` for a path that Backflow never writes, such as `.gitattributes`. */
+async function replaceFile(builder: CommitBuilder, path: string, content: Buffer | undefined): Promise<boolean> {
+  try {
+    await (content ? builder.write(path, content) : builder.remove(path));
+    return true;
+  } catch (error) {
+    if (error instanceof Problem && error.reason === 'PathBlocked') return false;
+    throw error;
+  }
+}
+
 /** Merges the files that both sides changed, and gives the conflicts, in which the branch's version stays. */
-async function mergeContested(builder: CommitBuilder, contested: readonly ContestedPath[]): Promise<string[]> {
+async function mergeContested(
+  builder: CommitBuilder,
+  contested: readonly ContestedPath[],
+  moved: MovedObjects,
+): Promise<string[]> {
   const isMergeable = ({ ancestor, ours, theirs }: ContestedPath): boolean =>
     (ours ?? theirs) !== undefined && [ancestor, ours, theirs].every((file) => !file || file.type === 'file');
   const mergeable = contested.filter(isMergeable);
@@ -19,12 +36,15 @@ async function mergeContested(builder: CommitBuilder, contested: readonly Contes
     const [ancestor, ours, theirs] = [files.ancestor, files.ours, files.theirs].map(
       (file) => file && contents.get(file.oid),
     );
+    let staying = ours;
+    for (const edit of editsOfRemoved(path, { ancestor, ours, theirs }))
+      staying &&= await moved.takeFrom(path, staying, edit);
     // The base's bytes are the ones to keep: the file is then the base's again once the base has its edits.
-    const merged = mergeFile(path, { ancestor, ours: theirs, theirs: ours, prefer: 'theirs' });
-    if (!merged.content) await builder.remove(path);
-    else if (!ours?.equals(merged.content)) await builder.write(path, merged.content);
-    conflicts.push(...merged.conflicts.map((place) => `${path}: ${place}`));
+    const merged = mergeFile(path, { ancestor, ours: theirs, theirs: staying, prefer: 'theirs' });
+    if (!(await replaceFile(builder, path, merged.content))) conflicts.push(path);
+    else for (const place of merged.conflicts) conflicts.push(`${path}: ${place}`);
   }
+  await moved.writeTo(builder);
   return conflicts;
 }
 
@@ -51,7 +71,7 @@ export async function makeMergeCommit(
   request: MergeRequest,
 ): Promise<string> {
   const { builder, contested } = await repository.merge(request);
-  const conflicts = await mergeContested(builder, contested);
+  const conflicts = await mergeContested(builder, contested, new MovedObjects(repository, request));
   const committer = { ...destination.provider.spec.commit.committer, time: services.now() };
   const head = await builder.commit({
     author: committer,
