@@ -104,7 +104,7 @@ describe.skipIf(lacks('gitea', 'ssh-keygen'))('push webhooks', () => {
     },
   );
 
-  it('have a branch merge its base, with a signed commit', async () => {
+  it('have a branch merge its base, with a signed commit, as the schedule does without one', async () => {
     const key = await sshKeyPair();
     await repo.api('POST', '/branches', { new_branch_name: 'trunk' });
     await apply(
@@ -128,6 +128,10 @@ describe.skipIf(lacks('gitea', 'ssh-keygen'))('push webhooks', () => {
     await repo.bare.git('-c', `gpg.ssh.allowedSignersFile=${signers}`, 'verify-commit', 'history');
     await repo.api('DELETE', `/hooks/${hook.id}`);
     await cloud.idle();
+
+    const unannounced = await repo.addFile('quiet.md', 'with no webhook\n', 'trunk');
+    await cloud.runSchedule();
+    await eventually(async () => expect((await repo.bare.log('history'))[0].parents[1]).toBe(unannounced.commit.sha));
   });
 
   it.each(Object.entries(SENDERS))('from %s ring the branch that was pushed to, and no other', async (sender, send) => {

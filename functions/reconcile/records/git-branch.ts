@@ -1,4 +1,4 @@
-import { attempt, DAY, digest, Problem, sameJson, timestamp } from '#core/data';
+import { attempt, DAY, digest, Problem, SECOND, sameJson, timestamp } from '#core/data';
 import { repositoryId } from '#core/git/url';
 import { failed, holderOf, type ReconcileContext, type Reconciler, ready } from '#core/reconcile';
 import {
@@ -81,6 +81,9 @@ export const gitBranchReconciler: Reconciler<'GitBranch'> = {
     const issue = unwritable ?? progress?.failure;
     const { lastPush, rewind } = progress ?? {};
     const followed = baseProgressOf(progress, base);
+    // The bell above can be answered before the facts are stored, and no change may come to ring the branch again.
+    if (base !== undefined && !followed && !unwritable)
+      await bells.ringAt({ to: 'commit', key: branch.key }, now() + SECOND);
     const fault = issue ?? followed?.failure;
     const message = `${describeRef(branch)} can push to ${branch.spec.branch}`;
     return {
