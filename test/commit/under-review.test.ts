@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { timestamp } from '#core/data';
-import { overriddenSlot } from '#core/state';
+import { overriddenSlot, partitions, targetProgressSlot } from '#core/state';
 import { deliverInTurn, MemoryBranch, pathOf } from './memory-branch.ts';
 
 const FLUX = 'system:serviceaccount:flux-system:kustomize-controller';
@@ -57,6 +57,21 @@ describe('an apply of the base', () => {
     await write('alice', { x: '2', z: '1' });
     branch.repository.commit({ [pathOf('a')]: null }, 'trunk');
     expect(await atRisk()).toEqual(['a']);
+  });
+
+  it('would undo a hot-fix that became values, which no object’s document shows', async () => {
+    const { branch, atRisk } = await applied(CLAIMED);
+    const values = (replicas: number) => ({ 'live/values.yaml': `replicas: ${replicas}\n` });
+    branch.repository.commit(values(1), 'trunk');
+    await branch.settle();
+    branch.repository.commit(values(5));
+    expect(await atRisk()).toEqual([]);
+    const claim = { wanted: { Values: branch.now + 1 }, overwritten: [] };
+    const slot = targetProgressSlot(partitions.ledger('uid-live', 'uid-prod'));
+    await branch.state.put(slot, { ...(await branch.targetProgress()), claim });
+    expect([await atRisk(), await atRisk()]).toEqual([['values.yaml'], ['values.yaml']]);
+    branch.repository.commit(values(5), 'trunk');
+    expect(await atRisk()).toEqual([]);
   });
 
   it('does not undo an edit twice, unless it is made again, and leaves it in the branch', async () => {
