@@ -1,10 +1,11 @@
 import { sameJson } from '#core/data';
 import { type Assignment, assign, isRejected } from './assign.ts';
 import { fold } from './edits/fold.ts';
+import { followMoves } from './edits/follow-moves.ts';
 import { isIn, type LiveEdit, objectsOf, threadsOf } from './edits/pending.ts';
 import { sortOut, type Thread } from './edits/sort-out.ts';
 import type { Proposal } from './proposal.ts';
-import type { ProposalRun } from './proposal-run.ts';
+import { type ProposalRun, treesOf } from './proposal-run.ts';
 
 const MAX_LISTED = 20;
 
@@ -37,11 +38,12 @@ async function noteRejected({ store }: ProposalRun, threads: readonly Thread[]):
 
 /** Decides which edits each proposal is to hold, and drops those that need none. */
 export async function planProposals(run: ProposalRun): Promise<Plan> {
-  const { publisher, store, base } = run;
+  const { policy, store } = run;
+  const trees = await treesOf(run);
+  await store.change(await followMoves(trees, policy.target.spec.path, await store.edits()));
   await foldLongThreads(run);
-  const tree = await publisher.repository.checkout(base.tip);
   const threads: Thread[] = [];
-  for (const edits of threadsOf(await store.edits())) threads.push(await sortOut(tree, edits));
+  for (const edits of threadsOf(await store.edits())) threads.push(await sortOut(trees.base, edits));
   await discardSpent(run, threads);
   await noteRejected(run, threads);
   const open = store.proposals.filter(({ end, withdrawal }) => !end && !withdrawal);

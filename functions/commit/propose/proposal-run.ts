@@ -6,6 +6,7 @@ import { type PullRequestSettings, pathGrant } from '#core/records';
 import type { LanePolicy } from '../mirror/lane/lane-policy.ts';
 import type { Outcome, Prepared } from '../publish/producer.ts';
 import type { Publisher } from '../publish/publisher.ts';
+import type { Trees } from './edits/import-differences.ts';
 import type { ProposalStore } from './proposal-store.ts';
 
 /** One look at one target's proposals. */
@@ -24,6 +25,10 @@ export interface ProposalRun {
 export function confined({ policy: { target, destination } }: ProposalRun, tree: FileTree): FileTree {
   const isGranted = pathGrant(destination.provider, target.namespace);
   return confineTree(tree, (path) => isWithin(target.spec.path, path) && isGranted(path));
+}
+
+export async function treesOf({ publisher: { repository, tip }, base }: ProposalRun): Promise<Trees> {
+  return { base: await repository.checkout(base.tip), branch: await repository.checkout(tip) };
 }
 
 /** Pushes through the publisher. Gives the time until which that has to wait, unless it is done. */

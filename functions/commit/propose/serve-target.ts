@@ -8,16 +8,16 @@ import { earlierDifferences } from './edits/import-differences.ts';
 import { endProposal } from './end-proposal.ts';
 import { planProposals } from './plan-proposals.ts';
 import type { Proposal } from './proposal.ts';
-import type { ProposalRun } from './proposal-run.ts';
+import { type ProposalRun, treesOf } from './proposal-run.ts';
 import { isInLine, pushProposals } from './push-proposals.ts';
 import { syncProposal } from './sync-proposal.ts';
 
 /** Takes in what the branch held before it had pull requests, as a snapshot. Its authors stay in the branch's history. */
-async function begin({ publisher, policy, store, base }: ProposalRun, id: string): Promise<void> {
-  const { repository, services, tip } = publisher;
+async function begin(run: ProposalRun, id: string): Promise<void> {
+  const { publisher, policy, store } = run;
+  const { services } = publisher;
   if (store.progress.begun !== undefined) await store.clear();
-  const trees = { base: await repository.checkout(base.tip), branch: await repository.checkout(tip) };
-  const parts = await earlierDifferences(trees, policy.target.spec.path, await store.edits());
+  const parts = await earlierDifferences(await treesOf(run), policy.target.spec.path, await store.edits());
   const [cluster, target] = [shortName(policy.cluster), shortName(policy.target)];
   const trailers = `${TRAILERS.evidence}: inventory\n${TRAILERS.cluster}: ${cluster}\n${TRAILERS.target}: ${target}`;
   const message = `Snapshot what was mirrored earlier from ${cluster}\n\n${trailers}\n`;

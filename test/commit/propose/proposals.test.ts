@@ -68,6 +68,18 @@ describe('proposals', () => {
     ]);
   });
 
+  it.each([
+    ['as it is', 'live/moved/one.yaml', START],
+    ['and changes', 'live/moved/a.yaml', { x: '1', z: '7' }],
+  ])('follows a file that the base moves %s', async (_, path, data) => {
+    const team = await proposing();
+    await team.edit('alice', 'a', { x: '2' });
+    team.repository.commit({ [pathOf('a')]: null, [path]: configMapText('a', data) }, 'trunk');
+    await team.rest();
+    const expected = { ...team.filesOf('trunk'), [path]: configMapText('a', { ...data, x: '2' }) };
+    expect([team.filesOf(team.pull(1).branch), team.filesOf('main')]).toEqual([expected, expected]);
+  });
+
   it('drops an edit that is undone, and closes when nothing is left', async () => {
     const team = await proposing();
     for (const data of [{ x: '2' }, { z: '2' }, { x: '1' }]) await team.edit('alice', 'a', data);

@@ -4,14 +4,21 @@ import { baseName } from '#core/paths';
 import type { CommitPart, FileChange } from '#core/state';
 import type { LiveEdit } from './pending.ts';
 
-async function blobsIn(tree: FileTree, folder: string): Promise<Map<string, string>> {
+/** The tips of the base and of Backflow's branch. */
+export interface Trees {
+  readonly base: FileTree;
+  readonly branch: FileTree;
+}
+
+/** By path, the blob of each file in a folder. */
+export async function blobsIn(tree: FileTree, folder: string): Promise<Map<string, string>> {
   const files = (await tree.list(folder)).filter(({ type }) => type === 'file');
   return new Map(files.map(({ path, oid }) => [path, oid]));
 }
 
 /** How a folder differed from the base before its first pending edit: what was mirrored before pull requests were on. */
 export async function earlierDifferences(
-  trees: { readonly base: FileTree; readonly branch: FileTree },
+  trees: Trees,
   folder: string,
   edits: readonly LiveEdit[],
 ): Promise<CommitPart[]> {
