@@ -9,9 +9,11 @@ import { type ProposalRun, treesOf } from './proposal-run.ts';
 
 const MAX_LISTED = 20;
 
+export type Wanted = Assignment<Proposal>;
+
 export interface Plan {
   readonly threads: readonly Thread[];
-  readonly assignments: readonly Assignment<Proposal>[];
+  readonly assignments: readonly Wanted[];
 }
 
 async function foldLongThreads({ store }: ProposalRun): Promise<void> {

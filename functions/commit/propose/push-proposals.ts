@@ -3,18 +3,16 @@ import { Problem } from '#core/data';
 import { checkBranchAllowed, proposalPrefix, shortName } from '#core/records';
 import { type DestinationTip, sideDestination } from '../publish/destinations.ts';
 import { type Intent, passingIntent } from '../publish/producer.ts';
-import type { Assignment } from './assign.ts';
 import { describeProposal, type ProposalKind } from './describe-proposal.ts';
-import { byId, isIn, type LiveEdit, objectsOf, runsOf } from './edits/pending.ts';
-import type { Plan } from './plan-proposals.ts';
-import { landedPush, type Proposal, type ProposalPush, pushBehind } from './proposal.ts';
+import { isIn, type LiveEdit, objectsOf, runsOf } from './edits/pending.ts';
+import type { Plan, Wanted } from './plan-proposals.ts';
+import { type Proposal, type ProposalPush, pushBehind } from './proposal.ts';
 import { commitsOf, replayOn } from './proposal-commits.ts';
 import { type ProposalRun, publish } from './proposal-run.ts';
+import { additionsTo, editsOf } from './wanted-edits.ts';
 
 const MAX_LISTED = 20;
 const MAX_SLUG = 30;
-
-type Wanted = Assignment<Proposal>;
 
 /** A proposal's next push: where it goes, and what is stored before it is sent. */
 interface Move {
@@ -22,37 +20,6 @@ interface Move {
   readonly destination: DestinationTip;
   readonly head: string;
   readonly change: Partial<Proposal>;
-}
-
-/** What a proposal's branch is to hold. One that is only added to keeps what it has, and gets what undoes that. */
-function editsOf({ threads }: Plan, wanted: Wanted, push: ProposalPush | undefined): LiveEdit[] {
-  const own = wanted.threads.flatMap(({ needed }) => needed);
-  if (!wanted.proposal?.reviewed || !push) return own.sort(byId);
-  const kept = threads
-    .map(({ needed, spent }) => [...needed, ...spent])
-    .filter((edits) => edits.some((edit) => isIn(push.holds, edit)));
-  return [...new Set([...own, ...kept.flat()])].sort(byId);
-}
-
-/** The edits to add to a push, unless the branch has to be made anew from the base. */
-function additionsTo(
-  run: ProposalRun,
-  { reviewed }: Proposal,
-  push: ProposalPush,
-  edits: readonly LiveEdit[],
-): LiveEdit[] | undefined {
-  const added = edits.filter((edit) => !isIn(push.holds, edit));
-  const isStart =
-    edits.length - added.length === push.count && edits.slice(push.count).every((edit, at) => edit === added[at]);
-  return reviewed || (isStart && push.base === run.base.tip) ? added : undefined;
-}
-
-/** Whether the branch was last seen to hold just what it should. */
-export function isInLine(run: ProposalRun, plan: Plan, wanted: Wanted): boolean {
-  const { proposal } = wanted;
-  const push = proposal && landedPush(proposal);
-  if (!push || push !== proposal.pushes.at(-1)) return false;
-  return additionsTo(run, proposal, push, editsOf(plan, wanted, push))?.length === 0;
 }
 
 function kindOf({ shared, owners }: Wanted): ProposalKind {

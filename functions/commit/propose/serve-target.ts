@@ -9,8 +9,9 @@ import { endProposal } from './end-proposal.ts';
 import { planProposals } from './plan-proposals.ts';
 import type { Proposal } from './proposal.ts';
 import { type ProposalRun, treesOf } from './proposal-run.ts';
-import { isInLine, pushProposals } from './push-proposals.ts';
+import { pushProposals } from './push-proposals.ts';
 import { syncProposal } from './sync-proposal.ts';
+import { isInLine } from './wanted-edits.ts';
 
 /** Takes in what the branch held before it had pull requests, as a snapshot. Its authors stay in the branch's history. */
 async function begin(run: ProposalRun, id: string): Promise<void> {

@@ -34,6 +34,8 @@ const pendingEditSchema = z.object({
   commit: z.string(),
   /** Labels such as `Deployment shop/web`. */
   objects: z.array(z.string()),
+  /** The labels of the releases and their documents that it changed on behalf of those. */
+  through: z.array(z.string()).optional(),
   /** It makes an object, which no apply of the base would take away again. */
   creates: z.boolean(),
   files: z.array(fileChangeSchema),
@@ -46,7 +48,7 @@ export type PendingEdit = z.infer<typeof pendingEditSchema>;
 
 export const pendingItemSchema = z.discriminatedUnion('type', [pendingCommitSchema, pendingEditSchema]);
 
-export type CommitPart = Pick<PendingEdit, 'objects' | 'creates' | 'files' | 'listings'>;
+export type CommitPart = Pick<PendingEdit, 'objects' | 'through' | 'creates' | 'files' | 'listings'>;
 
 export function pendingPut(targetUid: string, item: PendingCommit | PendingEdit): Put {
   return putOf({ ...itemKeys.edit(targetUid, item.id), schema: pendingItemSchema }, item);

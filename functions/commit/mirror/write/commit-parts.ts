@@ -12,6 +12,10 @@ interface Touched {
   readonly paths: readonly string[];
 }
 
+function releaseLabels({ release }: Edit): string[] {
+  return release ? [releaseName(release.ref), ...release.documents.map(objectLabel)] : [];
+}
+
 /** Notes which files each edit of a commit writes, so that a proposal can take some of its objects without the others. */
 export class CommitParts {
   /** The tree to make the edits on. */
@@ -55,15 +59,13 @@ export class CommitParts {
     const isListing = ({ edit, paths }: Touched, path: string): boolean =>
       edit.verb === 'Create' && paths.length > 1 && KUSTOMIZATION_FILES.includes(baseName(path));
     const edited = new Set(touched.flatMap((one) => one.paths.filter((path) => !isListing(one, path))));
-    const labelsOf = ({ edit: { id, release } }: Touched): string[] => [
-      objectLabel(id),
-      ...(release ? [releaseName(release.ref)] : []),
-    ];
-    const parts = linkedGroups(touched, (one) => [...labelsOf(one), ...one.paths.filter((path) => edited.has(path))]);
+    const labelOf = ({ edit }: Touched): string => objectLabel(edit.id);
+    const parts = linkedGroups(touched, (one) => [labelOf(one), ...one.paths.filter((path) => edited.has(path))]);
     return parts.map((part) => {
       const all = [...new Set(part.flatMap(({ paths }) => paths))].flatMap((path) => changes.get(path) ?? []);
       return {
-        objects: [...new Set(part.flatMap(labelsOf))],
+        objects: [...new Set(part.map(labelOf))],
+        through: [...new Set(part.flatMap(({ edit }) => releaseLabels(edit)))],
         creates: part.some(({ edit }) => edit.verb === 'Create'),
         files: all.filter(({ path }) => edited.has(path)),
         listings: all.filter(({ path }) => !edited.has(path)),

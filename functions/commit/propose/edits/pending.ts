@@ -38,8 +38,9 @@ export function threadsOf(edits: readonly LiveEdit[]): LiveEdit[][] {
       files.filter(({ before, after }) => !before || !after || of.origin === 'snapshot').map(({ path }) => path),
     ),
   );
-  return linkedGroups(edits, ({ objects, files }) => [
+  return linkedGroups(edits, ({ objects, through = [], files }) => [
     ...objects,
+    ...through,
     ...files.map(({ path }) => path).filter((path) => wholeFiles.has(path)),
   ]);
 }
