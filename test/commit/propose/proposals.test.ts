@@ -80,6 +80,19 @@ describe('proposals', () => {
     expect([team.filesOf(team.pull(1).branch), team.filesOf('main')]).toEqual([expected, expected]);
   });
 
+  it('follows an object that the base takes out of a shared file', async () => {
+    const [a, b] = ['a', 'b'].map((name) => configMapText(name, START));
+    const team = await proposing({ files: { 'live/both.yaml': `${a}---\n${b}`, [pathOf('c')]: SEEDED[pathOf('c')] } });
+    await team.edit('alice', 'a', { x: '2' });
+    await team.edit('bob', 'b', { x: '2' });
+    team.repository.commit({ 'live/both.yaml': b, [pathOf('a')]: a }, 'trunk');
+    await team.rest();
+    expect([1, 2].map((number) => team.filesOf(team.pull(number).branch))).toEqual([
+      { ...team.filesOf('trunk'), [pathOf('a')]: configMapText('a', { x: '2', z: '1' }) },
+      { ...team.filesOf('trunk'), 'live/both.yaml': configMapText('b', { x: '2', z: '1' }) },
+    ]);
+  });
+
   it('drops an edit that is undone, and closes when nothing is left', async () => {
     const team = await proposing();
     for (const data of [{ x: '2' }, { z: '2' }, { x: '1' }]) await team.edit('alice', 'a', data);

@@ -1,47 +1,47 @@
 import { groupBy } from '#core/data';
-import type { FileTree } from '#core/git';
-import { baseName } from '#core/paths';
+import type { TreeFile } from '#core/git';
+import { addedObjects, editsOfRemoved } from '#core/manifest/merge';
+import type { FileChange } from '#core/state';
 import { blobsIn, type Trees } from './import-differences.ts';
 import type { LiveEdit } from './pending.ts';
 
-async function lacks(trees: readonly FileTree[], path: string): Promise<boolean> {
-  for (const tree of trees) if (await tree.stat(path)) return false;
-  return true;
+/** The objects that a change edits, and that the base no longer has in that file. */
+async function removedBy({ base }: Trees, { path, before, after }: FileChange): Promise<string[]> {
+  if (!before || !after) return [];
+  const oids = [before, after, (await base.stat(path))?.oid];
+  const contents = await base.read(oids.flatMap((oid): TreeFile[] => (oid ? [{ path, oid, type: 'file' }] : [])));
+  const [ancestor, ours, theirs] = oids.map((oid) => contents.get(oid ?? ''));
+  return editsOfRemoved(path, { ancestor, ours, theirs }).map(({ key }) => key);
 }
 
-/**
- * The edits of files that the base has moved, with their new paths. The merge of the base has carried each edit there
- * already, so the new path is one at which the branch differs from the base.
- */
-export async function followMoves(trees: Trees, folder: string, edits: readonly LiveEdit[]): Promise<LiveEdit[]> {
-  const changes = groupBy(
-    edits.flatMap(({ files }) => files),
-    ({ path }) => path,
-  );
-  const lost = new Map<string, string>();
-  for (const [path, own] of changes) {
-    const last = own.at(-1)?.after;
-    if (own[0]?.before && last && (await lacks([trees.base, trees.branch], path))) lost.set(path, last);
-  }
-  if (lost.size === 0) return [];
+/** By object, the base's files that hold it and differ on the branch, where the merge of the base has taken its edits. */
+async function homesIn({ base, branch }: Trees, folder: string): Promise<Map<string, string[]>> {
+  const onBranch = await blobsIn(branch, folder);
+  const differing = (await base.list(folder)).filter(({ path, oid }) => (onBranch.get(path) ?? oid) !== oid);
+  const homes = new Map<string, string[]>();
+  for await (const [{ path }, content] of base.readEach(differing))
+    for (const key of addedObjects(path, undefined, content)) homes.set(key, [...(homes.get(key) ?? []), path]);
+  return homes;
+}
 
-  const base = await blobsIn(trees.base, folder);
-  const candidates = [...(await blobsIn(trees.branch, folder))]
-    .map(([path, oid]) => ({ path, oid: changes.get(path)?.[0]?.before ?? oid }))
-    .filter(({ path, oid }) => base.has(path) && base.get(path) !== oid);
-  const moves = new Map<string, string | undefined>();
-  for (const [from, last] of lost) {
-    const likely = [
-      candidates.filter(({ oid }) => oid === last),
-      candidates.filter(({ path }) => baseName(path) === baseName(from)),
-      lost.size === 1 ? candidates : [],
-    ];
-    moves.set(from, likely.find((some) => some.length === 1)?.[0]?.path);
+/** The edits of objects that the base has moved to another file, with the new paths. */
+export async function followMoves(trees: Trees, folder: string, edits: readonly LiveEdit[]): Promise<LiveEdit[]> {
+  const moves = new Map<FileChange, string>();
+  let homes: Map<string, string[]> | undefined;
+  const all = edits.flatMap(({ files }) => files);
+  for (const [path, changes] of groupBy(all, (change) => change.path)) {
+    if ((await trees.base.stat(path))?.oid === changes[0]?.before) continue;
+    for (const change of changes) {
+      const keys = await removedBy(trees, change);
+      if (keys.length > 0) homes ??= await homesIn(trees, folder);
+      const [home, ...others] = new Set(keys.flatMap((key) => homes?.get(key) ?? path));
+      if (home && home !== path && others.length === 0) moves.set(change, home);
+    }
   }
   return edits
-    .filter(({ files }) => files.some(({ path }) => moves.get(path)))
+    .filter(({ files }) => files.some((change) => moves.has(change)))
     .map((edit) => ({
       ...edit,
-      files: edit.files.map((file) => ({ ...file, path: moves.get(file.path) ?? file.path })),
+      files: edit.files.map((change) => ({ ...change, path: moves.get(change) ?? change.path })),
     }));
 }
