@@ -22,6 +22,7 @@ const TYPES = [
   ['apps', 'v1', 'Deployment', 'deployments'],
   ['helm.toolkit.fluxcd.io', 'v2', 'HelmRelease', 'helmreleases'],
   ['source.toolkit.fluxcd.io', 'v1', 'GitRepository', 'gitrepositories'],
+  ['source.toolkit.fluxcd.io', 'v1', 'HelmRepository', 'helmrepositories'],
   ['argoproj.io', 'v1alpha1', 'Application', 'applications'],
 ].map(([group, version, kind, resource]) => ({
   group,
@@ -90,12 +91,14 @@ export class ReleaseBranch {
     this.branch = branch;
   }
 
-  static async open({
-    files = { 'live/web.yaml': personsFile(helmRelease()) },
-    resources = ['deployments'],
-    ...options
-  } = {}) {
+  static async open({ files = { 'live/web.yaml': personsFile(helmRelease()) }, ...options } = {}) {
     const branch = await MemoryBranch.open(options);
+    branch.repository.commit({ ...workloadChart(), ...files });
+    return ReleaseBranch.on(branch, options);
+  }
+
+  /** Gives a branch's cluster the types of releases, and its target a rule for `resources`. */
+  static async on(branch: MemoryBranch, { resources = ['deployments'], ...options } = {}) {
     const { state } = branch;
     await state.put(
       servedTypesSlot('uid-prod'),
@@ -110,7 +113,6 @@ export class ReleaseBranch {
         ...options.binding,
       });
     branch.services.secrets = { readText: async () => 'key' };
-    branch.repository.commit({ ...workloadChart(), ...files });
     const site = new ReleaseBranch(branch);
     site.write(FLUX, manifest('GitRepository', 'repo', { spec: { url: REPOSITORY, ref: { branch: 'main' } } }));
     return site;
@@ -205,4 +207,18 @@ export class ReleaseBranch {
   async notices() {
     return (await this.branch.notices()).map(({ reason, message }) => `${reason}: ${message}`).reverse();
   }
+}
+
+export const BOB = { user: 'bob', manager: 'kubectl-edit' };
+export const IMAGE = 'Update Deployment shop/web: spec.template.spec.containers[web].image';
+export const CLAIMED = {
+  target: { applierClaimRef: { kind: 'FluxClaim', name: 'claim' } },
+  binding: { applier: { kind: 'Flux', namespace: 'shop', name: 'app' } },
+};
+export const BOTH = ['deployments', 'helmreleases'];
+
+export async function installed(options = {}) {
+  const site = await ReleaseBranch.open(options);
+  await site.deliver(site.write(HELM, deployment()));
+  return site;
 }

@@ -38,7 +38,8 @@ export class ReleaseWriter {
       return await writeToRelease(this.#context, ref, edit);
     } catch (error) {
       // The next round would get no further, so this one has to back off.
-      if (!hasFullTime || !(error instanceof Problem) || error.reason !== 'BuildsPostponed') throw error;
+      const isTooSlow = hasFullTime && performance.now() >= this.#context.deadline;
+      if (!isTooSlow || !(error instanceof Problem) || error.reason !== 'BuildsPostponed') throw error;
       const limit = `${BUILD_TIME_MS / SECOND} s`;
       throw new Problem('RenderFailed', `${releaseName(ref)} takes over ${limit} to search; change its values in Git`);
     }
