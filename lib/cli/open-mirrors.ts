@@ -1,7 +1,7 @@
 import { attempt, type ObjectRef, Problem } from '#core/data';
 import type { ApiType } from '#core/kube';
-import type { MirrorReader } from '#core/mirror';
-import { describeRef, type RecordRef, shortName } from '#core/records';
+import type { MirrorReader, ReleaseAccess } from '#core/mirror';
+import { describeRef, mayCrossNamespaces, pathGrant, type RecordRef, shortName } from '#core/records';
 import { coversNamespace } from '#core/rules';
 import { type LedgerEntry, ledgerSlot, partitions } from '#core/state';
 import { parseTarget } from './arguments.ts';
@@ -24,8 +24,20 @@ export async function fetchMirror(
     cluster ??= access.clusterOf(target);
     return access.state(ledgerSlot(partitions.ledger(target.uid, (await cluster).uid), object));
   }
+  async function releaseAccess(): Promise<ReleaseAccess> {
+    const { value: kube } = await attempt(() => access.clusterOf(target));
+    return {
+      destination: { provider, branch },
+      network: access.network,
+      connect: async () => access.cluster(kube ?? (await access.clusterOf(target))),
+      mayReadNamespace: (namespace) =>
+        namespace === target.namespace || (kube !== undefined && mayCrossNamespaces(kube, target, 'sources')),
+      mayReadPath: pathGrant(provider, target.namespace),
+    };
+  }
   return {
     name: shortName(target),
+    releaseAccess,
     view,
     repository,
     tip: await repository.fetch(branch.spec.branch),

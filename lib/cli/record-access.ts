@@ -46,13 +46,13 @@ function placeholderState(ref: RecordRef): RecordState {
  */
 export class RecordAccess {
   readonly installation: Installation;
-  readonly #network: NetworkPolicy;
+  readonly network: NetworkPolicy;
   /** Turns false once IAM has refused a read of the state table. */
   hasState = true;
 
   constructor(installation: Installation, network: NetworkPolicy) {
     this.installation = installation;
-    this.#network = network;
+    this.network = network;
   }
 
   static async of(session: Session): Promise<RecordAccess> {
@@ -168,8 +168,8 @@ export class RecordAccess {
 
   async #withSecret<T>(provider: RecordRef, open: (remotes: Remotes) => Promise<T>): Promise<T> {
     const remotes = new Remotes(this.installation.secrets, {
-      allowLoopbackRemotes: this.#network.allowLoopback,
-      allowPlainHttpRemotes: this.#network.allowPlainHttp,
+      allowLoopbackRemotes: this.network.allowLoopback,
+      allowPlainHttpRemotes: this.network.allowPlainHttp,
       inClusterKubeProviders: [shortName(provider)],
     });
     try {

@@ -4,6 +4,8 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
+import { application, helmRelease } from '../core/manifest/helm/releases.ts';
+import { shopChart } from '../core/manifest/helm/shop-chart.ts';
 import { configMap, deployment } from '../support/kube-objects.ts';
 import { lacks } from '../support/programs.ts';
 import { run } from './run.ts';
@@ -259,5 +261,41 @@ describe('scan of plain manifests', () => {
       stderr: expect.stringContaining('does not exist'),
     });
     expect((await run(['scan', scratch], { env: { PATH: scratch } })).stderr).toContain('git is not on the PATH');
+  });
+});
+
+describe.skipIf(lacks('helm'))('scan of releases', () => {
+  it('lists what a chart of the checkout renders, and gives every release’s workloads a rule', async () => {
+    const root = checkout({
+      ...shopChart(),
+      'apps/web.yaml': helmRelease(),
+      'apps/copy.yaml': inNamespace('shop', 'web'),
+      'apps/remote.yaml': helmRelease('', '', 'remote').replace('GitRepository', 'HelmRepository'),
+      'apps/argo.yaml': application('', 'argo').replace('path: charts/shop', 'chart: shop'),
+    });
+    const [folder] = await foldersOf(root);
+    const rendered = folder.objects.filter(({ release }) => release === 'HelmRelease shop/web');
+    expect(rendered.map(({ kind, name, outcome }) => `${kind} ${name} ${outcome}`).sort()).toEqual([
+      'ConfigMap web writable',
+      'Deployment web writable',
+      'Deployment web-worker writable',
+      'StatefulSet web-cache writable',
+    ]);
+    expect(folder.objects.find(({ path }) => path === 'apps/copy.yaml')).toMatchObject({ reason: 'ChartCopy' });
+    expect(
+      rulesOf(folder)
+        .map(({ names, labelSelector }) => names ?? labelSelector)
+        .filter(Boolean),
+    ).toEqual(
+      expect.arrayContaining([
+        ['web', 'web-worker'],
+        'app.kubernetes.io/instance in (argo)',
+        'helm.toolkit.fluxcd.io/name in (remote)',
+      ]),
+    );
+    const { stdout } = await scan(root);
+    expect(stdout).toContain(
+      'HelmRelease shop/remote: hot-fixes go to apps/remote.yaml; its objects are not known offline',
+    );
   });
 });

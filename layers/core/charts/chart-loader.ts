@@ -2,6 +2,7 @@ import { digest, type JsonObject, mergeValues } from '#core/data';
 import { emitYaml } from '#core/manifest/yaml';
 import { ChartBudget } from './chart-budget.ts';
 import type { Chart, ChartContext, RepositoryAccess, RepositoryChart } from './contract.ts';
+import { unavailable } from './contract.ts';
 import { openChart, readMaps } from './open-chart.ts';
 import { fetchChart } from './repository-chart.ts';
 import { TreeChart } from './tree-chart.ts';
@@ -38,8 +39,11 @@ export class ChartLoader {
   }
 
   fromRepository(chart: RepositoryChart): Promise<Chart> {
+    const { network } = this.#context;
+    if (!network)
+      return Promise.reject(unavailable(`The chart ${chart.name} is in a chart repository, and nothing is fetched`));
     const key = digest(chart);
-    const load = this.#loads.get(key) ?? fetchChart(chart, this.#context.network);
+    const load = this.#loads.get(key) ?? fetchChart(chart, network);
     this.#loads.set(key, load);
     return load;
   }

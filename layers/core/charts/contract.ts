@@ -9,7 +9,8 @@ export type { Chart } from '#core/manifest/helm';
 
 /** Where charts may come from, for one target. */
 export interface ChartContext {
-  readonly network: NetworkPolicy;
+  /** Without it no chart is fetched. */
+  readonly network?: NetworkPolicy | undefined;
   readonly repository: {
     /** Whether an applier that reads this gets `tree`. An empty `revision` is the default branch. */
     isOwn(source: { readonly url: string; readonly revision: string }): boolean;

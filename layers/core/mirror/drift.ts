@@ -2,6 +2,7 @@ import { attempt, type Json, type JsonObject, objectKey, sameJson, typeName } fr
 import { type ApiType, type Cluster, readNamespaceLabels } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
 import type { Folder } from '#core/manifest/folder';
+import { releaseName } from '#core/manifest/helm';
 import { showsKubectl } from '#core/manifest/noise';
 import { changedFields, type Provenance, type Revision, reviseDocument, trackedBy } from '#core/manifest/object';
 import type { DocumentId } from '#core/paths';
@@ -10,6 +11,8 @@ import { ComparableObjects } from './comparable-objects.ts';
 import { fieldValues, isEncrypted } from './fields.ts';
 import { decryptStored, folderAt, type MirrorReader } from './mirror-reader.ts';
 import { folderIds, objectLabel } from './object-ids.ts';
+import { ReleaseReader } from './release-reader.ts';
+import { RenderedObjects } from './rendered-drift.ts';
 import type { TargetView } from './target-view.ts';
 
 /** `git` or `cluster` is missing if that side lacks the field. Both are left out for a sensitive object. */
@@ -23,6 +26,8 @@ export interface Drift {
   readonly object: string;
   readonly state: 'changed' | 'only-in-cluster' | 'only-in-git';
   readonly path?: string;
+  /** The release that renders the object, which then has no path. */
+  readonly release?: string;
   readonly fields?: readonly FieldDrift[];
 }
 
@@ -31,6 +36,8 @@ export interface DriftReport {
   readonly drift: Drift[];
   /** Objects that exist on both sides, and could not be compared for lack of a key. */
   readonly encrypted: string[];
+  /** The releases whose objects were not compared, each with the reason why it cannot be rendered. */
+  readonly unrendered: string[];
   /** What could not be read on either side. */
   readonly faults: string[];
 }
@@ -42,6 +49,8 @@ interface Comparison {
   readonly ageKeys: string[];
   readonly namespaceLabels: ReadonlyMap<string, Labels>;
   readonly comparables: ComparableObjects;
+  readonly releases: ReleaseReader;
+  readonly rendered: RenderedObjects;
   readonly report: DriftReport;
   /** By `objectKey`, the generated objects that the cluster has under another hash. */
   readonly rehashed: Set<string>;
@@ -69,8 +78,10 @@ function isSelected(
   id: DocumentId,
   object: JsonObject,
   inGit: boolean,
+  isRendered: boolean = false,
 ): boolean {
-  return mirror.view.selecting(id, object, namespaceLabels.get(id.namespace), inGit || showsKubectl(object)).length > 0;
+  const edited = inGit || showsKubectl(object);
+  return mirror.view.selecting(id, object, namespaceLabels.get(id.namespace), edited, isRendered).length > 0;
 }
 
 function fieldDrift(inGit: JsonObject, inCluster: JsonObject, sensitive: boolean): FieldDrift[] {
@@ -124,13 +135,37 @@ async function compareObject(comparison: Comparison, type: ApiType, id: Document
   } else if (fields.length > 0) report.drift.push({ object, state: 'changed', path: stored.path, fields });
 }
 
+/** An object of a release in the folder is compared with the render, and any other with its document. */
+async function compareLive(
+  comparison: Comparison,
+  type: ApiType,
+  id: DocumentId,
+  listed: JsonObject,
+  inGit: boolean,
+): Promise<void> {
+  const { mirror, releases, rendered, report } = comparison;
+  const ref = await releases.ownerOf(id, listed);
+  if (!ref) return isSelected(comparison, id, listed, inGit) ? compareObject(comparison, type, id, listed) : undefined;
+  const outcome = await rendered.compare(ref, type, id, listed);
+  const named = { object: objectLabel(id), release: releaseName(ref) };
+  if (outcome === 'not-rendered') report.drift.push({ ...named, state: 'only-in-cluster' });
+  else if (outcome !== 'uncompared') report.compared++;
+  if (typeof outcome === 'string') return;
+  const fields = fieldDrift(outcome.inGit, outcome.inCluster, outcome.isSensitive || mirror.view.isSensitive(id));
+  report.drift.push({ ...named, state: 'changed', fields });
+}
+
 async function reportingFaults({ report }: Comparison, what: string, step: () => Promise<void>): Promise<void> {
   const { issue } = await attempt(step);
   if (issue) report.faults.push(`${what}: ${issue.message}`);
 }
 
-/** A document counts as only in Git once every page of its type's list has been read without it. */
-async function compareType(comparison: Comparison, { type, namespaces }: Listing, inGit: DocumentId[]): Promise<void> {
+/** A document counts as only in Git once every page of its type's list has been read without it. Gives the list's keys. */
+async function compareType(
+  comparison: Comparison,
+  { type, namespaces }: Listing,
+  inGit: DocumentId[],
+): Promise<Set<string>> {
   const { cluster, folder, report } = comparison;
   const { group, version, kind, resource } = type;
   const existing = new Set<string>();
@@ -142,10 +177,14 @@ async function compareType(comparison: Comparison, { type, namespaces }: Listing
         return deletedAt === undefined ? { id: { group, version, kind, resource, namespace, name }, item } : [];
       });
       for (const { id } of alive) existing.add(objectKey(id));
-      const selected = alive.filter(({ id, item }) => isSelected(comparison, id, item, stored.has(objectKey(id))));
+      const selected = alive.filter(({ id, item }) =>
+        isSelected(comparison, id, item, stored.has(objectKey(id)), true),
+      );
       await attempt(() => folder.prefetch(selected.map(({ id }) => id)));
       for (const { id, item } of selected)
-        await reportingFaults(comparison, objectLabel(id), () => compareObject(comparison, type, id, item));
+        await reportingFaults(comparison, objectLabel(id), () =>
+          compareLive(comparison, type, id, item, stored.has(objectKey(id))),
+        );
     }
   }
   const isAbsent = (id: DocumentId): boolean => !existing.has(objectKey(id)) && !comparison.rehashed.has(objectKey(id));
@@ -158,6 +197,7 @@ async function compareType(comparison: Comparison, { type, namespaces }: Listing
       report.drift.push({ object: objectLabel(id), state: 'only-in-git', path: present.path });
     });
   }
+  return existing;
 }
 
 /** Compares what a target's rules select in the cluster with the tip of its branch. */
@@ -176,21 +216,33 @@ export async function findDrift(
   const faults = failedGroups
     .filter(({ group }) => view.rules.some((rule) => coversGroup(rule, group)))
     .map(({ group, message }) => `${group}: ${message}`);
-  const report: DriftReport = { compared: 0, drift: [], encrypted: [], faults };
+  const comparables = new ComparableObjects(cluster);
+  const releases = new ReleaseReader(view, await mirror.releaseAccess(), folder);
+  const rendered = new RenderedObjects(view, releases, await mirror.repository.checkout(mirror.tip), comparables);
+  const report: DriftReport = { compared: 0, drift: [], encrypted: [], unrendered: rendered.failures, faults };
   const comparison = {
     mirror,
     folder,
     cluster,
     ageKeys,
     namespaceLabels,
-    comparables: new ComparableObjects(cluster),
+    comparables,
+    releases,
+    rendered,
     report,
     rehashed: new Set<string>(),
   };
   const inGit = await folderIds(view, folder, types);
+  const listed = new Map<ApiType, Set<string>>();
   for (const listing of listingsOf(view, types)) {
     progress?.(`Comparing ${typeName(listing.type)}, after ${report.compared} objects`);
-    await reportingFaults(comparison, typeName(listing.type), () => compareType(comparison, listing, inGit));
+    await reportingFaults(comparison, typeName(listing.type), async () => {
+      listed.set(listing.type, await compareType(comparison, listing, inGit));
+    });
+  }
+  for (const { id, document, release } of [...listed].flatMap(([type, existing]) => rendered.missing(type, existing))) {
+    if (isSelected(comparison, id, document, true, true))
+      report.drift.push({ object: objectLabel(id), state: 'only-in-git', release });
   }
   return report;
 }

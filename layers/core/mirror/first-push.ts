@@ -11,6 +11,7 @@ import { coversGroup, type Labels, needNamespaceLabels } from '#core/rules';
 import { ComparableObjects } from './comparable-objects.ts';
 import { listingsOf } from './drift.ts';
 import { objectLabel } from './object-ids.ts';
+import { type ReleaseAccess, ReleaseReader } from './release-reader.ts';
 import type { TargetView } from './target-view.ts';
 
 export interface LiveObject {
@@ -123,12 +124,23 @@ async function writeFirst(
 }
 
 /** Writes a target's first snapshot over `tree` in memory, and says what that changes. */
-export async function previewFirstPush(view: TargetView, tree: FileTree, cluster: Cluster): Promise<FirstPush> {
-  const { objects, faults } = await listSelected(view, cluster);
+export async function previewFirstPush(
+  view: TargetView,
+  tree: FileTree,
+  cluster: Cluster,
+  access: ReleaseAccess,
+): Promise<FirstPush> {
+  const { objects: selected, faults } = await listSelected(view, cluster);
   const changes: FileChange[] = [];
   const folder = await view.openFolder(recordingTree(tree, changes));
   const comparables = new ComparableObjects(cluster);
-  const preview = { writes: [] as PlannedWrite[], unchanged: 0, tracked: 0, faults };
+  const releases = new ReleaseReader(view, access, folder);
+  const objects: LiveObject[] = [];
+  for (const live of selected)
+    if (!(await attempt(() => releases.ownerOf(live.id, live.body))).value) objects.push(live);
+  // A release's objects get no files.
+  const rendered = selected.length - objects.length;
+  const preview = { writes: [] as PlannedWrite[], unchanged: rendered, tracked: rendered, faults };
   await attempt(() => folder.prefetch(objects.map(({ id }) => id)));
   await folder.rehearse(async (scratch) => {
     for (const live of objects) await attempt(() => writeFirst(view, scratch, comparables, live));

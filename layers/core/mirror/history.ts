@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { type Json, type JsonObject, Problem, sameField, sameJson } from '#core/data';
 import { GitError } from '#core/git';
+import type { Folder } from '#core/manifest/folder';
 import { changedFields } from '#core/manifest/object';
 import type { DocumentId } from '#core/paths';
 import { changedPaths, mergedCommits, ownParents } from './base-history.ts';
@@ -31,7 +32,7 @@ export interface ObjectChange {
   readonly brought?: ReadonlySet<string>;
 }
 
-async function* commitsOf(
+export async function* commitsOf(
   { repository, tip, name }: MirrorReader,
   { since, progress }: HistoryOptions,
 ): AsyncGenerator<ParsedCommit> {
@@ -90,16 +91,25 @@ export async function* folderHistory(
   }
 }
 
+/** What a history is of. `label` is how commit messages name it. */
+export interface Subject {
+  readonly label: string;
+  read(folder: Folder): Promise<JsonObject | undefined>;
+}
+
+function documentSubject(id: DocumentId): Subject {
+  return { label: objectLabel(id), read: async (folder) => (await folder.read(id))?.document };
+}
+
 interface Version {
   readonly document?: JsonObject;
   readonly unreadable?: boolean;
 }
 
-function versionsOf(mirror: MirrorReader, id: DocumentId): (oid: string) => Promise<Version> {
+function versionsOf(mirror: MirrorReader, subject: Subject): (oid: string) => Promise<Version> {
   async function read(oid: string): Promise<Version> {
     try {
-      const folder = await folderAt(mirror, oid);
-      return { document: (await folder.read(id))?.document };
+      return { document: await subject.read(await folderAt(mirror, oid)) };
     } catch (error) {
       if (!(error instanceof Problem) || error instanceof GitError || error.reason === 'KubectlMissing') throw error;
       return { unreadable: true };
@@ -173,12 +183,20 @@ function broughtToObject(merge: ObjectChange, ofBase: readonly ObjectChange[]): 
 }
 
 /** Every change to one object, newest first. It follows the object through moved files, bundles and overlays. */
-export async function* objectHistory(
+export function objectHistory(
   mirror: MirrorReader,
   id: DocumentId,
   options: HistoryOptions,
 ): AsyncGenerator<ObjectChange> {
-  const versionAt = versionsOf(mirror, id);
+  return subjectHistory(mirror, documentSubject(id), options);
+}
+
+export async function* subjectHistory(
+  mirror: MirrorReader,
+  subject: Subject,
+  options: HistoryOptions,
+): AsyncGenerator<ObjectChange> {
+  const versionAt = versionsOf(mirror, subject);
   const stateAt: StateAt = async (oid) => {
     const { document, unreadable } = await versionAt(oid);
     return unreadable ? 'unreadable' : document;
@@ -191,9 +209,9 @@ export async function* objectHistory(
     const credit = corrections.creditOf(commit);
     return { commit, credit, before, after: version.document, ...actionOf(before, version) };
   }
-  for await (const commit of candidates(commitsOf(mirror, options), objectLabel(id), stateAt)) {
+  for await (const commit of candidates(commitsOf(mirror, options), subject.label, stateAt)) {
     corrections.note(commit);
-    if (commit.unseen.includes(objectLabel(id))) yield { commit, credit: commit.credit, action: 'Unseen', fields: [] };
+    if (commit.unseen.includes(subject.label)) yield { commit, credit: commit.credit, action: 'Unseen', fields: [] };
     const change = await changeBy(commit);
     if (!change) continue;
     const ofBase: ObjectChange[] = [];
@@ -212,13 +230,20 @@ export interface BlamedField {
 }
 
 /** For each field at the tip, the newest change that gave it that value. Gives none if the object is not there. */
-export async function blame(mirror: MirrorReader, id: DocumentId, options: HistoryOptions): Promise<BlamedField[]> {
-  const folder = await folderAt(mirror, mirror.tip);
-  const stored = await folder.read(id);
-  if (!stored) return [];
-  const current = fieldValues(stored.document);
+export function blame(mirror: MirrorReader, id: DocumentId, options: HistoryOptions): Promise<BlamedField[]> {
+  return blameSubject(mirror, documentSubject(id), options);
+}
+
+export async function blameSubject(
+  mirror: MirrorReader,
+  subject: Subject,
+  options: HistoryOptions,
+): Promise<BlamedField[]> {
+  const document = await subject.read(await folderAt(mirror, mirror.tip));
+  if (!document) return [];
+  const current = fieldValues(document);
   const found = new Map<string, ObjectChange>();
-  for await (const change of objectHistory(mirror, id, options)) {
+  for await (const change of subjectHistory(mirror, subject, options)) {
     const before = fieldValues(change.before);
     const after = fieldValues(change.after);
     for (const [field, value] of current) {

@@ -6,6 +6,7 @@ import { decryptDocument } from '#core/manifest/sops';
 import { readManifestFile } from '#core/manifest/yaml';
 import type { LedgerEntry } from '#core/state';
 import { fieldValues, isCiphertext } from './fields.ts';
+import type { ReleaseAccess } from './release-reader.ts';
 import type { TargetView } from './target-view.ts';
 
 /** A target's folder on a fetched branch: what history, blame, drift and restore read. */
@@ -19,6 +20,7 @@ export interface MirrorReader {
   types(): Promise<ApiType[]>;
   /** What the committer knows of an object, where that can be read. */
   ledgerEntry?(object: ObjectRef): Promise<LedgerEntry | undefined>;
+  releaseAccess(): Promise<ReleaseAccess>;
 }
 
 export async function folderAt({ view, repository }: MirrorReader, commit: string): Promise<Folder> {

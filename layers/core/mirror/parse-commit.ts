@@ -1,4 +1,5 @@
 import type { HistoryCommit } from '#core/git';
+import type { ReleaseRef } from '#core/manifest/helm';
 
 /** The names of the trailers in Backflow's commits. They are stored in users' repositories, so they never change. */
 export const TRAILERS = {
@@ -48,11 +49,21 @@ export interface ParsedCommit {
   readonly committedIn: readonly string[];
   /** The objects whose changes it records without their content. */
   readonly unseen: readonly string[];
+  /** The objects whose edits it wrote to their releases. */
+  readonly rendered: readonly { readonly object: string; readonly release: ReleaseRef }[];
   /** For a merge of the branch's base, the commit of the base that the branch had before. */
   readonly mergedFrom?: string;
 }
 
 const TRAILER_LINE = /^([A-Za-z][\w-]*): (.*)$/;
+
+/** Reads `Deployment shop/web from HelmRelease shop/web`. */
+function parseRendered(text: string): ParsedCommit['rendered'] {
+  const [, object, kind, namespace, name] =
+    /^(.+) from (HelmRelease|Application) (?:([^\s/]+)\/)?([^\s/]+)$/.exec(text) ?? [];
+  if (!object || !name) return [];
+  return [{ object, release: { kind: kind === 'HelmRelease' ? kind : 'Application', namespace, name } }];
+}
 
 export function parseCommit({ oid, parents, author, message }: HistoryCommit): ParsedCommit {
   const paragraphs = message.trim().split(/\r?\n\s*\n/);
@@ -83,6 +94,7 @@ export function parseCommit({ oid, parents, author, message }: HistoryCommit): P
     auditIds: values(TRAILERS.auditId),
     committedIn: values(TRAILERS.committedIn),
     unseen: values(TRAILERS.unseen),
+    rendered: values(TRAILERS.rendered).flatMap(parseRendered),
     mergedFrom: values(TRAILERS.mergedFrom).find((from) => parents.length === 2 && /^[0-9a-f]{40}$/.test(from)),
   };
 }

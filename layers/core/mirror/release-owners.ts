@@ -13,7 +13,6 @@ import {
   releaseName,
 } from '#core/manifest/helm';
 import type { DocumentId } from '#core/paths';
-import type { Destination } from '#core/records';
 import type { TargetView } from './target-view.ts';
 
 /** The folder has the document. A hot-fix meets the same refusal, and is set aside with it. */
@@ -33,7 +32,10 @@ export function isReleaseType(type: TypeRef): boolean {
 
 export interface OwnerSources {
   readonly view: TargetView;
-  readonly destination: Destination;
+  readonly destination: {
+    readonly provider: { readonly spec: { readonly url: string } };
+    readonly branch: { readonly spec: { readonly branch: string; readonly base?: string | undefined } };
+  };
   /** Called at most once, and only if it is needed. */
   openFolder(): Promise<Folder>;
   /** Gives nothing for an object that is missing or may not be read. */

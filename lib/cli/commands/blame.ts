@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { type Json, Problem } from '#core/data';
-import { type BlamedField, blame, isCiphertext, objectLabel, resolveObject } from '#core/mirror';
+import { releaseName } from '#core/manifest/helm';
+import { type BlamedField, blame, isCiphertext, objectLabel, RenderedObjectHistory, resolveObject } from '#core/mirror';
 import { parseObjectName } from '../arguments.ts';
 import { forEachMirror } from '../open-mirrors.ts';
 import { CREDIT_COLUMNS, creditCells, creditData } from '../output/cells.ts';
@@ -16,6 +17,8 @@ interface Options {
 interface Blamed {
   readonly target: string;
   readonly object: string;
+  /** For a rendered object, the release whose fields these are. */
+  readonly release?: string;
   readonly fields: readonly BlamedField[];
 }
 
@@ -46,11 +49,16 @@ async function run(session: Session, words: readonly string[], { target, output 
   const results: Blamed[] = [];
   await forEachMirror(session, target, async (mirror) => {
     for (const id of await resolveObject(mirror, name, namespace)) {
-      const fields = await blame(mirror, id, terminal);
+      const rendered = await RenderedObjectHistory.of(mirror, id, terminal);
+      const release = rendered && releaseName(rendered.release);
+      const fields = await (rendered ? rendered.blame(terminal) : blame(mirror, id, terminal));
+      if (release && fields.length > 0)
+        terminal.note(`${objectLabel(id)} is rendered from ${release}, whose fields these are`);
       if (fields.some(({ value }) => isCiphertext(value))) {
         terminal.note('An encrypted value is shown with whoever last changed the object');
       }
-      if (fields.length > 0) results.push({ target: mirror.name, object: objectLabel(id), fields });
+      if (fields.length > 0)
+        results.push({ target: mirror.name, object: objectLabel(id), ...(release && { release }), fields });
     }
   });
   if (results.length === 0 && session.exitCode === 0) {

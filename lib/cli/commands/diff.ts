@@ -25,8 +25,9 @@ interface Options {
 /** `firstPush` is set for a suspended target that has no snapshot in Git yet. */
 type Report = DriftReport & { readonly firstPush?: FirstPush };
 
-function printDrift(terminal: Terminal, { object, state, path, fields = [] }: Drift): void {
-  if (state === 'only-in-cluster') terminal.print(styled('good', `+ ${object}`), ' is only in the cluster');
+function printDrift(terminal: Terminal, { object, state, release, path = release, fields = [] }: Drift): void {
+  if (state === 'only-in-cluster')
+    terminal.print(styled('good', `+ ${object}`), ` is only in the cluster${release ? ` (not in ${release})` : ''}`);
   else if (state === 'only-in-git') terminal.print(styled('bad', `- ${object}`), ` is only in Git (${path})`);
   else terminal.print(styled('notice', `~ ${object}`), ` differs (${path})`);
   for (const { field, git, cluster } of fields) {
@@ -36,14 +37,14 @@ function printDrift(terminal: Terminal, { object, state, path, fields = [] }: Dr
   }
 }
 
-function summary({ drift, faults, compared }: DriftReport): string {
+function summary({ drift, faults, unrendered, compared }: DriftReport): string {
   if (drift.length > 0) return `drift in ${count(drift.length, 'object')}`;
-  return `no drift in ${count(compared, 'object')}${faults.length > 0 ? ', but the comparison is incomplete' : ''}`;
+  return `no drift in ${count(compared, 'object')}${faults.length + unrendered.length > 0 ? ', but the comparison is incomplete' : ''}`;
 }
 
 function driftFromEmptyBranch({ writes, faults }: FirstPush): DriftReport {
   const drift = writes.map(({ object }): Drift => ({ object, state: 'only-in-cluster' }));
-  return { compared: 0, drift, encrypted: [], faults: [...faults] };
+  return { compared: 0, drift, encrypted: [], unrendered: [], faults: [...faults] };
 }
 
 async function compare(session: Session, ref: RecordRef<'GitTarget'>, ageKeys: string[]): Promise<Report> {
@@ -61,7 +62,8 @@ async function compare(session: Session, ref: RecordRef<'GitTarget'>, ageKeys: s
   const report = tip ? await findDrift({ ...mirror, tip }, cluster, ageKeys, terminal.progress) : undefined;
   if (report && !isUnpublished) return report;
   terminal.progress('Trying the first push');
-  const firstPush = await previewFirstPush(mirror.view, await mirror.repository.checkout(tip), cluster);
+  const tree = await mirror.repository.checkout(tip);
+  const firstPush = await previewFirstPush(mirror.view, tree, cluster, await mirror.releaseAccess());
   return { ...(report ?? driftFromEmptyBranch(firstPush)), firstPush };
 }
 
@@ -71,13 +73,14 @@ async function diff(session: Session, words: readonly string[], { ageKey, output
   const ref = parseTarget(words, session.namespace);
   const ageKeys = await readAgeKeys(session, ageKey);
   const report = await terminal.during(`Reading ${describeRef(ref)}`, () => compare(session, ref, ageKeys));
-  const { drift, encrypted, faults, firstPush } = report;
+  const { drift, encrypted, unrendered, faults, firstPush } = report;
   if (output) terminal.data(formatted(report, output));
   else {
     for (const one of drift) printDrift(terminal, one);
     for (const line of firstPush ? firstPushLines(firstPush) : []) terminal.print(line);
   }
   if (encrypted.length > 0) terminal.warn(`Not compared without --age-key: ${listSome(encrypted, 10)}`);
+  for (const cause of unrendered) terminal.warn(`Not compared: the objects of ${cause}`);
   for (const fault of faults) terminal.error(`Not compared: ${fault}`);
   terminal.note(`${describeRef(ref)}: ${summary(report)}`);
   if (faults.length > 0) session.exitCode = EXIT_TROUBLE;

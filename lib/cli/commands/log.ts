@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { listSome } from '#core/data';
+import { releaseName } from '#core/manifest/helm';
 import {
   type Credit,
   creditsUser,
@@ -9,6 +10,7 @@ import {
   objectHistory,
   objectLabel,
   type ParsedCommit,
+  RenderedObjectHistory,
   resolveObject,
 } from '#core/mirror';
 import type { DocumentId } from '#core/paths';
@@ -32,7 +34,14 @@ interface Entry {
   readonly credit: Credit;
   readonly target: string;
   /** Set in the history of one object. */
-  readonly change?: { readonly object: string; readonly action: string; readonly fields: readonly string[] };
+  readonly change?: {
+    readonly object: string;
+    readonly action: string;
+    readonly fields: readonly string[];
+    /** For a rendered object, its release and the fields that changed there. */
+    readonly release?: string;
+    readonly releaseFields?: readonly string[];
+  };
 }
 
 interface Query extends HistoryOptions {
@@ -65,6 +74,16 @@ async function* changesTo(mirror: MirrorReader, id: DocumentId, query: Query): A
   }
 }
 
+async function* changesOfRelease(mirror: MirrorReader, id: DocumentId, query: Query): AsyncGenerator<Entry> {
+  const history = await RenderedObjectHistory.of(mirror, id, query);
+  if (!history) return;
+  const named = { object: objectLabel(id), release: releaseName(history.release) };
+  for await (const { commit, credit, action, fields, objectFields } of history.changes(query)) {
+    const change = { ...named, action, fields: objectFields, releaseFields: fields };
+    if (query.isWanted(commit, credit)) yield { commit, credit, target: mirror.name, change };
+  }
+}
+
 function print({ terminal }: Session, entries: readonly Entry[]): void {
   const several = (part: (entry: Entry) => unknown): boolean => new Set(entries.map(part)).size > 1;
   const showTarget = several(({ target }) => target);
@@ -72,7 +91,10 @@ function print({ terminal }: Session, entries: readonly Entry[]): void {
   const textOf = ({ commit, change }: Entry): string => {
     if (!change) return commit.subject;
     const fields = listSome(change.fields, MOST_FIELDS);
-    return [change.action, showObject && change.object, fields].filter(Boolean).join(' ');
+    const inRelease = [change.release, listSome(change.releaseFields ?? [], MOST_FIELDS)].filter(Boolean).join(': ');
+    return [change.action, showObject && change.object, fields, inRelease && `(${inRelease})`]
+      .filter(Boolean)
+      .join(' ');
   };
   terminal.table(
     [...CREDIT_COLUMNS, ...(showTarget ? ['TARGET'] : []), 'CHANGE'],
@@ -97,12 +119,15 @@ async function log(session: Session, words: readonly string[], options: Options)
     if (!name) found.push(await take(commitsIn(mirror, query), query.limit));
     else {
       const ids = await resolveObject(mirror, name, session.allNamespaces ? undefined : session.namespace);
-      for (const id of ids) found.push(await take(changesTo(mirror, id, query), query.limit));
+      for (const id of ids) {
+        for (const changes of [changesTo, changesOfRelease])
+          found.push(await take(changes(mirror, id, query), query.limit));
+      }
     }
   });
   const all = found.flat();
   // One history stays in commit order, since authors' clocks can be wrong. Several are merged by time.
-  if (new Set(all.map(({ target, change }) => `${target} ${change?.object}`)).size > 1) {
+  if (new Set(all.map(({ target, change }) => `${target} ${change?.object} ${change?.release}`)).size > 1) {
     all.sort((a, b) => b.commit.time - a.commit.time);
   }
   const entries = all.slice(0, query.limit);

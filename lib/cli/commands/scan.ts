@@ -48,12 +48,22 @@ function describeObjects(objects: readonly ScannedObject[]): string {
 function objectCells(object: ScannedObject): Cell[] {
   const detail = object.outcome === 'writable' ? '' : `: ${object.reason}: ${object.message}`;
   const outcome = styled(OUTCOME_STYLES[object.outcome], object.outcome.padEnd(10));
-  return ['  ', outcome, objectLabel(object), styled('faint', ` (${object.path})`), detail];
+  return [
+    '  ',
+    outcome,
+    objectLabel(object),
+    styled('faint', ` (${object.release ? `from ${object.release}` : object.path})`),
+    detail,
+  ];
 }
 
 function printFolder(terminal: Terminal, folder: ScannedFolder): void {
   terminal.print(styled('strong', folder.path), ` (${describeFolder(folder)}), ${describeObjects(folder.objects)}`);
   for (const object of folder.objects) terminal.print(...objectCells(object));
+  for (const { release, files, unrendered } of folder.releases) {
+    const unknown = unrendered ? `; its objects are not known offline (${unrendered.reason})` : '';
+    terminal.print('  ', styled('notice', 'release   '), `${release}: hot-fixes go to ${listSome(files, 3)}${unknown}`);
+  }
   for (const { path, line, message } of folder.problems)
     terminal.print('  ', styled('bad', 'problem   '), `${path || '.'}${line ? `:${line}` : ''}: ${message}`);
   for (const note of folder.notes) terminal.print('  ', styled('notice', 'note      '), note);

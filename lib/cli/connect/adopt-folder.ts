@@ -17,6 +17,7 @@ import {
   scopeKey,
 } from '../adopt/fit-target.ts';
 import { isClusterType, offlineTypes } from '../adopt/offline-types.ts';
+import { releaseRules } from '../adopt/release-rules.ts';
 import { usageError } from '../arguments.ts';
 import { count } from '../output/terminal.ts';
 import type { Plan } from './plan.ts';
@@ -119,7 +120,10 @@ export async function adoptFolder(
   const objects = typed.map((one) => inNamespace(one, fallback));
   const placed = { ...plan, placement: fitPlacement(folder, objects) };
   if (plan.narrowed) return placed;
-  const fitted = await withFolderRules(placed, objects, cluster);
+  const own = await withFolderRules(placed, objects, cluster);
+  const opened = await openFolder(tree, { path: folder, mayRead: () => true, renderer: localRenderer() });
+  const { value: rendered = [] } = await attempt(() => releaseRules(opened, objects));
+  const fitted = { ...own, entries: { ...own.entries, WatchRule: [...own.entries.WatchRule, ...rendered] } };
   note(
     `Adopting ${plan.path}, which has ${count(objects.length, 'object')}: the rules cover only its types and namespaces`,
   );

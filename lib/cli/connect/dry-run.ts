@@ -35,8 +35,16 @@ export async function dryRun(session: Session, given: Connection): Promise<void>
   if (!tree) {
     return terminal.warn(`The first push is not shown, and the rules are those for an empty folder: ${issue?.message}`);
   }
+  const { plan, cluster } = connection;
+  const access = {
+    destination: { provider: { spec: plan }, branch: { spec: plan } },
+    network,
+    connect: async () => cluster,
+    mayReadNamespace: () => true,
+    mayReadPath: () => true,
+  };
   const preview = await terminal.during('Trying the first push', () =>
-    attempt(() => previewFirstPush(viewOfPlan(connection.plan), tree, connection.cluster)),
+    attempt(() => previewFirstPush(viewOfPlan(plan), tree, cluster, access)),
   );
   for (const line of preview.value ? firstPushLines(preview.value) : []) terminal.print(`# ${line}`);
   for (const fault of preview.value?.faults ?? [preview.issue?.message]) terminal.warn(`Not previewed: ${fault}`);

@@ -13,11 +13,14 @@ import {
   scopeKey,
   viewOfRecords,
 } from '../adopt/fit-target.ts';
+import type { TypeLookup } from '../adopt/offline-types.ts';
+import { releaseRules } from '../adopt/release-rules.ts';
 import { slug } from '../arguments.ts';
 import { type RecordDocument, recordDocument } from '../record-file.ts';
 import type { Checkout } from './checkout.ts';
 import { type FoundFolder, findFolders, makesTarget } from './find-folders.ts';
 import { isNamespace, type ListedFolder, listFolder, scratchTree } from './list-folder.ts';
+import { type ScannedRelease, scanReleases } from './scan-releases.ts';
 import { tryObjects, type Verdict } from './try-objects.ts';
 
 /** Each has a kustomize process and its output in memory. */
@@ -30,12 +33,14 @@ export interface ScanOptions {
   readonly kubeProvider: string;
 }
 
-export type ScannedObject = PlacedObject & Verdict;
+/** One with a `release` is rendered from that, and has its document's path. */
+export type ScannedObject = PlacedObject & Verdict & { readonly release?: string };
 
 export interface ScannedFolder extends Omit<FoundFolder, 'without'> {
   /** Whether it would make a target. The others have no objects, problems or records. */
   readonly target: boolean;
   readonly objects: readonly ScannedObject[];
+  readonly releases: readonly ScannedRelease[];
   readonly problems: readonly FolderProblem[];
   readonly notes: readonly string[];
   readonly records: readonly JsonObject[];
@@ -108,21 +113,46 @@ async function tryFolder(
   folder: ListedFolder,
   target: RecordDocument,
   shared: ReadonlySet<string>,
-): Promise<Pick<ScannedFolder, 'objects' | 'records'>> {
+  typeOf: TypeLookup,
+): Promise<Pick<ScannedFolder, 'objects' | 'releases' | 'records'>> {
   const valid = folder.objects.filter(hasValidId);
-  const rulesFor = (objects: readonly PlacedObject[]): RecordDocument[] =>
-    ruleRecords(target.ref.namespace, target.ref.name, fitRules(objects, shared));
-  const view = viewOfRecords(target, rulesFor(valid), bindingOf(folder));
-  const verdicts = await tryObjects(view, await view.openFolder(await scratchTree(tree, folder)), valid);
+  const view = viewOfRecords(
+    target,
+    ruleRecords(target.ref.namespace, target.ref.name, fitRules(valid, shared)),
+    bindingOf(folder),
+  );
+  const opened = await view.openFolder(await scratchTree(tree, folder));
+  const { releases, objects: rendered, unrendered } = await scanReleases(tree, opened, valid, typeOf);
+  const byLabel = (await attempt(() => releaseRules(opened, unrendered))).value ?? [];
+  const verdicts = await tryObjects(view, opened, valid);
   const verdictOf = new Map(valid.map((object, index) => [object, verdicts[index]]));
   const invalid = {
     outcome: 'skipped',
     reason: 'InvalidName',
     message: 'no cluster takes its name, namespace or type',
   } as const;
-  const objects = folder.objects.map((object) => ({ ...object, ...(verdictOf.get(object) ?? invalid) }));
-  const rules = rulesFor(objects.filter(({ outcome }) => outcome !== 'skipped'));
-  return { objects, records: rules.length > 0 ? [target, ...rules].map(recordDocument) : [] };
+  const releaseOf = new Map(rendered.map((object) => [objectKey(object), object.release]));
+  const objects = folder.objects.map((object): ScannedObject => {
+    const release = releaseOf.get(objectKey(object));
+    const message = `${release} renders it too, so this file is never updated; remove it`;
+    return {
+      ...object,
+      ...(release ? { outcome: 'skipped', reason: 'ChartCopy', message } : (verdictOf.get(object) ?? invalid)),
+    };
+  });
+  // Whatever else has a rendered object's type is no part of the folder, so those are named one by one.
+  const named = rendered.filter((object) => object.outcome === 'writable' && hasValidId(object));
+  const own = fitRules(
+    objects.filter(({ outcome }) => outcome !== 'skipped'),
+    shared,
+  );
+  const more = fitRules(named, new Set(named.map(scopeKey)));
+  const rules = ruleRecords(target.ref.namespace, target.ref.name, {
+    WatchRule: [...own.WatchRule, ...more.WatchRule, ...byLabel],
+    ClusterWatchRule: [...own.ClusterWatchRule, ...more.ClusterWatchRule],
+  });
+  const records = rules.length > 0 ? [target, ...rules].map(recordDocument) : [];
+  return { objects: [...objects, ...rendered], releases, records };
 }
 
 /** Finds a checkout's folders, and tries an edit of each of their objects in memory. */
@@ -142,11 +172,19 @@ export async function scanCheckout(
   const names = recordNames([...listed.keys()]);
   return limit.map(folders, async ({ without: _without, ...found }): Promise<ScannedFolder> => {
     const folder = listed.get(found.path);
-    const empty = { ...found, path: found.path || '.', objects: [], problems: [], notes: [], records: [] };
+    const empty = {
+      ...found,
+      path: found.path || '.',
+      objects: [],
+      releases: [],
+      problems: [],
+      notes: [],
+      records: [],
+    };
     if (!folder) return { ...empty, target: false };
     progress(`Trying edits in ${empty.path}`);
     const target = targetRecord(folder, names.get(folder.path) ?? '', options);
-    const { value, issue } = await attempt(() => tryFolder(tree, folder, target, sharedScopes(folder, all)));
+    const { value, issue } = await attempt(() => tryFolder(tree, folder, target, sharedScopes(folder, all), typeOf));
     const tried = issue
       ? { objects: folder.objects.map((one) => ({ ...one, outcome: 'refused' as const, ...issue })) }
       : value;

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { generateIdentity, identityToRecipient } from 'age-encryption';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { collect } from '#core/data';
+import { collect, Problem } from '#core/data';
 import { openRepository } from '#core/git';
 import { findOnPath } from '#core/manifest/render';
 import { encryptDocument } from '#core/manifest/sops';
@@ -15,6 +15,7 @@ import {
   inDependencyOrder,
   type MirrorReader,
   objectHistory,
+  RenderedObjectHistory,
   resolveObject,
   restore,
 } from '#core/mirror';
@@ -38,7 +39,14 @@ async function mirrorOf(repo: TestRepository) {
   const view = viewOf();
   vi.spyOn(view, 'openFolder');
   const tip = (await repository.fetch('main')) ?? '';
-  return { name: 'shop/live', view, repository, tip, types: async () => [] };
+  const releaseAccess = async () => ({
+    destination: { provider: { spec: { url: repo.url } }, branch: { spec: { branch: 'main' } } },
+    network: { allowLoopback: false, allowPlainHttp: false },
+    connect: () => Promise.reject(new Problem('Unreachable', 'there is no cluster')),
+    mayReadNamespace: () => true,
+    mayReadPath: () => true,
+  });
+  return { name: 'shop/live', view, repository, tip, types: async () => [], releaseAccess };
 }
 
 function by(repo: TestRepository, name: string, files: Files, options = {}) {
@@ -201,5 +209,56 @@ describe('the history of a branch that follows a base', () => {
     await merge(pushed, await repo.git('rev-parse', 'base~'), a('2', '2', '1'));
     const rewound = await mirrorOf(repo);
     expect([(await logged(rewound))[0], await blamed(rewound)]).toEqual(['Backflow', ['alice', 'bob', 'Backflow']]);
+  });
+});
+
+describe('a rendered object’s history', () => {
+  const WEB = {
+    group: 'apps',
+    version: 'v1',
+    kind: 'Deployment',
+    resource: 'deployments',
+    namespace: 'shop',
+    name: 'web',
+  };
+  const release = (values: object) =>
+    JSON.stringify({
+      apiVersion: 'helm.toolkit.fluxcd.io/v2',
+      kind: 'HelmRelease',
+      metadata: { namespace: 'shop', name: 'web' },
+      spec: { valuesFrom: [{ kind: 'ConfigMap', name: 'values' }], values },
+    });
+  const values = (tag: string) => ({ 'live/values.yaml': object('values', { 'values.yaml': `tag: "${tag}"\n` }) });
+  const hotFix = (subject: string, name: string) => ({
+    message: `${mirrored(subject).message}\nBackflow-Rendered: Deployment shop/${name} from HelmRelease shop/web`,
+  });
+
+  it('is its release’s, less the hot-fixes of other objects, also without the cluster', async () => {
+    const repo = await server.createRepository();
+    await by(repo, 'creator', { 'live/web.yaml': release({ web: 1, worker: 1 }), ...values('1.9') });
+    await by(repo, 'alice', values('1.10'), hotFix('Update Deployment shop/web: spec.image, spec.paused', 'web'));
+    await by(
+      repo,
+      'bo',
+      { 'live/web.yaml': release({ web: 1, worker: 2 }) },
+      hotFix('Scale Deployment shop/worker to 2', 'worker'),
+    );
+    await by(repo, 'other', { 'live/a.yaml': object('a', {}) });
+    await by(repo, 'reviewed', { 'live/web.yaml': release({ web: 3, worker: 2 }) });
+    const mirror = await mirrorOf(repo);
+
+    const history = await RenderedObjectHistory.of(mirror, WEB, {});
+    const changes = history ? await collect(history.changes({})) : [];
+    expect(changes.map(({ credit, objectFields, fields }) => [credit.author, objectFields, fields])).toEqual([
+      ['reviewed', [], ['spec.values.web']],
+      ['alice', ['spec.image', 'spec.paused'], ['configMaps.values["values.yaml"].tag']],
+      ['creator', [], []],
+    ]);
+    const blamed = (await history?.blame({}))?.map(({ field, change }) => [field, change?.credit.author]);
+    expect(Object.fromEntries(blamed ?? [])).toMatchObject({
+      'spec.values.worker': 'bo',
+      'configMaps.values["values.yaml"].tag': 'alice',
+    });
+    expect(await RenderedObjectHistory.of(mirror, ID, {})).toBeUndefined();
   });
 });

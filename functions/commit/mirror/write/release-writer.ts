@@ -1,7 +1,5 @@
-import { type ChartSources, chartSources } from '#core/charts';
 import { Problem, SECOND } from '#core/data';
 import type { FileTree } from '#core/git';
-import { apiVersionOf } from '#core/kube';
 import type { Folder } from '#core/manifest/folder';
 import {
   type ReleaseContext,
@@ -11,6 +9,7 @@ import {
   releaseName,
   writeToRelease,
 } from '#core/manifest/helm';
+import { releaseContext } from '#core/mirror';
 import { pathGrant } from '#core/records';
 import { BUILD_TIME_MS, buildTimeOf, type LaneContext } from '../lane/lane-context.ts';
 
@@ -47,30 +46,17 @@ export class ReleaseWriter {
 
   #open(folder: Folder): ReleaseContext & { readonly deadline: number } {
     const { services, policy, cluster, releases } = this.#lane;
-    const sources = releases.owners.sourcesIn(folder);
-    const mayRead = pathGrant(policy.destination.provider, policy.target.namespace);
-    const charts: ChartSources = chartSources({
-      network: services.remotes.network,
-      repository: { isOwn: sources.isOwnRepository, tree: this.#tree, mayRead },
-      cluster: { connect: () => cluster.connect(), mayRead: (namespace) => cluster.mayRead(namespace) },
-      documentOf: async (id) => (await folder.read(id))?.document,
-    });
-    const apiVersions = cluster.types.flatMap(({ group, versions, kind }) =>
-      versions.map((version) => apiVersionOf({ group, version })).flatMap((one) => [one, `${one}/${kind}`]),
-    );
-    let version: Promise<string> | undefined;
     // Planning may have used up the time for reading.
     cluster.restartClock();
-    return {
-      ...sources,
-      charts,
+    const context = releaseContext(releases.owners.sourcesIn(folder), {
+      view: policy.view,
       renderer: services.renderer,
-      async capabilities() {
-        version ??= cluster.version();
-        return { kubeVersion: await version, apiVersions: [...new Set(apiVersions)] };
-      },
-      substitutionIn: (document) => policy.view.substitutionIn(document),
-      deadline: performance.now() + buildTimeOf(this.#lane),
-    };
+      network: services.remotes.network,
+      repository: { tree: this.#tree, mayRead: pathGrant(policy.destination.provider, policy.target.namespace) },
+      cluster: { connect: () => cluster.connect(), mayRead: (namespace) => cluster.mayRead(namespace) },
+      types: cluster.types,
+      kubeVersion: () => cluster.version(),
+    });
+    return { ...context, deadline: performance.now() + buildTimeOf(this.#lane) };
   }
 }

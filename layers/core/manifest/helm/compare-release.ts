@@ -16,8 +16,9 @@ import { changesTo } from './output.ts';
 import { readRelease } from './read-release.ts';
 import { looksUpFor } from './templates.ts';
 
-/** Helm adds the first, and Flux puts the source's revision into the chart's version in the others. */
+/** Helm adds the first two, and Flux puts the source's revision into the chart's version in the others. */
 const MARKS: FieldPath[] = [
+  ['metadata', 'namespace'],
   ['metadata', 'labels', 'app.kubernetes.io/managed-by'],
   ...['helm.sh/chart', 'chart'].flatMap((label) => [
     ['metadata', 'labels', label],

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { isJsonObject, itemsAt, type Json, type JsonObject, Problem, textAt, valueAt } from '#core/data';
+import { isJsonObject, itemsAt, type Json, type JsonObject, mergeValues, Problem, textAt, valueAt } from '#core/data';
 import { fluxRevisionOf } from '#core/manifest/applier';
 import { withoutHash } from '#core/manifest/built';
 import { encryptedRecipients } from '#core/manifest/sops';
@@ -22,6 +22,10 @@ function helmNameOf(document: JsonObject, name: string): string {
   if (whole.length <= MAX_NAME_LENGTH) return whole;
   const hash = createHash('sha256').update(whole).digest('hex').slice(0, HASH_LENGTH);
   return `${whole.slice(0, MAX_NAME_LENGTH - HASH_LENGTH - 1)}-${hash}`;
+}
+
+function originLabels({ group, namespace, name }: DocumentId): JsonObject {
+  return { [`${group}/name`]: name, [`${group}/namespace`]: namespace };
 }
 
 function referencedId(reference: Json, namespace: string): DocumentId {
@@ -159,6 +163,7 @@ export async function fluxRelease(context: ReleaseContext, found: ReleaseDocumen
   const hasValuesFiles = itemsAt(document, ['spec', 'chart', 'spec', 'valuesFiles']).length > 0;
   const defaults = hasValuesFiles || !own ? await defaultLayers(context, document, id.namespace) : [];
   const releaseName = helmNameOf(document, id.name);
+  const common = valueAt(document, ['spec', 'commonMetadata']);
   const installed = textAt(live, ['status', 'history', 0, 'chartVersion']);
   return {
     loadChart: () => context.charts.ofHelmRelease(document, releaseName, installed),
@@ -172,7 +177,7 @@ export async function fluxRelease(context: ReleaseContext, found: ReleaseDocumen
     postRendering: {
       renderers: itemsAt(written, ['spec', 'postRenderers']),
       variables,
-      commonMetadata: valueAt(document, ['spec', 'commonMetadata']),
+      commonMetadata: mergeValues(isJsonObject(common) ? common : {}, { labels: originLabels(id) }),
       save: own && ((draft, to) => draft.setField(own, ['spec', 'postRenderers'], orNothing(to))),
     },
   };

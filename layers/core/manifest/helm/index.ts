@@ -1,6 +1,6 @@
-export { ReleaseOutput } from './compare-release.ts';
+export { ReleaseOutput, type RenderedDrift } from './compare-release.ts';
 export * from './contract.ts';
 export { holdsRelease, releaseFiles } from './find-release.ts';
 export { releaseContent } from './release-content.ts';
-export { isHelmRelease, releaseId, releaseName, releaseOf } from './release-of.ts';
+export { isHelmRelease, type ObjectsMark, objectsMarkOf, releaseId, releaseName, releaseOf } from './release-of.ts';
 export { refuseHook, refuseLifecycle, writeToRelease } from './write-release.ts';

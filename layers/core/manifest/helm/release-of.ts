@@ -57,3 +57,21 @@ export function isHelmRelease(document: JsonObject): boolean {
   if (kind !== 'Application' || group !== TYPES.Application.group) return false;
   return sourceTypesOf(document).includes('Helm') || sourcesOf(document).some(({ source }) => namesChart(source));
 }
+
+/** The namespace of a release's objects, and a label that they have. */
+export interface ObjectsMark {
+  readonly namespace: string;
+  readonly label: string;
+  readonly value: string;
+}
+
+/** helm-controller labels every object. Under Argo CD it is the chart that does, as nearly all do. */
+export function objectsMarkOf(document: JsonObject): ObjectsMark {
+  const { kind, namespace = '', name = '' } = identityOf(document) ?? {};
+  const text = (...path: string[]): string | undefined => textAt(document, ['spec', ...path]);
+  if (kind === 'HelmRelease')
+    return { namespace: text('targetNamespace') || namespace, label: `${TYPES.HelmRelease.group}/name`, value: name };
+  const named = sourcesOf(document).map(({ source }) => textAt(source, ['helm', 'releaseName']));
+  const value = named.find(Boolean) ?? name;
+  return { namespace: text('destination', 'namespace') ?? '', label: 'app.kubernetes.io/instance', value };
+}

@@ -1,4 +1,4 @@
-import type { FieldPath, Json } from '#core/data';
+import type { FieldPath, Json, JsonObject } from '#core/data';
 import type { HelmRequest } from '#core/manifest/render';
 import type { Chart } from './contract.ts';
 import type { Draft } from './draft.ts';
@@ -37,7 +37,8 @@ export interface PostRendering {
   /** `spec.postRenderers` as it is written. */
   readonly renderers: Json[];
   readonly variables: Variables;
-  readonly commonMetadata: Json | undefined;
+  /** What helm-controller adds to every object's metadata. */
+  readonly commonMetadata: JsonObject;
   readonly save?: ((draft: Draft, renderers: Json[]) => void) | undefined;
 }
 

@@ -93,7 +93,7 @@ export class Renders {
         : objects;
     if (!built) return undefined;
     const common = postRendering.commonMetadata;
-    const marked = isJsonObject(common) ? built.map((one) => mergeValues(one, { metadata: common })) : built;
+    const marked = built.map((one) => mergeValues(one, { metadata: common }));
     return outputOf([...marked, ...objects.filter(isHook)], options.namespace);
   }
 

@@ -1,7 +1,9 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are Flux's placeholders.
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { writeToRelease } from '#core/manifest/helm';
+import type { JsonObject } from '#core/data';
+import { ReleaseOutput, writeToRelease } from '#core/manifest/helm';
+import { cleanObject } from '#core/manifest/object';
 import { lacks } from '../../../support/programs.ts';
 import { configMap, container, editOf, FLUX, helmRelease, image, repository, secret, workload } from './releases.ts';
 
@@ -332,6 +334,30 @@ data:
       'Deployment shop/copy has the marks of HelmRelease shop/web',
     );
     expect(repo.tree.text(FILE)).toBe(helmRelease());
+  });
+
+  it('is told from what Git gives, without noise, marks or the values of a Secret', async () => {
+    const text = helmRelease('  valuesFrom: [{kind: Secret, name: private}]\n');
+    const template =
+      'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata: {a: "1", made: {{ randAlpha 9 }}, pw: {{ .Values.pw }}}\n';
+    const repo = repository({ [FILE]: text }, { templates: { 'c.yaml': template }, live: [secret('pw: abc')] });
+    const output = await ReleaseOutput.render(await repo.context(), FLUX);
+    const compare = (data: object) => {
+      const live = configMap({ a: '1', made: 'other', pw: 'abc', ...data }, 'c');
+      const metadata = {
+        ...live.metadata,
+        labels: { 'app.kubernetes.io/managed-by': 'Helm' },
+        annotations: { 'meta.helm.sh/release-name': 'web' },
+      };
+      return output.compare(editOf(live, live).id, cleanObject({ ...live, metadata } as JsonObject), true);
+    };
+    expect(compare({})).toBeUndefined();
+    expect(compare({ a: '2' })).toMatchObject({
+      inGit: { data: { a: '1' } },
+      inCluster: { data: { a: '2' } },
+      isSensitive: false,
+    });
+    expect(compare({ pw: 'xyz' })).toMatchObject({ isSensitive: true });
   });
 
   it('waits for the next round once the time is up', async () => {
