@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import { cleanObject } from '#core/manifest/object';
+import { run } from '../cli/run.ts';
 import {
   CLAIM_PROGRAMS,
   type Claimed,
@@ -51,6 +52,12 @@ describe.skipIf(lacks(...CLAIM_PROGRAMS)).concurrent('a hot-fix', { timeout: 4 *
   const notices = (site: Claimed, pattern: RegExp) =>
     eventually(async () => expect(JSON.stringify((await site.target.status()).notices)).toMatch(pattern));
 
+  const backflow = (command: string) =>
+    run(command, {
+      clientConfig: world.cloud.clientConfig,
+      env: { PATH: process.env.PATH, HOME: world.cloud.dir, ...world.cloud.env },
+    });
+
   const liveFiles = async (site: Claimed) => (await site.repo.files()).filter((path) => path.startsWith('live/'));
 
   it("becomes a HelmRelease's values or patch, and survives the next upgrade", async () => {
@@ -76,6 +83,12 @@ describe.skipIf(lacks(...CLAIM_PROGRAMS)).concurrent('a hot-fix', { timeout: 4 *
       env: [{ name: 'DEBUG', value: 'on' }],
     });
     await site.settled();
+    expect(await backflow('diff live -n released')).toMatchObject({
+      code: 0,
+      stderr: expect.stringMatching(/no drift in 2 objects\n/),
+    });
+    const { stdout } = await backflow('log deployment/web -n released');
+    expect(stdout).toMatch(/bob .* spec.replicas \(HelmRelease released\/web: spec.values.replicaCount\)/);
     await site.kubectl('bob', ['delete', 'deployment/web']);
     await notices(site, /bob's delete of .*HelmRelease released\/web gives it/);
     expect(await mirrored(site)).toEqual([
@@ -109,6 +122,11 @@ describe.skipIf(lacks(...CLAIM_PROGRAMS)).concurrent('a hot-fix', { timeout: 4 *
     expect(await site.repo.read('live/values.yaml')).toBe(personsFile({ image: { tag: '1.10' } }));
     await site.kubectl('bob', SET_ENV);
     await notices(site, /NoHelmValue.*bob's patch of .*env/);
+    const { code, stdout } = await backflow('diff live -n applied');
+    expect([code, stdout]).toEqual([1, expect.stringMatching(/web differs \(Application \S*app\)\n.*env\[DEBUG\]/)]);
+    expect((await backflow('blame deployment/web -n applied')).stdout).toMatch(
+      /alice .*values.yaml"\].image.tag: "1.10"/,
+    );
 
     const commit = await site.push(workloadChart('2.0.0'));
     expect(await deployed(site, '2.0.0')).toMatchObject({ image: 'registry.invalid/web:1.10' });
