@@ -43,7 +43,7 @@ export function startArgoCD(stage: Stage) {
       .catch((error: Error) => error);
     await patch(application, { status: { sync: null } });
     const { sources } = application.spec;
-    const syncResult = sources ? { revisions: sources.map(() => revision) } : { revision };
+    const syncResult = sources ? { revision: '', revisions: sources.map(() => revision) } : { revision };
     const status =
       resources instanceof Error
         ? { operationState: { phase: 'Failed', message: resources.message } }
