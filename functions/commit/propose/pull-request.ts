@@ -11,7 +11,7 @@ import { nextFailure, type PullRequestState, type WriteBudget } from '#core/stat
 import { affordableAt, spend } from './write-budget.ts';
 
 /** How often an open pull request is read, to learn that it has ended. */
-export const LOOK_INTERVAL_MS = MINUTE;
+const LOOK_INTERVAL_MS = MINUTE;
 // What is repeated with each push leaves these many writes for opening, commenting and closing.
 const TEXT_RESERVE = 8;
 const MERGE_RESERVE = 4;
@@ -208,9 +208,12 @@ class Sync {
   async #autoMerge(pullRequest: PullRequest, head: string): Promise<void> {
     const { now } = this.#input;
     const last = this.state.autoMerge;
-    const { tries, retryAt } = last?.head === head ? last : { tries: 0, retryAt: 0 };
+    // A host notices a push a moment after it lands.
+    const first = { tries: 0, retryAt: pullRequest.head === head ? 0 : now() + backoff(3) };
+    const { tries, retryAt } = last?.head === head ? last : first;
     if (retryAt === undefined) return;
     if (retryAt > now()) {
+      this.set({ autoMerge: { head, tries, retryAt } });
       this.wakeAt = earliest(this.wakeAt, retryAt);
       return;
     }

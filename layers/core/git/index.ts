@@ -4,7 +4,7 @@ export type { CommitBuilder, CommitOptions } from './commit-builder.ts';
 export { type Authorizer, basicAuthorizer, fixedAuthorizer } from './credentials/authorizer.ts';
 export { type AppPermissions, GitHubApp, isGitHubApp } from './credentials/github-app.ts';
 export { readTls } from './credentials/http-credentials.ts';
-export { pick, type Secret } from './credentials/secret.ts';
+export { pick, refuseUnsafeSettings, type Secret, SSH_KEY_NAMES } from './credentials/secret.ts';
 export * from './file-tree.ts';
 export type { HistoryCommit, HistoryOptions } from './history.ts';
 export type { ContestedPath } from './merge-trees.ts';

@@ -9,7 +9,9 @@ import {
   isGitHubApp,
   pick,
   readTls,
+  refuseUnsafeSettings,
   type Secret,
+  SSH_KEY_NAMES,
 } from '#core/git';
 import { parseRepositoryUrl, type RepositoryUrl } from '#core/git/url';
 import { HttpClient, type NetworkPolicy } from '#core/net';
@@ -23,7 +25,7 @@ import { HostApi } from './host-api.ts';
 const MAX_CACHED_HOSTS = 64;
 
 /** What a token needs on each host. */
-export const TOKEN_RIGHTS: Readonly<Record<HostType, string>> = {
+const TOKEN_RIGHTS: Readonly<Record<HostType, string>> = {
   github: 'write access to "Pull requests" and read access to "Contents", or the scope repo',
   gitlab: 'the scope api and the role Developer',
   gitea: 'the scopes write:repository and write:issue',
@@ -55,7 +57,9 @@ function checkMayLend({ apiUrl, outsider }: HostOptions, api: string, usual: str
 }
 
 function tokenAuthorizer(type: HostType, url: RepositoryUrl, secret: Secret): Authorizer {
-  const [username, password] = ['username', 'password'].map((key) => pick(secret, key)?.replace(/\r?\n$/, ''));
+  // Beside an SSH key, `password` is the key's passphrase.
+  const keys = url.protocol === 'ssh' && pick(secret, ...SSH_KEY_NAMES) ? [] : ['username', 'password'];
+  const [username, password] = keys.map((key) => pick(secret, key)?.replace(/\r?\n$/, ''));
   const named = pick(secret, 'token', 'bearerToken')?.trim();
   const user = username ?? (url.protocol === 'ssh' ? undefined : url.user);
   // Only Gitea takes a real password, and it takes a token in its place too.
@@ -85,6 +89,7 @@ function createHost(options: HostOptions): PullRequestHost {
   const { type, gitSecret = {}, apiSecret, network } = options;
   const url = parseRepositoryUrl(options.url);
   const secret = apiSecret ?? gitSecret;
+  refuseUnsafeSettings(secret);
   const isApp = type === 'github' && isGitHubApp(secret);
   const appApi = isApp ? pick(secret, 'githubAppBaseURL', 'githubAppEnterpriseBaseUrl')?.trim() : undefined;
   const { api, repository } = locateApi({ type, apiUrl: options.apiUrl || appApi }, url);

@@ -218,6 +218,14 @@ describe('a pull request', () => {
     expect(server.requests.map(({ method }) => method)).toEqual(['GET']);
   });
 
+  it('gives the host a moment to notice a push, which would cancel auto-merge', async () => {
+    const caller = Object.assign(new Caller(), { settings: { ...PLAIN, autoMerge: true } });
+    caller.now = (await caller.sync({ head: 'newer' })).dueAt;
+    expect(caller.memory.writes).toEqual(['open']);
+    await caller.sync({ head: 'newer' });
+    expect(caller.memory.writes).toEqual(['open', 'autoMerge']);
+  });
+
   it('asks for auto-merge once it is no draft, again when the host is ready, and after each push', async () => {
     const caller = Object.assign(new Caller(), { settings: { ...PLAIN, draft: true, autoMerge: true } });
     await caller.use('gitlab');

@@ -96,11 +96,11 @@ describe("a provider's credential", () => {
     expect(server.requests).toHaveLength(1);
   });
 
-  it('is of no use if it is an SSH key', () => {
+  it('is of no use if it is an SSH key, whose passphrase is no token', () => {
     const options = {
       type: 'gitea',
       url: 'git@127.0.0.1:team/live.git',
-      gitSecret: { identity: 'key' },
+      gitSecret: { identity: 'key', password: 'passphrase' },
       network,
     } as const;
     expect(() => openHost(options)).toThrow(expect.objectContaining(problem('ApiTokenMissing', 'An SSH key cannot')));
