@@ -4,13 +4,15 @@ import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 
-// npm run chaos -- [--seeds 1,2] [--changes 10000] [--odd KINDS] [--rewinds KINDS] [--functions CHECKOUT | --broken]
+// npm run chaos -- [--seeds 1,2] [--changes 10000] [--odd KINDS] [--rewinds KINDS] [--review SECONDS]
+//   [--functions CHECKOUT | --broken]
 const { values } = parseArgs({
   options: {
     seeds: { type: 'string', default: '1,2' },
     changes: { type: 'string', default: '10000' },
     odd: { type: 'string', default: 'all' },
     rewinds: { type: 'string', default: 'all' },
+    review: { type: 'string', default: '' },
     functions: { type: 'string' },
     broken: { type: 'boolean', default: false },
   },
@@ -25,6 +27,7 @@ const env = {
   CHAOS_CHANGES: values.changes,
   CHAOS_ODD: values.odd,
   CHAOS_REWINDS: values.rewinds,
+  CHAOS_REVIEW: values.review,
   CHAOS_FUNCTIONS: values.functions ? resolve(values.functions) : '',
   CHAOS_BROKEN: values.broken ? 'true' : '',
 };

@@ -33,6 +33,13 @@ export const BROKEN_BUILDS = [
     // In every tenant, it would stall the one that has no bodies, which hides the loss.
     to: "if (unread.length === 0 || plan.entry.object.namespace !== 'blind') return",
   },
+  {
+    name: 'proposes every edit as one user',
+    breaks: 'proposal-author',
+    file: 'propose/proposal-commits.ts',
+    from: 'builder.commit({ author,',
+    to: "builder.commit({ author: { ...author, name: 'alice' },",
+  },
 ];
 
 /** Bundles the committer with one fault into `directory`, and gives the handler's path. */

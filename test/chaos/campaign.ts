@@ -6,13 +6,15 @@ import { checkAuthors } from './checks/authors.ts';
 import { type Case, evidenceOf } from './checks/case.ts';
 import { checkNothingLost, checkNothingSilent } from './checks/completeness.ts';
 import { checkImageUpdates } from './checks/images.ts';
+import { checkProposals } from './checks/proposals.ts';
 import { replay } from './checks/replay.ts';
 import { findLeaks } from './checks/secrets.ts';
-import { disturbCloud, disturbWorld } from './faults.ts';
+import { disturbCloud, disturbWorld, kill } from './faults.ts';
 import { readHistory } from './history.ts';
 import { sendOddInput } from './odd-input.ts';
 import { type Progress, STALL_MS, watchProgress } from './progress.ts';
 import { type Relay, relayAudit } from './relay.ts';
+import { playReview } from './review.ts';
 import { playScenes } from './scenes.ts';
 import { settle } from './settle.ts';
 import { type Overrides, type Stage, startStage } from './stage.ts';
@@ -40,6 +42,8 @@ function countBy(keys: string[]) {
   return counts;
 }
 
+export const byCheck = (violations: string[]) => countBy(violations.map((text) => text.split(':', 1)[0]));
+
 /** Users work while everything between them and Git fails now and then. A branch that stalls ends the work early. */
 async function work(stage: Stage, relay: Relay, progress: Progress, { seed, changes, odd, rewinds }: Campaign) {
   const { actor, host, world } = stage;
@@ -60,7 +64,11 @@ async function work(stage: Stage, relay: Relay, progress: Progress, { seed, chan
   const calm = disturbCloud(stage, seed);
   const disturbing = disturbWorld(stage, seed, rewinds, () => relayed);
   const relaying = relay.disturb(() => worked);
-  const scenes = Promise.all([playScenes(stage, seed, isOver), sendOddInput(stage, seed, odd, isOver)]);
+  const scenes = Promise.all([
+    playScenes(stage, seed, isOver),
+    sendOddInput(stage, seed, odd, isOver),
+    playReview(stage, seed, () => kill(stage, 'commit'), isOver),
+  ]);
   const editing = editSharedObjects(actor, seed, mayGoOn).then(() => done() / ((Date.now() - start) / 1000));
   const [perSecond] = await Promise.all([editing, scenes]);
   await world.api.flushAudit();
@@ -109,18 +117,27 @@ async function check(stage: Stage, relay: Relay, progress: Progress, times: Awai
   for (const object of vanished) report('applier', `${object} was deleted, and by no user`);
   for (const place of await findLeaks(stage)) report('secret', `plain in ${place}`);
   await stage.repo.fsck();
+  const pullRequests = await checkProposals(stage.review, report);
 
   if (violations.length > 0) {
     const { directory } = host.copy;
-    const json = { moves, remarks: facts.remarks, deliveries: [...deliveries], truth: [...truth] };
+    const json = {
+      moves,
+      remarks: facts.remarks,
+      pulls: stage.review.store.pulls,
+      deliveries: [...deliveries],
+      truth: [...truth],
+    };
     writeFileSync(join(directory, 'case.json'), JSON.stringify(json));
     writeFileSync(join(directory, 'violations.txt'), `${violations.join('\n')}\n`);
+    cpSync(stage.review.repo.directory, join(directory, 'reviewed.git'), { recursive: true });
     cpSync(join(world.cloud.dir, 'logs'), join(directory, 'function-logs'), { recursive: true });
   }
   return {
     pushes: moves.filter(({ by }) => by === 'Backflow').length,
     commits: countBy(replayed.pushed.flatMap(({ commit }) => evidenceOf(commit) ?? [])),
     imageUpdates,
+    pullRequests,
     applies: stage.flux.applies.length,
     bodiless,
   };
@@ -150,7 +167,7 @@ export async function runCampaign(campaign: Campaign) {
       ...worked,
       faults: { all: stage.faultCount(), ...faults },
       ...checked,
-      violations: countBy(violations.map((text) => text.split(':', 1)[0])),
+      violations: byCheck(violations),
       seconds: { all: Math.round((Date.now() - start) / 1000), ...seconds },
       kept: violations.length > 0 ? host.copy.directory : undefined,
     };

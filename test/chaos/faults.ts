@@ -27,13 +27,15 @@ function startCommitter({ world: { cloud }, branch }: Stage) {
 }
 
 /** Kills a function's processes. A dead committer's lease is then cut short, as if that time had passed. */
-async function kill({ world: { cloud, state }, branch }: Stage, functionName: string) {
-  const slot = branchProgressSlot(branch.key);
-  const held = functionName === 'commit' ? await state.get(slot) : undefined;
+export async function kill({ world: { cloud, state }, branch, review }: Stage, functionName: string) {
+  const slots = functionName === 'commit' ? [branch, review.branch].map(({ key }) => branchProgressSlot(key)) : [];
+  const leases = await Promise.all(slots.map(async (slot) => ({ slot, held: await state.get(slot) })));
   await cloud.killFunction(functionName);
-  if (!held?.leaseUntil) return;
-  await sleep(200);
-  await state.update(slot, (now) => (now?.epoch === held.epoch ? { ...now, leaseUntil: 0 } : undefined));
+  for (const { slot, held } of leases) {
+    if (!held?.leaseUntil) continue;
+    await sleep(200);
+    await state.update(slot, (now) => (now?.epoch === held.epoch ? { ...now, leaseUntil: 0 } : undefined));
+  }
 }
 
 /** Tells side effects apart by function, action and the kind of item or bell. */

@@ -29,7 +29,7 @@ function tenantOfEvent({ objectRef }: Resource) {
 }
 
 /** Posts the API server's events as unreliable webhooks would. `disturb` ends the faults once `isOver`. */
-export function relayAudit({ world, host, count }: Stage, seed: number) {
+export function relayAudit({ world, host, count }: Stage, seed: number, lastBatchEvents = LAST_BATCH_EVENTS) {
   const random = randomStream(seed, 'audit');
   const deliveries = new Map<string, Delivery>();
   const { api } = world;
@@ -69,7 +69,7 @@ export function relayAudit({ world, host, count }: Stage, seed: number) {
   async function sendUsual(events: Resource[], isOver: () => boolean) {
     if (events.length === 0) return;
     const drawn = random.chance(0.4) ? random.pick(FAULTS) : undefined;
-    const fault = api.events.length === 0 ? 'without bodies' : drawn;
+    const fault = lastBatchEvents > 0 && api.events.length === 0 ? 'without bodies' : drawn;
     if (fault) count(`audit batch ${fault}`);
     if (fault === 'dropped') return;
     // A delay alone seldom outlasts a round, and within one round the committer can still sort the events.
@@ -96,7 +96,7 @@ export function relayAudit({ world, host, count }: Stage, seed: number) {
       while (!isOver() || api.events.length > 0) {
         await sleep(BATCH_MS);
         if (posts > MAX_POSTS) continue;
-        const { usual, blind, odd } = takeBatches(isOver() ? 0 : LAST_BATCH_EVENTS);
+        const { usual, blind, odd } = takeBatches(isOver() ? 0 : lastBatchEvents);
         sending.push(sendUsual(usual, isOver), sendBlind(blind), sendOdd(odd));
       }
       await Promise.all(sending);

@@ -14,6 +14,7 @@ import {
 } from '../support/installation.ts';
 import { recordActs } from './acts.ts';
 import { watchHost } from './git-host.ts';
+import { startReview } from './review.ts';
 import {
   BLIND,
   CLAIMED,
@@ -24,6 +25,7 @@ import {
   ODD_USERS,
   OWNER,
   previewOf,
+  REVIEWED,
   SCALED_OBJECTS,
   SHARED_OBJECTS,
   TENANTS,
@@ -60,10 +62,11 @@ export function functionsOf(directory: string): Overrides {
   return Object.fromEntries(FUNCTIONS.map((name) => [name, { file: file(name) }]));
 }
 
-/** Odd seeds have a commit window, and inventories that race the events. */
-function records({ api }: TestInstallation, seed: number, url: string, recipient: string) {
-  const accessFrom = { names: TENANTS };
-  const provider = (namespace: string) => [
+const accessFrom = { names: [...TENANTS, REVIEWED] };
+
+/** Odd seeds have inventories that race the events. */
+export function clusterRecords({ api }: TestInstallation, seed: number, namespace: string) {
+  return [
     secret(namespace, 'prod', { kubeconfig: api.kubeconfig('backflow') }),
     secret(namespace, 'audit', { token: 'audit-token' }),
     record('KubeProvider', namespace, 'prod', {
@@ -74,6 +77,22 @@ function records({ api }: TestInstallation, seed: number, url: string, recipient
       accessFrom,
     }),
   ];
+}
+
+/** Counts the injected faults of each kind. */
+export function faultTally() {
+  const faults: Record<string, number> = {};
+  return {
+    faults,
+    faultCount: () => Object.values(faults).reduce((sum, count) => sum + count, 0),
+    count(kind: string) {
+      faults[kind] = (faults[kind] ?? 0) + 1;
+    },
+  };
+}
+
+/** Odd seeds have a commit window. */
+function records(world: TestInstallation, seed: number, url: string, recipient: string) {
   const gitBranchRef = { name: 'main', namespace: OWNER };
   const kubeProviderRef = { name: 'prod', namespace: OWNER };
   const target = (namespace: string, spec: object, rules: object[]) => [
@@ -82,8 +101,8 @@ function records({ api }: TestInstallation, seed: number, url: string, recipient
   ];
   const resources = ['configmaps', 'deployments'];
   return [
-    ...provider(OWNER),
-    ...provider(BLIND),
+    ...clusterRecords(world, seed, OWNER),
+    ...clusterRecords(world, seed, BLIND),
     record('GitProvider', OWNER, 'repo', {
       url,
       allowedBranches: ['main'],
@@ -155,15 +174,16 @@ export async function startStage(seed: number, overrides: Overrides) {
     const flux: ApplierStage = { api, repositories, remotes: new Map(), gates: new Map(), applies: [], errors: [] };
     stops.push(startFlux(flux));
     await createKustomization(world, repo.url);
+    const review = await startReview(world);
+    stops.push(review.server.stop);
     // These objects are older than the rules, so their events are never sent.
     (await api.flushAudit()).length = 0;
 
     const identity = await generateX25519Identity();
-    await world.apply(...records(world, seed, repo.url, await identityToRecipient(identity)));
+    await world.apply(...records(world, seed, repo.url, await identityToRecipient(identity)), ...review.records);
     const targets = new Map(TENANTS.map((tenant) => [tenant, world.handle('GitTarget', tenant, 'live')]));
-    await Promise.all([...targets.values()].map((target) => target.ready()));
+    await Promise.all([...targets.values(), review.target].map((target) => target.ready()));
 
-    const faults: Record<string, number> = {};
     return {
       world,
       repo,
@@ -171,6 +191,7 @@ export async function startStage(seed: number, overrides: Overrides) {
       truth,
       actor,
       flux,
+      review,
       identity,
       targets,
       branch: world.handle('GitBranch', OWNER, 'main'),
@@ -178,12 +199,7 @@ export async function startStage(seed: number, overrides: Overrides) {
       automation: world.handle('ImageUpdateAutomation', OWNER, 'images'),
       /** The image's newest release is `1.<lastTag>`. */
       lastTag: 0,
-      /** How many faults of each kind were injected. */
-      faults,
-      faultCount: () => Object.values(faults).reduce((sum, count) => sum + count, 0),
-      count(kind: string) {
-        faults[kind] = (faults[kind] ?? 0) + 1;
-      },
+      ...faultTally(),
       /** Each is led by the name of the check that found it. */
       violations: [] as string[],
       stop,

@@ -63,3 +63,8 @@ export const SCALED_OBJECTS = numbered('deployments', OWNER, 3, 'scaled');
 
 export const imageFile = (tag: number) =>
   `kind: App\nimage: example.com/web:1.${tag} # {"$imagepolicy": "${OWNER}:web"}\n`;
+
+/** A tenant with a repository of its own, whose edits reach `main` through pull requests from the branch `HISTORY`. */
+export const REVIEWED = 'reviewed';
+export const HISTORY = 'backflow/history';
+export const REVIEWED_OBJECTS = numbered('configmaps', REVIEWED, 12);
