@@ -1,9 +1,10 @@
 import { Problem } from '#core/data';
 import type { CommitBuilder, ContestedPath, MergeRequest } from '#core/git';
-import { editsOfRemoved, mergeFile } from '#core/manifest/merge';
+import { mergeFile } from '#core/manifest/merge';
 import { TRAILERS } from '#core/mirror';
+import { groupNames, membersOf } from '#core/state';
 import type { Publisher } from '../publish/publisher.ts';
-import { MovedObjects } from './moved-objects.ts';
+import { followMovedObjects } from './moved-objects.ts';
 
 const MAX_LISTED_CONFLICTS = 50;
 const MAX_CONFLICT_LENGTH = 300;
@@ -20,11 +21,7 @@ async function replaceFile(builder: CommitBuilder, path: string, content: Buffer
 }
 
 /** Merges the files that both sides changed, and gives the conflicts, in which the branch's version stays. */
-async function mergeContested(
-  builder: CommitBuilder,
-  contested: readonly ContestedPath[],
-  moved: MovedObjects,
-): Promise<string[]> {
+async function mergeContested(builder: CommitBuilder, contested: readonly ContestedPath[]): Promise<string[]> {
   const isMergeable = ({ ancestor, ours, theirs }: ContestedPath): boolean =>
     (ours ?? theirs) !== undefined && [ancestor, ours, theirs].every((file) => !file || file.type === 'file');
   const mergeable = contested.filter(isMergeable);
@@ -36,15 +33,11 @@ async function mergeContested(
     const [ancestor, ours, theirs] = [files.ancestor, files.ours, files.theirs].map(
       (file) => file && contents.get(file.oid),
     );
-    let staying = ours;
-    for (const edit of editsOfRemoved(path, { ancestor, ours, theirs }))
-      staying &&= await moved.takeFrom(path, staying, edit);
     // The base's bytes are the ones to keep: the file is then the base's again once the base has its edits.
-    const merged = mergeFile(path, { ancestor, ours: theirs, theirs: staying, prefer: 'theirs' });
+    const merged = mergeFile(path, { ancestor, ours: theirs, theirs: ours, prefer: 'theirs' });
     if (!(await replaceFile(builder, path, merged.content))) conflicts.push(path);
     else for (const place of merged.conflicts) conflicts.push(`${path}: ${place}`);
   }
-  await moved.writeTo(builder);
   return conflicts;
 }
 
@@ -71,12 +64,21 @@ export async function makeMergeCommit(
   request: MergeRequest,
 ): Promise<string> {
   const { builder, contested } = await repository.merge(request);
-  const conflicts = await mergeContested(builder, contested, new MovedObjects(repository, request));
+  const conflicts = new Set(await mergeContested(builder, contested));
+  const sides = {
+    ancestor: await repository.checkout(request.ancestor),
+    ours: await repository.checkout(request.ours),
+    theirs: await repository.checkout(request.theirs),
+  };
+  for (const { note: folder } of await membersOf(services.state, groupNames.folders(destination.branch.key))) {
+    if ((await sides.theirs.directoryId(folder)) === (await sides.ancestor.directoryId(folder))) continue;
+    for (const settled of await followMovedObjects({ ...sides, merged: builder, folder })) conflicts.delete(settled);
+  }
   const committer = { ...destination.provider.spec.commit.committer, time: services.now() };
   const head = await builder.commit({
     author: committer,
     committer,
-    message: describeMerge(base, request, conflicts),
+    message: describeMerge(base, request, [...conflicts]),
     signer: await services.remotes.signer(destination.provider),
     allowEmpty: true,
   });

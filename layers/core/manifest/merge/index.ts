@@ -1,2 +1,2 @@
 export { type FileVersions, type MergedFile, mergeFile } from './merge-file.ts';
-export { addedObjects, type DocumentEdit, editsOfRemoved, withEdit } from './removed-documents.ts';
+export { addedObjects, type DocumentEdit, editsOfAbsent, editsOfRemoved, withEdit } from './removed-documents.ts';

@@ -3,13 +3,14 @@ import { readDocuments } from './merge-documents.ts';
 import { mergeFile } from './merge-file.ts';
 import { mapSides, type Sides, WHOLE_FILE } from './sides.ts';
 
-// A document that one side edited and the other took out of its file may only have moved to another.
+// An object that one side changed in a file, and the other does not have there, may be in another of its files.
 
+/** A side is missing for an object that was created or deleted. */
 export interface DocumentEdit {
-  /** Names the object. */
+  /** Names the object. Its last segment is the object's name. */
   readonly key: string;
-  readonly before: Json;
-  readonly after: Json;
+  readonly before?: Json;
+  readonly after?: Json;
 }
 
 function objectsIn(path: string, content: Buffer | undefined): Map<string, Json> {
@@ -18,13 +19,17 @@ function objectsIn(path: string, content: Buffer | undefined): Map<string, Json>
   return new Map([...documents].filter(([key]) => key.includes('/')));
 }
 
-/** Our edits of the objects that `theirs` no longer has in this file. */
-export function editsOfRemoved(path: string, versions: Sides<Buffer | undefined>): DocumentEdit[] {
+/** Our changes to the objects that `theirs` does not have in this file. */
+export function editsOfAbsent(path: string, versions: Sides<Buffer | undefined>): DocumentEdit[] {
   const { ancestor, ours, theirs } = mapSides(versions, (content) => objectsIn(path, content));
-  return [...ancestor].flatMap(([key, before]) => {
-    const after = ours.get(key);
-    return after === undefined || theirs.has(key) || sameField(before, after) ? [] : { key, before, after };
-  });
+  return [...new Set([...ancestor.keys(), ...ours.keys()])]
+    .map((key) => ({ key, before: ancestor.get(key), after: ours.get(key) }))
+    .filter(({ key, before, after }) => !theirs.has(key) && !sameField(before, after));
+}
+
+/** Those of them that `ancestor` had there. */
+export function editsOfRemoved(path: string, versions: Sides<Buffer | undefined>): DocumentEdit[] {
+  return editsOfAbsent(path, versions).filter(({ before }) => before !== undefined);
 }
 
 /** The keys of the objects that a file has gained. */
@@ -33,9 +38,10 @@ export function addedObjects(path: string, before: Buffer | undefined, after: Bu
   return [...objectsIn(path, after).keys()].filter((key) => !known.has(key));
 }
 
-/** Makes an edit in a file that has its object. `undefined` if the file cannot be edited in parts. */
-export function withEdit(path: string, content: Buffer, { before, after }: DocumentEdit): Buffer | undefined {
-  const [ancestor, theirs] = [before, after].map((value) => Buffer.from(stringifyJson(value)));
+/** A file after an edit of one of its objects, with no content if none is left. `undefined` if it cannot be edited in parts. */
+export function withEdit(path: string, content: Buffer, edit: DocumentEdit): { content?: Buffer } | undefined {
+  const [ancestor, theirs] = [edit.before, edit.after].map((value) => Buffer.from(value ? stringifyJson(value) : ''));
   const merged = mergeFile(path, { ancestor, ours: content, theirs, prefer: 'theirs' });
-  return merged.conflicts.includes(WHOLE_FILE) ? undefined : merged.content;
+  if (merged.conflicts.includes(WHOLE_FILE)) return undefined;
+  return merged.content?.length ? merged : {};
 }
