@@ -66,6 +66,42 @@ describe('a branch with a base', () => {
     expect(branch.files).toEqual({ 'README.md': 'Shop\n', 'live/all.yaml': bundle('2') });
   });
 
+  it('takes a delete along too, and an object that the base adds in a file of its own', async () => {
+    const branch = await following();
+    await branch.journal([branch.delete('alice', 'a'), branch.write('alice', 'new', { x: '2' })]);
+    await branch.settle();
+    const added = (x: string) => `# By hand\n${configMap({ x }, 'new')}`;
+    const moved = { [A]: null, 'live/moved.yaml': configMap({ x: '1', z: '1' }) };
+    branch.repository.commit({ ...moved, 'live/app/new.yaml': added('1') }, 'trunk');
+    await branch.settle();
+    expect(branch.files).toEqual({ 'README.md': 'Shop\n', 'live/app/new.yaml': added('2') });
+  });
+
+  it('keeps a kustomization’s entries in step with the files that stay and go', async () => {
+    const branch = await following();
+    const K = 'live/kustomization.yaml';
+    const listing = (...resources: string[]) => stringify({ resources });
+    const [a, b] = ['shop/configmaps/a.yaml', configMap({ x: '1' }, 'b')];
+    branch.repository.commit({ [K]: listing(a, 'b.yaml'), 'live/b.yaml': b }, 'trunk');
+    await branch.settle();
+    branch.repository.commit({ [K]: listing(a), 'live/b.yaml': null });
+    branch.repository.commit({ [K]: listing('c.yaml'), [A]: null, 'live/b.yaml': null, 'live/c.yaml': b }, 'trunk');
+    await branch.settle();
+    expect(Object.keys(branch.files).sort()).toEqual(['README.md', K, A]);
+    expect(parse(branch.files[K]).resources).toEqual([a]);
+  });
+
+  it('never puts back a change of the base that the cluster lacks, by a repair or with a later edit', async () => {
+    const branch = await following();
+    await pushToBase(branch, { x: '1', z: '2' });
+    await branch.journalCycle();
+    await branch.settle();
+    expect([dataOf(branch), (await branch.targetProgress()).review.ahead]).toEqual([{ x: '2', z: '2' }, 1]);
+    await branch.journal([branch.write('bob', 'a', { x: '3', z: '1' })]);
+    await branch.settle();
+    expect(dataOf(branch)).toEqual({ x: '3', z: '2' });
+  });
+
   it('writes and pushes nothing while the base is quiet', async () => {
     const branch = await following();
     const writes: string[] = [];

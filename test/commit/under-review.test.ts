@@ -80,6 +80,9 @@ describe('an apply of the base', () => {
     await override();
     await write(FLUX, { x: '1', z: '1' });
     expect([await atRisk(), dataOf()]).toEqual([[], { x: '2', z: '1' }]);
+    await write('bob', { x: '1', z: '2' });
+    await write('bob', { x: '1', z: '1' });
+    expect(await atRisk()).toEqual([]);
     await write('alice', { x: '2', z: '1' });
     expect(await atRisk()).toEqual(['a']);
   });

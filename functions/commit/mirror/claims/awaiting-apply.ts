@@ -1,6 +1,18 @@
-import { objectKey } from '#core/data';
-import type { LedgerEntry } from '#core/state';
+import { type JsonObject, objectKey } from '#core/data';
+import { reviseDocument } from '#core/manifest/object';
+import type { TargetView } from '#core/mirror';
+import type { Content, LedgerEntry } from '#core/state';
 import type { LaneContext } from '../lane/lane-context.ts';
+
+/** Whether a document already gives a live object's content. */
+export function isApplied(
+  view: TargetView,
+  existing: JsonObject,
+  { document: wanted, keep, optional }: Content,
+): boolean {
+  const substitution = view.substitutionIn(wanted);
+  return reviseDocument({ existing, wanted, keep, optional, tracked: true, substitution }).document === existing;
+}
 
 /**
  * Sorts the documents that have no object. In a claimed folder, one that the cluster never gave us is an addition that

@@ -3,12 +3,14 @@ import { objectKey, Problem } from '#core/data';
 import type { CommitBuilder, FileTree } from '#core/git';
 import type { Folder } from '#core/manifest/folder';
 import { KUSTOMIZATION_FILES } from '#core/manifest/kustomize';
+import type { TargetView } from '#core/mirror';
 import type { DocumentId } from '#core/paths';
 import { type LedgerEntry, overriddenSlot, type UnderReview } from '#core/state';
 import type { BaseFolder } from '../lane/base-folder.ts';
 import { failsBranch, type LaneContext } from '../lane/lane-context.ts';
 import type { Ledger } from '../lane/ledger.ts';
 import { isAdopted } from '../steps/next-entry.ts';
+import { isApplied } from './awaiting-apply.ts';
 import { type ClaimNote, withNotes } from './claim-report.ts';
 
 // Which live edits an apply of the base would undo. That is told from content, so it needs no pull request and no host.
@@ -49,16 +51,23 @@ function isEditedSince({ history, live, seenAt }: LedgerEntry, overriddenAt: num
   return last.at >= overriddenAt || live?.scaledAt !== undefined || (seenAt >= overriddenAt && !live?.applied);
 }
 
-async function wouldUndo(own: Folder, base: Folder, id: DocumentId, entry: LedgerEntry): Promise<boolean> {
+async function wouldUndo(
+  view: TargetView,
+  own: Folder,
+  base: Folder,
+  id: DocumentId,
+  entry: LedgerEntry,
+): Promise<boolean> {
   const [ours, theirs] = [await own.read(id), await base.read(id)];
   if (!entry.live) return !ours && theirs !== undefined;
-  if (!ours) return false;
   // An applier prunes only what it has applied, so an object that was made through the API stays.
-  return theirs ? ours.fingerprint !== theirs.fingerprint : isAdopted(entry);
+  if (!theirs) return ours !== undefined && isAdopted(entry);
+  if (!ours || ours.fingerprint === theirs.fingerprint) return false;
+  return !entry.live.base || !isApplied(view, theirs.document, entry.live.base);
 }
 
 async function objectsAtRisk(
-  { planning }: LaneContext,
+  { planning, policy }: LaneContext,
   own: OwnFolder,
   base: BaseFolder,
   { all, isBuilt }: Differences,
@@ -68,14 +77,14 @@ async function objectsAtRisk(
   for await (const entry of own.ledger.scan()) {
     const id = planning.identify(entry);
     const mayDiffer = isBuilt || !entry.document || all.has(entry.document.path);
-    if (id && mayDiffer && isEditedSince(entry, overriddenAt))
-      suspects.push({ id, entry: { ...entry, live: entry.live && { ...entry.live, base: undefined } } });
+    if (id && mayDiffer && isEditedSince(entry, overriddenAt)) suspects.push({ id, entry });
   }
   if (suspects.length === 0) return [];
   const [ours, theirs] = [await own.folder(), await base.folder()];
   for (const folder of [ours, theirs]) await folder.prefetch(suspects.map(({ id }) => id));
   const found: string[] = [];
-  for (const { id, entry } of suspects) if (await wouldUndo(ours, theirs, id, entry)) found.push(objectKey(id));
+  for (const { id, entry } of suspects)
+    if (await wouldUndo(policy.view, ours, theirs, id, entry)) found.push(objectKey(id));
   return found;
 }
 

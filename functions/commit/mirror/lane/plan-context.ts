@@ -53,9 +53,9 @@ function keyedHash({ view, hashKey }: ContextSources, document: JsonObject): str
     .slice(0, HASH_LENGTH);
 }
 
-/** A change that is left out must not reach Git as a part of the next one. */
-function mergesByField({ spec, rules }: TargetView): boolean {
-  return spec.ignore.users.length > 0 || rules.some((rule) => !rule.operations.includes('UPDATE'));
+/** A change that is left out must not reach Git as a part of the next one, nor an edit take back one of the base's. */
+function mergesByField({ view: { spec, rules }, hasBase = false }: ContextSources): boolean {
+  return hasBase || spec.ignore.users.length > 0 || rules.some((rule) => !rule.operations.includes('UPDATE'));
 }
 
 function observe(
@@ -122,7 +122,7 @@ function observe(
       autoscaled: autoscaled || undefined,
       tracked: tracked || undefined,
       generated: (skipped !== undefined && !edited) || undefined,
-      base: !sensitive && rules.length > 0 && (tracked || mergesByField(view) || mayBeMerged) ? content : undefined,
+      base: !sensitive && rules.length > 0 && (tracked || mergesByField(sources) || mayBeMerged) ? content : undefined,
     },
   };
 }
@@ -147,7 +147,7 @@ export function planContext(sources: ContextSources): PlanContext {
     lateness: Math.min(lateness, grace),
     readThrough,
     revisedAt,
-    mergesByField: mergesByField(view),
+    mergesByField: mergesByField(sources),
     claimed: applierClaimRef !== undefined,
     hasBase: sources.hasBase ?? false,
     appliedFromGit: applierClaimRef !== undefined,

@@ -1,11 +1,10 @@
-import { attempt, type JsonObject, Problem, stringifyJson, typeName } from '#core/data';
+import { attempt, Problem, stringifyJson, typeName } from '#core/data';
 import { GitError } from '#core/git';
 import type { Folder, StoredObject } from '#core/manifest/folder';
-import { isBuiltInGroup, reviseDocument } from '#core/manifest/object';
-import type { TargetView } from '#core/mirror';
+import { isBuiltInGroup } from '#core/manifest/object';
 import type { DocumentId } from '#core/paths';
-import { type Content, type CycleReport, emptyLedgerEntry, type LedgerEntry } from '#core/state';
-import { sortOrphans } from '../claims/awaiting-apply.ts';
+import { type CycleReport, emptyLedgerEntry, type LedgerEntry } from '#core/state';
+import { isApplied, sortOrphans } from '../claims/awaiting-apply.ts';
 import type { LaneContext } from '../lane/lane-context.ts';
 import type { Ledger } from '../lane/ledger.ts';
 import { stillAutoscaled } from '../steps/observation.ts';
@@ -68,11 +67,6 @@ export async function unlessRefused<T>(read: () => Promise<T>): Promise<{ value:
   }
 }
 
-function isApplied(view: TargetView, existing: JsonObject, { document: wanted, keep, optional }: Content): boolean {
-  const substitution = view.substitutionIn(wanted);
-  return reviseDocument({ existing, wanted, keep, optional, tracked: true, substitution }).document === existing;
-}
-
 async function driftOf(
   { cluster, planning, policy }: LaneContext,
   entry: LedgerEntry,
@@ -80,7 +74,8 @@ async function driftOf(
 ): Promise<Finding | undefined> {
   const { live, document, automated } = entry;
   if (present && (present.fingerprint === document?.fingerprint || present.supersededBy)) return undefined;
-  if (!live?.tracked && !automated) return { type: 'drifted', entry };
+  // A repair would be proposed, and would take back what people have merged into the base.
+  if (!live?.tracked && !automated && !planning.hasBase) return { type: 'drifted', entry };
   if (!present || !live?.base) return { type: 'ahead' };
   const { object } = entry;
   const existing = present.document;
