@@ -86,6 +86,24 @@ describe.skipIf(lacks('helm'))('a hot-fix', () => {
     site.write(HELM, deployment({ tag: '0.9' }));
     await site.deliver(site.write(ALICE, deployment({ tag: '0.9', replicas: 1 })));
     expect(site.document().spec).toEqual(helmRelease({ image: { tag: '1.1' }, replicaCount: 1 }).spec);
+    expect(site.branch.repository.log()[0].message).toContain('Backflow-Evidence: partial\n');
+  });
+
+  it("is found by the object's copy if the ledger has no earlier state", async () => {
+    const site = await installed({ files: { 'live/README.md': '' } });
+    const env = [{ name: 'OLDER', value: 'edit' }];
+    await site.deliver(site.write({ ...BOB, manager: ALICE.manager }, deployment({ env })));
+    await site.storeAsBefore(deployment());
+    site.push('live/web.yaml', helmRelease());
+    await site.deliver(site.write(ALICE, deployment({ env, tag: '2.0' })));
+    expect(site.document()).toEqual(helmRelease({ image: { tag: '2.0' } }));
+  });
+
+  it("may come from a dashboard's service account, and may drop the release's labels", async () => {
+    const site = await installed();
+    const dashboard = { user: 'system:serviceaccount:dashboard:admin-user', manager: 'dashboard-api' };
+    await site.deliver(site.write(dashboard, deployment({ tag: '2.0' }, {})));
+    expect([site.log, tagOf(site), site.paths]).toEqual([[`${dashboard.user}: ${IMAGE}`], '2.0', ['live/web.yaml']]);
   });
 
   it('outlasts a live release with the old values, a change of that, and a rewind', async () => {

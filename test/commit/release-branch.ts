@@ -63,7 +63,7 @@ function refOf({ kind, metadata: { namespace, name } }) {
 
 /** Each single field with its value, by its steps in `managedFields`. */
 function leavesOf(value, steps: string[] = []): [string, unknown][] {
-  if (Array.isArray(value))
+  if (Array.isArray(value) && value.every(isJsonObject))
     return value.flatMap((item) => leavesOf(item, [...steps, `k:${JSON.stringify({ name: item.name })}`]));
   if (!isJsonObject(value)) return [[JSON.stringify(steps), value]];
   return Object.entries(value).flatMap(([key, below]) => leavesOf(below, [...steps, `f:${key}`]));

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
-import { objectKey } from '#core/data';
+import { DAY, objectKey, Problem } from '#core/data';
 import { KubeError } from '#core/kube';
 import { readMetadata } from '#core/kube/metadata';
 import { compare } from '../../functions/inventory/compare.ts';
@@ -147,6 +147,60 @@ describe('an object that a release in the folder renders', () => {
     const marks = { annotations: { 'argocd.argoproj.io/tracking-id': 'app:apps/Deployment:shop/web' } };
     await site.deliver(site.write(ARGO, deployment({}, marks)));
     expect([site.log, (await site.branch.ledger())[0].release.renders]).toEqual([[], true]);
+  });
+
+  it.each([
+    ['an event', (_site, change) => change],
+    ['an inventory', (site, change) => site.found(change)],
+  ])('stays its own when %s shows a helm command, which is refused by name', async (_what, shape) => {
+    const site = await installed();
+    const unlabelled = deployment({ tag: '2.0' }, { annotations: { 'meta.helm.sh/release-name': 'web' } });
+    const change = site.write({ user: 'alice', manager: 'helm' }, unlabelled);
+    change.request.agent = 'Helm';
+    await site.deliver(shape(site, change));
+    expect([site.log, await site.notices()]).toEqual([
+      [],
+      [expect.stringMatching(/^HelmCommand: .*HelmRelease shop\/web/)],
+    ]);
+  });
+
+  it('has a removal named that is the first to be seen of it', async () => {
+    const site = await ReleaseBranch.open();
+    site.write(HELM, deployment({ env: [{ name: 'A', value: 'b' }] }));
+    const removal = site.write(HELM, deployment());
+    await site.deliver({ ...removal, request: { ...removal.request, ...ALICE } });
+    expect([site.log, await site.notices()]).toEqual([[], [expect.stringMatching(/^FirstSight: alice's update/)]]);
+  });
+
+  it('has no credential written by a later edit of the same list', async () => {
+    const site = await installed({ target: { onCredentials: 'Withhold' } });
+    const args = ['--db=postgres://shop:s3cr3tPassw0rd@db/shop'];
+    for (const more of [[], ['-v']]) await site.deliver(site.write(ALICE, deployment({ args: [...args, ...more] })));
+    expect([site.log, (await site.notices()).map((line) => line.split(':')[0])]).toEqual([
+      [],
+      ['Credentials', 'Credentials'],
+    ]);
+  });
+
+  it.each([
+    [
+      'dropped by name once Git has given its field a newer value',
+      '3.0',
+      0,
+      [expect.stringMatching(/^EditOverwritten: .*image/)],
+    ],
+    ['done once Git has given it', '2.0', 0, []],
+    ['given up by name after a week', '1.1', 7 * DAY, [expect.stringMatching(/^EditExpired: .*out of memory/)]],
+  ])('has a waiting edit %s', async (_what, tag, wait, notices) => {
+    const site = await installed();
+    const { branch } = site;
+    branch.services.renderer = { helm: () => Promise.reject(new Problem('RenderFailed', 'out of memory')) };
+    await branch.journal([site.write(ALICE, deployment({ tag: '2.0' }))]);
+    await branch.ring();
+    const upgrades = [site.write(HELM, deployment()), site.write(HELM, deployment({ tag }))];
+    branch.now += wait;
+    await site.deliver(...upgrades);
+    expect([site.log, await site.notices(), (await branch.targetProgress()).setAside]).toEqual([[], notices, {}]);
   });
 
   it('has a credential withheld if the target asks for that', async () => {

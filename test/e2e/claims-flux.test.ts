@@ -265,15 +265,16 @@ describe.skipIf(lacks(...CLAIM_PROGRAMS)).concurrent('a claim on Flux', { timeou
     expect([await site.repo.tip(), (await site.settled()).id]).toEqual([commit, id]);
   });
 
-  it("leaves a HelmRelease's objects to it, and names a person's edit of one", async () => {
+  it("leaves the objects of a HelmRelease outside its folder to that, and names a person's edit of one", async () => {
     const namespace = 'charted';
     const release = manifestOf('HelmRelease', namespace, 'web', {
       interval: '1h',
       chart: { spec: { chart: 'chart', sourceRef } },
     });
     const site = await world.claimed('Flux', namespace, {
-      files: { ...chartFiles(), 'live/web.yaml': stringify(release) },
+      files: { ...chartFiles(), ...configMapFile(namespace, 'settings', { size: 'small' }) },
     });
+    await world.call('POST', pathOf('HelmRelease', namespace), release);
     const files = await site.repo.files();
     await site.settled();
     await site.liveData('charted', { size: 'small', version: '1.0.0' });

@@ -77,8 +77,9 @@ function observe(
   const { document, optional, essential = [] } = content;
   const sensitive = view.isSensitive(object);
   const hasTrackingMark = trackedBy(body) !== undefined;
-  const mark = releaseOf(body);
-  const rendered = sources.releases?.ownerOf(entry, body) !== undefined;
+  const owner = sources.releases?.ownerOf(entry, body);
+  const mark = owner ?? releaseOf(body);
+  const rendered = owner !== undefined;
   const tracked = hasTrackingMark || rendered || entry.automated || view.spec.applierClaimRef !== undefined;
   const skipped = skipReason(object, body);
   const skip = skipped && skipClass(skipped);

@@ -1,13 +1,24 @@
+import { isApplierName } from '#core/audit';
 import { documentVersion, type Issue, issueOf, type JsonObject, type ObjectRef, objectKey, textAt } from '#core/data';
 import { GitError } from '#core/git';
+import { readMetadata } from '#core/kube/metadata';
 import type { Folder } from '#core/manifest/folder';
 import { type ReleaseRef, releaseName, releaseOf } from '#core/manifest/helm';
 import { isHook, skipReason } from '#core/manifest/noise';
+import { trackedBy } from '#core/manifest/object';
 import { ReleaseOwners } from '#core/mirror';
 import type { LedgerEntry } from '#core/state';
 import { lastReleaseOf } from '../steps/observation.ts';
 import type { ClusterReader } from './cluster-reader.ts';
 import type { LanePolicy } from './lane-policy.ts';
+
+/** `helm upgrade` by hand and `kubectl replace` take the marks off an object that is still the release's. */
+function hasLostMark({ live }: LedgerEntry, body: JsonObject): boolean {
+  const { uid, annotations, managedFields } = readMetadata(body);
+  const wasRendered =
+    'meta.helm.sh/release-name' in annotations || managedFields.some(({ manager }) => isApplierName(manager));
+  return uid === live?.uid && wasRendered && !trackedBy(body);
+}
 
 /**
  * The release whose mark is on a body, or else was on the object when it was last seen. What a controller makes of a
@@ -15,8 +26,9 @@ import type { LanePolicy } from './lane-policy.ts';
  */
 function markOf(entry: LedgerEntry, body?: JsonObject): ReleaseRef | undefined {
   const { object, release, live } = entry;
-  if (body) return skipReason(object, body) && !isHook(body) ? undefined : releaseOf(body);
-  return live?.generated && !release?.renders ? undefined : lastReleaseOf(entry);
+  if (!body) return live?.generated && !release?.renders ? undefined : lastReleaseOf(entry);
+  if (skipReason(object, body) && !isHook(body)) return undefined;
+  return releaseOf(body) ?? (hasLostMark(entry, body) ? lastReleaseOf(entry) : undefined);
 }
 
 function keyOf(object: ObjectRef, ref: ReleaseRef): string {

@@ -2,7 +2,7 @@ import { type Actor, clientOf, usesApplierClient } from '#core/audit';
 import { isJsonObject, type JsonObject, type ObjectRef, SECOND, valueAt } from '#core/data';
 import type { ObjectMetadata } from '#core/kube/metadata';
 import { releaseOf } from '#core/manifest/helm';
-import { isAuthoringTool } from '#core/manifest/object';
+import { isAuthoringTool, isNamedAsController } from '#core/manifest/object';
 import type { DocumentId } from '#core/paths';
 import type { Operation } from '#core/rules';
 import type { ApiRequest, Content, LedgerEntry, LiveState } from '#core/state';
@@ -80,9 +80,12 @@ export function forRendered(context: PlanContext): PlanContext {
   // Without a claim, nothing lists the identity under which an applier signs in.
   const actorOf = (request: ApiRequest): Actor =>
     !context.claimed && usesApplierClient(request) ? 'Applier' : context.actorOf(request);
-  // What an operator keeps in a chart's object is not a hot-fix. A pipeline's kubectl is.
-  const isOperators = (request: ApiRequest): boolean =>
-    actorOf(request) === 'Automation' && !isAuthoringTool(clientOf(request) ?? '');
+  // What an operator keeps in a chart's object is not a hot-fix. What a pipeline or a dashboard writes is.
+  const isOperators = (request: ApiRequest): boolean => {
+    const client = clientOf(request) ?? '';
+    const names = [client, request.user.split(':').at(-1) ?? ''];
+    return actorOf(request) === 'Automation' && !isAuthoringTool(client) && names.some(isNamedAsController);
+  };
   const ignores = (request: ApiRequest): boolean => context.ignores(request) || isOperators(request);
   return { ...context, appliedFromGit: true, actorOf, ignores };
 }

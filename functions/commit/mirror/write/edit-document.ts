@@ -1,5 +1,5 @@
 import { type FieldPath, type Issue, type JsonObject, valueAt } from '#core/data';
-import { findCredentials } from '#core/manifest/credentials';
+import { type Credential, findCredentials } from '#core/manifest/credentials';
 import type { Folder, StoredObject } from '#core/manifest/folder';
 import { changedFields, contentFor, newDocument } from '#core/manifest/object';
 import type { TargetView } from '#core/mirror';
@@ -34,8 +34,12 @@ export interface EditResult {
 /** The object has to be read first: a scale has no document to set its count in, or a state can no longer be converted. */
 export const NEEDS_OBJECT = 'needs-object';
 
-export async function credentialsIn(document: JsonObject): Promise<string[]> {
-  return (await findCredentials(document)).map(({ field, kind }) => `${field} (${kind})`);
+export function describeCredential({ field, kind }: Credential): string {
+  return `${field} (${kind})`;
+}
+
+async function credentialsIn(document: JsonObject): Promise<string[]> {
+  return (await findCredentials(document)).map(describeCredential);
 }
 
 function dotted(path: FieldPath): string {

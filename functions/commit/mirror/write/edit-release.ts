@@ -1,20 +1,24 @@
-import { type Issue, objectKey } from '#core/data';
+import { objectKey } from '#core/data';
+import { findCredentials } from '#core/manifest/credentials';
 import type { Folder } from '#core/manifest/folder';
 import { type ReleaseRef, ReleaseRefusal, type RenderedEdit, refuseLifecycle, releaseName } from '#core/manifest/helm';
 import { changedFields } from '#core/manifest/object';
-import type { LedgerEntry } from '#core/state';
-import { type ClaimNote, notesOfRefusal } from '../claims/claim-report.ts';
+import { type LedgerEntry, requestOf } from '#core/state';
+import { withApplierShare } from '../claims/applier.ts';
 import type { LaneContext } from '../lane/lane-context.ts';
+import { usesHelm } from '../steps/helm-command.ts';
 import { notMirrored } from '../steps/notices.ts';
 import { withReplicas } from '../steps/observation.ts';
-import { type Action, documentIdOf, type Step, type WriteAction } from '../steps/step.ts';
-import { credentialsIn, type EditResult, editDocument, NEEDS_OBJECT } from './edit-document.ts';
-import { handRequests, isMadeByHand, showsHand, sidesOf } from './hand-edit.ts';
+import type { Action, Step, WriteAction } from '../steps/step.ts';
+import { describeCredential, type EditResult, editDocument, NEEDS_OBJECT } from './edit-document.ts';
+import { handRequests, hasWritten, isMadeByHand, sidesOf } from './hand-edit.ts';
 import type { ReleaseWriter } from './release-writer.ts';
+import { stalenessOf } from './stale-edit.ts';
+import { overlaps } from './undoing.ts';
 
 // The steps of an object that a release in the folder renders. It has no document, whatever the step says.
 
-const NOTHING: EditResult = { document: undefined };
+export const NOTHING: EditResult = { document: undefined };
 
 interface Place {
   readonly folder: Folder;
@@ -30,7 +34,8 @@ export function renderedBy({ releases }: LaneContext, entry: LedgerEntry, action
   return release?.renders ? release : undefined;
 }
 
-function refused({ planning }: LaneContext, step: Step, reason: string, why: string): EditResult {
+/** The result of a step whose change will not reach Git. */
+export function refused({ planning }: LaneContext, step: Step, reason: string, why: string): EditResult {
   const request = handRequests(planning, step).at(-1);
   const unknown = { reason, message: `A change to ${objectKey(step.object)} whose author is unknown ${why}` };
   return { ...NOTHING, notice: request ? notMirrored(reason, request, step.object, why) : unknown };
@@ -40,17 +45,50 @@ function refusedFor(lane: LaneContext, step: Step, { reason, message }: ReleaseR
   return refused(lane, step, reason, `is in no commit: ${message}`);
 }
 
+/** The credentials in what an edit writes, be they new or not. A list whose items have no names is written whole. */
+async function credentialsOfEdit({ before, after }: RenderedEdit): Promise<string[]> {
+  const written = changedFields(before, after).map((field) => field.replace(/\[\d+\].*/, ''));
+  return (await findCredentials(after))
+    .filter(({ field }) => written.some((other) => overlaps(field, other)))
+    .map(describeCredential);
+}
+
+/** An object of which the ledger has no earlier state. A file that copied it is as it was before the edit. */
+async function writeFirstSeen(
+  lane: LaneContext,
+  place: Place,
+  entry: LedgerEntry,
+  planned: Step,
+  action: WriteAction,
+): Promise<EditResult> {
+  const { seen } = action;
+  // A request that only removes fields leaves no trace, and so is not credited.
+  const others = planned.sources.flatMap(({ change }) => requestOf(change) ?? []);
+  const step = { ...planned, credit: { ...planned.credit, others } };
+  const requests = handRequests(lane.planning, step);
+  if (requests.length === 0) return NOTHING;
+  const copy = entry.document && (await place.folder.read(seen.id));
+  const base = copy && withApplierShare(lane.policy.view.clean(copy.document).document, seen);
+  const sides = sidesOf({ ...action, base }, requests);
+  const result = await writeEdit(lane, place, entry, step, { id: seen.id, ...sides });
+  if (base || result.edit || result.notice) return result;
+  const why = `is in no commit: no earlier state of it is known, so a removed field would not show; check ${releaseName(place.release)}`;
+  return refused(lane, step, 'FirstSight', why);
+}
+
 async function writeEdit(
   lane: LaneContext,
   { folder, writer, release }: Place,
+  entry: LedgerEntry,
   step: Step,
   edit: RenderedEdit,
   scaledTo?: number,
 ): Promise<EditResult> {
   const { id, before, after } = edit;
   if (!writer || changedFields(before, after).length === 0) return NOTHING;
-  const known = await credentialsIn(before);
-  const credentials = (await credentialsIn(after)).filter((field) => !known.includes(field));
+  const stale = await stalenessOf(lane, entry, step, edit);
+  if (stale) return stale === 'applied' ? NOTHING : refused(lane, step, stale.reason, stale.why);
+  const credentials = await credentialsOfEdit(edit);
   if (credentials.length > 0 && lane.policy.view.spec.onCredentials === 'Withhold') {
     const why = `is withheld, as ${credentials.join(', ')} seems to hold a credential; move it to a Secret`;
     return refused(lane, step, 'Credentials', why);
@@ -80,16 +118,22 @@ async function write(
   const { seen, base, unlessPresent } = action;
   const name = releaseName(place.release);
   const requests = handRequests(lane.planning, step);
+  // Such a command changes whatever differs between two renderings, the chart's own labels included.
+  if (requests.some(usesHelm) || (requests.length === 0 && entry.live && hasWritten('helm', entry, action))) {
+    const why = `is in no commit: it came from the helm command, and ${name} will undo it; change that in Git`;
+    return refused(lane, step, 'HelmCommand', why);
+  }
   if (isMadeByHand(entry, step, action, requests))
     return refusedFor(lane, step, refuseLifecycle(place.release, seen.id, 'created'));
   if (seen.sensitive) {
     const isEdited =
-      requests.length > 0 || (entry.live && entry.live.hash !== seen.live.hash && showsHand(entry, action));
+      requests.length > 0 || (entry.live && entry.live.hash !== seen.live.hash && hasWritten('kubectl', entry, action));
     const why = `is in no commit: ${name} renders it, and values are plain text; change it where its values come from`;
     return isEdited ? refused(lane, step, 'SecretValue', why) : NOTHING;
   }
-  if (requests.length === 0 && (unlessPresent || !base)) return NOTHING;
-  return writeEdit(lane, place, step, { id: seen.id, ...sidesOf(action, requests) });
+  if (!base) return writeFirstSeen(lane, place, entry, step, action);
+  if (requests.length === 0 && unlessPresent) return NOTHING;
+  return writeEdit(lane, place, entry, step, { id: seen.id, ...sidesOf(action, requests) });
 }
 
 /** Carries out an action on the release. Throws a `Problem`, and changes nothing, if trying again may help. */
@@ -109,7 +153,7 @@ export async function editRelease(
       if (!before) return NEEDS_OBJECT;
       const after = withReplicas(before, replicas);
       const isIgnored = lane.policy.view.clean(after).keep.some((path) => path.join('.') === 'spec.replicas');
-      return isIgnored ? NOTHING : writeEdit(lane, place, step, { id, before, after }, replicas);
+      return isIgnored ? NOTHING : writeEdit(lane, place, entry, step, { id, before, after }, replicas);
     }
     case 'remove': {
       const request = handRequests(lane.planning, step).at(-1);
@@ -124,48 +168,4 @@ export async function editRelease(
     case 'credit':
       return editDocument(lane, place.folder, entry, action);
   }
-}
-
-/** An object that the claimed application has from a chart or another source gets no file, which would be a second. */
-export async function ofOtherSource(
-  lane: LaneContext,
-  folder: Folder,
-  entry: LedgerEntry,
-  step: Step,
-): Promise<EditResult | undefined> {
-  const { action } = step;
-  const { view, binding } = lane.policy;
-  const release = action?.type === 'write' ? action.seen.release : undefined;
-  if (!action || !release || !binding?.application || !view.isClaimed(release)) return undefined;
-  if (entry.document || (await folder.read(documentIdOf(action)))) return undefined;
-  if (handRequests(lane.planning, step).length === 0) return NOTHING;
-  const why = `is not mirrored, because ${releaseName(release)} has it from a source outside the folder; edit that`;
-  return refused(lane, step, 'OtherApplier', why);
-}
-
-/** What a claim has to do after a rendered object's step. */
-export function notesOfRelease(
-  lane: LaneContext,
-  entry: LedgerEntry,
-  step: Step,
-  release: ReleaseRef | undefined,
-  { edit, notice }: EditResult,
-): ClaimNote[] {
-  if (!release || !lane.planning.claimed) return [];
-  const isApplier = lane.policy.view.isClaimed(release);
-  if (notice) return (isApplier && notesOfRefusal(lane, entry, step, notice.message)) || [];
-  // An application's own document reaches it through another applier, and a sync before that would undo the edit.
-  const isOwnDocument = isApplier && edit?.release?.documents.some(({ kind }) => kind === 'Application');
-  return edit?.release && !isOwnDocument ? [{ type: 'apply', reason: 'Values' }] : [];
-}
-
-/** Without a claim to report them, the edits that an upgrade undid before they were read become notices. */
-export function unclaimedLosses({ planning }: LaneContext, notes: readonly ClaimNote[]): Issue[] {
-  const why =
-    'is in no commit: its applier wrote the object before the edit could be read; check it, and edit it again';
-  return notes.flatMap((note) =>
-    note.type === 'overwritten' && !planning.claimed
-      ? notMirrored('EditOverwritten', note.request, note.object, why)
-      : [],
-  );
 }

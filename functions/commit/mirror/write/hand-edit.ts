@@ -16,10 +16,11 @@ export function handRequests(planning: PlanContext, { credit: { author, others }
   );
 }
 
-/** Whether a state that only an inventory has shown was written by kubectl since the ledger's. */
-export function showsHand({ live }: LedgerEntry, { seen }: WriteAction): boolean {
+/** Whether a state that only an inventory has shown was written by a tool since the ledger's. */
+export function hasWritten(tool: 'helm' | 'kubectl', { live }: LedgerEntry, { seen }: WriteAction): boolean {
   return Object.entries(seen.live.managers).some(
-    ([key, at]) => managerOf(key).startsWith('kubectl') && at > (live?.managers[key] ?? 0),
+    ([key, at]) =>
+      managerOf(key).split('-')[0] === tool && !isApplierName(managerOf(key)) && at > (live?.managers[key] ?? 0),
   );
 }
 
@@ -28,7 +29,7 @@ export function isMadeByHand(entry: LedgerEntry, step: Step, action: WriteAction
   if (requests.some(({ verb }) => verb === 'create')) return true;
   const { uid, managers } = action.seen.live;
   const isApplied = Object.keys(managers).map(managerOf).some(isApplierName);
-  return entry.live?.uid !== uid && step.cause !== 'snapshot' && !isApplied && showsHand(entry, action);
+  return entry.live?.uid !== uid && step.cause !== 'snapshot' && !isApplied && hasWritten('kubectl', entry, action);
 }
 
 /**

@@ -5,7 +5,8 @@ import { withReplicas } from '../steps/observation.ts';
 import type { Action } from '../steps/step.ts';
 import type { EditResult } from './edit-document.ts';
 
-function overlaps(a: string, b: string): boolean {
+/** Whether one of two fields, as `changedFields` names them, is or lies in the other. */
+export function overlaps(a: string, b: string): boolean {
   const [shorter, longer] = a.length <= b.length ? [a, b] : [b, a];
   return longer === shorter || longer.startsWith(`${shorter}.`) || longer.startsWith(`${shorter}[`);
 }

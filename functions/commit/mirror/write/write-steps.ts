@@ -7,9 +7,10 @@ import type { Ledger } from '../lane/ledger.ts';
 import { refusedObjects, retryLater, setAside, type Wait } from '../lane/waits.ts';
 import { nextEntry } from '../steps/next-entry.ts';
 import { changesOf, documentIdOf, type Step } from '../steps/step.ts';
+import { notesOfRelease, ofOtherSource, unclaimedLosses } from './claimed-release.ts';
 import type { Edit } from './commit-message.ts';
 import { type EditResult, editDocument, NEEDS_OBJECT } from './edit-document.ts';
-import { editRelease, notesOfRelease, ofOtherSource, renderedBy, unclaimedLosses } from './edit-release.ts';
+import { editRelease, renderedBy } from './edit-release.ts';
 import type { LaneOutput, MadeCommit } from './lane-output.ts';
 import { undoes } from './undoing.ts';
 import { afterValues, holdingValues, ofOlderHotFix } from './values-documents.ts';
@@ -110,10 +111,12 @@ function entriesAfter(done: readonly Done[], commit: string): Map<string, Ledger
   return entries;
 }
 
-/** The first write after changes that Git lacks holds those too. */
+/** The first write after changes that Git lacks holds those too. So can a hot-fix of an object with no earlier state. */
 function afterUnwritten(entry: LedgerEntry, step: Step): Step {
-  if (!entry.unwritten || !step.credit.author || step.action?.type !== 'write') return step;
-  return { ...step, credit: { ...step.credit, evidence: 'partial' } };
+  const { action, credit } = step;
+  if (!credit.author || action?.type !== 'write') return step;
+  if (!entry.unwritten && (action.base || !action.seen.release?.renders)) return step;
+  return { ...step, credit: { ...credit, evidence: 'partial' } };
 }
 
 async function makeCommits(

@@ -2,7 +2,7 @@ export { changedFields } from './changed-fields.ts';
 export { type CleanedObject, type CleanOptions, cleanObject, contentFor, newDocument } from './clean-object.ts';
 export { type FieldPattern, parseFieldPattern } from './field-pattern.ts';
 export { itemLabel, labelItems, listKeyOf, sharedListKey } from './list-key.ts';
-export { isAuthoringTool, type ManagerActors } from './managers.ts';
+export { isAuthoringTool, isNamedAsController, type ManagerActors } from './managers.ts';
 export { chosenNodePorts } from './node-ports.ts';
 export { marksOf, type Provenance } from './optional-fields.ts';
 export { patchMergeKeyOf } from './patch-merge-key.ts';

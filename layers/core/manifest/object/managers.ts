@@ -20,6 +20,10 @@ export function isAuthoringTool(manager: string): boolean {
   return TOOLS.test(manager);
 }
 
+export function isNamedAsController(name: string): boolean {
+  return CONTROLLER_WORDS.test(name) || CONTROLLER_NAMES.test(name);
+}
+
 /** Tells what each field manager of an object is. A client chooses its name, so a person's identity comes first. */
 export function rolesIn(live: JsonObject, actors: ManagerActors, ignored: readonly string[]): (name: string) => Role {
   const reporters = ownersOf(live, []).filter(({ subresource }) => subresource === 'status');
@@ -29,7 +33,8 @@ export function rolesIn(live: JsonObject, actors: ManagerActors, ignored: readon
     if (actor === 'Person') return 'author';
     if (ignored.some((glob) => matchesGlob(glob, name))) return 'ignored';
     if (isAuthoringTool(name)) return 'author';
-    const isNamedSo = CONTROLLER_WORDS.test(name) || CONTROLLER_NAMES.test(name);
-    return actor === 'Automation' || isNamedSo || actsAsController.includes(name) ? 'controller' : 'unknown';
+    return actor === 'Automation' || isNamedAsController(name) || actsAsController.includes(name)
+      ? 'controller'
+      : 'unknown';
   };
 }
