@@ -49,6 +49,7 @@ function inlineLayer(name: string, settingsOf: (field: string) => Settings): Val
     type: 'map',
     content: isJsonObject(object) ? object : {},
     isAbsent: !isJsonObject(object),
+    dropsNulls: true,
     variables,
     save: set && ((draft, to) => set(draft, ['valuesObject'], to)),
   };

@@ -83,9 +83,15 @@ export function withValue(
   const isCopied = listDepth !== -1 && valueAt(layer.content, whole) === undefined && inherited !== undefined;
   const copy = isCopied ? layer.variables.spell(inherited, undefined) : undefined;
   const start = isCopied ? withValueAt(layer.content, whole, copy) : layer.content;
+  // Without its null, the value is the lower layer's again.
+  const isRestored =
+    written === null && listDepth === -1 && String(inherited) === String(edit.to) && typeof edit.to !== 'object';
+  if (isRestored)
+    return layers.with(index, { ...layer, content: pruned(withValueAt(start, path, undefined), path, below) });
   if (spelled !== undefined) return layers.with(index, { ...layer, content: withValueAt(start, path, spelled) });
   // Only a null takes away what a lower layer sets.
   const isInherited = listDepth === -1 && (inherited ?? null) !== null;
+  if (isInherited && layer.dropsNulls) return undefined;
   const content = isInherited
     ? withValueAt(start, path, null)
     : pruned(withValueAt(start, path, undefined), path, below);

@@ -11,7 +11,16 @@ import {
   valueAt,
 } from '#core/data';
 import { inlineFile, inlineText } from '#core/manifest/folder';
-import { type Identity, identityOf, patchBetween, withValueAt } from '#core/manifest/kustomize';
+import {
+  applyChanges,
+  changesBetween,
+  type Identity,
+  identityOf,
+  indexesOf,
+  mergeKeysOf,
+  patchBetween,
+  withValueAt,
+} from '#core/manifest/kustomize';
 import { emitYaml } from '#core/manifest/yaml';
 
 // Edits of a `HelmRelease`'s `spec.postRenderers`. Each gives a new list.
@@ -75,9 +84,25 @@ function withoutBareVariables(value: Json, key?: string): Json | undefined {
   return items.length === 0 && value.length > 0 ? undefined : items.map((item) => withoutBareVariables(item) ?? null);
 }
 
+/** A list whose last item went loses that item by name. Without the list, it would also lose what the chart adds later. */
+function withEmptyLists(from: JsonObject, to: JsonObject): JsonObject {
+  const type = identityOf(from);
+  const emptied = changesBetween(from, to).filter(
+    (change) =>
+      type &&
+      change.to === undefined &&
+      Array.isArray(change.from) &&
+      mergeKeysOf(type, indexesOf(change.path))?.length === 1,
+  );
+  return applyChanges(
+    to,
+    emptied.map((change) => ({ ...change, to: [] })),
+  );
+}
+
 /** The strategic-merge patch between two versions. The short one may put variables in another order. */
 export function mergePatch(from: JsonObject, to: JsonObject, isShort: boolean): JsonObject {
-  const patch = patchBetween(from, to);
+  const patch = patchBetween(from, isShort ? withEmptyLists(from, to) : to);
   const short = isShort ? withoutBareVariables(patch) : patch;
   return isJsonObject(short) ? short : patch;
 }

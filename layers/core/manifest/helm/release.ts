@@ -20,6 +20,8 @@ interface LayerBase {
 export interface MapLayer extends LayerBase {
   readonly type: 'map';
   readonly isAbsent?: boolean;
+  /** A null in it may not reach the cluster: to the client-side apply that Argo CD uses, it means removal. */
+  readonly dropsNulls?: boolean;
   /** It stands for a part of the chart's defaults. */
   readonly isDefault?: boolean;
 }

@@ -1,5 +1,5 @@
 import { digest, type FieldPath, type JsonObject, mergeValues, sameField, sameJson } from '#core/data';
-import { type FieldChange, fieldName, overlaps, valueIn } from '#core/manifest/kustomize';
+import { type FieldChange, fieldName, overlaps, type Step, valueIn } from '#core/manifest/kustomize';
 import { textsIn } from '#core/manifest/object';
 import type { Baseline } from './baseline.ts';
 import { isScalar } from './guess-scalars.ts';
@@ -44,6 +44,8 @@ interface Candidate extends Guess {
   readonly layers: readonly ValuesLayer[];
 }
 
+const isUnkeyed = (step: Step): boolean => typeof step !== 'string' && !step.key;
+
 /** Finds values for an object's changes, one change at a time. A guess stands if it mends that and alters nothing else. */
 export class ValueSearch {
   readonly nearMisses: NearMiss[] = [];
@@ -71,9 +73,10 @@ export class ValueSearch {
 
   async #mend(change: FieldChange): Promise<Trial | undefined> {
     const { renders, raw, output, slot } = this.#baseline;
-    // No value can show through a post-renderer that sets the field.
+    // No value can show through a post-renderer that sets the field, and none is needed for what the chart gives.
     const [given, applied] = [raw, output].map((objects) => valueIn(objects.get(slot), change.path));
-    if (!sameField(given, applied) && (isScalar(applied) || change.to === undefined)) return undefined;
+    const isMasked = !sameField(given, applied) && (isScalar(applied) || change.to === undefined);
+    if (isMasked || sameField(given, change.to)) return undefined;
     const reserve = Math.max(0, renders.left - (isScalar(change.to) ? SCALAR_RENDERS : COLLECTION_RENDERS));
     const queue = this.#candidatesFor(change);
     for (let round = 0; renders.left > reserve && queue.length > 0; round++) {
@@ -154,13 +157,16 @@ export class ValueSearch {
       if (remaining.some(({ path }) => overlaps(path, change.path))) return undefined;
       const own = remaining.find((one) => !isOld(one));
       const besides = own ? { object, change: own } : noise.disagreement(this.#baseline.output, output, slot);
-      if (besides) this.nearMisses.push({ change, paths, besides });
+      // An item that now stands twice has lost its key.
+      const isRepeated = own?.path.some((step, depth) => isUnkeyed(step) && !isUnkeyed(change.path[depth] ?? step));
+      if (besides && !isRepeated) this.nearMisses.push({ change, paths, besides });
       return besides
         ? undefined
         : { layers: candidate.layers, raw, output, remaining, paths: [...last.paths, ...paths] };
     };
     const trial = judge();
-    if (trial || !mayRecheck || this.#rechecks === 0) return trial;
+    const isMoved = !sameField(valueIn(object, change.path), change.from);
+    if (trial || !isMoved || !mayRecheck || this.#rechecks === 0) return trial;
     // Two renders within one second show the same time.
     this.#rechecks--;
     const [again] = await renders.helm([mergeLayers(release.layers)]);

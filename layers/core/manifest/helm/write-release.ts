@@ -1,13 +1,5 @@
 import { listSome, Problem, sameJson } from '#core/data';
-import {
-  applyChanges,
-  changesBetween,
-  type FieldChange,
-  fieldName,
-  identityOf,
-  nameOf,
-  overlaps,
-} from '#core/manifest/kustomize';
+import { applyChanges, changesBetween, type FieldChange, identityOf, nameOf, overlaps } from '#core/manifest/kustomize';
 import { isHook } from '#core/manifest/noise';
 import { changedFields } from '#core/manifest/object';
 import type { DocumentId } from '#core/paths';
@@ -81,7 +73,10 @@ function whyNoValue({ release, renders, secrecy }: Baseline, trial: Trial, nearM
     return `the target's folder has no values that only this release reads, and ${patch}; give it a values file there`;
   if (near) {
     const { object, change } = near.besides;
-    const other = `${change ? `${fieldName(change.path)} of ` : ''}${object.kind} ${identityOf(object)?.name}`;
+    const [field] = change
+      ? changedFields(applyChanges(object, [{ ...change, to: change.from }]), applyChanges(object, [change]))
+      : [];
+    const other = `${field ? `${field} of ` : ''}${object.kind} ${identityOf(object)?.name}`;
     const cause = `${near.paths.map(valueName).join(' and ')} would also change ${other}`;
     return `${secrecy.scrub(cause)}, and ${patch}${rest}; set that value in Git if both are meant, or undo the edit`;
   }

@@ -75,6 +75,24 @@ describe.skipIf(lacks('helm'))('a hot-fix under an Application', () => {
     expect(repo.tree.text(FILE)).toBe(application());
   });
 
+  it('names the value that would give the field and another too', async () => {
+    const repo = repository({ [FILE]: application('      valuesObject: {sharesImage: true}\n') }, { ref });
+    await expect(repo.edit(image('1.9'), image('2'))).rejects.toThrow(
+      'image.tag would also change spec.template.spec.containers[main].image of Deployment web-worker',
+    );
+  });
+
+  it('puts no null in valuesObject, and offers no variable a second time', async () => {
+    const repo = repository({ [FILE]: application() }, { ref });
+    const worker = (limits: object) => container({ resources: { limits } }, 'web-worker');
+    const mode = (value: string) => container({ env: [{ name: 'MODE', value }] });
+    for (const [before, after] of [
+      [worker({ cpu: '1', memory: '128Mi' }), worker({ memory: '128Mi' })],
+      [mode('fixed'), mode('safe')],
+    ])
+      await expect(repo.edit(before, after)).rejects.toThrow('no value that may be written gives it');
+  });
+
   it('names a values file that is broken', async () => {
     const repo = repository(
       { [FILE]: application('      valueFiles: [/apps/prod.yaml]\n'), 'apps/prod.yaml': '- a list\n' },

@@ -76,6 +76,9 @@ describe.skipIf(lacks('helm', 'kubectl'))('a hot-fix under a HelmRelease', () =>
         ),
       );
       expect(repo.spec().values).toEqual({ worker: { env: { BATCH: '5' }, resources: { limits: { cpu: null } } } });
+      const limited = (limits: object) => container({ resources: { limits } }, 'web-worker');
+      await repo.edit(limited({ memory: '128Mi' }), limited({ cpu: '1', memory: '128Mi' }));
+      expect(repo.spec().values).toEqual({ worker: { env: { BATCH: '5' } } });
     });
 
     it("for a file in a ConfigMap, though the pods' checksum follows", async () => {
@@ -98,6 +101,20 @@ describe.skipIf(lacks('helm', 'kubectl'))('a hot-fix under a HelmRelease', () =>
       const result = await repo.edit(replicas(2, 'odd'), replicas(4, 'odd'));
       expect(result.values).toEqual(['knobs.k37']);
       expect(result.renders).toBeLessThanOrEqual(10);
+    });
+
+    it('beside the image, in a chart that makes workloads from a map', async () => {
+      const template = `{{ range $name, $one := .Values.controllers }}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: {{ $name }}}
+spec: {replicas: {{ $one.replicas | default 1 }}}
+{{ end }}`;
+      const text = helmRelease('  values:\n    controllers: {api: {app: {image: x}}}\n');
+      const repo = repository({ [FILE]: text }, { templates: { 'all.yaml': template } });
+      expect(await repo.edit(replicas(1, 'api'), replicas(2, 'api'))).toMatchObject({
+        values: ['controllers.api.replicas'],
+      });
     });
 
     it("in an overlay's patch and its generated ConfigMap, and never in the base", async () => {
@@ -212,6 +229,15 @@ describe.skipIf(lacks('helm', 'kubectl'))('a hot-fix under a HelmRelease', () =>
       await repo.edit(replicas(7), replicas(9));
       await repo.edit(image('1.7'), image('1.6'));
       expect(repo.tree.text(FILE)).toBe(text.replace('value: 7', 'value: 9').replace('1.7', '1.6'));
+    });
+
+    it('that removes the last variable by name, so that values can still add one', async () => {
+      const repo = repository({ [FILE]: helmRelease() });
+      await repo.edit(container({ env: [MODE] }), container({}));
+      expect(await repo.edit(container({}), container({ env: [{ name: 'A', value: '1' }] }))).toMatchObject({
+        patched: [],
+      });
+      expect(patchesOf(repo.spec())[0].patch).toMatch(/name: MODE\s+\$patch: delete/);
     });
 
     it('if the value has an anchor that others use', async () => {
