@@ -93,6 +93,25 @@ async function contentOf(
   throw new ReleaseRefusal('ReleaseUnsupported', message);
 }
 
+/** The chart's own values may serve other releases, so they are written only for a release that has no others. */
+async function withChartValues(
+  context: ReleaseContext,
+  { directory }: ChartSource,
+  files: readonly ValuesLayer[],
+  inline: ValuesLayer,
+): Promise<ValuesLayer[]> {
+  if (directory === undefined) return [...files];
+  const path = joinPath(directory, 'values.yaml');
+  const others = [...files, inline].filter(({ input }) => input !== path);
+  const hasOthers = others.some((layer) => layer.save && !(layer.type === 'map' && layer.isAbsent));
+  if (hasOthers) return files.map((layer) => (layer.input === path ? { ...layer, save: undefined } : layer));
+  const isNamed = files.some(({ input }) => input === path);
+  const own = isNamed || !context.folder.contains(path) ? undefined : await fileLayer(context.folder, path, true);
+  return [...(own ? [own] : []), ...files].map((layer) =>
+    layer.input === path ? { ...layer, isDefault: true } : layer,
+  );
+}
+
 async function releaseOfSource(
   context: ReleaseContext,
   found: ReleaseDocument,
@@ -127,21 +146,12 @@ async function releaseOfSource(
     layers.push({ ...textLayer(entry, { text: String(content ?? '') }, ['text'], undefined), variables: NO_VARIABLES });
   }
   const inline = inlineLayer(releaseName({ ...id, kind: 'Application' }), settingsOf);
-  // The chart's own values are the release's where it has no others, or where it names them.
-  const defaults = chartSource.directory === undefined ? undefined : joinPath(chartSource.directory, 'values.yaml');
-  const hasOthers = [...layers, inline].some((layer) => layer.save && !(layer.type === 'map' && layer.isAbsent));
-  const named = layers.findIndex(({ input }) => input === defaults);
-  const namedLayer = defaults === undefined ? undefined : layers[named];
-  if (namedLayer?.type === 'map') layers[named] = { ...namedLayer, isDefault: true };
-  else if (defaults && !hasOthers && context.folder.contains(defaults)) {
-    const layer = await fileLayer(context.folder, defaults, true);
-    if (layer) layers.unshift({ ...layer, isDefault: true });
-  }
-  layers.push(inline, ...parameterLayers(settingsOf('parameters'), chartSource));
+  const ordered = await withChartValues(context, chartSource, layers, inline);
+  ordered.push(inline, ...parameterLayers(settingsOf('parameters'), chartSource));
   for (const parameter of itemsAt(setting('fileParameters'), [])) {
     const content = await contentOf(context, chartSource, textAt(parameter, ['path']) ?? '', { loadChart });
     const path = assignedPath(textAt(parameter, ['name']) ?? '');
-    layers.push({ type: 'assignment', path, content: String(content ?? ''), variables: NO_VARIABLES });
+    ordered.push({ type: 'assignment', path, content: String(content ?? ''), variables: NO_VARIABLES });
   }
 
   const cluster = await context.capabilities();
@@ -154,7 +164,7 @@ async function releaseOfSource(
     includeCrds: setting('skipCrds') !== true,
     skipSchemaValidation: setting('skipSchemaValidation') === true,
   };
-  return { loadChart, options, layers };
+  return { loadChart, options, layers: ordered };
 }
 
 /** An `Application`'s charts as Argo CD reads them. Of two that give one object the last counts, so it comes first. */

@@ -57,6 +57,7 @@ export async function chartSourcesOf(
     const directory = path !== undefined && isOwn(source) ? pathIn('', path) : undefined;
     const hasChartFile = async (): Promise<boolean> =>
       directory !== undefined &&
+      sourceTypesOf(live).length === 0 &&
       !['directory', 'kustomize', 'plugin'].some((type) => source[type]) &&
       (await folder.listFiles(directory)).includes(joinPath(directory, 'Chart.yaml'));
     if (namesChart(source) || sourceTypesOf(live)[index] === 'Helm' || (await hasChartFile()))

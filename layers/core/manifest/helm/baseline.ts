@@ -71,8 +71,8 @@ export function baselineOf(whole: RenderedRelease, key: Key): Baseline | undefin
   const known = [key.namespace, key.name, renders.chart.values, ...open, ...(postRendering?.renderers ?? [])];
   const secrecy = new Secrecy(hiddenInputs(layers), known);
   const twin = disguise?.get(slot);
-  if (twin) secrecy.hideFields(changesBetween(subject.object, twin));
-  else secrecy.suspect(layers.flatMap(({ secret, content }) => (secret ? [content] : [])));
+  if (twin) secrecy.hideInputs(changesBetween(subject.object, twin));
+  else secrecy.suspect(layers.flatMap(({ secret, content }) => (secret === 'read' ? [content] : [])));
   secrecy.hideFields(noise.in(slot));
   return { ...whole, subject, slot, rendered: output.get(slot) ?? subject.object, secrecy };
 }

@@ -1,4 +1,4 @@
-import { type JsonObject, Problem } from '#core/data';
+import { attempt, type JsonObject, Problem } from '#core/data';
 import type { StoredObject } from '#core/manifest/folder';
 import type { DocumentId } from '#core/paths';
 import { chartSourcesOf, valuesFilesIn } from './argo-sources.ts';
@@ -19,12 +19,15 @@ interface Inputs {
   readonly files: string[];
 }
 
-/** A remote base may give any document, but none that could be written. */
+/** A remote base or a filtered file may hold any document, and an ignored one is no part of the folder. */
+const OUT_OF_REACH = ['KustomizeUnsupported', 'PathFiltered', 'PathIgnored'];
+
+/** A document that could be written. */
 async function readOwn({ folder }: ReleaseSources, id: DocumentId): Promise<StoredObject | undefined> {
   try {
     return await folder.read(id);
   } catch (error) {
-    if (error instanceof Problem && error.reason === 'KustomizeUnsupported') return undefined;
+    if (error instanceof Problem && OUT_OF_REACH.includes(error.reason)) return undefined;
     throw error;
   }
 }
@@ -37,7 +40,9 @@ export async function findRelease(sources: ReleaseSources, ref: ReleaseRef): Pro
   if (live && sourceTypesOf(live).length > 0 && !isHelmRelease(live)) return undefined;
   const stored = await readOwn(sources, id);
   if (live || stored) return { id, stored, live };
-  if (namespace !== undefined) return undefined;
+  // Asked for without a namespace, the folder looks in all of them. Only a scan tells which one it was.
+  if (namespace !== undefined || !(await attempt(() => sources.folder.read({ ...id, namespace: '' }))).value)
+    return undefined;
   const documents = await sources.folder.documents();
   const named = documents.find(({ group, kind, name }) => group === id.group && kind === id.kind && name === id.name);
   return named?.namespace ? findRelease(sources, { ...ref, namespace: named.namespace }) : undefined;

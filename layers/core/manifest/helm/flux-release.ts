@@ -110,7 +110,7 @@ async function referencedLayer(
   const layer = targetPath
     ? assignmentLayer(targetPath, textAt(document, at) ?? '', setText)
     : textLayer(name, document, at, setText);
-  return { ...layer, variables, input: configMapInput(id) };
+  return { ...layer, variables, input: configMapInput(id), secret: stored ? undefined : 'possible' };
 }
 
 /**
@@ -157,6 +157,7 @@ export async function fluxRelease(context: ReleaseContext, found: ReleaseDocumen
     type: 'map',
     content: isJsonObject(values) ? values : {},
     isAbsent: !isJsonObject(values),
+    secret: own || !values ? undefined : 'possible',
     variables,
     save: own && ((draft, to) => draft.setField(own, ['spec', 'values'], orNothing(to))),
   };

@@ -45,7 +45,7 @@ export interface Goal {
   readonly wanted: JsonObject;
   /** The edited fields whose live value `from` was not the render's value `to`. */
   readonly unexplained: readonly FieldChange[];
-  /** The edited texts that the render has, and whose earlier live value is not known. */
+  /** The edited texts and lists of texts that the render has, and whose earlier live value is not known. */
   readonly unseen: readonly FieldChange[];
 }
 
@@ -70,11 +70,13 @@ export function goalOf(rendered: JsonObject, { before, after }: RenderedEdit): G
   const revise = (wanted: JsonObject, from: JsonObject): JsonObject =>
     reviseDocument({ existing: rendered, wanted: inVersion(wanted), base: inVersion(from), keep: [], tracked: false })
       .document;
+  const isUnseenList = ({ path, from, to }: FieldChange): boolean =>
+    from === undefined && typeof valueAt(to, [0]) === 'string' && valueIn(rendered, path) !== undefined;
   // Making the edit backwards shows where the render does not have the old value.
   const reverted: Json = revise(base, after);
   return {
     wanted: revise(applyChanges(after, texts), base),
     unexplained: changesBetween(reverted, rendered),
-    unseen: unseen.filter(({ to }) => typeof to === 'string'),
+    unseen: [...unseen.filter(({ to }) => typeof to === 'string'), ...edited.filter(isUnseenList)],
   };
 }

@@ -1,8 +1,14 @@
 import { type FieldChange, overlaps, valueIn } from '#core/manifest/kustomize';
+import { textsIn } from '#core/manifest/object';
 import { type Baseline, lacksSecret } from './baseline.ts';
 import type { Goal } from './goal.ts';
 import { isLines } from './noise.ts';
+import { hiddenInputs } from './secrecy.ts';
 import { looksUpFor, mayLookUp, readsClock } from './templates.ts';
+
+/** Counts, images and resources hold no secrets, and are what Git has most often changed meanwhile. */
+const maySayAnything = ({ path }: FieldChange): boolean =>
+  !path.some((step) => step === 'image' || step === 'resources' || step === 'replicas');
 
 /** Whether an edit changed a line that differs at each render. */
 function editsNoise({ noise, slot, rendered }: Baseline, change: FieldChange): boolean {
@@ -18,21 +24,28 @@ function editsNoise({ noise, slot, rendered }: Baseline, change: FieldChange): b
 
 /**
  * The changes that cannot be written, because the live field holds something that no render shows: a random or
- * looked-up value, or one from a Secret that cannot be read. Such text in the other changes is kept out of Git.
+ * looked-up value, or one from a Secret or a placeholder that cannot be read. Such text in the other changes is kept out of Git.
  */
 export function unknowable(baseline: Baseline, goal: Goal, changes: readonly FieldChange[]): FieldChange[] {
   const { release, renders, subject, secrecy, noise, slot } = baseline;
   const { chart } = renders;
   // Argo CD renders without a cluster, so there `lookup` finds as little as here.
   const isFlux = release.postRendering !== undefined;
-  if ((isFlux && mayLookUp(chart)) || readsClock(chart) || noise.in(slot).length > 0) {
-    for (const { from, to } of goal.unexplained) secrecy.hideWords(from, to);
+  const variables = [...release.layers, ...(release.postRendering ? [release.postRendering] : [])].map(
+    (one) => one.variables,
+  );
+  const unknown = variables.flatMap((one) => one.unknown);
+  const isPartial = lacksSecret(release) || unknown.length > 0;
+  const hasHiddenInputs = isPartial || hiddenInputs(release.layers).length > 0;
+  if (hasHiddenInputs || (isFlux && mayLookUp(chart)) || readsClock(chart) || noise.in(slot).length > 0) {
+    for (const { from, to } of goal.unexplained.filter(maySayAnything)) secrecy.hideWords(from, to);
     secrecy.hideFields(goal.unexplained.filter(({ from }) => isLines(from)));
   }
-  const unseen = goal.unseen.filter(({ path }) => path.at(-1) !== 'image' && !path.includes('resources'));
+  const unseen = goal.unseen.filter(maySayAnything);
   const doubtful = [
-    ...(lacksSecret(release) ? [...goal.unexplained, ...unseen] : []),
+    ...(isPartial ? [...goal.unexplained.filter(maySayAnything), ...unseen] : []),
     ...(isFlux && looksUpFor(chart, subject) ? unseen : []),
+    ...changes.filter(({ from }) => textsIn(from).some((text) => unknown.some((one) => text.includes(one)))),
   ];
   return changes.filter(
     (change) => editsNoise(baseline, change) || doubtful.some(({ path }) => overlaps(path, change.path)),

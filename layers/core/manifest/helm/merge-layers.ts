@@ -1,6 +1,16 @@
-import { type FieldPath, isJsonObject, itemsAt, type Json, type JsonObject, mergeValues, valueAt } from '#core/data';
+import {
+  type FieldPath,
+  isJsonObject,
+  itemsAt,
+  type Json,
+  type JsonObject,
+  mergeValues,
+  sameField,
+  valueAt,
+} from '#core/data';
 import { withValueAt } from '#core/manifest/kustomize';
 import type { ValuesLayer } from './release.ts';
+import { disguised } from './secrecy.ts';
 
 /** One value set, or removed if `to` is `undefined`. */
 export interface ValueEdit {
@@ -18,6 +28,9 @@ export function mergeLayers(layers: readonly ValuesLayer[], disguise?: (value: J
 }
 
 const isPrefix = (a: FieldPath, b: FieldPath): boolean => a.every((step, depth) => step === b[depth]);
+
+const hasList = (value: Json | undefined): boolean =>
+  Array.isArray(value) || (isJsonObject(value) && Object.values(value).some(hasList));
 
 /** How many steps of a path a value has. */
 function reach(value: Json, path: FieldPath): number {
@@ -61,7 +74,7 @@ function chooseLayer(layers: readonly ValuesLayer[], { path, to }: ValueEdit, wh
   return best === -1 ? -1 : fitness.lastIndexOf(best);
 }
 
-/** The layers after an edit; `undefined` if none may take it, or if it would cost a placeholder. */
+/** The layers after an edit; `undefined` if none may take it, or if it would cost a placeholder or copy a secret. */
 export function withValue(
   layers: readonly ValuesLayer[],
   defaults: JsonObject,
@@ -78,9 +91,17 @@ export function withValue(
   if (edit.to !== undefined && spelled === undefined) return undefined;
   if (layer.type === 'assignment') return layers.with(index, { ...layer, content: spelled ?? null });
 
+  // A new list would replace one that an unreadable Secret may set.
+  const addsList = valueAt(layer.content, whole) === undefined && (listDepth !== -1 || hasList(edit.to));
+  if (addsList && layers.some(({ secret }) => secret === 'unreadable')) return undefined;
   const below = mergeValues(defaults, mergeLayers(layers.slice(0, index)));
   const inherited = valueAt(below, whole);
   const isCopied = listDepth !== -1 && valueAt(layer.content, whole) === undefined && inherited !== undefined;
+  if (
+    isCopied &&
+    !sameField(inherited, valueAt(mergeValues(defaults, mergeLayers(layers.slice(0, index), disguised)), whole))
+  )
+    return undefined;
   const copy = isCopied ? layer.variables.spell(inherited, undefined) : undefined;
   const start = isCopied ? withValueAt(layer.content, whole, copy) : layer.content;
   // Without its null, the value is the lower layer's again.

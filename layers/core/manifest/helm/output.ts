@@ -57,3 +57,12 @@ export function changesTo(
     reviseDocument({ existing, wanted: document, keep, optional, tracked: false }).document,
   );
 }
+
+/** The object of an output that scales a workload, by kind and name. KEDA takes a Deployment if it names no kind. */
+export function autoscalerOf(output: Output, { kind, name }: Key): string | undefined {
+  const found = [...output.values()].find((object) => {
+    const target = (key: string): string | undefined => textAt(object, ['spec', 'scaleTargetRef', key]);
+    return target('name') === name && (target('kind') ?? 'Deployment') === kind;
+  });
+  return found && `${found.kind} ${identityOf(found)?.name}`;
+}

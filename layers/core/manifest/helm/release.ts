@@ -8,8 +8,11 @@ interface LayerBase {
   /** As it is written, with its placeholders. */
   readonly content: Json;
   readonly variables: Variables;
-  /** An `unreadable` Secret has no content here, and may set any value. */
-  readonly secret?: 'read' | 'unreadable' | undefined;
+  /**
+   * An `unreadable` Secret has no content here, and may set any value. A secret is `possible` in what only the cluster
+   * shows, since its applier may have filled one in.
+   */
+  readonly secret?: 'read' | 'unreadable' | 'possible' | undefined;
   /** What it is read from, if that is not the release's own document. Other releases may read it too. */
   readonly input?: string | undefined;
   /** Missing if the layer may not be written. */

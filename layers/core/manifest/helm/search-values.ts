@@ -1,5 +1,13 @@
 import { digest, type FieldPath, type JsonObject, mergeValues, sameField, sameJson } from '#core/data';
-import { type FieldChange, fieldName, overlaps, type Step, valueIn } from '#core/manifest/kustomize';
+import {
+  applyChanges,
+  changesBetween,
+  type FieldChange,
+  fieldName,
+  overlaps,
+  type Step,
+  valueIn,
+} from '#core/manifest/kustomize';
 import { textsIn } from '#core/manifest/object';
 import type { Baseline } from './baseline.ts';
 import { isScalar } from './guess-scalars.ts';
@@ -7,6 +15,7 @@ import { guessValues } from './guess-values.ts';
 import { mergeLayers, withValue } from './merge-layers.ts';
 import type { Disagreement } from './noise.ts';
 import { changesTo, type Output } from './output.ts';
+import { patchesOf } from './post-renderers.ts';
 import type { ValuesLayer } from './release.ts';
 import { readsClock } from './templates.ts';
 import { type Guess, startsWith, ValueIndex } from './value-index.ts';
@@ -71,30 +80,54 @@ export class ValueSearch {
     }
   }
 
-  async #mend(change: FieldChange): Promise<Trial | undefined> {
+  async #mend(edited: FieldChange): Promise<Trial | undefined> {
     const { renders, raw, output, slot } = this.#baseline;
+    const [given, applied] = [raw, output].map((objects) => valueIn(objects.get(slot), edited.path));
     // No value can show through a post-renderer that sets the field, and none is needed for what the chart gives.
-    const [given, applied] = [raw, output].map((objects) => valueIn(objects.get(slot), change.path));
-    const isMasked = !sameField(given, applied) && (isScalar(applied) || change.to === undefined);
-    if (isMasked || sameField(given, change.to)) return undefined;
+    const isMasked = !sameField(given, applied) && (isScalar(applied) || edited.to === undefined);
+    if (sameField(given, edited.to) || (isMasked && (given === undefined || !this.#mayUnpatch(edited))))
+      return undefined;
+    const change = isMasked ? { ...edited, from: given } : edited;
     const reserve = Math.max(0, renders.left - (isScalar(change.to) ? SCALAR_RENDERS : COLLECTION_RENDERS));
-    const queue = this.#candidatesFor(change);
+    const queue = this.#candidatesFor(change, isMasked ? this.#trial.raw : this.#trial.output);
     for (let round = 0; renders.left > reserve && queue.length > 0; round++) {
       if (round === 2 && queue.length > renders.left - reserve) await this.#probe(change, queue);
       const batch = queue.splice(0, Math.min(round === 0 ? FIRST_BATCH : BATCH, renders.left - reserve));
       const renderings = batch.length > 0 ? await renders.helm(batch.map(({ layers }) => mergeLayers(layers))) : [];
       for (const [index, candidate] of batch.entries()) {
         const rendered = renders.outputOf(renderings[index]);
-        const trial = rendered && (await this.#judge(change, candidate, rendered, renders.left > reserve));
+        if (!rendered) continue;
+        const trial = await (isMasked
+          ? this.#judgeBelowPatch(change, candidate, rendered)
+          : this.#judge(change, candidate, rendered, renders.left > reserve));
         if (trial) return trial;
       }
     }
     return undefined;
   }
 
-  #candidatesFor(change: FieldChange): Candidate[] {
+  /** A patch without comments, as an earlier hot-fix left it, gives way to a value. Any other is where the field is set. */
+  #mayUnpatch(change: FieldChange): boolean {
+    const { release, subject } = this.#baseline;
+    const own = patchesOf(release.postRendering?.renderers ?? [], subject.object).at(-1);
+    if (!own || !release.postRendering?.save || own.text.includes('#')) return false;
+    return isScalar(change.to) && isScalar(valueIn(own.body, change.path));
+  }
+
+  /** The chart has to give the change by itself. It stays among the `remaining`, for the patch to lose its line. */
+  async #judgeBelowPatch(change: FieldChange, { layers, edits }: Candidate, raw: Output): Promise<Trial | undefined> {
+    const { renders, release, noise, slot } = this.#baseline;
+    const last = this.#trial;
+    const [old, now] = [last.raw.get(slot), raw.get(slot)];
+    if (!old || !now || noise.filter(slot, changesTo(now, applyChanges(old, [change]))).length > 0) return undefined;
+    const output = await renders.postRender(raw, release.postRendering?.renderers ?? []);
+    if (!output || noise.disagreement(this.#baseline.output, output, slot)) return undefined;
+    return { ...last, layers, raw, output, paths: [...last.paths, ...edits.map(({ path }) => path)] };
+  }
+
+  #candidatesFor(change: FieldChange, output: Output): Candidate[] {
     const { renders, slot, secrecy } = this.#baseline;
-    const { layers, output, paths } = this.#trial;
+    const { layers, paths } = this.#trial;
     const given = mergeLayers(layers);
     const values = mergeValues(renders.chart.values, given);
     const index = new ValueIndex(this.#baseline, values, given, change);
@@ -110,7 +143,10 @@ export class ValueSearch {
         (now: readonly ValuesLayer[] | undefined, edit) => now && withValue(now, renders.chart.values, edit),
         layers,
       );
-      const leaks = next?.some(({ content }, at) => content !== layers[at]?.content && secrecy.isIn(content));
+      const written = (next ?? []).flatMap(({ content }, at) => changesBetween(layers[at]?.content, content));
+      const leaks =
+        written.some(({ to }) => secrecy.isRepeatedBy(to, change)) ||
+        next?.some(({ content }, at) => content !== layers[at]?.content && secrecy.isIn(content));
       if (!next || leaks || seen.has(digest(mergeLayers(next)))) return [];
       seen.add(digest(mergeLayers(next)));
       return [{ ...guess, layers: next }];

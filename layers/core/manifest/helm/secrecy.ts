@@ -12,6 +12,11 @@ function leavesOf(value: Json | undefined): string[] {
   return value === undefined ? [] : [String(value)];
 }
 
+const allWordsOf = (value: Json | undefined): string[] =>
+  leavesOf(value)
+    .join(' ')
+    .match(/[A-Za-z0-9]+/g) ?? [];
+
 /** Another value of the same form, with each letter and digit replaced. A field that shows it is made from it. */
 export function disguised(value: Json): Json {
   if (Array.isArray(value)) return value.map(disguised);
@@ -24,7 +29,7 @@ export function disguised(value: Json): Json {
 /** What Secrets give a release, and what its placeholders stand for. */
 export function hiddenInputs(layers: readonly ValuesLayer[]): Json[] {
   return layers.flatMap(({ secret, content, variables }) =>
-    secret === 'read' ? [content] : [...variables.known.values()],
+    secret && secret !== 'unreadable' ? [content] : [...variables.known.values()],
   );
 }
 
@@ -32,6 +37,7 @@ export function hiddenInputs(layers: readonly ValuesLayer[]): Json[] {
 export class Secrecy {
   readonly #texts = new Set<string>();
   readonly #paths: (readonly Step[])[] = [];
+  readonly #words: { readonly path: readonly Step[]; readonly words: readonly string[] }[] = [];
   readonly #suspects: string[] = [];
   readonly #known: string;
 
@@ -47,6 +53,23 @@ export class Secrecy {
       this.#paths.push(path);
       this.hideWords(from, to);
     }
+  }
+
+  /** The same for what the disguised inputs changed, of which even the shortest words are known. */
+  hideInputs(changes: readonly FieldChange[]): void {
+    this.hideFields(changes);
+    for (const { path, from, to } of changes) {
+      const open = new Set(allWordsOf(to));
+      this.#words.push({ path, words: allWordsOf(from).filter((word) => !open.has(word)) });
+    }
+  }
+
+  /** Whether a value that is meant to give a change has a hidden word of the object that the person did not type. */
+  isRepeatedBy(value: Json | undefined, change: FieldChange): boolean {
+    const [written, typed] = [new Set(allWordsOf(value)), new Set(allWordsOf(change.to))];
+    return this.#words.some(({ path, words }) =>
+      words.some((word) => written.has(word) && (overlaps(path, change.path) || !typed.has(word))),
+    );
   }
 
   /** Where no render shows which fields are made from these inputs, any field that has one, however short, may be. */

@@ -21,10 +21,15 @@ const parsed = (text: string): Json | undefined => tryReading(() => inlineFile(t
 export class Variables {
   /** By placeholder. Any of them may come from a Secret. */
   readonly known = new Map<string, Json>();
+  /** The placeholders that may be filled in, and whose values the cluster does not show. */
+  readonly unknown: readonly string[];
   readonly #isActive: boolean;
 
   constructor(substitution: Substitution | undefined, written?: Json, live?: Json) {
     if (substitution !== 'none') this.#learn(written, live);
+    const literal = textsIn(live).flatMap(placeholderNames);
+    const all = substitution === 'none' ? [] : textsIn(written).flatMap(placeholderNames);
+    this.unknown = all.filter((one) => !this.known.has(one) && !literal.includes(one));
     this.#isActive = substitution === 'flux' || this.known.size > 0;
   }
 

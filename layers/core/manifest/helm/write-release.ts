@@ -1,5 +1,5 @@
 import { listSome, Problem, sameJson } from '#core/data';
-import { applyChanges, changesBetween, type FieldChange, identityOf, nameOf, overlaps } from '#core/manifest/kustomize';
+import { applyChanges, changesBetween, type FieldChange, nameOf, overlaps } from '#core/manifest/kustomize';
 import { isHook } from '#core/manifest/noise';
 import { changedFields } from '#core/manifest/object';
 import type { DocumentId } from '#core/paths';
@@ -15,9 +15,10 @@ import {
 import { Draft } from './draft.ts';
 import { type Goal, goalOf, stateOf } from './goal.ts';
 import { unknowable } from './hidden-fields.ts';
-import { changesTo } from './output.ts';
+import { autoscalerOf, changesTo } from './output.ts';
 import { PatchSearch } from './patch-object.ts';
 import { readRelease } from './read-release.ts';
+import { refuseHook, refuseLifecycle, whyNoValue } from './refusals.ts';
 import { releaseName } from './release-of.ts';
 import { type NearMiss, type Trial, ValueSearch } from './search-values.ts';
 
@@ -36,53 +37,12 @@ const UNCHANGED: ReleaseWrite = {
   renders: 0,
 };
 
-/** A release has no place for an object that its chart lacks, nor for the absence of one that it has. */
-export function refuseLifecycle(ref: ReleaseRef, id: DocumentId, what: 'created' | 'deleted'): ReleaseRefusal {
-  const release = releaseName(ref);
-  const message =
-    what === 'deleted'
-      ? `${nameOf(id)} was deleted, but the chart of ${release} gives it; turn it off in the release's values`
-      : `${nameOf(id)} has the marks of ${release}, whose chart does not give it; turn it on in the release's values, or remove the marks to give it a file of its own`;
-  return new ReleaseRefusal('NotRendered', message);
-}
-
-export function refuseHook(ref: ReleaseRef, id: DocumentId): ReleaseRefusal {
-  const message = `${nameOf(id)} is a hook of ${releaseName(ref)}, which each upgrade makes anew; change the chart or its values in Git`;
-  return new ReleaseRefusal('HelmHook', message);
-}
-
 async function findBaseline(context: ReleaseContext, ref: ReleaseRef, id: DocumentId): Promise<Baseline> {
   for await (const release of readRelease(context, ref, true)) {
     const baseline = baselineOf(await renderRelease(context, release), id);
     if (baseline) return baseline;
   }
   throw refuseLifecycle(ref, id, 'created');
-}
-
-/** Why some fields have no place in a release, and the way out. */
-function whyNoValue({ release, renders, secrecy }: Baseline, trial: Trial, nearMisses: readonly NearMiss[]): string {
-  const { postRendering, layers } = release;
-  const near = nearMisses.find(({ change }) => trial.remaining.some(({ path }) => overlaps(path, change.path)));
-  const patch = !postRendering
-    ? 'Argo CD has no place for a patch'
-    : postRendering.save
-      ? 'no patch gives it either'
-      : "a patch needs the HelmRelease in the target's folder";
-  const rest = trial.paths.length > 0 ? ", so the edit's other fields are not written either" : '';
-  if (!layers.some(({ save }) => save))
-    return `the target's folder has no values that only this release reads, and ${patch}; give it a values file there`;
-  if (near) {
-    const { object, change } = near.besides;
-    const [field] = change
-      ? changedFields(applyChanges(object, [{ ...change, to: change.from }]), applyChanges(object, [change]))
-      : [];
-    const other = `${field ? `${field} of ` : ''}${object.kind} ${identityOf(object)?.name}`;
-    const cause = `${near.paths.map(valueName).join(' and ')} would also change ${other}`;
-    return `${secrecy.scrub(cause)}, and ${patch}${rest}; set that value in Git if both are meant, or undo the edit`;
-  }
-  const searched =
-    renders.left > 0 ? 'no value that may be written gives it' : `${renders.count} renders found no value for it`;
-  return `${searched}, and ${patch}${rest}; give the chart a value for it, or undo the edit`;
 }
 
 /** One edit on its way into a release. */
@@ -111,6 +71,12 @@ class ReleaseEdit {
     if (isOtherVersion && remaining.some(isUncertain)) {
       const cause = `the chart gives it as ${rendered.apiVersion}; make the change in Git, or mirror that version`;
       throw this.#refusal('ReleaseUnsupported', remaining.filter(isUncertain), cause);
+    }
+    const counts = remaining.filter(({ path, from }) => path.join('.') === 'spec.replicas' && from === undefined);
+    const autoscaler = counts.length > 0 ? autoscalerOf(output, this.#id) : undefined;
+    if (autoscaler) {
+      const cause = `the chart leaves it to ${autoscaler}; change that one's least and most replicas instead`;
+      throw this.#refusal('ReleaseUnsupported', counts, cause);
     }
     const hidden = unknowable(this.#baseline, this.#goal, remaining);
     if (hidden.length > 0) {
@@ -149,7 +115,8 @@ class ReleaseEdit {
     if (!renderers && remaining.length > 0)
       throw this.#refusal('NoHelmValue', remaining, whyNoValue(this.#baseline, trial, nearMisses));
     await draft.writeTo(this.#context.folder);
-    const conflicts = all.filter(({ path }) => this.#goal.unexplained.some((other) => overlaps(other.path, path)));
+    const inGit = this.#goal.unexplained.filter(({ to }) => to !== undefined);
+    const conflicts = all.filter(({ path }) => inGit.some((other) => overlaps(other.path, path)));
     return {
       changed: true,
       fields: this.#names(all),

@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
+import { holdsRelease } from '#core/manifest/helm';
 import { lacks } from '../../../support/programs.ts';
 import { ARGO, application, container, image, repository, URL, workload } from './releases.ts';
 
@@ -64,6 +65,12 @@ describe.skipIf(lacks('helm'))('a hot-fix under an Application', () => {
     );
   });
 
+  it("goes to the release's own file, and not to the chart's values that it names too", async () => {
+    const live = [application('      valueFiles: [values.yaml, prod.yaml]\n')];
+    const repo = repository({ 'charts/shop/prod.yaml': '' }, { ref, path: 'charts/shop', live });
+    expect((await repo.edit(replicas(1), replicas(20))).files).toEqual(['charts/shop/prod.yaml']);
+  });
+
   it('is refused whole, with the fields and the way out, if one field has no value', async () => {
     const repo = repository({ [FILE]: application() }, { ref });
     await expect(repo.edit(replicas(1), workload('web', { replicas: 3, minReadySeconds: 5 }))).rejects.toMatchObject({
@@ -105,6 +112,14 @@ describe.skipIf(lacks('helm'))('a hot-fix under an Application', () => {
 describe('the folder holds an Application', () => {
   it('by its document, in whichever namespace', async () => {
     expect(await repository({ [FILE]: application().replace('argocd', 'gitops') }, { ref }).holds()).toBe(true);
+  });
+
+  it('not if it is unknown, which takes no scan and is no fault of a folder with encrypted files', async () => {
+    const files = { 'apps/.gitattributes': 'private.yaml filter=git-crypt\n', 'apps/private.yaml': '\0GITCRYPT\0' };
+    const { context, tree } = repository(files, { ref });
+    const opened = await context();
+    tree.resetCalls();
+    expect([await holdsRelease(opened, ref), tree.calls.lists]).toEqual([false, 0]);
   });
 
   it('not if it has no chart, nor if its values are elsewhere', async () => {

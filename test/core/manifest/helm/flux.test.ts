@@ -240,6 +240,22 @@ spec: {replicas: {{ $one.replicas | default 1 }}}
       expect(patchesOf(repo.spec())[0].patch).toMatch(/name: MODE\s+\$patch: delete/);
     });
 
+    it('until a later edit of the field has a value', async () => {
+      const repo = repository({ [FILE]: helmRelease() });
+      const pinned = container({ image: `registry.example/shop/web@sha256:${'a'.repeat(64)}` });
+      expect((await repo.edit(image('1.9'), pinned)).values).toEqual([]);
+      await repo.edit(pinned, image('2.0'));
+      expect([repo.spec().values, repo.spec().postRenderers]).toEqual([{ image: { tag: '2.0' } }, undefined]);
+    });
+
+    it('but not for a count that the chart leaves to its autoscaler', async () => {
+      const template = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: auto}, spec: {paused: true}}
+---
+{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: h}, spec: {scaleTargetRef: {kind: Deployment, name: auto}}}`;
+      const repo = repository({ [FILE]: helmRelease() }, { templates: { 'auto.yaml': `# Scaled.\n${template}` } });
+      await expect(repo.edit(replicas(2, 'auto'), replicas(9, 'auto'))).rejects.toThrow('HorizontalPodAutoscaler h');
+    });
+
     it('if the value has an anchor that others use', async () => {
       const repo = repository({
         [FILE]: helmRelease('  values:\n    replicaCount: &count 2\n    worker: {replicas: *count}\n'),
@@ -270,6 +286,28 @@ spec: {replicas: {{ $one.replicas | default 1 }}}
       },
     );
 
+    it('moves not even a short one into a value that could hold the whole field or list', async () => {
+      const template = `apiVersion: v1
+kind: ConfigMap
+metadata: {name: link}
+data: {url: "{{ .Values.url | default (printf "https://%s@old" .Values.key) }}"}
+`;
+      const live = [secret('key: pw'), { ...secret('pw'), metadata: { namespace: 'shop', name: 'one' } }];
+      const from =
+        "[{kind: ConfigMap, name: far}, {kind: Secret, name: private}, {kind: Secret, name: one, targetPath: 'extraEnv[0].value'}]";
+      const far = configMap({ 'values.yaml': 'extraEnv: [{name: KEY}]' }, 'far');
+      const repo = repository(
+        { [FILE]: helmRelease(`  valuesFrom: ${from}\n`) },
+        { live: [...live, far], templates: { 'link.yaml': template } },
+      );
+      const link = (host: string) => configMap({ url: `https://pw@${host}` }, 'link');
+      await expect(repo.edit(link('old'), link('new'))).rejects.toMatchObject({ reason: 'SecretValue' });
+      const env = [{ name: 'KEY', value: 'pw' }, MODE];
+      await repo.edit(container({ env }), container({ env: [...env, { name: 'A', value: '1' }] }));
+      expect(repo.tree.text(FILE)).toContain('name: A');
+      expect(repo.tree.text(FILE)).not.toContain('pw');
+    });
+
     it("refuses a Secret's value that was copied to another field", async () => {
       const repo = repository({ [FILE]: fromSecret }, { live: [secret('database: {password: hunter2hunter2}')] });
       const copied = container({ env: [MODE, { name: 'COPY', value: 'hunter2hunter2' }] });
@@ -280,6 +318,47 @@ spec: {replicas: {{ $one.replicas | default 1 }}}
       const repo = repository({ [FILE]: fromSecret });
       await expect(repo.edit(database('pw@db1'), database('pw@db2'))).rejects.toMatchObject({ reason: 'SecretValue' });
       expect(await repo.edit(replicas(1), replicas(2))).toMatchObject({ values: ['replicaCount'] });
+    });
+
+    it.each([
+      [
+        'a ConfigMap of another folder',
+        'ConfigMap',
+        [configMap({ 'values.yaml': 'extraEnv: [{name: KEY, value: pw}]' }, 'far')],
+      ],
+      ['a Secret that cannot be read', 'Secret', []],
+    ])('neither copies nor replaces a list from %s', async (_, kind, live) => {
+      const repo = repository({ [FILE]: helmRelease(`  valuesFrom: [{kind: ${kind}, name: far}]\n`) }, { live });
+      const env = [{ name: 'KEY', value: 'pw' }, MODE];
+      await repo.edit(container({ env }), container({ env: [...env, { name: 'A', value: '1' }] }));
+      expect(repo.spec().values).toBeUndefined();
+      expect(parse(patchesOf(repo.spec())[0].patch).spec).toEqual(container({ env: [{ name: 'A', value: '1' }] }).spec);
+    });
+
+    it('refuses a text that still has what a Secret no longer gives', async () => {
+      const repo = repository({ [FILE]: fromSecret }, { live: [secret('other: value')] });
+      const text = (more: string) => configMap({ 'app.yaml': `cache:\n  seconds: 30\ntoken: OldSecretToken\n${more}` });
+      await expect(repo.edit(text(''), text('# note\n'))).rejects.toMatchObject({ reason: 'SecretValue' });
+    });
+
+    it.each(['flux', undefined] as const)(
+      'refuses a field whose placeholder the cluster does not show: %s',
+      async (substitution) => {
+        const repo = repository({ [FILE]: helmRelease('  values:\n    logLevel: ${LEVEL}\n') }, { substitution });
+        const args = ['serve', '--log-level=abc'];
+        await expect(repo.edit(container({ args }), container({ args: [...args, '-v'] }))).rejects.toMatchObject({
+          reason: 'SecretValue',
+        });
+      },
+    );
+
+    it('takes no old image for a secret while Git is ahead', async () => {
+      const text = helmRelease(
+        '  valuesFrom: [{kind: Secret, name: private}]\n  values:\n    image: {tag: build105}\n',
+      );
+      const repo = repository({ [FILE]: text }, { live: [secret('other: value')] });
+      expect((await repo.edit(image('build100'), image('build100-fix'))).conflicts).toHaveLength(1);
+      expect(repo.spec().values.image.tag).toBe('build100-fix');
     });
 
     it('keeps placeholders, escapes what looks like one, and refuses a change of what one gives', async () => {

@@ -1,6 +1,6 @@
 import { parse } from 'yaml';
 import { chartSources } from '#core/charts';
-import type { JsonObject } from '#core/data';
+import { digest, type JsonObject } from '#core/data';
 import { openFolder } from '#core/manifest/folder';
 import {
   holdsRelease,
@@ -11,7 +11,7 @@ import {
 } from '#core/manifest/helm';
 import { type Identity, identityOf } from '#core/manifest/kustomize';
 import { cleanObject, type Substitution } from '#core/manifest/object';
-import { localRenderer } from '#core/manifest/render';
+import { type HelmRequest, localRenderer, type Renderer, type Rendering } from '#core/manifest/render';
 import { MemoryTree } from '../../../support/memory-tree.ts';
 import { shopChart } from './shop-chart.ts';
 
@@ -78,6 +78,26 @@ export function editOf(before: object, after: object) {
   return { id: { ...identity, resource: `${identity.kind.toLowerCase()}s` }, before, after } as RenderedEdit;
 }
 
+const renderings = new Map<string, Rendering>();
+
+/** The real Helm, run once for the same chart and values unless the chart has a random part. */
+function rememberingRenderer(): Renderer {
+  const real = localRenderer();
+  async function helm({ chart, values, ...options }: HelmRequest) {
+    const files = [...chart.files].map(String);
+    if (files.some((text) => text.includes('randAlpha'))) return real.helm({ ...options, chart, values });
+    const results: Rendering[] = [];
+    for (const one of values) {
+      const key = digest([files, options, one]);
+      const rendering = renderings.get(key) ?? (await real.helm({ ...options, chart, values: [one] }))[0];
+      renderings.set(key, rendering);
+      results.push(rendering);
+    }
+    return results;
+  }
+  return { ...real, helm };
+}
+
 interface Options {
   path?: string;
   ref?: ReleaseRef;
@@ -115,7 +135,7 @@ export function repository(files: Record<string, string>, options: Options = {})
         }),
       },
     }),
-    renderer: localRenderer(),
+    renderer: rememberingRenderer(),
     capabilities: async () => ({}),
     substitutionIn: () => substitution,
   });

@@ -45,7 +45,7 @@ spec:
         - name: main
           image: "{{ .Values.image.registry }}/{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
           imagePullPolicy: {{ .Values.image.pullPolicy }}
-          args: [serve, --log-level={{ .Values.logLevel }}]
+          args: [serve, "--log-level={{ .Values.logLevel }}"]
           env:
             {{- with .Values.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}
             - {name: MODE, value: fixed}
