@@ -16,6 +16,7 @@ const LOOK_INTERVAL_MS = MINUTE;
 const TEXT_RESERVE = 8;
 const MERGE_RESERVE = 4;
 const MAX_MERGE_TRIES = 8;
+const LOOKS_FOR_PUSH = 3;
 const MAX_COMMENT_KEYS = 50;
 
 /** What a record asks of each of its pull requests. */
@@ -27,7 +28,7 @@ export interface ReviewSettings {
 }
 
 export interface WantedPullRequest extends PullRequestText {
-  /** The commit that was last pushed to the branch. */
+  /** The commit that Backflow last pushed to the branch. No other gets auto-merge. */
   readonly head: string;
   /** Each is posted once for its key. Pass others' words through `codeSpan`. */
   readonly comments?: readonly { readonly key: string; readonly text: string }[];
@@ -208,13 +209,17 @@ class Sync {
   async #autoMerge(pullRequest: PullRequest, head: string): Promise<void> {
     const { now } = this.#input;
     const last = this.state.autoMerge;
-    // A host notices a push a moment after it lands.
-    const first = { tries: 0, retryAt: pullRequest.head === head ? 0 : now() + backoff(3) };
-    const { tries, retryAt } = last?.head === head ? last : first;
+    const { tries, retryAt } = last?.head === head ? last : { tries: 0, retryAt: 0 };
     if (retryAt === undefined) return;
     if (retryAt > now()) {
-      this.set({ autoMerge: { head, tries, retryAt } });
       this.wakeAt = earliest(this.wakeAt, retryAt);
+      return;
+    }
+    // Either the host has not yet noticed the push, or someone else has pushed, whose commits the token must not merge.
+    if (pullRequest.head !== head) {
+      if (tries >= LOOKS_FOR_PUSH) return;
+      this.set({ autoMerge: { head, tries: tries + 1, retryAt: now() + backoff(tries + 3) } });
+      this.wakeAt = earliest(this.wakeAt, this.state.autoMerge?.retryAt);
       return;
     }
     if (!(await this.#mayWrite(last ? MERGE_RESERVE : 0))) return;

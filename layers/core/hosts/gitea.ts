@@ -111,9 +111,9 @@ export class Gitea implements PullRequestHost {
     });
   }
 
-  async autoMerge({ number }: PullRequest): Promise<'done' | 'later'> {
+  async autoMerge({ number, head }: PullRequest): Promise<'done' | 'later'> {
     const { default_merge_style } = await this.#api.get(this.#repo, repositorySchema);
-    const body = { Do: default_merge_style, merge_when_checks_succeed: true };
+    const body = { Do: default_merge_style, merge_when_checks_succeed: true, head_commit_id: head };
     try {
       await this.#api.write('POST', `${this.#repo}/pulls/${number}/merge`, body);
       return 'done';

@@ -17,8 +17,10 @@ const TO_PROPOSE: AppPermissions = { pull_requests: 'write', contents: 'read' };
 const TO_MERGE: AppPermissions = { ...TO_PROPOSE, contents: 'write' };
 const TO_ASK_TEAMS: AppPermissions = { ...TO_PROPOSE, members: 'read' };
 
-const ENABLE_AUTO_MERGE = `mutation($id: ID!, $method: PullRequestMergeMethod!) {
-  enablePullRequestAutoMerge(input: {pullRequestId: $id, mergeMethod: $method}) { clientMutationId }
+const ENABLE_AUTO_MERGE = `mutation($id: ID!, $method: PullRequestMergeMethod!, $head: GitObjectID!) {
+  enablePullRequestAutoMerge(input: {pullRequestId: $id, mergeMethod: $method, expectedHeadOid: $head}) {
+    clientMutationId
+  }
 }`;
 
 const pullSchema = z
@@ -118,7 +120,7 @@ export class GitHub implements PullRequestHost {
       const merging = api.write('PUT', `${this.#repo}/pulls/${number}/merge`, { sha: head, merge_method: method });
       return (await succeeds([409], merging)) ? 'done' : 'later';
     }
-    const variables = { id: pull.node_id, method: method.toUpperCase() };
+    const variables = { id: pull.node_id, method: method.toUpperCase(), head };
     const path = api.url.endsWith('/api/v3') ? '/../graphql' : '/graphql';
     const [error] = (await api.call('POST', path, { query: ENABLE_AUTO_MERGE, variables }, graphSchema)).errors;
     if (!error) return 'done';

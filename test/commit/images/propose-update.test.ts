@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { admitAutomation, imageRunsSlot } from '#core/images';
-import { RecordReader } from '#core/records';
+import { KINDS, RecordReader } from '#core/records';
 import { journalKey, journalSlot } from '#core/state';
 import { baseWarning } from '../../../functions/reconcile/images/automation-status.ts';
 import { MemoryHost } from '../../support/hosts/memory-host.ts';
@@ -104,6 +104,13 @@ describe("an image update's pull request", () => {
     const tip = await repository.tip('auto');
     expect([await run('3'), await repository.tip('auto')]).toEqual(['NotFastForward', tip]);
   });
+});
+
+it("refuses auto-merge for a side branch that may hold other people's commits", () => {
+  const push = { branch: 'auto', force: false, pullRequest: { type: 'gitea', autoMerge: true } };
+  const references = { gitBranchRef: { name: 'main' }, kubeProviderRef: { name: 'prod' } };
+  const { error } = KINDS.ImageUpdateAutomation.spec.safeParse({ ...references, git: { push } });
+  expect(error?.issues).toMatchObject([{ path: ['git', 'push', 'pullRequest', 'autoMerge'] }]);
 });
 
 it('warns of updates that would stay on a branch with a base', () => {

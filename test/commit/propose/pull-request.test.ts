@@ -218,12 +218,17 @@ describe('a pull request', () => {
     expect(server.requests.map(({ method }) => method)).toEqual(['GET']);
   });
 
-  it('gives the host a moment to notice a push, which would cancel auto-merge', async () => {
+  it("asks for auto-merge only of its own push, and not of someone else's commit", async () => {
     const caller = Object.assign(new Caller(), { settings: { ...PLAIN, autoMerge: true } });
-    caller.now = (await caller.sync({ head: 'newer' })).dueAt;
-    expect(caller.memory.writes).toEqual(['open']);
-    await caller.sync({ head: 'newer' });
-    expect(caller.memory.writes).toEqual(['open', 'autoMerge']);
+    let looks = 0;
+    for (let { dueAt } = await caller.sync({ head: 'ours' }); dueAt; { dueAt } = await caller.sync({ head: 'ours' })) {
+      caller.now = dueAt;
+      looks++;
+    }
+    expect([looks, caller.memory.writes]).toEqual([3, ['open']]);
+    caller.head = 'ours';
+    await caller.sync();
+    expect(caller.memory.writes).toEqual(['open', 'update', 'autoMerge']);
   });
 
   it('asks for auto-merge once it is no draft, again when the host is ready, and after each push', async () => {

@@ -62,6 +62,7 @@ export async function startGitHub(store: PullStore) {
     if (!pull || !query.includes('enablePullRequestAutoMerge') || !/^(MERGE|REBASE|SQUASH)$/.test(variables.method)) {
       return refuse('Invalid query');
     }
+    if (variables.head !== pull.head) return refuse('Head branch was modified');
     if (may.contents !== 'write') return refuse('Resource not accessible by integration');
     if (!settings.autoMerge) return refuse('Pull request Auto merge is not allowed for this repository');
     if (!store.checksPending) return refuse('Pull request Pull request is in clean status');

@@ -60,4 +60,8 @@ export const imagePush = fields({
     path: ['pullRequest'],
     message: 'needs branch, the side branch that is proposed, and no refspec',
   })
+  .refine(({ force, pullRequest }) => force || !pullRequest?.autoMerge, {
+    path: ['pullRequest', 'autoMerge'],
+    message: "would merge other people's commits on the side branch too; remove either it or force",
+  })
   .prefault({});
