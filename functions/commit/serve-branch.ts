@@ -53,7 +53,7 @@ async function publishJournal(
   };
   // Cleared only here, since an attempt that was paced or overtaken does not show that a failure is over.
   publisher.lease.update({ failure: undefined, interruptions: undefined, laneFailures, refusedLanes, rewind });
-  const proposalsWakeAt = await serveProposals(publisher, since);
+  const proposalsWakeAt = await serveProposals(publisher, since, outcome.result.hadLanes);
   // An image update's fetch may have been the one to find a rewind.
   return earliest(
     wakeAt,

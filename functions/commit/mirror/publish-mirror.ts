@@ -20,6 +20,7 @@ const MAX_SHRINKS = 2;
 export interface MirrorResult extends Pick<BranchProgress, 'laneFailures' | 'refusedLanes'> {
   /** The journal's work for other producers. */
   readonly jobs: JournalWork['jobs'];
+  readonly hadLanes: boolean;
   /** The id of the rewind after which every folder that may be written is now put right. */
   readonly repairedRewind?: string;
   readonly wakeAt?: number;
@@ -88,6 +89,13 @@ export async function publishMirror(
   const wakeAt = earliest(work.wakeAt, failures.retryAt, leftOutUntil, ...lanes.map((lane) => lane.wakeAt));
   return {
     ...outcome,
-    result: { jobs: work.jobs, laneFailures: failures.stored, refusedLanes, repairedRewind, wakeAt },
+    result: {
+      jobs: work.jobs,
+      hadLanes: lanes.length > 0,
+      laneFailures: failures.stored,
+      refusedLanes,
+      repairedRewind,
+      wakeAt,
+    },
   };
 }

@@ -1,5 +1,5 @@
 import { linkedGroups } from '#core/data';
-import type { LiveEdit } from './edits/pending.ts';
+import { isRepair, type LiveEdit } from './edits/pending.ts';
 import type { Thread } from './edits/sort-out.ts';
 
 /** A target has at most this many open proposals of single authors. Further authors share one more. */
@@ -25,16 +25,13 @@ export interface Assignment<Proposal> extends Held {
 /** The addresses of the people who edited a thread's object. If none did, the most direct of its other causes. */
 export function ownersOf(edits: readonly LiveEdit[]): string[] {
   const people = edits.filter(({ of }) => of.origin === 'person').map(({ of }) => of.author.email);
-  const origins = edits.map(({ of }) => (of.origin === 'repair' ? 'inventory' : of.origin));
+  const origins = edits.map(({ of }) => of.origin);
   return people.length > 0 ? [...new Set(people)] : IMPERSONAL.filter((one) => origins.includes(one)).slice(0, 1);
 }
 
 /** Whether a thread's pull request was closed, and its object has not been edited since. */
 export function isRejected({ needed }: Thread): boolean {
-  return (
-    needed.some(({ rejectedIn }) => rejectedIn) &&
-    needed.every(({ rejectedIn, of }) => rejectedIn || of.origin === 'repair')
-  );
+  return needed.length > 0 && needed.every(({ rejectedIn }) => rejectedIn);
 }
 
 /**
@@ -48,7 +45,7 @@ export function assign<Proposal extends Held>(
   const all = open.map(
     (proposal): Assignment<Proposal> => ({ proposal, shared: proposal.shared, threads: [], owners: [] }),
   );
-  const wanted = threads.filter((thread) => thread.needed.length > 0 && !isRejected(thread));
+  const wanted = threads.filter((thread) => thread.needed.some((edit) => !edit.rejectedIn && !isRepair(edit)));
   const homeless: { threads: Thread[]; owners: string[] }[] = [];
   for (const group of linkedGroups(wanted, ({ needed }) => ownersOf(needed))) {
     const owners = [...new Set(group.flatMap(({ needed }) => ownersOf(needed)))];

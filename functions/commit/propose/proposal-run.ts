@@ -19,6 +19,8 @@ export interface ProposalRun {
   readonly store: ProposalStore;
   /** When someone last asked for a look at the host; 0 if nobody did. */
   readonly since: number;
+  /** No call to the host's API is begun after this, so that a slow one keeps no change out of the branch for long. */
+  readonly deadline: number;
 }
 
 /** A tree in which only the target's own, granted files can be written. */

@@ -1,6 +1,15 @@
 import * as z from 'zod';
 import { collect } from '#core/data';
-import { failureSchema, itemKeys, partitions, pendingPut, prefixes, type Slot, type StateTable } from '#core/state';
+import {
+  documentIdSchema,
+  failureSchema,
+  itemKeys,
+  partitions,
+  pendingPut,
+  prefixes,
+  type Slot,
+  type StateTable,
+} from '#core/state';
 import type { BranchLease } from '../publish/branch-lease.ts';
 import { isIn, type LiveEdit, readEdits, runsOf } from './edits/pending.ts';
 import { type Proposal, proposalSchema } from './proposal.ts';
@@ -16,6 +25,9 @@ const progressSchema = z.object({
   rejected: z
     .object({ first: z.array(z.object({ object: z.string(), url: z.string() })), count: z.number() })
     .optional(),
+  /** The objects of rejected edits and of repairs, and a hash of their live state when it was last compared. */
+  drifting: z.array(documentIdSchema).optional(),
+  driftChecked: z.string().optional(),
   pacedSince: z.number().optional(),
   failure: failureSchema.optional(),
 });

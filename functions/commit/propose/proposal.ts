@@ -9,6 +9,8 @@ const pushSchema = z.object({
   /** The edits in it, and how many they were. */
   holds: z.array(z.tuple([z.string(), z.string()])),
   count: z.number(),
+  /** A hash of their corrections. */
+  corrected: z.string().optional(),
 });
 export type ProposalPush = z.infer<typeof pushSchema>;
 

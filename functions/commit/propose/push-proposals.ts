@@ -9,7 +9,7 @@ import type { Plan, Wanted } from './plan-proposals.ts';
 import { type Proposal, type ProposalPush, pushBehind } from './proposal.ts';
 import { commitsOf, replayOn } from './proposal-commits.ts';
 import { type ProposalRun, publish } from './proposal-run.ts';
-import { additionsTo, editsOf } from './wanted-edits.ts';
+import { additionsTo, correctionsOf, editsOf } from './wanted-edits.ts';
 
 const MAX_LISTED = 20;
 const MAX_SLUG = 30;
@@ -102,6 +102,7 @@ async function prepareMove(run: ProposalRun, plan: Plan, wanted: Wanted): Promis
     base: (added && push?.base) || base.tip,
     holds: runsOf(await store.edits(), edits),
     count: edits.length,
+    corrected: correctionsOf(edits),
   };
   const change = {
     ...describe(run, wanted, edits),

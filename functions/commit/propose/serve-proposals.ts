@@ -10,7 +10,6 @@ import { ProposalStore } from './proposal-store.ts';
 import { reportProposals, ringReaders } from './report-proposals.ts';
 import { serveTarget } from './serve-target.ts';
 
-// No further target is begun after this, so that a slow host keeps no change out of the branch for long.
 const TIME_MS = 15 * SECOND;
 
 const INTERRUPTED = {
@@ -58,14 +57,21 @@ async function forgetProposals({ services, destination, lease }: Publisher): Pro
   lease.update({ proposals: undefined });
 }
 
-/** Serves the proposals of all the branch's targets. Gives the time at which there is more to do. */
-export async function serveProposals(publisher: Publisher, since: number): Promise<number | undefined> {
+/**
+ * Serves the proposals of all the branch's targets, and gives the time at which there is more to do. `hasMirrored` says
+ * that a ledger may have changed.
+ */
+export async function serveProposals(
+  publisher: Publisher,
+  since: number,
+  hasMirrored: boolean,
+): Promise<number | undefined> {
   const { services, destination, lease } = publisher;
   const { state, now } = services;
   const { pullRequests: settings, base: name } = destination.branch.spec;
   const known = lease.progress.proposals;
   if (!settings || name === undefined) return known && forgetProposals(publisher).then(() => undefined);
-  if (since === 0 && !areProposalsDue(destination, lease.progress, now())) return known?.dueAt;
+  if (since === 0 && !hasMirrored && !areProposalsDue(destination, lease.progress, now())) return known?.dueAt;
   const { tip, merged } = baseProgressOf(lease.progress, name) ?? {};
   if (tip === undefined || merged !== tip || publisher.rewind?.pending) return undefined;
 
@@ -89,7 +95,7 @@ export async function serveProposals(publisher: Publisher, since: number): Promi
       await store.note({ failure: nextFailure(store.progress.failure, INTERRUPTED, now()) });
     // Without a basis they stay due, also if this function dies.
     await lease.save({ proposals: { ...identity, serving: policy.target.uid } });
-    const run = { publisher, policy, settings, base: { name, tip }, store, since };
+    const run = { publisher, policy, settings, base: { name, tip }, store, since, deadline };
     dueAt = earliest(dueAt, await serveOrStoreFailure(run, id));
     await reportProposals(services, policy, store);
   }

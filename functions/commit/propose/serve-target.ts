@@ -6,12 +6,16 @@ import { UNKNOWN_AUTHOR } from '../mirror/write/author.ts';
 import { deleteBranches } from './delete-branches.ts';
 import { earlierDifferences } from './edits/import-differences.ts';
 import { endProposal } from './end-proposal.ts';
-import { planProposals } from './plan-proposals.ts';
+import { planProposals, type Wanted } from './plan-proposals.ts';
 import type { Proposal } from './proposal.ts';
 import { type ProposalRun, treesOf } from './proposal-run.ts';
 import { pushProposals } from './push-proposals.ts';
+import { settleDrift } from './settle-drift.ts';
 import { syncProposal } from './sync-proposal.ts';
 import { isInLine } from './wanted-edits.ts';
+
+// One to learn that a pull request has ended, one to deal with that, and one for the drift that it leaves.
+const MAX_PASSES = 3;
 
 /** Takes in what the branch held before it had pull requests, as a snapshot. Its authors stay in the branch's history. */
 async function begin(run: ProposalRun, id: string): Promise<void> {
@@ -36,7 +40,8 @@ function hasEnded({ end }: Proposal): boolean {
 async function bringInLine(run: ProposalRun): Promise<number | undefined> {
   const { publisher, store, base } = run;
   const { now } = publisher.services;
-  const basis = (): string => digest([publisher.tip, base, store.proposals.map(({ pushes }) => pushes.length)]);
+  const basis = (): string =>
+    digest([publisher.tip, base, store.proposals.map(({ pushes, landed }) => [pushes.length, landed])]);
   if (store.progress.planned === basis()) return undefined;
   for (const proposal of store.proposals.filter((one) => one.base !== base.name && !one.withdrawal))
     await store.save(proposal, {
@@ -48,15 +53,19 @@ async function bringInLine(run: ProposalRun): Promise<number | undefined> {
   const outdated = plan.assignments.filter((wanted) => !isInLine(run, plan, wanted));
   // A pull request that has ended must get no more commits, and a base that has moved may have taken a reviewed one.
   const toRead = plan.assignments.filter((wanted) => outdated.includes(wanted) || wanted.proposal?.reviewed);
-  for (const { proposal } of toRead) if (proposal) await syncProposal(run, proposal, 'read');
-  if (store.proposals.some(hasEnded)) return now();
-  const unreadUntil = (proposal: Proposal | undefined): number | undefined => {
+  const ready: Wanted[] = [];
+  let waitUntil = plan.waitUntil;
+  for (const wanted of toRead) {
+    const { proposal } = wanted;
+    const isLate = proposal && ready.length > 0 && now() > run.deadline;
+    if (proposal && !isLate) await syncProposal(run, proposal, 'read');
     const { pullRequest, failure } = proposal?.review ?? {};
-    return pullRequest && failure && failure.retryAt > now() ? failure.retryAt : undefined;
-  };
-  const ready = outdated.filter(({ proposal }) => !unreadUntil(proposal));
-  const pushAt = ready.length > 0 ? await pushProposals(run, plan, ready) : undefined;
-  const waitUntil = earliest(pushAt, ...outdated.map(({ proposal }) => unreadUntil(proposal)));
+    if (isLate) waitUntil = now();
+    else if (pullRequest && failure && failure.retryAt > now()) waitUntil = earliest(waitUntil, failure.retryAt);
+    else if (outdated.includes(wanted)) ready.push(wanted);
+  }
+  if (store.proposals.some(hasEnded)) return now();
+  if (ready.length > 0) waitUntil = earliest(waitUntil, await pushProposals(run, plan, ready));
   if (waitUntil === undefined) await store.note({ planned: basis() });
   return waitUntil;
 }
@@ -70,19 +79,30 @@ async function pass(run: ProposalRun): Promise<{ wakeAt: number | undefined; aga
   }
   const pushAt = await bringInLine(run);
   const open = store.proposals.filter(({ end, landed, withdrawal }) => !end && (landed || withdrawal));
-  for (const proposal of open)
-    if (since > 0 || (proposal.dueAt ?? 0) <= now()) await syncProposal(run, proposal, 'write');
+  const due = open
+    .filter(({ dueAt = 0 }) => since > 0 || dueAt <= now())
+    .sort((a, b) => (a.dueAt ?? 0) - (b.dueAt ?? 0));
+  for (const proposal of due) {
+    if (proposal !== due[0] && now() > run.deadline)
+      await store.save(proposal, { dueAt: proposal.dueAt && Math.min(proposal.dueAt, now()) });
+    else await syncProposal(run, proposal, 'write');
+  }
   if (store.proposals.some(hasEnded)) return { wakeAt: now(), again: true };
+  const { planned } = store.progress;
+  const settleAt = await settleDrift(run);
+  if (planned !== store.progress.planned) return { wakeAt: now(), again: true };
   const deleteAt = await deleteBranches(
     run,
     store.proposals.filter(({ end }) => end?.settled),
   );
-  return { wakeAt: earliest(pushAt, deleteAt, ...open.map(({ dueAt }) => dueAt)), again: false };
+  return { wakeAt: earliest(pushAt, settleAt, deleteAt, ...open.map(({ dueAt }) => dueAt)), again: false };
 }
 
 /** Does all that is due for one target's proposals, and gives the time at which there is more. Every step can be repeated. */
 export async function serveTarget(run: ProposalRun, id: string): Promise<number | undefined> {
   if (run.store.progress.begun !== id) await begin(run, id);
-  const first = await pass(run);
-  return first.again ? (await pass(run)).wakeAt : first.wakeAt;
+  for (let passes = 1; ; passes++) {
+    const { wakeAt, again } = await pass(run);
+    if (!again || passes === MAX_PASSES || run.publisher.services.now() > run.deadline) return wakeAt;
+  }
 }

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { listSome, MINUTE, sameJson, timestamp } from '#core/data';
+import { listSome, MINUTE, Problem, sameJson, timestamp } from '#core/data';
 import { itemKeys, overriddenSlot, type Slot, type WriteBudget, writeBudgetSchema } from '#core/state';
 import type { Proposal } from './proposal.ts';
 import { announce, type ProposalRun } from './proposal-run.ts';
@@ -53,7 +53,8 @@ export async function syncProposal(run: ProposalRun, proposal: Proposal, mode: '
     base: proposal.base,
     state: proposal.review,
     budget: paid,
-    settings,
+    // Or the token's rights would merge someone else's commits.
+    settings: { ...settings, autoMerge: settings.autoMerge && !proposal.reviewed },
     wanted,
     now,
     since,
@@ -74,9 +75,15 @@ export async function syncProposal(run: ProposalRun, proposal: Proposal, mode: '
   // It is still open at the newest push, so no earlier one can be what gets merged.
   if (pullRequest?.state === 'open' && pullRequest.head === proposal.pushes.at(-1)?.head)
     Object.assign(change, { pushes: proposal.pushes.slice(-1), landed: pullRequest.head });
+  // With no pull request to close, nothing else would show that its branch was deleted.
+  if (!pullRequest && failure?.reason === 'ApiRefused' && !(await publisher.repository.tip(proposal.branch)))
+    change.landed = undefined;
   if (pullRequest && !proposal.announced) {
     const what = `${listSome(proposal.objects, 5)}, by ${listSome(proposal.authors, 5)}`;
     change.announced = await announce(run, 'ProposalOpened', `${pullRequest.url} proposes changes to ${what}`);
   }
   if (!sameJson({ ...proposal, ...change }, proposal)) await store.save(proposal, change);
+  // Each further call would wait just as long.
+  if (failure?.reason === 'ApiUnreachable' && failure.retryAt > now())
+    throw new Problem(failure.reason, failure.message);
 }

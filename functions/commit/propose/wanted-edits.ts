@@ -1,3 +1,4 @@
+import { digest } from '#core/data';
 import { byId, isIn, type LiveEdit } from './edits/pending.ts';
 import type { Plan, Wanted } from './plan-proposals.ts';
 import { landedPush, type Proposal, type ProposalPush } from './proposal.ts';
@@ -13,6 +14,12 @@ export function editsOf({ threads }: Plan, wanted: Wanted, push: ProposalPush | 
   return [...new Set([...own, ...kept.flat()])].sort(byId);
 }
 
+/** Changes with what is left out of the edits. */
+export function correctionsOf(edits: readonly LiveEdit[]): string | undefined {
+  const all = [...new Set(edits.flatMap(({ corrections = [] }) => corrections))];
+  return all.length > 0 ? digest(all.map(({ before, after }) => [before?.toString(), after?.toString()])) : undefined;
+}
+
 /** The edits to add to a push, unless the branch has to be made anew from the base. */
 export function additionsTo(
   run: ProposalRun,
@@ -23,7 +30,8 @@ export function additionsTo(
   const added = edits.filter((edit) => !isIn(push.holds, edit));
   const isStart =
     edits.length - added.length === push.count && edits.slice(push.count).every((edit, at) => edit === added[at]);
-  return reviewed || (isStart && push.base === run.base.tip) ? added : undefined;
+  const isSame = push.base === run.base.tip && push.corrected === correctionsOf(edits);
+  return reviewed || (isStart && isSame) ? added : undefined;
 }
 
 /** Whether the branch was last seen to hold just what it should. */

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { chunk } from '#core/data';
+import { chunk, objectRefSchema } from '#core/data';
 import { type Put, putOf } from './item-codec.ts';
 import { itemKeys, sortable } from './keys.ts';
 
@@ -12,6 +12,8 @@ const MAX_OBJECTS = 2000;
 /** The ids of a file's blob around a commit. One is missing if the file was. */
 const fileChangeSchema = z.object({ path: z.string(), before: z.string().optional(), after: z.string().optional() });
 export type FileChange = z.infer<typeof fileChangeSchema>;
+
+export const documentIdSchema = objectRefSchema.extend({ kind: z.string(), version: z.string() });
 
 const pendingCommitSchema = z.object({
   type: z.literal('commit'),
@@ -34,6 +36,8 @@ const pendingEditSchema = z.object({
   commit: z.string(),
   /** Labels such as `Deployment shop/web`. */
   objects: z.array(z.string()),
+  /** The same objects, unless they are many or unknown. */
+  ids: z.array(documentIdSchema).optional(),
   /** The labels of the releases and their documents that it changed on behalf of those. */
   through: z.array(z.string()).optional(),
   /** It makes an object, which no apply of the base would take away again. */
@@ -48,7 +52,7 @@ export type PendingEdit = z.infer<typeof pendingEditSchema>;
 
 export const pendingItemSchema = z.discriminatedUnion('type', [pendingCommitSchema, pendingEditSchema]);
 
-export type CommitPart = Pick<PendingEdit, 'objects' | 'through' | 'creates' | 'files' | 'listings'>;
+export type CommitPart = Pick<PendingEdit, 'objects' | 'ids' | 'through' | 'creates' | 'files' | 'listings'>;
 
 export function pendingPut(targetUid: string, item: PendingCommit | PendingEdit): Put {
   return putOf({ ...itemKeys.edit(targetUid, item.id), schema: pendingItemSchema }, item);

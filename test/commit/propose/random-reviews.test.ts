@@ -27,6 +27,7 @@ it.each(Array.from({ length: SEEDS }, (_, seed) => seed))(
         team.change(random.pick(['alice', 'bob', 'dave']), name, {
           ...(!branch.live.has(`configmaps/shop/${name}`) && START),
           [random.pick(['x', 'z'])]: value(),
+          [random.pick(['x', 'z'])]: value(),
         }),
       remove: (name: string) =>
         branch.live.has(`configmaps/shop/${name}`) && branch.journal([branch.delete('bob', name)]),
@@ -78,6 +79,14 @@ it.each(Array.from({ length: SEEDS }, (_, seed) => seed))(
       const open = await team.open();
       expect(Object.values(open).flat(), story.join()).not.toContain('not on the tip of the base');
       expect((await team.report()).open.map(({ number }) => String(number)).sort()).toEqual(Object.keys(open).sort());
+      // No proposal changes a field to a value that Backflow's branch does not have.
+      for (const { branch: proposal } of await host.store.list('open')) {
+        for (const name of NAMES) {
+          const [base, proposed, kept] = ['trunk', proposal, 'main'].map((one) => team.dataOn(one, name));
+          for (const key of ['x', 'z', 'w'])
+            if (proposed?.[key] !== base?.[key]) expect(proposed?.[key], `${name}.${key}: ${story}`).toBe(kept?.[key]);
+        }
+      }
       const [first] = Object.keys(open);
       if (!first) break;
       expect(merges).toBeLessThan(4);

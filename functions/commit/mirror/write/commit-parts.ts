@@ -7,6 +7,8 @@ import { baseName } from '#core/paths';
 import type { CommitPart, FileChange } from '#core/state';
 import type { Edit } from './commit-message.ts';
 
+const MAX_IDS = 20;
+
 interface Touched {
   readonly edit: Edit;
   readonly paths: readonly string[];
@@ -65,6 +67,7 @@ export class CommitParts {
       const all = [...new Set(part.flatMap(({ paths }) => paths))].flatMap((path) => changes.get(path) ?? []);
       return {
         objects: [...new Set(part.map(labelOf))],
+        ids: part.length <= MAX_IDS ? part.map(({ edit }) => edit.id) : undefined,
         through: [...new Set(part.flatMap(({ edit }) => releaseLabels(edit)))],
         creates: part.some(({ edit }) => edit.verb === 'Create'),
         files: all.filter(({ path }) => edited.has(path)),

@@ -8,9 +8,37 @@ import {
   type StateTable,
 } from '#core/state';
 
+/** A change of a file's fields that takes back what an edit must no longer propose. */
+export interface Correction {
+  readonly path: string;
+  readonly before: Buffer | undefined;
+  readonly after: Buffer | undefined;
+}
+
 /** A pending edit with the commit that it is a part of. */
 export interface LiveEdit extends PendingEdit {
   readonly of: PendingCommit;
+  /** Worked out for each tip of the base, and never stored. */
+  readonly corrections?: readonly Correction[];
+}
+
+/** It made the branch match the cluster after a change in Git. Proposed, it would revert that change. */
+export function isRepair({ of }: LiveEdit): boolean {
+  return of.origin === 'repair';
+}
+
+export function pathsOf({ files, listings }: LiveEdit): string[] {
+  return [...files, ...listings].map(({ path }) => path);
+}
+
+/** Whether a thread begins by making one of its objects. */
+export function createsObject(thread: readonly LiveEdit[]): boolean {
+  const seen = new Set<string>();
+  return thread.some(({ objects, creates }) => {
+    const isFirst = objects.some((object) => !seen.has(object));
+    for (const object of objects) seen.add(object);
+    return creates && isFirst;
+  });
 }
 
 /** A target's pending edits, oldest first, and the ids of the commits that are stored for them. */
@@ -30,7 +58,7 @@ export async function readEdits(
 
 /**
  * Edits that can only be proposed together, as *threads*: those of one object, and those of a file that one of them
- * makes or removes, or that was found changed with no word of which objects it holds.
+ * makes or removes, or that was found changed with no word of which objects it holds. Repairs make threads of their own.
  */
 export function threadsOf(edits: readonly LiveEdit[]): LiveEdit[][] {
   const wholeFiles = new Set(
@@ -38,11 +66,11 @@ export function threadsOf(edits: readonly LiveEdit[]): LiveEdit[][] {
       files.filter(({ before, after }) => !before || !after || of.origin === 'snapshot').map(({ path }) => path),
     ),
   );
-  return linkedGroups(edits, ({ objects, through = [], files }) => [
-    ...objects,
-    ...through,
-    ...files.map(({ path }) => path).filter((path) => wholeFiles.has(path)),
-  ]);
+  return linkedGroups(edits, (edit) => {
+    const { objects, through = [], files } = edit;
+    const keys = [...objects, ...through, ...files.map(({ path }) => path).filter((path) => wholeFiles.has(path))];
+    return isRepair(edit) ? keys.map((key) => `repair\0${key}`) : keys;
+  });
 }
 
 export function byId(a: { id: string }, b: { id: string }): number {

@@ -1,11 +1,20 @@
 import { posix } from 'node:path';
+import { LRUCache } from 'lru-cache';
 import { groupBy, isJsonObject, itemsAt } from '#core/data';
 import { blobId, type FileTree, type TreeFile } from '#core/git';
-import { mergeFile } from '#core/manifest/merge';
+import { meaningOf, mergeFile } from '#core/manifest/merge';
 import { readManifestFile } from '#core/manifest/yaml';
 import { isWithin, parentOf } from '#core/paths';
 import type { FileChange } from '#core/state';
-import type { LiveEdit } from './pending.ts';
+import type { Correction, LiveEdit } from './pending.ts';
+
+// Each new edit of an object has all its earlier ones looked at again.
+const meanings = /* @__PURE__ */ new LRUCache<string, string>({ max: 10_000 });
+
+/** Versions of one file, for reading. */
+export function filesAt(path: string, oids: readonly (string | undefined)[]): TreeFile[] {
+  return oids.flatMap((oid): TreeFile[] => (oid ? [{ path, oid, type: 'file' }] : []));
+}
 
 /** Applies edits to a tree's files in memory, by field. It reads a file only if someone else has changed it too. */
 export class Replay {
@@ -17,6 +26,36 @@ export class Replay {
 
   constructor(tree: FileTree) {
     this.#tree = tree;
+  }
+
+  /** Another on the same tree, with no edits. */
+  fresh(): Replay {
+    return new Replay(this.#tree);
+  }
+
+  /** Reads the edits' files in a few requests, where one by one each would take its own. */
+  async prefetch(edits: readonly LiveEdit[]): Promise<void> {
+    const files = edits
+      .flatMap((edit) => [...edit.files, ...edit.listings])
+      .flatMap(({ path, before, after }) => filesAt(path, [before, after]))
+      .filter(({ path, oid }) => !meanings.has(oid + path));
+    for await (const [{ path, oid }, content] of this.#tree.readEach(files))
+      if (!meanings.has(oid + path)) meanings.set(oid + path, meaningOf(path, content));
+  }
+
+  async meaning(path: string, oid: string | undefined): Promise<string> {
+    if (oid === undefined) return '';
+    const meaning = meanings.get(oid + path) ?? meaningOf(path, (await this.#read(path, [oid]))[0]);
+    meanings.set(oid + path, meaning);
+    return meaning;
+  }
+
+  /** What takes the edits back in the fields where the blob `wanted` agrees with the tree, if they changed any such. */
+  async correctionTo(path: string, wanted: string | undefined): Promise<Correction | undefined> {
+    const both = await this.#merge(path, [(await this.#tree.stat(path))?.oid, await this.oidOf(path), wanted]);
+    if ((await this.meaning(path, both)) === (await this.meaning(path, wanted))) return undefined;
+    const [before, after] = await this.#read(path, [both, wanted]);
+    return { path, before, after };
   }
 
   async oidOf(path: string): Promise<string | undefined> {
@@ -36,6 +75,11 @@ export class Replay {
   async applyCommit(edits: readonly LiveEdit[]): Promise<void> {
     const files = edits.flatMap((edit) => edit.files);
     for (const change of files) await this.apply(change);
+    for (const { path, before, after } of new Set(edits.flatMap((edit) => edit.corrections ?? []))) {
+      // While an edit has the file deleted, there is no field to correct.
+      if (!before || (await this.oidOf(path)))
+        await this.apply({ path, before: before && this.#keep(before), after: after && this.#keep(after) });
+    }
     const listings = edits.flatMap((edit) => edit.listings);
     const paths = new Set([...files, ...listings].map(({ path }) => path));
     for (const [listing] of groupBy(listings, ({ path }) => path).values())
@@ -60,7 +104,9 @@ export class Replay {
 
   /** Whether `later` takes back just what `earlier` did to a file. */
   async undoes(later: FileChange, earlier: FileChange): Promise<boolean> {
-    return later.after === (await this.#merge(later.path, [earlier.after, later.before, earlier.before]));
+    const { path } = later;
+    const undone = await this.#merge(path, [earlier.after, later.before, earlier.before]);
+    return (await this.meaning(path, undone)) === (await this.meaning(path, later.after));
   }
 
   async #merge(path: string, oids: readonly (string | undefined)[]): Promise<string | undefined> {
@@ -88,10 +134,7 @@ export class Replay {
   }
 
   async #read(path: string, oids: readonly (string | undefined)[]): Promise<(Buffer | undefined)[]> {
-    const missing = oids.flatMap((oid): TreeFile[] =>
-      oid && !this.#blobs.has(oid) ? [{ path, oid, type: 'file' }] : [],
-    );
-    const read = await this.#tree.read(missing);
+    const read = await this.#tree.read(filesAt(path, oids).filter(({ oid }) => !this.#blobs.has(oid)));
     return oids.map((oid) => (oid === undefined ? undefined : (this.#blobs.get(oid) ?? read.get(oid))));
   }
 
