@@ -4,6 +4,7 @@ import { fold } from './edits/fold.ts';
 import { followMoves } from './edits/follow-moves.ts';
 import type { Trees } from './edits/import-differences.ts';
 import { isIn, type LiveEdit, objectsOf, threadsOf } from './edits/pending.ts';
+import { relist } from './edits/relist.ts';
 import { isTaken, sortOut, type Thread } from './edits/sort-out.ts';
 import type { Proposal } from './proposal.ts';
 import { type ProposalRun, treesOf } from './proposal-run.ts';
@@ -59,6 +60,7 @@ export async function planProposals(run: ProposalRun): Promise<Plan> {
   const { policy, store } = run;
   const trees = await treesOf(run);
   await store.change(await followMoves(trees, policy.target.spec.path, await store.edits()));
+  await store.change(await relist(trees, await store.edits()));
   await foldLongThreads(run);
   const threads: Thread[] = [];
   for (const edits of threadsOf(await store.edits())) threads.push(await sortOut(trees, edits));

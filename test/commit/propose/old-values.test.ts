@@ -75,7 +75,7 @@ describe('a proposal brings no old value back', () => {
     expect(await team.open()).toEqual({ 2: ['bob: Update ConfigMap shop/a: data.z'] });
   });
 
-  it('from a repair, which leaves the branch once Flux has applied the base', async () => {
+  it('after a reviewer corrects a new object, and an inventory comes before Flux does', async () => {
     const team = await besideFlux();
     await team.edit('alice', 'new', { x: '2' });
     await team.pushTo(team.pull(1).branch, 'new', { x: '5' });
@@ -83,9 +83,23 @@ describe('a proposal brings no old value back', () => {
     await team.rest();
     await team.branch.journalCycle();
     await team.rest();
-    expect([team.dataOn('main', 'new'), states(team)]).toEqual([{ x: '2' }, ['merged']]);
-    await team.write(FLUX, { x: '5' }, 'new');
+    expect((await team.branch.targetProgress()).review).toMatchObject({ ahead: 1 });
     expect([team.dataOn('main', 'new'), states(team)]).toEqual([{ x: '5' }, ['merged']]);
+  });
+
+  it("or a second proposal, when Backflow's branch is deleted and restored", async () => {
+    const team = await proposing();
+    await team.edit('alice', 'a', { x: '2' });
+    team.repository.refs.delete('refs/heads/main');
+    await team.branch.ring(1000, team.branch.now + 1000);
+    await team.rest();
+    expect([await team.open(), team.dataOn('main').x]).toEqual([
+      { 1: ['alice: Update ConfigMap shop/a: data.x'] },
+      '2',
+    ]);
+    await team.host.store.merge(1);
+    await team.rest();
+    expect([states(team), team.filesOf('main')]).toEqual([['merged'], team.filesOf('trunk')]);
   });
 });
 
@@ -175,6 +189,16 @@ describe('a proposal follows', () => {
     await team.rest();
     const { 'live/moved.yaml': _, ...rest } = team.filesOf('trunk');
     expect([states(team), team.filesOf(team.pull(1).branch)]).toEqual([['open'], rest]);
+  });
+
+  it('an edited object that the base removes from a kustomization', async () => {
+    const listing = (...names) => `resources:\n${names.map((name) => `- shop/configmaps/${name}.yaml\n`).join('')}`;
+    const team = await proposing({ files: { ...SEEDED, [KUSTOMIZATION]: listing('a', 'b', 'c') } });
+    await team.edit('alice', 'a', { x: '2' });
+    team.repository.commit({ [pathOf('a')]: null, [KUSTOMIZATION]: listing('b', 'c') }, 'trunk');
+    await team.rest();
+    expect(team.filesOf(team.pull(1).branch)).toEqual(team.filesOf('main'));
+    expect(team.filesOf('main')[KUSTOMIZATION]).toContain('configmaps/a.yaml');
   });
 
   it('a new object that the base gains in another file', async () => {

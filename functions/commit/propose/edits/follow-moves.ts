@@ -1,5 +1,5 @@
 import { groupBy } from '#core/data';
-import { addedObjects, editsOfRemoved } from '#core/manifest/merge';
+import { addedObjects, editsOfAbsent } from '#core/manifest/merge';
 import type { FileChange } from '#core/state';
 import { blobsIn, type Trees } from './import-differences.ts';
 import type { LiveEdit } from './pending.ts';
@@ -10,12 +10,7 @@ async function absentFrom({ base }: Trees, { path, before, after }: FileChange):
   const oids = [before, after, (await base.stat(path))?.oid];
   const contents = await base.read(filesAt(path, oids));
   const [ancestor, ours, theirs] = oids.map((oid) => contents.get(oid ?? ''));
-  const present = theirs ? addedObjects(path, undefined, theirs) : [];
-  return [
-    ...editsOfRemoved(path, { ancestor, ours, theirs }).map(({ key }) => key),
-    ...(ours ? addedObjects(path, ancestor, ours) : []),
-    ...(ancestor ? addedObjects(path, ours, ancestor) : []),
-  ].filter((key) => !present.includes(key));
+  return editsOfAbsent(path, { ancestor, ours, theirs }).map(({ key }) => key);
 }
 
 /** By object, the base's files that hold it and differ on the branch, where the merge of the base has taken its edits. */

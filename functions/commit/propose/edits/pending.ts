@@ -22,7 +22,7 @@ export interface LiveEdit extends PendingEdit {
   readonly corrections?: readonly Correction[];
 }
 
-/** It made the branch match the cluster after a change in Git. Proposed, it would revert that change. */
+/** It put the branch right after a rewind. What it restored is pending already, or is no live edit. */
 export function isRepair({ of }: LiveEdit): boolean {
   return of.origin === 'repair';
 }

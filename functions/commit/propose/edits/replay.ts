@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { LRUCache } from 'lru-cache';
-import { groupBy, isJsonObject, itemsAt } from '#core/data';
+import { groupBy, isJsonObject, itemsAt, mergeOrders } from '#core/data';
 import { blobId, type FileTree, type TreeFile } from '#core/git';
 import { meaningOf, mergeFile } from '#core/manifest/merge';
 import { readManifestFile } from '#core/manifest/yaml';
@@ -115,22 +115,22 @@ export class Replay {
     return content && this.#keep(content);
   }
 
-  /** The kustomization after its commit, without the new entries that name none of `paths`. */
+  /** A kustomization with only one of its changes: the new entries that name one of `paths`. */
   async #listingOnly({ path, before, after }: FileChange, paths: ReadonlySet<string>): Promise<string | undefined> {
     const [earlier, file] = (await this.#read(path, [before, after])).map(
       (one) => one && readManifestFile(one, 'yaml'),
     );
     const document = file?.documents[0]?.value;
     if (!file || !isJsonObject(document)) return after;
-    const known = new Set(itemsAt(earlier?.documents[0]?.value, ['resources']));
-    const entries = itemsAt(document, ['resources']);
-    const resources = entries.filter((entry) => {
+    const start = earlier?.documents[0]?.value;
+    const known = itemsAt(start, ['resources']);
+    const isKnown = new Set(known);
+    const entries = itemsAt(document, ['resources']).filter((entry) => {
       const named = posix.join(parentOf(path), String(entry));
-      return known.has(entry) || paths.has(named) || [...paths].some((one) => isWithin(named, one));
+      return isKnown.has(entry) || paths.has(named) || [...paths].some((one) => isWithin(named, one));
     });
-    return resources.length === entries.length
-      ? after
-      : this.#keep(Buffer.from(file.splice(0, { ...document, resources })));
+    const wanted = { ...(isJsonObject(start) ? start : document), resources: mergeOrders(entries, known) };
+    return this.#keep(Buffer.from(file.splice(0, wanted)));
   }
 
   async #read(path: string, oids: readonly (string | undefined)[]): Promise<(Buffer | undefined)[]> {
