@@ -297,5 +297,6 @@ describe.skipIf(lacks('helm'))('scan of releases', () => {
     expect(stdout).toContain(
       'HelmRelease shop/remote: hot-fixes go to apps/remote.yaml; its objects are not known offline',
     );
+    expect(await run('validate -f -', { stdin: (await scan(root, '--records')).stdout })).toMatchObject({ code: 0 });
   });
 });
