@@ -1,7 +1,7 @@
 import { listSome } from '#core/data';
 import { type RecordRef, shortName } from '#core/records';
+import { ago, styled, type Terminal } from '../output/terminal.ts';
 import type { StatusFields } from '../status-fields.ts';
-import { ago, styled, type Terminal } from './terminal.ts';
 
 const MAX_NAMED = 2;
 
