@@ -172,6 +172,16 @@ describe('an object that a release in the folder renders', () => {
     expect([site.log, await site.notices()]).toEqual([[], [expect.stringMatching(/^FirstSight: alice's update/)]]);
   });
 
+  it('has no list written that is the first to be seen of it, and that an unreadable Secret may have given', async () => {
+    const release = helmRelease();
+    release.spec.valuesFrom = [{ kind: 'Secret', name: 'private' }];
+    const site = await ReleaseBranch.open({ files: { 'live/web.yaml': stringify(release) } });
+    site.write(HELM, deployment({ args: ['--key=FromTheSecret'] }));
+    await site.deliver(site.write(ALICE, deployment({ args: ['--key=FromTheSecret', '-v'] })));
+    expect(site.branch.files['live/web.yaml']).not.toContain('FromTheSecret');
+    expect(await site.notices()).toEqual([expect.stringMatching(/^SecretValue: alice's update .*args/)]);
+  });
+
   it('has no credential written by a later edit of the same list', async () => {
     const site = await installed({ target: { onCredentials: 'Withhold' } });
     const args = ['--db=postgres://shop:s3cr3tPassw0rd@db/shop'];

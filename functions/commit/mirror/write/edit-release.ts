@@ -70,7 +70,7 @@ async function writeFirstSeen(
   const copy = entry.document && (await place.folder.read(seen.id));
   const base = copy && withApplierShare(lane.policy.view.clean(copy.document).document, seen);
   const sides = sidesOf({ ...action, base }, requests);
-  const result = await writeEdit(lane, place, entry, step, { id: seen.id, ...sides });
+  const result = await writeEdit(lane, place, entry, step, { id: seen.id, ...sides, isFirstSight: !base });
   if (base || result.edit || result.notice) return result;
   const why = `is in no commit: no earlier state of it is known, so a removed field would not show; check ${releaseName(place.release)}`;
   return refused(lane, step, 'FirstSight', why);

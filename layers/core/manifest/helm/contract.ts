@@ -62,6 +62,8 @@ export interface RenderedEdit {
   readonly id: DocumentId;
   readonly before: JsonObject;
   readonly after: JsonObject;
+  /** Set where no earlier state is known, so that a field that `before` lacks may have been there. */
+  readonly isFirstSight?: boolean;
 }
 
 export interface ReleaseWrite {

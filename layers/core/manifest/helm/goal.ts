@@ -18,7 +18,7 @@ export function stateOf(edit: RenderedEdit): RenderedEdit {
       (now, path) => (valueAt(now, path) === undefined ? now : withValueAt(now, path, undefined)),
       object,
     );
-  return { id: edit.id, before: strip(edit.before), after: strip(edit.after) };
+  return { ...edit, before: strip(edit.before), after: strip(edit.after) };
 }
 
 /** Each change that sets one value, also inside a map that is new. */
@@ -45,12 +45,12 @@ export interface Goal {
   readonly wanted: JsonObject;
   /** The edited fields whose live value `from` was not the render's value `to`. */
   readonly unexplained: readonly FieldChange[];
-  /** The edited texts and lists of texts that the render has, and whose earlier live value is not known. */
+  /** The edited fields that may have had a live value which is not known: all at first sight, else texts of the render. */
   readonly unseen: readonly FieldChange[];
 }
 
 /** Makes a person's edit in the object as Git renders it. What else differs in the cluster is left out. */
-export function goalOf(rendered: JsonObject, { before, after }: RenderedEdit): Goal {
+export function goalOf(rendered: JsonObject, { before, after, isFirstSight }: RenderedEdit): Goal {
   const edited = changesBetween(before, after);
   const scalars = edited
     .flatMap(scalarChanges)
@@ -77,6 +77,8 @@ export function goalOf(rendered: JsonObject, { before, after }: RenderedEdit): G
   return {
     wanted: revise(applyChanges(after, texts), base),
     unexplained: changesBetween(reverted, rendered),
-    unseen: [...unseen.filter(({ to }) => typeof to === 'string'), ...edited.filter(isUnseenList)],
+    unseen: isFirstSight
+      ? edited
+      : [...unseen.filter(({ to }) => typeof to === 'string'), ...edited.filter(isUnseenList)],
   };
 }
