@@ -67,6 +67,11 @@ describe.skipIf(lacks(...CLAIM_PROGRAMS)).concurrent('a hot-fix', { timeout: 4 *
     await deployed(site, '1.0.0');
     await site.settled();
 
+    const access = `--kubeconfig ${world.api.kubeconfigFile('admin')} --audit none`;
+    const preview = await backflow(`connect ${site.repo.url} -n newcomer ${access} --path live --dry-run`);
+    expect(preview.stdout).toContain('labelSelector: helm.toolkit.fluxcd.io/name in (web)');
+    expect(preview.stdout).toContain('# The first push would change nothing\n');
+
     await site.kubectl('alice', SET_IMAGE);
     await site.kubectl('bob', ['scale', 'deployment/web', '--replicas=5']);
     await site.kubectl('alice', SET_ENV);
