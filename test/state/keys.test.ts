@@ -7,6 +7,7 @@ it('builds the keys of format 1', () => {
   const object = { group: 'apps', resource: 'deployments', namespace: 'shop', name: 'web' };
   const special = {
     ledgerEntry: ['ledger#A#B', object],
+    helmWrite: ['A', { namespace: 'shop', name: 'web' }, 1.5],
     lastPush: ['A', 5],
     intentPart: ['A', 'B', 7],
     pausedCyclePart: ['A', 'B', 7],
@@ -27,6 +28,7 @@ it('builds the keys of format 1', () => {
     'receiver#A receiver',
     'delivery#A last',
     'delivery#A health',
+    'delivery#A helm#10712181c1232d74bd839bd77143e418#00000000000001500',
     'cluster#A routes',
     'cluster#A types',
     'cluster#A progress',
