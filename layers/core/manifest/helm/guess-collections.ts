@@ -109,7 +109,9 @@ export function guessCollections(index: ValueIndex, root: Json, change: FieldCha
     for (const spot of index.spots) {
       if (isScalar(spot.value)) continue;
       const isShared = sharesEntry(spot.value, from);
-      const isNamed = index.likeness(spot.path, field) === 1 && name !== 'spec';
+      // Some charts split one list into several values below its name, as `env.plain` and `env.secret`.
+      const named = index.isRead(spot.path) ? [spot.path, spot.path.slice(0, -1)] : [spot.path];
+      const isNamed = named.some((path) => index.likeness(path, field) === 1) && name !== 'spec';
       const isRead =
         isInnermost && sameJson(spot.value ?? null, {}) && index.isRead(spot.path) && ['data', ''].includes(name);
       if (!isShared && !isNamed && !isRead) continue;

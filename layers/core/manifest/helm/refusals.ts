@@ -29,7 +29,8 @@ export function whyNoValue(
   nearMisses: readonly NearMiss[],
 ): string {
   const { postRendering, layers } = release;
-  const near = nearMisses.find(({ change }) => trial.remaining.some(({ path }) => overlaps(path, change.path)));
+  const misses = nearMisses.filter(({ change }) => trial.remaining.some(({ path }) => overlaps(path, change.path)));
+  const near = misses.find((miss) => 'besides' in miss) ?? misses[0];
   const patch = !postRendering
     ? 'Argo CD has no place for a patch'
     : postRendering.save
@@ -38,6 +39,10 @@ export function whyNoValue(
   const rest = trial.paths.length > 0 ? ", so the edit's other fields are not written either" : '';
   if (!layers.some(({ save }) => save))
     return `the target's folder has no values that only this release reads, and ${patch}; give it a values file there`;
+  if (near && 'failure' in near) {
+    const names = secrecy.scrub(near.paths.map(valueName).join(' and '));
+    return `${patch}${rest}, and with ${names} set, ${near.failure}`;
+  }
   if (near) {
     const { object, change } = near.besides;
     const [field] = change

@@ -42,17 +42,17 @@ export interface Trial {
   readonly paths: readonly FieldPath[];
 }
 
-/** Values that give a change, and change something else too. */
-export interface NearMiss {
-  readonly change: FieldChange;
-  readonly paths: readonly FieldPath[];
-  readonly besides: Disagreement;
-}
+/** Values that give a change and change something else too, or the likeliest ones, with which the chart fails. */
+export type NearMiss = { readonly change: FieldChange; readonly paths: readonly FieldPath[] } & (
+  | { readonly besides: Disagreement }
+  | { readonly failure: string }
+);
 
 interface Candidate extends Guess {
   readonly layers: readonly ValuesLayer[];
 }
 
+const pathsOf = ({ edits }: Guess): FieldPath[] => edits.map(({ path }) => path);
 const isUnkeyed = (step: Step): boolean => typeof step !== 'string' && !step.key;
 
 /** Finds values for an object's changes, one change at a time. A guess stands if it mends that and alters nothing else. */
@@ -95,7 +95,11 @@ export class ValueSearch {
       const batch = queue.splice(0, Math.min(round === 0 ? FIRST_BATCH : BATCH, renders.left - reserve));
       const renderings = batch.length > 0 ? await renders.helm(batch.map(({ layers }) => mergeLayers(layers))) : [];
       for (const [index, candidate] of batch.entries()) {
-        const rendered = renders.outputOf(renderings[index]);
+        const rendering = renderings[index];
+        // A map or list may have been guessed in the wrong form.
+        if (round === 0 && isScalar(change.to) && rendering && 'issue' in rendering)
+          this.nearMisses.push({ change, paths: pathsOf(candidate), failure: rendering.issue.message });
+        const rendered = renders.outputOf(rendering);
         if (!rendered) continue;
         const trial = await (isMasked
           ? this.#judgeBelowPatch(change, candidate, rendered)
@@ -115,14 +119,14 @@ export class ValueSearch {
   }
 
   /** The chart has to give the change by itself. It stays among the `remaining`, for the patch to lose its line. */
-  async #judgeBelowPatch(change: FieldChange, { layers, edits }: Candidate, raw: Output): Promise<Trial | undefined> {
+  async #judgeBelowPatch(change: FieldChange, candidate: Candidate, raw: Output): Promise<Trial | undefined> {
     const { renders, release, noise, slot } = this.#baseline;
     const last = this.#trial;
     const [old, now] = [last.raw.get(slot), raw.get(slot)];
     if (!old || !now || noise.filter(slot, changesTo(now, applyChanges(old, [change]))).length > 0) return undefined;
     const output = await renders.postRender(raw, release.postRendering?.renderers ?? []);
     if (!output || noise.disagreement(this.#baseline.output, output, slot)) return undefined;
-    return { ...last, layers, raw, output, paths: [...last.paths, ...edits.map(({ path }) => path)] };
+    return { ...last, layers: candidate.layers, raw, output, paths: [...last.paths, ...pathsOf(candidate)] };
   }
 
   #candidatesFor(change: FieldChange, output: Output): Candidate[] {
@@ -185,7 +189,7 @@ export class ValueSearch {
     const output = await renders.postRender(raw, release.postRendering?.renderers ?? []);
     const object = output?.get(slot);
     if (!output || !object) return undefined;
-    const paths = candidate.edits.map(({ path }) => path);
+    const paths = pathsOf(candidate);
     const isOld = (one: FieldChange): boolean =>
       last.remaining.some(({ path, from }) => fieldName(path) === fieldName(one.path) && sameField(from, one.from));
     const judge = (): Trial | undefined => {

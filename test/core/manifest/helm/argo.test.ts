@@ -89,6 +89,35 @@ describe.skipIf(lacks('helm'))('a hot-fix under an Application', () => {
     );
   });
 
+  it('says so if the chart refuses the likeliest value', async () => {
+    const templates = { 'check.yaml': '{{ if eq .Values.image.tag "1.0" }}{{ fail "Needs 1.5 or later" }}{{ end }}' };
+    const repo = repository({ [FILE]: application() }, { ref, templates });
+    await expect(repo.edit(image('1.9'), image('1.0'))).rejects.toThrow(/with image.tag set.*"Needs 1.5 or later"/);
+  });
+
+  it('finds variables one level below a value of their name', async () => {
+    const template = `apiVersion: apps/v1
+kind: Deployment
+metadata: {name: nested}
+spec:
+  template:
+    spec:
+      containers:
+        - name: main
+          env:
+            {{- range $name, $path := .Values.env.field }}
+            - {name: {{ $name }}, valueFrom: {fieldRef: {fieldPath: {{ $path }}}}}
+            {{- end }}
+            {{- range $name, $value := .Values.env.open }}
+            - {name: {{ $name }}, value: {{ $value | quote }}}
+            {{- end }}
+`;
+    const files = { [FILE]: application('      valuesObject: {env: {field: {}}}\n') };
+    const repo = repository(files, { ref, templates: { 'nested.yaml': template } });
+    await repo.edit(container({}, 'nested'), container({ env: [{ name: 'A', value: 'b' }] }, 'nested'));
+    expect(repo.spec().source.helm.valuesObject).toEqual({ env: { field: {}, open: { A: 'b' } } });
+  });
+
   it('puts no null in valuesObject, and offers no variable a second time', async () => {
     const repo = repository({ [FILE]: application() }, { ref });
     const worker = (limits: object) => container({ resources: { limits } }, 'web-worker');
