@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, it, onTestFinished } from 'vitest';
 import type { ReleaseWrite } from '#core/manifest/helm';
+import { localRenderer } from '#core/manifest/render';
 import { helmRelease, repository } from '../../core/manifest/helm/releases.ts';
 import { median, sample, time } from '../pipeline/measure.ts';
 import { containerOf, fixedImage, GIVEN, packageCharts, REPLICAS } from './charts.ts';
@@ -34,7 +35,7 @@ it.runIf(GIVEN.length > 0)('an image or replica change of each chart', async () 
       let written: ReleaseWrite;
       const times = await sample(RUNS, () =>
         time(async () => {
-          written = await repository(files).edit(before, after);
+          written = await repository(files, { renderer: localRenderer() }).edit(before, after);
         }),
       );
       expect.soft(written.changed, `${what} of ${chart.name}`).toBe(true);

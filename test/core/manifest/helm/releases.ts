@@ -105,11 +105,12 @@ interface Options {
   live?: (object | string)[];
   templates?: Record<string, string>;
   substitution?: Substitution;
+  renderer?: Renderer;
 }
 
 /** A repository with the chart and some files, whose target is `apps`. */
 export function repository(files: Record<string, string>, options: Options = {}) {
-  const { path = 'apps', ref = FLUX, live = [], templates, substitution } = options;
+  const { path = 'apps', ref = FLUX, live = [], templates, substitution, renderer = rememberingRenderer() } = options;
   const tree = new MemoryTree({ ...shopChart(templates), ...files });
   const objects = [SOURCE, ...live.map((one) => (typeof one === 'string' ? parse(one) : one))];
   const get = async (resource: string, namespace: string, name: string) =>
@@ -135,7 +136,7 @@ export function repository(files: Record<string, string>, options: Options = {})
         }),
       },
     }),
-    renderer: rememberingRenderer(),
+    renderer,
     capabilities: async () => ({}),
     substitutionIn: () => substitution,
   });
