@@ -17,6 +17,7 @@ import {
   indexesOf,
   itemLabel,
   rebase,
+  type Step,
   valueIn,
 } from '#core/manifest/kustomize';
 import { listKeyOf } from '#core/manifest/object';
@@ -73,6 +74,17 @@ function valuesAfter({ value }: Spot, name: string, from: Json | undefined, to: 
   return [rebase(own ?? {}, old ?? {}, now ?? {}), ...(keysOf(own).length === 0 && now ? [now] : [])];
 }
 
+/** Whether a change at `below` is inside a container that the value lacks, and so could only add a second time. */
+function lacksContainer({ value }: Spot, below: readonly Step[], name: string): boolean {
+  const at = below.findIndex((step) => typeof step !== 'string');
+  const item = below[at];
+  if (typeof item !== 'object' || at === below.length - 1 || !/containers$/i.test(String(below[at - 1] ?? name)))
+    return false;
+  const held = valueAt(value, indexesOf(below.slice(0, at)));
+  const names = Array.isArray(held) ? held.map((one) => textAt(one, ['name'])) : keysOf(held);
+  return !names.includes(item.label);
+}
+
 function sharesEntry(value: Json | undefined, collection: Json | undefined): boolean {
   if (Array.isArray(value)) return value.some((item) => itemsAt(collection, []).some((other) => sameJson(item, other)));
   const names = itemsAt(collection, []).map((item) => textAt(item, ['name']));
@@ -107,7 +119,7 @@ export function guessCollections(index: ValueIndex, root: Json, change: FieldCha
     const field = { ...fieldWordsOf(at), around: fieldWordsOf(change.path).around };
     const isInnermost = depth >= change.path.length - 1;
     for (const spot of index.spots) {
-      if (isScalar(spot.value)) continue;
+      if (isScalar(spot.value) || lacksContainer(spot, change.path.slice(depth), name)) continue;
       const isShared = sharesEntry(spot.value, from);
       // Some charts split one list into several values below its name, as `env.plain` and `env.secret`.
       const named = index.isRead(spot.path) ? [spot.path, spot.path.slice(0, -1)] : [spot.path];

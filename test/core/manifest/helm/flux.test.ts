@@ -65,6 +65,31 @@ describe.skipIf(lacks('helm', 'kubectl'))('a hot-fix under a HelmRelease', () =>
       expect(repo.spec().values).toEqual(rest);
     });
 
+    it("for a sidecar that the values hold, and spends no render on adding the chart's own container", async () => {
+      const template = `apiVersion: apps/v1
+kind: Deployment
+metadata: {name: pair}
+spec:
+  template:
+    spec:
+      containers:
+        - {name: main, image: "proxy:{{ .Values.proxy.tag | default 1 }}"}
+        {{- toYaml .Values.extraContainers | nindent 8 }}
+`;
+      const text = helmRelease('  values:\n    proxy: {tag: ""}\n    extraContainers: [{name: side, image: side}]\n');
+      const repo = repository({ [FILE]: text }, { templates: { 'pair.yaml': template } });
+      const pair = (image: string, side = {}) => {
+        const containers = [
+          { name: 'main', image },
+          { name: 'side', image: 'side', ...side },
+        ];
+        return workload('pair', { template: { spec: { containers } } });
+      };
+      expect(await repo.edit(pair('proxy:1'), pair('proxy:2'))).toMatchObject({ values: ['proxy.tag'], renders: 3 });
+      await repo.edit(pair('proxy:2'), pair('proxy:2', { workingDir: '/srv' }));
+      expect(repo.spec().values.extraContainers).toEqual([{ name: 'side', image: 'side', workingDir: '/srv' }]);
+    });
+
     it('for variables in a map, and with a null for a default that was removed', async () => {
       const repo = repository({ [FILE]: helmRelease() });
       const queue = { name: 'QUEUE', value: 'orders' };
