@@ -45,7 +45,7 @@ export interface Goal {
   readonly wanted: JsonObject;
   /** The edited fields whose live value `from` was not the render's value `to`. */
   readonly unexplained: readonly FieldChange[];
-  /** The edited fields that may have had a live value which is not known: all at first sight, else texts of the render. */
+  /** The edited fields whose earlier live value is not known. */
   readonly unseen: readonly FieldChange[];
 }
 
@@ -55,7 +55,7 @@ export function goalOf(rendered: JsonObject, { before, after, isFirstSight }: Re
   const scalars = edited
     .flatMap(scalarChanges)
     .map((change) => ({ ...change, rendered: valueIn(rendered, change.path) }));
-  const unseen = scalars.filter(({ from, rendered }) => from === undefined && rendered !== undefined);
+  const omitted = scalars.filter(({ from, rendered }) => from === undefined && rendered !== undefined);
   const texts = scalars.flatMap(({ path, from, to, rendered }) =>
     isLines(from) && isLines(rendered) && typeof to === 'string'
       ? [{ path, from: rendered, to: mergedLines(rendered, from, to) }]
@@ -64,21 +64,17 @@ export function goalOf(rendered: JsonObject, { before, after, isFirstSight }: Re
   // A field that `before` lacks would count as having its default, and a change to that default would be missed.
   const base = applyChanges(
     before,
-    unseen.map(({ path, rendered }) => ({ path, from: undefined, to: rendered })),
+    omitted.map(({ path, rendered }) => ({ path, from: undefined, to: rendered })),
   );
   const inVersion = (object: JsonObject): JsonObject => ({ ...object, apiVersion: rendered.apiVersion ?? null });
   const revise = (wanted: JsonObject, from: JsonObject): JsonObject =>
     reviseDocument({ existing: rendered, wanted: inVersion(wanted), base: inVersion(from), keep: [], tracked: false })
       .document;
-  const isUnseenList = ({ path, from, to }: FieldChange): boolean =>
-    from === undefined && typeof valueAt(to, [0]) === 'string' && valueIn(rendered, path) !== undefined;
   // Making the edit backwards shows where the render does not have the old value.
   const reverted: Json = revise(base, after);
   return {
     wanted: revise(applyChanges(after, texts), base),
     unexplained: changesBetween(reverted, rendered),
-    unseen: isFirstSight
-      ? edited
-      : [...unseen.filter(({ to }) => typeof to === 'string'), ...edited.filter(isUnseenList)],
+    unseen: isFirstSight ? edited : [],
   };
 }

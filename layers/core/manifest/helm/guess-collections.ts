@@ -44,7 +44,13 @@ function listAfter(items: Json[], { name, from, to }: Collection<Json[]>): Json[
   return [...kept, ...to.filter((item) => !sameField(matchIn(from, item), item) && matchIn(items, item) === undefined)];
 }
 
-/** The ways in which a map by name can stand for a list such as `env`: `A: x`, or `A: {value: x}`. */
+/** `--level=debug` as `level: debug`. Other items are left out. */
+function flagsIn(items: Json[], map: JsonObject): JsonObject {
+  const flags = items.map((item) => /^--([^=]+)(?:=(.*))?$/.exec(String(item))).filter((flag) => flag !== null);
+  return Object.fromEntries(flags.map(([, name = '', text = '']) => [name, inTypeOf(valueAt(map, [name]), text)]));
+}
+
+/** The ways in which a map by name can stand for a list of flags, or one such as `env`: `A: x`, or `A: {value: x}`. */
 function mapsAfter(map: JsonObject, { from, to }: Collection<Json[]>): JsonObject[] {
   const byName = (items: Json[], isShort: boolean): JsonObject =>
     Object.fromEntries(
@@ -54,6 +60,7 @@ function mapsAfter(map: JsonObject, { from, to }: Collection<Json[]>): JsonObjec
         return [String(name), isPlain && isScalar(value) ? inTypeOf(valueAt(map, [String(name)]), value) : rest];
       }),
     );
+  if ([...from, ...to].every(isScalar)) return [rebase(map, flagsIn(from, map), flagsIn(to, map))];
   if (![...from, ...to].every((item) => textAt(item, ['name']))) return [];
   const hasLong = Object.values(map).some((value) => valueAt(value, ['value']) !== undefined);
   return [!hasLong, hasLong].map((isShort) => rebase(map, byName(from, isShort), byName(to, isShort)));

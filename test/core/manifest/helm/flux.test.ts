@@ -90,6 +90,41 @@ spec:
       expect(repo.spec().values.extraContainers).toEqual([{ name: 'side', image: 'side', workingDir: '/srv' }]);
     });
 
+    const LOOKING = `apiVersion: apps/v1
+kind: Deployment
+metadata: {name: looking}
+spec:
+  template:
+    spec:
+      containers:
+        - name: main
+          image: proxy:1
+          imagePullPolicy: {{ .Values.pullPolicy }}
+          args:
+            - --owner={{ (lookup "v1" "Secret" "shop" "owner").data | default "nobody" }}
+            {{- range $name, $value := .Values.extraArgs }}
+            - --{{ $name }}={{ $value }}
+            {{- end }}
+`;
+    const lookingRepository = () =>
+      repository(
+        { [FILE]: helmRelease('  values: {pullPolicy: IfNotPresent}\n') },
+        { templates: { 'looking.yaml': LOOKING } },
+      );
+    const looking = (fields = {}) => container({ image: 'proxy:1', args: ['--owner=nobody'], ...fields }, 'looking');
+
+    it('for flags in a map', async () => {
+      const repo = lookingRepository();
+      await repo.edit(looking(), looking({ args: ['--owner=nobody', '--v=4'] }));
+      expect(repo.spec().values.extraArgs).toEqual({ v: '4' });
+    });
+
+    it('for a field that had its default, in a template that uses lookup', async () => {
+      const repo = lookingRepository();
+      await repo.edit(looking({ imagePullPolicy: 'IfNotPresent' }), looking({ imagePullPolicy: 'Never' }));
+      expect(repo.spec().values).toEqual({ pullPolicy: 'Never' });
+    });
+
     it('for variables in a map, and with a null for a default that was removed', async () => {
       const repo = repository({ [FILE]: helmRelease() });
       const queue = { name: 'QUEUE', value: 'orders' };
