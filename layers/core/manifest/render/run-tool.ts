@@ -15,6 +15,9 @@ interface Command {
 
 type Limit = 'outputBytes' | 'timeMs' | 'memoryBytes';
 
+/** Go's collector does not check all of its own allocations, and crashes if one is refused. */
+const OUT_OF_MEMORY = /^(fatal error|runtime).*(out of memory|cannot allocate memory|pthread_create failed)|^SIGSEGV/m;
+
 export type ToolEnd =
   | { readonly type: 'output'; readonly output: Buffer }
   /** `stderr` may quote a Secret's values. */
@@ -50,9 +53,8 @@ export function runTool(command: Command, limits: RenderLimits): Promise<ToolEnd
       if (!error) resolve({ type: 'output', output });
       else if (error.code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER') resolve({ type: 'limit', limit: 'outputBytes' });
       else if (error.killed) resolve({ type: 'limit', limit: 'timeMs' });
-      else if (/^(fatal error|runtime).*(out of memory|cannot allocate memory)/m.test(stderr)) {
-        resolve({ type: 'limit', limit: 'memoryBytes' });
-      } else if (error.code === 1 || error.code === 2) resolve({ type: 'error', stderr });
+      else if (OUT_OF_MEMORY.test(stderr)) resolve({ type: 'limit', limit: 'memoryBytes' });
+      else if (error.code === 1 || error.code === 2) resolve({ type: 'error', stderr });
       else reject(new Error(`${command.program} did not run: it ended with ${error.signal ?? error.code}`));
     });
     // A program that fails early does not read its input, and its exit tells why.

@@ -137,8 +137,10 @@ describe.skipIf(lacks('helm'))('rendering a chart', () => {
     });
 
     it.runIf(process.platform === 'linux')('stops a template that fills the memory', async () => {
-      const greedy = within({ memoryBytes: 512 * MIB }, 'a: {{ repeat 1000000000 "a" | len }}');
-      await expect(greedy).rejects.toThrow('more than 512 MiB of memory');
+      const greedy = () => within({ memoryBytes: 512 * MIB }, 'a: {{ repeat 1000000000 "a" | len }}').catch(String);
+      // How Go dies depends on which of its threads is refused first.
+      for (const end of await Promise.all(Array.from({ length: 10 }, greedy)))
+        expect(end).toMatch('more than 512 MiB of memory');
     });
   });
 });
