@@ -69,6 +69,31 @@ describe
       await site.staysQuietUnheld();
     });
 
+    it('applies the base, waits while that would undo an edit, and keeps the edit in history afterwards', async () => {
+      const namespace = 'based';
+      const site = await world.claimed('Flux', namespace, {
+        git: { allowedBranches: ['history'] },
+        branch: { branch: 'history', base: 'main' },
+      });
+      const inHistory = (data: object) =>
+        eventually(async () => expect((await site.document('configmaps/settings', 'history')).data).toEqual(data), 200);
+      await site.operation({ phase: 'Succeeded' });
+      await site.send('alice', 'PATCH', 'configmaps/settings', { data: { size: 'large' } });
+      await inHistory({ colour: 'red', size: 'large' });
+      const commit = await site.push(configMapFile(namespace, 'settings', { colour: 'blue', size: 'small' }));
+      await site.operation({ phase: 'AwaitingReview', message: expect.stringContaining('based/settings') });
+      expect((await site.live('settings')).data).toEqual({ colour: 'red', size: 'large' });
+
+      await site.claim.edit({ reviewHold: '1s' });
+      await site.liveData('settings', { colour: 'blue', size: 'small' });
+      expect(await site.settled()).toMatchObject({ reasons: ['Push'], commit });
+      await inHistory({ colour: 'blue', size: 'large' });
+
+      await world.call('PATCH', pathOf('GitRepository', namespace, 'repo'), { spec: { ref: { branch: 'history' } } });
+      await site.claim.reconcile();
+      await site.claim.condition('Bound', { reason: 'SourceMismatch', message: expect.stringContaining('own branch') });
+    });
+
     /** Runs `act` inside the next apply, after the applier has read its commit and before it writes. */
     function duringNextApply({ namespace }: Claimed, act: () => unknown) {
       world.stage.gates.set(namespace, () => {
