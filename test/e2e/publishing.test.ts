@@ -144,7 +144,7 @@ describe.skipIf(lacks(...SERVERS))('publishing', () => {
       await mirror.repo.protect('main', 'Changes must go through review');
       await mirror.deliver(await mirror.send('alice', 'POST', 'configmaps', configMap('a')));
       const { message } = await mirror.branch.condition('Writable', { status: 'False', reason: 'BranchProtected' });
-      expect(message).toMatch(/Changes must go through review.*bypass.*branch of its own/s);
+      expect(message).toMatch(/Changes must go through review.*bypass.*branch of its own.*base to main.*pullRequests/s);
       await mirror.target.condition('Stalled', { status: 'True', reason: 'BranchProtected' });
       expect(world.cloud.logOf('commit')).toContain('Changes must go through review');
       await mirror.repo.unprotect();

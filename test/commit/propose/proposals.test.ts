@@ -1,10 +1,11 @@
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { collect, HOUR, MINUTE } from '#core/data';
-import { overriddenSlot, partitions, pendingItemSchema, prefixes } from '#core/state';
+import { recordStateSlot } from '#core/records';
+import { groupNames, memberSlot, overriddenSlot, partitions, pendingItemSchema, prefixes } from '#core/state';
 import { MAX_OPEN } from '../../../functions/commit/propose/assign.ts';
 import { MAX_THREAD } from '../../../functions/commit/propose/edits/fold.ts';
-import { pathOf } from '../memory-branch.ts';
+import { BRANCH, pathOf } from '../memory-branch.ts';
 import { configMapText, killer, proposing, SEEDED, START } from './proposing.ts';
 
 const update = (user: string, name: string, key = 'x') => `${user}: Update ConfigMap shop/${name}: data.${key}`;
@@ -275,6 +276,38 @@ describe('proposals', () => {
     team.allow('main', 'main-proposal-*');
     await team.rest(5 * MINUTE);
     expect([await team.open(), (await team.report()).failure]).toEqual([{ 1: [update('alice', 'a')] }, undefined]);
+  });
+
+  it("proposes an outsider's pending edit only while allowedPaths covers it", async () => {
+    const team = await proposing();
+    const { specs, state } = team.branch;
+    const edit = (key: string, fields: object) => specs.set(key, { ...specs.get(key), ...fields });
+    team.allow('main');
+    await team.edit('alice', 'a', { x: '2' });
+
+    // The target moves to another namespace, with its uid and so with its pending edit.
+    const [own, key] = ['shop/GitTarget/live', 'team/GitTarget/live'];
+    const stateIn = (namespace: string) => recordStateSlot({ kind: 'GitTarget', namespace, name: 'live' });
+    const refs = {
+      gitBranchRef: { namespace: 'shop', name: 'main' },
+      kubeProviderRef: { namespace: 'shop', name: 'prod' },
+    };
+    edit(key, { ...specs.get(own), ...refs });
+    await state.put(stateIn('team'), await state.get(stateIn('shop')));
+    await state.delete(memberSlot(groupNames.folders(BRANCH), own));
+    await state.put(memberSlot(groupNames.folders(BRANCH), key), { key, since: 0, note: 'live' });
+    const accessFrom = { names: ['team'] };
+    edit('shop/KubeProvider/prod', { accessFrom });
+
+    team.allow('main', 'main-proposal-*');
+    const proposedUnder = async (...allowedPaths: string[]) => {
+      edit('shop/GitProvider/repo', { accessFrom, allowedPaths });
+      await team.branch.ring(5 * MINUTE, team.branch.now);
+      await team.rest();
+      return [team.proposalBranches().length, await team.open()];
+    };
+    expect(await proposedUnder('other/**')).toEqual([0, {}]);
+    expect(await proposedUnder('live/**')).toEqual([1, { 1: [update('alice', 'a')] }]);
   });
 
   it("goes on with history during the host's outage, and then catches up", async () => {
