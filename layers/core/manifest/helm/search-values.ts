@@ -96,7 +96,7 @@ export class ValueSearch {
       const renderings = batch.length > 0 ? await renders.helm(batch.map(({ layers }) => mergeLayers(layers))) : [];
       for (const [index, candidate] of batch.entries()) {
         const rendering = renderings[index];
-        // A map or list may have been guessed in the wrong form.
+        // Only this failure is worth reporting: a later guess is unlikely, and a map or list may have the wrong form.
         if (round === 0 && isScalar(change.to) && rendering && 'issue' in rendering)
           this.nearMisses.push({ change, paths: pathsOf(candidate), failure: rendering.issue.message });
         const rendered = renders.outputOf(rendering);
